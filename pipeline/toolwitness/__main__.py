@@ -1,0 +1,3 @@
+from toolwitness.cli import main
+
+main()

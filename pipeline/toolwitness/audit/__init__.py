@@ -1,0 +1,1 @@
+"""Batch in, findings out: conversation state and deadlines."""

@@ -1,0 +1,1 @@
+"""One module per check: small pure functions from facts to a verdict."""

@@ -1,0 +1,94 @@
+"""The one shape that every provider's history and answer is read into."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from toolwitness.events.models import DialectName
+
+# A place in a request, snapshot or response, such as ("messages", 4, "content", 1).
+Path: TypeAlias = tuple[str | int, ...]
+Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
+Refusal: TypeAlias = Literal[
+    "refused_pairing", "refused_content", "context_overflow", "model_not_allowed", "refused_other"
+]
+
+
+def spell(path: Path) -> str:
+    """As people write it: messages[4].content[1]."""
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
+
+
+@dataclass(slots=True)
+class Call:
+    path: Path
+    id: str | None
+    tool: str | None
+    arguments: Any  # raw text or a parsed value; None when absent
+    free_text: bool = False  # the tool takes text, not JSON
+    null_input: bool = False  # an explicit null where the dialect demands an object
+    parsed: bool = False  # the dialect carries a value here, so a string is not JSON text but a wrong type
+    server: bool = False  # run by the provider, and answered inside assistant content
+    asynchronous: bool = False  # may stay unanswered over later turns
+    cut_off: bool = False  # the last call of a reply that hit its length limit
+    signed: bool = False  # carries a Gemini thought signature
+
+
+@dataclass(slots=True)
+class Result:
+    path: Path
+    id: str | None
+    tool: str | None
+    text: str | None  # what the model reads as text, media left out; None when it was not recorded
+    is_error: bool = False
+    running: bool = False  # more results may follow for this call
+    server: bool = False
+    added: bool = False  # a framework's placeholder, not the tool's answer
+
+
+@dataclass(slots=True)
+class Block:
+    """Any other content."""
+
+    path: Path
+    kind: Literal["text", "media", "thinking", "artifact", "foreign", "foreign_tool", "other"]
+    type: str  # as the history spells it
+    raw: Any
+
+
+@dataclass(slots=True)
+class Turn:
+    path: Path
+    role: Role
+    parts: list[Call | Result | Block]
+
+
+@dataclass(slots=True)
+class History:
+    dialect: DialectName
+    turns: list[Turn]
+    partial: bool = False  # some of it is on the provider's server, or was cut by telemetry
+
+
+@dataclass(slots=True)
+class Answer:
+    """What came back from a model call."""
+
+    outcome: Refusal | Literal["stream_interrupted", "provider_unavailable", "completed"]
+    status: int | None = None
+    error: str | None = None  # the provider's own words
+    input_tokens: int | None = None  # cached ones included
+    chunks: int | None = None
+    turns: list[Turn] = field(default_factory=list)  # the reply; paths start at "response"
+
+
+@dataclass(slots=True)
+class Exchange:
+    """A model call or a snapshot, read."""
+
+    history: History | None  # None when the messages were not recorded
+    sent: bool  # a request, not a snapshot
+    dialect: DialectName | None = None
+    provider: str | None = None
+    model: str | None = None
+    auto_truncation: str | None = None  # the setting that lets the provider drop input silently
+    answer: Answer | None = None  # None when there is no status, response or error

@@ -1,0 +1,1 @@
+"""What agents report, and the record that keeps each original."""

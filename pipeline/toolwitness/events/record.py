@@ -1,0 +1,35 @@
+"""One original, with what was read from it."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from toolwitness.events.models import Event
+from toolwitness.events.times import Micros
+
+MAX_EVENT_BYTES = 32 * 1024 * 1024
+MAX_DEPTH = 200
+
+
+class Problem(NamedTuple):
+    """Why an original cannot be judged."""
+
+    reason: Literal["unreadable_event", "unknown_event_type"]
+    detail: str  # names the field or limit, but not the file or line
+
+
+@dataclass(slots=True)
+class Record:
+    """The unit that is stored, sent through Kafka and counted once: (conversation, id, digest) identifies it."""
+
+    original: bytes
+    digest: bytes  # SHA-256 of `original`
+    form: str  # which reader turns `original` into events: "event", "request", "exchange" or "messages"
+    conversation: str
+    id: str
+    type: str  # of its first event; else the unknown type, or "unreadable"
+    time: Micros  # for ordering, and always within 1970 to times.LATEST
+    source: str  # where it was first read, such as "events.jsonl:12"
+    events: tuple[Event, ...] = ()  # empty exactly when there is a problem
+    problem: Problem | None = None
+    fingerprint: int = 0  # equal for equal values, within this process only
+    received: Micros = 0  # set on intake; waits run from here

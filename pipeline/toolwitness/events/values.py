@@ -1,0 +1,55 @@
+"""JSON as agents really write it: with NaN, or with half a surrogate pair where a string was cut."""
+
+import json
+import re
+from hashlib import sha256
+from typing import Any, NoReturn
+
+import orjson
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def loads(text: bytes | str, *, strict: bool = False) -> Any:
+    """Parse JSON, or raise ValueError. Half a surrogate pair reads as U+FFFD, so no later step can trip on it.
+
+    NaN and Infinity are accepted unless `strict`.
+    """
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        pass
+    try:
+        decoded = text if isinstance(text, str) else text.decode(errors="surrogatepass")
+        value = json.loads(decoded, parse_int=_integer, parse_constant=_refuse if strict else None)
+        return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+def canonical(value: Any) -> bytes:
+    """The same bytes for the same value, whatever its spacing and key order were."""
+    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+
+
+def digest_of(value: Any) -> str:
+    """A short digest of a value that is the same in every release, because finding ids are built on it."""
+    return sha256(canonical(value)).hexdigest()[:16]
+
+
+def as_text(value: Any) -> str:
+    """Text as it is; anything else as compact JSON."""
+    return value if isinstance(value, str) else orjson.dumps(value).decode()
+
+
+def excerpt(text: str, limit: int = 200) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}… ({len(text):,} characters)"
+
+
+def _integer(digits: str) -> int | float:
+    # As orjson reads it, and as it can write it again.
+    return int(digits) if len(digits) <= 20 and -(2**63) <= int(digits) < 2**64 else float(digits)
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not JSON")
