@@ -1,0 +1,9 @@
+"""What can go wrong with a store. Kept apart so that catching these does not load the ClickHouse client."""
+
+
+class StoreError(Exception):
+    """Its message is complete, names the store and never holds a password."""
+
+
+class StoreUnavailable(StoreError):
+    """The connection, a timeout, the disk, memory or too many parts: worth retrying."""

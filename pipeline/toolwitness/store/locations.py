@@ -1,0 +1,151 @@
+"""Where a store is: a folder for the embedded engine, or a server."""
+
+import fcntl
+import os
+import time
+from pathlib import Path
+from typing import BinaryIO, Protocol
+from urllib.parse import unquote, urlsplit
+
+from clickhouse_connect import get_client
+from clickhouse_connect.driver.client import Client
+
+from toolwitness.store.errors import StoreError, StoreUnavailable
+
+DATABASE = "toolwitness"
+PASSWORD_VARIABLE = "TOOLWITNESS_STORE_PASSWORD"
+LOCK_WAIT_SECONDS = 5.0
+CONNECT_SECONDS = 3
+
+_MARKER = "toolwitness.lock"  # tells a store from any other folder, and is locked by the process that holds it
+
+
+class Location(Protocol):
+    name: str
+    database: str
+
+    def claim(self, *, create: bool) -> None:
+        """Make it this process's to open."""
+
+    def release(self) -> None: ...
+
+    def open_client(self) -> Client: ...
+
+    def absent(self) -> StoreError:
+        """The error for when there is no store here."""
+
+    def conceal(self, text: str) -> str:
+        """The text without this location's secrets."""
+
+
+def locate(location: str) -> Location:
+    if not location.strip():
+        raise StoreError("The store's location is empty. Give a folder, or the http(s) URL of a ClickHouse server.")
+    return Server(location) if "://" in location else Folder(location)
+
+
+class Folder:
+    def __init__(self, path: str, database: str = DATABASE) -> None:
+        self.name = path
+        self.database = database
+        self._path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (pathlib raises on an unknown ~name)
+        self._lock: BinaryIO | None = None
+
+    def claim(self, *, create: bool) -> None:
+        marker = self._path / _MARKER
+        try:
+            if not marker.exists():
+                self._found(create=create)
+            self._lock = marker.open("ab")
+        except OSError as error:
+            raise StoreError(f"The store {self.name} cannot be opened: {error.strerror}.") from error
+        give_up = time.monotonic() + LOCK_WAIT_SECONDS
+        while True:
+            try:
+                fcntl.lockf(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except (BlockingIOError, PermissionError):
+                if time.monotonic() >= give_up:
+                    raise StoreUnavailable(
+                        f"The store {self.name} is in use by another process. An embedded store has one at a time: "
+                        "wait for it to end, or use a ClickHouse server."
+                    ) from None
+                time.sleep(0.05)
+            else:
+                return
+
+    def release(self) -> None:
+        if self._lock:
+            self._lock.close()
+
+    def open_client(self) -> Client:
+        # As an option, because a `?` in the connection string's own path would start the options.
+        return get_client(
+            interface="chdb", path="file:store", chdb_options={"path": self._path.resolve()}, tz_mode="aware"
+        )
+
+    def absent(self) -> StoreError:
+        return StoreError(
+            f"There is no store at {self.name}. Create one with `toolwitness import`, or name another with --store."
+        )
+
+    def conceal(self, text: str) -> str:
+        return text
+
+    def _found(self, *, create: bool) -> None:
+        if self._path.is_file():
+            raise StoreError(f"{self.name} is a file, not a store. Name a folder with --store.")
+        # The marker is looked for again, since another process may be founding the same store.
+        if self._path.exists() and any(self._path.iterdir()) and not (self._path / _MARKER).exists():
+            raise StoreError(f"{self.name} holds other files and is not a store. Name a new or empty folder.")
+        if not create:
+            raise self.absent()
+        self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._path.chmod(0o700)
+
+
+class Server:
+    def __init__(self, url: str) -> None:
+        try:
+            parts = urlsplit(url)
+            port = parts.port
+            if parts.scheme not in ("http", "https") or not parts.hostname:
+                raise ValueError
+            if parts.query or parts.fragment or "@" in parts.path or "/" in parts.path.strip("/"):
+                raise ValueError
+        except ValueError:
+            # Not quoted: in a URL that does not parse, there is no telling which part is the password.
+            raise StoreError(
+                "The store's URL is not of the form http[s]://[USER[:PASSWORD]@]HOST[:PORT][/DATABASE]. "
+                f"Percent-encode special characters in a password, or put it in {PASSWORD_VARIABLE}."
+            ) from None
+        self._scheme, self._host, self._port = parts.scheme, parts.hostname, port
+        self._user = unquote(parts.username or "default")
+        self._password = unquote(parts.password or "") or os.environ.get(PASSWORD_VARIABLE, "")
+        self.database = unquote(parts.path.strip("/")) or DATABASE
+        self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/{self.database}"
+
+    def claim(self, *, create: bool) -> None:
+        """A server takes any number of clients."""
+
+    def release(self) -> None:
+        """Nothing was claimed."""
+
+    def open_client(self) -> Client:
+        return get_client(
+            interface=self._scheme,
+            host=f"[{self._host}]" if ":" in self._host else self._host,
+            port=self._port,
+            username=self._user,
+            password=self._password,
+            connect_timeout=CONNECT_SECONDS,
+            autogenerate_session_id=False,  # a session ties a client to one replica, and locks after a timeout
+            tz_mode="aware",
+        )
+
+    def absent(self) -> StoreError:
+        return StoreError(
+            f"There is no store at {self.name}: the server has no such database. Create it with `toolwitness import`."
+        )
+
+    def conceal(self, text: str) -> str:
+        return text.replace(self._password, "***") if self._password else text
