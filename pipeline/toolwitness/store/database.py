@@ -50,7 +50,7 @@ _TRANSIENT = frozenset(
     }
 )
 _BUSY_PROXY = re.compile(r"HTTP status (408|429|502|503|504)\b")
-_CLIENT_NOISE = re.compile(r"^.*?DB::Exception: | \(for url .*\)$| \(version .*$", re.DOTALL)
+_CLIENT_NOISE = re.compile(r"^.*DB::Exception: | \(for url .*\)$| \(version .*$", re.DOTALL)
 
 # These read SQL as ClickHouse itself formats it: keywords in capitals, and no comments.
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|`(?:[^`\\]|\\.)*`""", re.DOTALL)

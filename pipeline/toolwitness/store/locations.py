@@ -4,6 +4,7 @@ import fcntl
 import os
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import BinaryIO, Protocol
 from urllib.parse import unquote, urlsplit
 
@@ -50,6 +51,7 @@ class Folder:
         self.database = database
         self._path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (pathlib raises on an unknown ~name)
         self._lock: BinaryIO | None = None
+        self._alias: TemporaryDirectory[str] | None = None
 
     def claim(self, *, create: bool) -> None:
         marker = self._path / _MARKER
@@ -76,12 +78,11 @@ class Folder:
     def release(self) -> None:
         if self._lock:
             self._lock.close()
+        if self._alias:
+            self._alias.cleanup()
 
     def open_client(self) -> Client:
-        # As an option, because a `?` in the connection string's own path would start the options.
-        return get_client(
-            interface="chdb", path="file:store", chdb_options={"path": self._path.resolve()}, tz_mode="aware"
-        )
+        return get_client(interface="chdb", path=self._engine_path(), tz_mode="aware")
 
     def absent(self) -> StoreError:
         return StoreError(
@@ -90,6 +91,16 @@ class Folder:
 
     def conceal(self, text: str) -> str:
         return text
+
+    def _engine_path(self) -> str:
+        path = str(self._path.resolve())
+        if "?" not in path:
+            return path
+        # chDB reads what follows a `?` as options and has no escape for it, so it is given a link to the folder.
+        if not self._alias:
+            self._alias = TemporaryDirectory(prefix="toolwitness-")
+            Path(self._alias.name, "store").symlink_to(path)
+        return f"file:{self._alias.name}/store"
 
     def _found(self, *, create: bool) -> None:
         if self._path.is_file():
