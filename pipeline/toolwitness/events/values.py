@@ -10,6 +10,10 @@ import orjson
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+class TooDeepError(ValueError):
+    """JSON that is nested too deeply to be parsed at all."""
+
+
 def loads(text: bytes | str, *, strict: bool = False) -> Any:
     """Parse JSON, or raise ValueError. Half a surrogate pair reads as U+FFFD, so no later step can trip on it.
 
@@ -24,7 +28,7 @@ def loads(text: bytes | str, *, strict: bool = False) -> Any:
         value = json.loads(decoded, parse_int=_integer, parse_constant=_refuse if strict else None)
         return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
     except RecursionError:
-        raise ValueError("nested too deeply") from None
+        raise TooDeepError("nested too deeply") from None
 
 
 def canonical(value: Any) -> bytes:

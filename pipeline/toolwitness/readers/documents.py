@@ -1,0 +1,86 @@
+"""From one stream of JSON or JSON Lines to its records."""
+
+import marshal
+from collections.abc import Callable, Iterator
+from tempfile import SpooledTemporaryFile
+from typing import BinaryIO
+
+from toolwitness.events.record import MAX_EVENT_BYTES, Record
+from toolwitness.events.times import Micros
+from toolwitness.readers.errors import InputError, NothingRecognisedError, OversizeError
+from toolwitness.readers.forms import MESSAGE_LINES, UNKNOWN
+from toolwitness.readers.framing import pieces
+from toolwitness.readers.records import read_form, read_record
+
+_HELD_IN_MEMORY = 2**20
+
+
+def read_stream(
+    stream: BinaryIO, name: str, *, now: Micros, refuse: Callable[[InputError], None], events_only: bool = False
+) -> Iterator[Record]:
+    """Read a decompressed stream. The nth record, if it has no time of its own, takes `now` plus n microseconds.
+
+    A stream in which nothing is recognised is refused and yields nothing, unless `events_only`: its sender has said
+    that it holds events, so whatever it holds is kept.
+    """
+    if events_only:
+        return _records(stream, name, now, refuse)
+    return _if_any_recognised(stream, name, now, refuse)
+
+
+def line_of(record: Record) -> int:
+    """The line on which a record from `read_stream` starts."""
+    return int(record.source.rpartition(":")[2])
+
+
+def _records(stream: BinaryIO, name: str, now: Micros, refuse: Callable[[InputError], None]) -> Iterator[Record]:
+    history = bytearray()  # the lines that are single messages; together they are one snapshot
+    history_line, skipped = 0, False
+    for line, original in pieces(stream):
+        if original is None:
+            skipped = True
+            refuse(OversizeError(name, line))
+            continue
+        record = read_record(original, f"{name}:{line}", now)
+        if record.form != MESSAGE_LINES.name:
+            now += 1
+            yield record
+        elif len(history) <= MAX_EVENT_BYTES:
+            history += b"\n" + original if history else original
+            history_line = history_line or line
+    # What was skipped may have been one of the messages, and a history with a hole would be blocked falsely.
+    if history and (skipped or len(history) > MAX_EVENT_BYTES):
+        refuse(OversizeError(name, history_line))
+    elif history:
+        yield read_form(bytes(history), MESSAGE_LINES.name, f"{name}:{history_line}", now)
+
+
+def _if_any_recognised(
+    stream: BinaryIO, name: str, now: Micros, refuse: Callable[[InputError], None]
+) -> Iterator[Record]:
+    cause: str | None = "it is empty"
+
+    def refuse_part(error: InputError) -> None:
+        nonlocal cause
+        cause = None
+        refuse(error)
+
+    records = _records(stream, name, now, refuse_part)
+    held = 0
+    with SpooledTemporaryFile(_HELD_IN_MEMORY) as waiting:
+        for record in records:
+            if record.form != UNKNOWN.name:
+                break
+            if record.problem and not held:
+                cause = f"line {line_of(record)}: {record.problem.detail}"
+            marshal.dump((record.original, record.form, record.source, record.time), waiting)
+            held += 1
+        else:
+            if cause:
+                refuse(NothingRecognisedError(name, cause))
+            return
+        waiting.seek(0)
+        for _ in range(held):
+            yield read_form(*marshal.load(waiting))
+    yield record
+    yield from records

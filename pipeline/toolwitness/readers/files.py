@@ -1,0 +1,142 @@
+"""From files, folders and standard input to records."""
+
+import os
+import sys
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from gzip import BadGzipFile, GzipFile
+from io import BufferedIOBase, BufferedReader, RawIOBase
+from pathlib import Path
+from stat import S_ISREG
+from typing import Any, cast
+
+from toolwitness.events.record import Record
+from toolwitness.events.times import Micros
+from toolwitness.readers.documents import read_stream
+from toolwitness.readers.errors import InputError, NothingRecognisedError
+
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
+
+_STANDARD_INPUT = "-"
+_GZIP_MAGIC = b"\x1f\x8b"
+_BUFFER = 2**18
+
+
+def read_paths(
+    paths: Sequence[str],
+    *,
+    now: Micros,
+    refuse: Callable[[InputError], None],
+    progress: Callable[[int, int | None], None] | None = None,
+) -> Iterator[Record]:
+    """Read every path in turn. What cannot be read goes to `refuse`, and reading goes on.
+
+    `progress` gets the bytes read from disk and their total, which is None when a pipe is among the paths.
+    """
+    files = [file for path in paths for file in _files_at(path, refuse)]
+    total = _total_size(files)
+    done = 0
+
+    def count(size: int) -> None:
+        nonlocal done
+        done += size
+        if progress:
+            progress(done, total)
+
+    for file in files:
+        for record in _read_file(file, now, refuse, count):
+            now += 1
+            yield record
+
+
+class _UntilFailure(RawIOBase):
+    """Ends where its stream fails, so that all that came before the failure is still read."""
+
+    def __init__(self, stream: BufferedIOBase, failures: list[Exception], count: Callable[[int], None] | None) -> None:
+        self._stream = stream
+        self._failures = failures
+        self._count = count
+        self._ended = False
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            # A failing read loses what it had decompressed, hence the small steps.
+            size = 0 if self._ended else self._stream.readinto1(buffer if self._count else memoryview(buffer)[:8192])
+        except (OSError, EOFError, zlib.error) as error:
+            self._failures.append(error)
+            size = 0
+        self._ended = not size
+        if self._count:
+            self._count(size)
+        return size
+
+
+def _read_file(
+    path: str, now: Micros, refuse: Callable[[InputError], None], count: Callable[[int], None]
+) -> Iterator[Record]:
+    name = _name_of(path)
+    failures: list[Exception] = []
+
+    def refuse_content(error: InputError) -> None:
+        if not (failures and isinstance(error, NothingRecognisedError)):
+            refuse(error)
+
+    try:
+        opened = nullcontext(sys.stdin.buffer) if path == _STANDARD_INPUT else Path(path).open("rb")  # noqa: SIM115
+    except OSError as error:
+        refuse(_cannot_open(path, error))
+        return
+    with opened as file:
+        stream = BufferedReader(_UntilFailure(cast(BufferedIOBase, file), failures, count), _BUFFER)
+        if stream.peek(2).startswith(_GZIP_MAGIC):
+            stream = BufferedReader(_UntilFailure(GzipFile(fileobj=stream), failures, None), _BUFFER)
+        yield from read_stream(stream, name, now=now, refuse=refuse_content)
+    for failure in failures[:1]:
+        is_gzip = isinstance(failure, BadGzipFile | EOFError | zlib.error)
+        fault = "the gzip data is damaged" if is_gzip else "reading failed"
+        refuse(InputError(f"{name}: {fault} ({failure}). Only what came before was read; get a whole copy of it."))
+
+
+def _files_at(path: str, refuse: Callable[[InputError], None]) -> list[str]:
+    if path == _STANDARD_INPUT or not os.path.isdir(path):  # noqa: PTH112 (Path reads "" as ".", and can raise)
+        return [path]
+    files = []
+    for folder, folders, names in os.walk(path, onerror=lambda error: refuse(_cannot_open(error.filename, error))):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        files += [
+            Path(folder, name)
+            for name in names
+            if not name.startswith(".") and name.lower().removesuffix(".gz").endswith(SUFFIXES)
+        ]
+    if not files:
+        kinds = ", ".join(SUFFIXES)
+        refuse(InputError(f"{_name_of(path)}: the folder holds no {kinds} files. Name any other file by its own path."))
+    return [str(file) for file in sorted(files)]
+
+
+def _total_size(files: Sequence[str]) -> int | None:
+    total = 0
+    for file in files:
+        if file == _STANDARD_INPUT:
+            return None
+        try:
+            status = Path(file).stat()
+        except OSError:
+            continue  # reported when it is opened
+        if not S_ISREG(status.st_mode):
+            return None
+        total += status.st_size
+    return total
+
+
+def _name_of(path: str) -> str:
+    # A file name need not be UTF-8, but a record's source must be.
+    return "stdin" if path == _STANDARD_INPUT else os.fsencode(path).decode(errors="replace")
+
+
+def _cannot_open(path: str, error: OSError) -> InputError:
+    return InputError(f"{_name_of(path)}: cannot be opened ({error.strerror}). Check the path and its permissions.")

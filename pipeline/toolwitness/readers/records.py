@@ -1,0 +1,87 @@
+"""From one original to its record."""
+
+from contextlib import suppress
+from hashlib import sha256
+from typing import Any
+
+from toolwitness.events.models import Event
+from toolwitness.events.record import MAX_EVENT_BYTES, Problem, Record
+from toolwitness.events.times import Micros, to_datetime, to_micros
+from toolwitness.events.values import canonical, digest_of
+from toolwitness.readers.forms import ENVELOPE, EVENT, FORMS, MESSAGE_LINES, UNKNOWN, Form, recognise, resembles_event
+from toolwitness.readers.parsing import Unparsed, parse
+from toolwitness.readers.validation import as_name, as_time, respell_keys, validate, validate_exact
+
+_TOO_LARGE = Unparsed(f"larger than the limit of {MAX_EVENT_BYTES // 2**20} MiB", None)
+
+
+def read_record(original: bytes, source: str, now: Micros) -> Record:
+    """Read one line or message. What cannot be judged comes back with a problem; nothing is raised."""
+    value = parse(original) if len(original) <= MAX_EVENT_BYTES else _TOO_LARGE
+    if exact := validate_exact(value):
+        return _judgeable(original, value, EVENT, exact, source)
+    if type(value) is Unparsed:
+        form = EVENT if resembles_event(value.salvage) else UNKNOWN
+    else:
+        form = recognise(value) or UNKNOWN
+    return _read_as(form, original, [value] if form is MESSAGE_LINES else value, source, now)
+
+
+def read_form(original: bytes, form: str, source: str, now: Micros) -> Record:
+    """Read an original whose form is already known."""
+    known = FORMS.get(form, UNKNOWN)
+    value = known.parse(original) if len(original) <= MAX_EVENT_BYTES else _TOO_LARGE
+    return _read_as(known, original, value, source, now)
+
+
+def revive(original: bytes, *, form: str, conversation: str, id: str, time: Micros, source: str) -> Record:
+    """The record as it was first read, from what the store kept of it. It stays filed where it was."""
+    record = read_form(original, form, source, time)
+    record.form, record.conversation, record.id, record.time = form, conversation, id, time
+    return record
+
+
+def _read_as(form: Form, original: bytes, value: Any, source: str, now: Micros) -> Record:
+    if type(value) is Unparsed:
+        problem = Problem("unreadable_event", value.cause)
+        return _unreadable(original, value.salvage, form, problem, source, now, fingerprint=hash(original))
+    fields = form.fields(value)
+    if form.prefix and not isinstance(fields, Problem):
+        name = f"{form.prefix}-{digest_of(value)}"
+        fields = {"id": name, "conversation": name, "time": to_datetime(now)} | fields
+    outcome = fields if isinstance(fields, Problem) else validate(fields)
+    if isinstance(outcome, Problem):
+        return _unreadable(original, value, form, outcome, source, now, fingerprint=hash(canonical(value)))
+    return _judgeable(original, value, form, outcome, source)
+
+
+def _judgeable(original: bytes, value: Any, form: Form, timed: tuple[Event, Micros], source: str) -> Record:
+    event, time = timed
+    digest, fingerprint = sha256(original).digest(), hash(canonical(value))
+    return Record(
+        original, digest, form.name, event.conversation, event.id, event.type, time, source, (event,), None, fingerprint
+    )
+
+
+def _unreadable(
+    original: bytes, value: Any, form: Form, problem: Problem, source: str, now: Micros, *, fingerprint: int
+) -> Record:
+    digest = sha256(original).digest()
+    fallback = f"unreadable-{digest.hex()[:16]}"
+    own = respell_keys(value, ENVELOPE) if isinstance(value, dict) else {}
+    time = now
+    if "time" in own:
+        with suppress(ValueError):
+            time = to_micros(as_time(own["time"]))
+    return Record(
+        original=original,
+        digest=digest,
+        form=form.name,
+        conversation=as_name(own.get("conversation")) or fallback,
+        id=as_name(own.get("id")) or fallback,
+        type=(problem.reason == "unknown_event_type" and as_name(own.get("type"))) or "unreadable",
+        time=time,
+        source=source,
+        problem=problem,
+        fingerprint=fingerprint,
+    )
