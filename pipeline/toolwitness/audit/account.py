@@ -1,0 +1,71 @@
+"""A conversation beside what the store holds of it, and the writes that bring the store up to date."""
+
+from dataclasses import replace
+
+from toolwitness.audit.conversation import Conversation
+from toolwitness.audit.log import Revision, Standing
+from toolwitness.events.times import HOUR, Micros
+
+
+class Account:
+    def __init__(self, conversation: Conversation, standing: Standing) -> None:
+        self.conversation = conversation
+        self.standing = standing  # as last written
+        self.settled_until = standing.settled_until
+        self._stored: dict[str, Revision] = {}
+        self._strays: list[Revision] = []  # one finding under two hours, which two writers can leave
+
+    def remember(self, revision: Revision) -> None:
+        if other := self._stored.get(revision.finding.id):
+            self._strays.append(other)
+        self._stored[revision.finding.id] = revision
+
+    def revise(self, now: Micros, *, live: bool) -> list[Revision]:
+        """Judge, and return what differs from the store. After a crash, that is taken to be everything."""
+        afresh, findings = self.conversation.judge(self.settled_until)
+        # A version says what its writer knew, so a writer that knew less cannot overwrite. The lowest bit says that
+        # the wait is over, which is all that can tell two judgements of the same events apart.
+        version = self.standing.epoch << 40 | self.conversation.events << 1 | 1
+        policy, stored, trusted = self.conversation.policy.id, self._stored, self.standing.judged
+        gone = set(stored) if afresh else set()
+        revisions = [_withdrawal(stray, version) for stray in self._strays]
+        self._strays = []
+        for name, finding in findings:
+            old = stored.get(name)
+            if finding is None:
+                if old:
+                    gone.add(name)
+                continue
+            new = Revision(finding, version, policy, now, live)
+            if old:
+                gone.discard(name)
+                if trusted and old.finding == finding and old.policy == policy:
+                    continue
+                if (old.finding.verdict, old.finding.reason) == (finding.verdict, finding.reason):
+                    new.judged_at, new.live = old.judged_at, old.live
+                new.was_flagged = old.finding.verdict != "passed"
+                if old.finding.time // HOUR != finding.time // HOUR:  # the store replaces only within an hour
+                    revisions.append(_withdrawal(old, version))
+            stored[name] = new
+            revisions.append(new)
+        return revisions + [_withdrawal(stored.pop(name), version - 1) for name in sorted(gone)]
+
+    def next_standing(self, now: Micros, *, judged: bool) -> Standing:
+        old, conversation = self.standing, self.conversation
+        self.standing = Standing(
+            old.conversation,
+            conversation.policy.id,
+            old.epoch,
+            conversation.events,
+            judged,
+            self.settled_until,
+            conversation.deadline,
+            max(now, old.revision + 1),
+        )
+        return self.standing
+
+
+def _withdrawal(old: Revision, version: int) -> Revision:
+    # What stands at this very version came from a writer who knew as many events, but other ones.
+    version = version | 1 if old.version == version | 1 else version
+    return replace(old, version=version, withdrawn=True, was_flagged=old.finding.verdict != "passed")

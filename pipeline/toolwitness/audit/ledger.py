@@ -1,0 +1,170 @@
+"""Folds a conversation's facts, in order, and judges the subjects that they changed."""
+
+import logging
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from toolwitness.audit.threads import Subjects, ThreadLedger
+from toolwitness.checks.facts import (
+    CallFact,
+    ExchangeFact,
+    Fact,
+    Origin,
+    ProblemFact,
+    ReductionFact,
+    RepairFact,
+    ResultFact,
+)
+from toolwitness.checks.outcome import Outcome
+from toolwitness.checks.policy import Policy
+from toolwitness.checks.registry import JUDGES
+from toolwitness.checks.subjects import Histories, Subject, Unjudged
+from toolwitness.events.times import Micros
+from toolwitness.events.values import excerpt
+from toolwitness.findings.catalogue import REASONS
+from toolwitness.findings.finding import Finding, finding_id
+
+log = logging.getLogger(__name__)
+
+_IN_THREAD: dict[type[Fact], Callable[[ThreadLedger, Any], None]] = {
+    CallFact: ThreadLedger.call,
+    ResultFact: ThreadLedger.result,
+    ReductionFact: ThreadLedger.reduction,
+    RepairFact: ThreadLedger.repair,
+    ExchangeFact: ThreadLedger.exchange,
+}
+
+
+def failure(origin: Origin, error: Exception) -> ProblemFact:
+    """One of our own bugs costs one event its verdicts, and never stops the pipeline."""
+    log.error("A check failed on event %r", origin.id, exc_info=error)
+    return ProblemFact(origin, "check_failed", f"failed:{origin.id}", _failed(f"Event {origin.id}", error), ())
+
+
+class Ledger:
+    def __init__(self, conversation: str, policy: Policy) -> None:
+        self._conversation = conversation
+        self._policy = policy
+        self._changed: Subjects = {}
+        self._threads: dict[str, ThreadLedger] = {}
+        self._active: dict[str, ThreadLedger] = {}  # since the last judging
+        self._histories: Histories | None = None
+        self._waiting: dict[Subject, Micros] = {}  # with the receipt that each waits from
+        self._failed: set[str] = set()
+
+    @property
+    def waiting_since(self) -> Micros | None:
+        return min(self._waiting.values()) if self._waiting else None
+
+    def fold(self, fact: Fact) -> None:
+        try:
+            if step := _IN_THREAD.get(type(fact)):
+                step(self._active.get(fact.origin.thread) or self._activate(fact.origin.thread), fact)
+            if type(fact) is ExchangeFact:
+                self._count_history(fact)
+            elif type(fact) is ProblemFact:
+                self._changed[Unjudged(("input", fact.key), fact.origin.id, fact.origin, fact=fact)] = None
+        except Exception as error:
+            self.fold(failure(fact.origin, error))
+
+    def judge(self, settled_until: Micros) -> Iterator[tuple[str, Finding | None]]:
+        """Each finding that may have changed, by id; None where there is none, or none until a wait is over.
+
+        Waits are over for the events that were received up to `settled_until`.
+        """
+        for thread in self._active.values():
+            thread.spread()
+        self._active.clear()
+        if self._waiting:
+            self._changed.update((subject, None) for subject, since in self._waiting.items() if since <= settled_until)
+        for subject in self._changed:
+            self._waiting.pop(subject, None)
+            blocked = unresolved = False
+            for check, judge in JUDGES[type(subject)].items():
+                name = finding_id(self._conversation, check, subject.key)
+                try:
+                    outcome = judge(subject, self._policy)
+                except Exception as error:
+                    yield name, None
+                    yield self._fail(name, check, subject, error)
+                    continue
+                if self._failed and name in self._failed:
+                    self._failed.remove(name)
+                    yield finding_id(self._conversation, "intake", ("finding", name)), None
+                if outcome is None:
+                    yield name, None
+                elif outcome.waits and (since := outcome.origin.received) > settled_until:
+                    self._waiting[subject] = min(since, self._waiting.get(subject, since))
+                    yield name, None
+                else:
+                    finding = self._finding(name, check, subject, outcome)
+                    if finding.verdict == "blocked":
+                        blocked, unresolved = True, unresolved or not finding.resolved
+                    yield name, finding
+            if blocked and subject.thread:
+                thread = self._threads[subject.thread.name]
+                thread.blocks[subject] = thread.open_blocks[subject] = None
+                if not unresolved:
+                    del thread.open_blocks[subject]
+        self._changed.clear()
+
+    def clear(self) -> None:
+        for thread in self._threads.values():
+            thread.clear()
+
+    def _activate(self, name: str) -> ThreadLedger:
+        if name not in self._threads:
+            self._threads[name] = ThreadLedger(name, self._changed)
+        return self._active.setdefault(name, self._threads[name])
+
+    def _count_history(self, fact: ExchangeFact) -> None:
+        if self._histories is None:
+            self._histories = Histories(("conversation",), self._conversation, fact.origin)
+        histories = self._histories
+        if fact.history is None:
+            histories.not_captured = histories.not_captured or fact.origin
+        else:
+            histories.recorded = histories.recorded or fact.origin
+        histories.offended |= bool(fact.offences)
+        self._changed[histories] = None
+
+    def _fail(self, name: str, check: str, subject: Subject, error: Exception) -> tuple[str, Finding]:
+        log.error("The %s check failed on %r", check, subject.label, exc_info=error)
+        self._failed.add(name)
+        message = _failed(f"The {check} check of {subject.label}", error)
+        outcome = Outcome("check_failed", subject.first, (), {"check": check}, message)
+        name = finding_id(self._conversation, "intake", ("finding", name))
+        return name, self._finding(name, "intake", subject, outcome)
+
+    def _finding(self, name: str, check: str, subject: Subject, outcome: Outcome) -> Finding:
+        origin, entry = outcome.origin, REASONS[check, outcome.reason]
+        events: tuple[str, ...] = (origin.id,)
+        for other in outcome.others:
+            if other and other.id not in events:
+                events += (other.id,)
+        if origin.source:
+            outcome.evidence["source"] = origin.source
+        return Finding(
+            name,
+            self._conversation,
+            check,
+            subject.label,
+            entry.verdict,
+            outcome.reason,
+            outcome.enforced,
+            outcome.resolved,
+            origin.time,
+            origin.agent,
+            subject.tool or None,
+            origin.provider,
+            origin.model,
+            outcome.message,
+            entry.action,
+            events,
+            outcome.evidence,
+            outcome.cause and finding_id(self._conversation, *outcome.cause),
+        )
+
+
+def _failed(what: str, error: Exception) -> str:
+    return f"{what} could not be judged: {type(error).__name__}: {excerpt(str(error))}"

@@ -1,0 +1,63 @@
+"""What the auditor needs of a store."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from toolwitness.checks.policy import Policy
+from toolwitness.events.record import Record
+from toolwitness.events.times import Micros
+from toolwitness.findings.finding import Finding
+
+
+class Standing(NamedTuple):
+    """One small row for each conversation. It tells a new one from an evicted one, and what is left to do."""
+
+    conversation: str
+    policy: str
+    epoch: int  # how often it has been judged anew under another policy
+    events: int
+    judged: bool  # False from before a batch's first write until after its last
+    settled_until: Micros  # waits are over for the events received up to here
+    deadline: Micros | None
+    revision: Micros  # rises with every write, so a changed one shows that another writer was here
+
+
+@dataclass(slots=True)
+class Revision:
+    """A finding as it is stored. The highest version counts."""
+
+    finding: Finding
+    version: int
+    policy: str
+    judged_at: Micros  # when it got this verdict and reason
+    live: bool  # it got them as events flowed in, not from an import or a replay
+    withdrawn: bool = False
+    was_flagged: bool = False  # it replaces a blocked or unobservable finding; not stored
+
+
+class Log(Protocol):
+    """Every write is durable when it returns, and safe to repeat."""
+
+    def exclusive(self) -> AbstractContextManager[object]: ...
+
+    def policy(self, policy_id: str) -> Policy: ...
+
+    def standings(self, conversations: Collection[str]) -> Iterator[Standing]: ...
+
+    def unfinished(self) -> Iterator[Standing]:
+        """The conversations that have a deadline, or that a crash left unjudged."""
+
+    def records(self, conversations: Collection[str]) -> Iterator[Record]: ...
+
+    def revisions(self, conversations: Collection[str], hours: Collection[int]) -> Iterator[Revision]:
+        """The findings that stand, given every hour since 1970 in which these conversations have an event."""
+
+    def write_policy(self, policy: Policy) -> None: ...
+
+    def write_standings(self, standings: Sequence[Standing]) -> None: ...
+
+    def write_records(self, records: Sequence[Record]) -> None: ...
+
+    def write_revisions(self, revisions: Sequence[Revision]) -> None: ...

@@ -1,0 +1,25 @@
+"""Judging with no store and no clock."""
+
+from collections.abc import Iterable, Iterator
+
+from toolwitness.audit.conversation import Conversation
+from toolwitness.audit.tokenizer import load_counter
+from toolwitness.checks.policy import Policy
+from toolwitness.events.record import Record
+from toolwitness.events.times import LATEST
+from toolwitness.findings.finding import Finding
+
+
+def judge_all(records: Iterable[Record], policy: Policy) -> Iterator[Finding]:
+    """Every finding, with every wait over: by conversation as they first appear, then by time."""
+    count_tokens = load_counter(policy.tokenizer)
+    conversations: dict[str, Conversation] = {}
+    for record in records:
+        if record.conversation not in conversations:
+            conversations[record.conversation] = Conversation(record.conversation, policy, count_tokens)
+        conversations[record.conversation].add(record)
+    for name in list(conversations):
+        conversation = conversations.pop(name)
+        _, findings = conversation.judge(LATEST)
+        yield from sorted((finding for _, finding in findings if finding), key=lambda finding: finding.time)
+        conversation.clear()

@@ -1,0 +1,171 @@
+"""Events to facts: the only place where the checks read a payload."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from toolwitness.checks.facts import (
+    CallFact,
+    CallShape,
+    ExchangeFact,
+    Fact,
+    Measure,
+    Origin,
+    ProblemFact,
+    Reduction,
+    ReductionFact,
+    RepairFact,
+    ResultFact,
+    ShownPair,
+    ShownResult,
+)
+from toolwitness.checks.offences import find_offences
+from toolwitness.checks.pairs import pair_history, pair_reply
+from toolwitness.checks.structure import Pair, argument_problem
+from toolwitness.dialects import read_exchange, read_snapshot, result_text
+from toolwitness.dialects.markers import find_marker
+from toolwitness.dialects.shape import Answer, Call, Exchange
+from toolwitness.events.models import (
+    Event,
+    HistoryRepair,
+    HistorySnapshot,
+    ModelCall,
+    ToolCall,
+    ToolReduction,
+    ToolResult,
+)
+from toolwitness.events.record import MAX_DEPTH, Problem, Record
+from toolwitness.events.values import as_text, canonical, digest_of, excerpt, loads
+
+CountTokens: TypeAlias = Callable[[str], int | None]
+
+_AFTER_NUMBERS = 1 << 30
+
+
+def origin_of(record: Record, event: Event | None) -> Origin:
+    name = record.id if event is None else event.id
+    # Ids typed as numbers order as numbers: the shorter comes first.
+    rank = len(name) if name.isdigit() else _AFTER_NUMBERS
+    if event is None:
+        return Origin(name, record.time, (record.time, 0, rank, name), record.received, source=record.source)
+    return Origin(
+        name,
+        record.time,
+        (record.time, event.seq or 0, rank, name),
+        record.received,
+        event.agent or None,
+        event.thread or event.agent or "",
+        event.round,
+        None if record.form == "event" else record.source,
+    )
+
+
+def problem_fact(record: Record, problem: Problem) -> ProblemFact:
+    digest = record.digest.hex()
+    message = f"{record.source}: {problem.detail}"
+    return ProblemFact(origin_of(record, None), problem.reason, digest, message, (digest,))
+
+
+class Extractor:
+    """Takes the facts of one conversation, sharing those that its histories repeat."""
+
+    def __init__(self, count_tokens: CountTokens | None) -> None:
+        self._count_tokens = count_tokens
+        self._shared: dict[ShownPair, ShownPair] = {}
+
+    def fact(self, event: Event, origin: Origin) -> Fact | None:
+        # Not `match`: pydantic's metaclass makes each failed isinstance test cost as much as a whole check.
+        extract = _EXTRACTORS.get(event.type)
+        return extract(self, event, origin) if extract else None
+
+    def _call(self, event: ToolCall, origin: Origin) -> Fact:
+        return CallFact(origin, event.call_id, _shape(Call((), event.call_id, event.tool, event.arguments)))
+
+    def _result(self, event: ToolResult, origin: Origin) -> Fact:
+        measure = self._measure(result_text(event.content), counted=event.tokens is not None)
+        error = event.count_error and excerpt(event.count_error)
+        return ResultFact(origin, event.call_id, measure, bool(event.is_error), event.tokens, error)
+
+    def _reduction(self, event: ToolReduction, origin: Origin) -> Fact:
+        measure = self._measure(result_text(event.content), counted=event.tokens_after is not None)
+        reduction = Reduction(
+            event.reducer, event.generic, event.level, event.cap, event.tokens_before, event.tokens_after, measure
+        )
+        return ReductionFact(origin, event.call_id, reduction)
+
+    def _repair(self, event: HistoryRepair, origin: Origin) -> Fact:
+        return RepairFact(origin, event.action, event.call_id)
+
+    def _model_call(self, event: ModelCall, origin: Origin) -> Fact:
+        return self._exchange(read_exchange(event), origin)
+
+    def _snapshot(self, event: HistorySnapshot, origin: Origin) -> Fact:
+        return self._exchange(read_snapshot(event.messages, event.dialect), origin)
+
+    def _exchange(self, exchange: Exchange, origin: Origin) -> ExchangeFact:
+        origin.provider, origin.model = exchange.provider, exchange.model
+        answer = exchange.answer or Answer("completed")
+        return ExchangeFact(
+            origin,
+            exchange.sent,
+            tuple(map(self._shown, pair_history(exchange))) if exchange.history else None,
+            tuple(find_offences(exchange)),
+            tuple(map(self._shown, pair_reply(exchange))),
+            answer.outcome if exchange.answer else None,
+            answer.status,
+            answer.error and excerpt(answer.error, 600),
+            answer.chunks,
+            answer.input_tokens,
+            exchange.auto_truncation,
+        )
+
+    def _shown(self, pair: Pair) -> ShownPair:
+        call, half = pair.call, pair.call or pair.results[0]
+        result = None
+        if pair.results:
+            # An added result counts only where the call has no other.
+            best = max(pair.results, key=lambda result: (not result.added, len(result.text or "")))
+            result = ShownResult(best.path, self._measure(best.text), best.added)
+        call_id = half.id or digest_of([half.tool, _value(call.arguments) if call else None])
+        shape = _shape(call) if call else None
+        shown = ShownPair(call_id, bool(half.id), half.tool, shape, result, pair.round, pair.faults, pair.gap)
+        return self._shared.setdefault(shown, shown)
+
+    def _measure(self, text: str | None, *, counted: bool = False) -> Measure | None:
+        if text is None:
+            return None
+        size = len(text) if text.isascii() else len(text.encode())
+        tokens = None if counted or self._count_tokens is None else self._count_tokens(text)
+        return Measure(len(text), size, tokens, find_marker(text))
+
+
+_EXTRACTORS: dict[str, Callable[[Extractor, Any, Origin], Fact]] = {
+    "tool.call": Extractor._call,
+    "tool.result": Extractor._result,
+    "tool.reduction": Extractor._reduction,
+    "history.repair": Extractor._repair,
+    "model.call": Extractor._model_call,
+    "history.snapshot": Extractor._snapshot,
+}
+
+
+def _shape(call: Call) -> CallShape:
+    problem = argument_problem(call)
+    return CallShape(
+        call.tool,
+        hash((call.tool, canonical(_value(call.arguments)))),
+        problem,
+        excerpt(as_text(call.arguments), 500) if problem or call.cut_off else None,
+        call.cut_off,
+        call.asynchronous,
+        call.path or None,
+    )
+
+
+def _value(arguments: Any) -> Any:
+    """Arguments as a value, so that one call is recognised whether it was reported as text or parsed."""
+    if isinstance(arguments, str) and arguments.count("[") + arguments.count("{") <= MAX_DEPTH:
+        try:
+            arguments = loads(arguments) if arguments.strip() else None
+        except ValueError:
+            return arguments
+    return {} if arguments is None else arguments

@@ -1,0 +1,18 @@
+"""`history`: what is stored can be sent again."""
+
+from toolwitness.checks.outcome import Outcome, ranked, sighted
+from toolwitness.checks.policy import Policy
+from toolwitness.checks.subjects import Histories, Offender
+
+
+def judge_offender(offender: Offender, policy: Policy) -> Outcome:
+    return sighted(ranked("history", offender.reasons), offender.sighting, offender.thread)
+
+
+def judge_conversation(histories: Histories, policy: Policy) -> Outcome | None:
+    if origin := histories.not_captured:
+        message = f"The messages of model call {origin.id} were not recorded, so its history could not be checked."
+        return Outcome("content_not_captured", origin, (), {}, message)
+    if histories.recorded and not histories.offended:
+        return Outcome("replayable", histories.recorded, (), {})
+    return None

@@ -1,0 +1,39 @@
+"""What a check returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from toolwitness.checks.facts import Origin
+from toolwitness.checks.subjects import Cause, Sighting, Thread
+from toolwitness.findings.catalogue import CHECKS
+
+
+@dataclass(slots=True)
+class Outcome:
+    reason: str
+    origin: Origin  # the first event that shows it
+    others: tuple[Origin | None, ...]  # the further events that it rests on
+    evidence: dict[str, Any]
+    message: str = ""
+    enforced: bool | None = None
+    resolved: bool = False
+    cause: Cause | None = None
+    waits: bool = False  # rests on something not having arrived, so it holds only once `origin` has waited
+
+
+def ranked(check: str, reasons: Any) -> list[str]:
+    """Those of `reasons` that belong to the check, with the one that decides first."""
+    return [reason for reason in CHECKS[check].reasons if reason in reasons]
+
+
+def sighted(reasons: list[str], sighting: Sighting, thread: Thread) -> Outcome:
+    """The block that a sighting shows, under the first of its reasons."""
+    return Outcome(
+        reasons[0],
+        sighting.first,
+        (sighting.latest,),
+        sighting.evidence | ({"also": reasons[1:]} if reasons[1:] else {}),
+        sighting.detail,
+        sighting.enforced,
+        resolved=thread.histories > sighting.history,
+    )

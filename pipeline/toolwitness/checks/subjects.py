@@ -1,0 +1,130 @@
+"""What is known of each thing that gets a verdict. The ledger writes these; the checks only read them."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from toolwitness.checks.facts import CallShape, ExchangeFact, Origin, ProblemFact, Reduction, ResultFact, ShownResult
+from toolwitness.findings.finding import Key
+
+if TYPE_CHECKING:
+    from toolwitness.checks.weighing import RoundWeight
+
+
+class Cause(NamedTuple):
+    """Names another finding of the same conversation."""
+
+    check: str
+    key: Key
+
+
+@dataclass(slots=True, eq=False)
+class Thread:
+    name: str
+    histories: int = 0  # how many it has had; this also numbers the latest
+    rounds_begun: int = 0
+
+
+@dataclass(slots=True)
+class Sighting:
+    """A block, and everywhere that it was seen."""
+
+    first: Origin
+    latest: Origin
+    history: int  # the thread's latest history when it was last seen
+    detail: str
+    evidence: dict[str, Any]
+    refused: bool = False
+    accepted: bool = False
+
+    @property
+    def enforced(self) -> bool | None:
+        return True if self.refused else False if self.accepted else None
+
+
+@dataclass(slots=True, eq=False)
+class Subject:
+    key: Key
+    label: str
+    first: Origin
+    thread: Thread | None = None
+    tool: str | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Round:
+    name: str | None  # None where only a history or a reply shows it
+    members: list["Use"] = field(default_factory=list)
+    number: int = 0  # among the thread's named rounds, once it has begun
+    first_carrier: int | None = None  # the first of the thread's model calls to carry one of its results
+    weight: "RoundWeight | None" = None  # kept until a member changes
+
+
+class Carried(NamedTuple):
+    """A result as one history showed it."""
+
+    origin: Origin
+    result: ShownResult
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Use(Subject):
+    """One use of a call id: the call, its result and its reduction, from events and histories alike."""
+
+    thread: Thread
+    round: Round | None = None
+    call: CallShape | None = None
+    called: Origin | None = None  # the first event that shows the call
+    call_history: int = 0  # the thread's latest history when the call was last seen
+    reported: int = 0  # tool.call events
+    replied: bool = False  # seen in a model's reply
+    hidden: bool = False  # its other half may be on the provider's server
+    faults: dict[str, Sighting] = field(default_factory=dict)  # by reason, for pairing and arguments
+
+    results: list[ResultFact] = field(default_factory=list)  # tool.result events
+    result_history: int = 0  # the thread's latest history when the result was first seen
+    added: Origin | None = None  # a repair gave it a result
+    reductions: dict[Reduction, Origin] = field(default_factory=dict)
+
+    first_shown: Carried | None = None
+    largest_shown: Carried | None = None
+    marked: Carried | None = None  # shown with a framework's truncation marker
+    latest_shown: ShownResult | None = None
+    shown_history: int = 0  # the history that `latest_shown` is from
+    accepted_chars: int = -1  # the longest form of the result that a provider took
+    refused_chars: int = -1  # the longest form in a request that overflowed
+
+    @property
+    def answered(self) -> bool:
+        return bool(self.results or self.first_shown or self.added)
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Offender(Subject):
+    """A block or turn that breaks a rule of the `history` check."""
+
+    thread: Thread
+    reasons: set[str]
+    sighting: Sighting
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Histories(Subject):
+    """A conversation's histories, taken together."""
+
+    recorded: Origin | None = None
+    not_captured: Origin | None = None
+    offended: bool = False
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Attempt(Subject):
+    """One model call."""
+
+    fact: ExchangeFact
+    uses: tuple[Use, ...]  # one for each pair of `fact.history`
+    cause: Cause | None  # the earliest structural block of the kind that it was refused for
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Unjudged(Subject):
+    fact: ProblemFact
