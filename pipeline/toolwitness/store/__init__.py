@@ -1,0 +1,27 @@
+"""ClickHouse, embedded or served: migrations, writes and queries."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+from toolwitness.store.database import Database, connect
+from toolwitness.store.log import StoredLog
+from toolwitness.store.migrate import migrate
+
+
+@dataclass(frozen=True)
+class Store:
+    database: Database
+    log: StoredLog
+
+    @classmethod
+    def on(cls, database: Database) -> "Store":
+        migrate(database)
+        return cls(database, StoredLog(database))
+
+
+@contextmanager
+def open_store(location: str, *, create: bool) -> Iterator[Store]:
+    """`location` is a folder for the embedded engine, or a server's URL."""
+    with closing(connect(location, create=create)) as database:
+        yield Store.on(database)
