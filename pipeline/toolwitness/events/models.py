@@ -81,10 +81,15 @@ class Notice(Model):
     """What the model was told about a reduction. Each field is needed for the notice to count as complete."""
 
     tokens: Count | None = None
+    """Tokens of the original."""
     cap: Count | None = None
+    """The cap that applied."""
     level: str | None = None
+    """How far it was reduced."""
     reason: str | None = None
+    """Why it was reduced."""
     guidance: str | None = None
+    """What the model can do about it, in words."""
     next_action: str | None = None
     """`read_file`, `narrow_query`, `fewer_calls` or `answer_partially`."""
 
@@ -93,8 +98,11 @@ class Spill(Model):
     """Where the whole result was written."""
 
     path: str
+    """The file."""
     rows: Count | None = None
+    """How many rows it holds."""
     bytes: Count | None = None
+    """Its size."""
 
 
 class ToolReduction(BaseEvent):

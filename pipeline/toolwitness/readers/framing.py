@@ -104,10 +104,12 @@ def _holds_records(scanner: Scanner) -> bool:
         head = scanner.peek(size)
         probe = Scanner(head)
         elements = [text or b"" for _, text in islice(probe.elements(), _ELEMENTS_SAMPLED)]
+        values = []
         for element in elements:
-            value = parse(element)
+            values.append(value := parse(element))
             if type(value) is not Unparsed and (form := recognise(value)):
                 return form is not MESSAGE_LINES
-        if len(head) < size or probe.peek(1):
+        if len(head) < size or probe.peek(1) or any(type(value) is Unparsed and value.too_deep for value in values):
             break
-    return not elements or any(element.startswith((b"{", b"[")) for element in elements)
+    is_empty = not elements and b"]" in head
+    return is_empty or any(element.startswith((b"{", b"[")) for element in elements)
