@@ -1,9 +1,15 @@
 """What one history shows by itself, before anything else is known of its conversation."""
 
+import json
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from toolwitness.dialects.shape import Call, Path, Result
+from toolwitness.dialects.providers import Rules, rules_of
+from toolwitness.dialects.shape import Call, Exchange, Path, Refusal, Result
+from toolwitness.events.values import loads
+
+# What a logger leaves in place of text that the model got whole.
+_LOGGING_DAMAGE = ("litellm_truncated", "truncated by litellm", "redacted-by-litellm", "__REDACTED__")
 
 
 class Fault(NamedTuple):
@@ -38,3 +44,46 @@ class Offence(NamedTuple):
     type: str  # the block's type, or the turn's role
     detail: str  # one sentence with the position
     tool: str | None = None
+
+
+def argument_problem(call: Call) -> str | None:
+    """What is wrong with a call's arguments, as a phrase that follows "its arguments"."""
+    value = call.arguments
+    if call.free_text or isinstance(value, dict):
+        return None
+    if isinstance(value, str) and not call.parsed:
+        try:
+            value = loads(value, strict=True) if value.strip() else None
+        except ValueError as error:
+            damaged = any(mark in call.arguments for mark in _LOGGING_DAMAGE)
+            return None if damaged else f"are not JSON ({_parse_error(error)})"
+    if isinstance(value, dict) or (value is None and not call.null_input):
+        return None
+    return f"are {_json_type(value)}, not an object"
+
+
+def provider_rules(exchange: Exchange) -> Rules | None:
+    """The rules of the provider that got this request; None where no provider's rule can block."""
+    if not exchange.sent or exchange.history is None or (exchange.answer and exchange.answer.accepted):
+        return None
+    return rules_of(exchange.provider, exchange.history.dialect)
+
+
+def refusal_text(exchange: Exchange, kind: Refusal) -> str | None:
+    """The provider's words, if it refused this request for this kind of reason."""
+    return exchange.answer.error if exchange.answer and exchange.answer.outcome == kind else None
+
+
+def _parse_error(error: ValueError) -> str:
+    if not isinstance(error, json.JSONDecodeError):
+        return str(error)
+    end = len(error.doc.rstrip())
+    if error.msg.startswith("Unterminated") or error.pos >= end:
+        return f"unexpected end of data at character {end}"
+    return f"{error.msg[0].lower()}{error.msg[1:].removesuffix(' at')} at character {error.pos + 1}"
+
+
+def _json_type(value: Any) -> str:
+    if value is None:
+        return "null"
+    return {list: "a list", str: "a string", bool: "a boolean"}.get(type(value), "a number")

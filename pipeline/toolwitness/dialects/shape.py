@@ -8,6 +8,7 @@ from toolwitness.events.models import DialectName
 # A place in a request, snapshot or response, such as ("messages", 4, "content", 1).
 Path: TypeAlias = tuple[str | int, ...]
 Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
+BlockKind: TypeAlias = Literal["text", "media", "thinking", "artifact", "foreign", "foreign_tool", "other"]
 Refusal: TypeAlias = Literal[
     "refused_pairing", "refused_content", "context_overflow", "model_not_allowed", "refused_other"
 ]
@@ -50,16 +51,19 @@ class Block:
     """Any other content."""
 
     path: Path
-    kind: Literal["text", "media", "thinking", "artifact", "foreign", "foreign_tool", "other"]
+    kind: BlockKind
     type: str  # as the history spells it
     raw: Any
+
+
+Part: TypeAlias = Call | Result | Block
 
 
 @dataclass(slots=True)
 class Turn:
     path: Path
     role: Role
-    parts: list[Call | Result | Block]
+    parts: list[Part]
 
 
 @dataclass(slots=True)
@@ -67,6 +71,16 @@ class History:
     dialect: DialectName
     turns: list[Turn]
     partial: bool = False  # some of it is on the provider's server, or was cut by telemetry
+
+
+@dataclass(slots=True)
+class Reply:
+    """A response body or stream, as one dialect reads it."""
+
+    turns: list[Turn]
+    input_tokens: int | None = None  # cached ones included
+    stop: str | None = None  # why the model stopped, as the provider spells it
+    ended: bool = True  # false for a stream that never said it was over
 
 
 @dataclass(slots=True)
@@ -80,6 +94,11 @@ class Answer:
     chunks: int | None = None
     turns: list[Turn] = field(default_factory=list)  # the reply; paths start at "response"
 
+    @property
+    def accepted(self) -> bool:
+        """The provider took the request, whatever happened next."""
+        return 200 <= (self.status or 0) < 300 or self.outcome in ("completed", "stream_interrupted")
+
 
 @dataclass(slots=True)
 class Exchange:
@@ -92,3 +111,4 @@ class Exchange:
     model: str | None = None
     auto_truncation: str | None = None  # the setting that lets the provider drop input silently
     answer: Answer | None = None  # None when there is no status, response or error
+    chat: bool = True  # false for embeddings and the like, which have no history to record

@@ -1,0 +1,101 @@
+"""What came back from a model call: its reply, and whether and how it failed."""
+
+from collections.abc import Callable
+from typing import Any
+
+from toolwitness.dialects import anthropic, bedrock, gemini, langchain, openai_chat, openai_responses, otel
+from toolwitness.dialects.fields import Json, decoded, token_sum
+from toolwitness.dialects.inference import reply_dialect
+from toolwitness.dialects.refusals import classify, error_in, is_refusal, read_failure
+from toolwitness.dialects.shape import Answer, Call, Reply
+from toolwitness.dialects.stops import mark_cut_off
+from toolwitness.dialects.streams import Stream, read_stream
+from toolwitness.events.models import DialectName, ModelCall
+
+_BODIES: dict[DialectName, Callable[[Json], Reply]] = {
+    "anthropic": anthropic.read_reply,
+    "openai-chat": openai_chat.read_reply,
+    "openai-responses": openai_responses.read_reply,
+    "gemini": gemini.read_reply,
+    "bedrock": bedrock.read_reply,
+    "langchain": langchain.read_reply,
+    "otel": otel.read_reply,
+}
+_STREAMS: dict[DialectName, Callable[[list[Json]], Reply]] = {
+    "anthropic": anthropic.read_chunks,
+    "openai-responses": openai_responses.read_chunks,
+    "gemini": gemini.read_chunks,
+    "bedrock": bedrock.read_chunks,
+}
+
+
+def read_answer(event: ModelCall) -> Answer | None:
+    status = event.status
+    if status is None and event.response is None and not event.error:
+        return None
+    response = decoded(event.response)
+    if status and not 200 <= status < 300:
+        stream = read_stream(response) if isinstance(response, str) else None
+        said = (stream.chunks if stream else None) or response or event.error
+        return _failed(Answer("provider_unavailable", status, chunks=event.chunks), said or "")
+
+    chunks = event.chunks
+    if stream := read_stream(response):
+        errors = [error for chunk in stream.chunks if (error := error_in(chunk))]
+        error = errors[0] if errors else event.error
+        chunks = len(stream.chunks) - len(errors) if chunks is None else chunks
+        reply = _streamed(stream, failed=bool(error))
+        error = error or (None if reply.ended else "The stream ended without a finish signal.")
+    else:
+        body = response if isinstance(response, dict) else {}
+        error = error_in(body) or event.error
+        reply = _whole(body)
+        if error and reply.stop in (None, "error"):
+            # What a client had put together when it failed: there is no telling which calls were finished.
+            for turn in reply.turns:
+                turn.parts = [part for part in turn.parts if not isinstance(part, Call)]
+    if reply.stop == "MISSING_THOUGHT_SIGNATURE":
+        error = {"code": 400, "message": reply.stop}
+
+    mark_cut_off(reply.turns, reply.stop)
+    answer = Answer("completed", status, None, reply.input_tokens, chunks, reply.turns)
+    if error:
+        return _failed(answer, error)
+    if status == 0 and response is None:
+        answer.outcome = "provider_unavailable"
+    return answer
+
+
+def _whole(body: Json) -> Reply:
+    if dialect := reply_dialect(body):
+        return _BODIES[dialect](body)
+    if body.get("role") == "assistant":
+        return openai_chat.read_reply({"choices": [{"message": body}]})
+    usage = body.get("usage")
+    tokens = anthropic.read_reply({"usage": usage}).input_tokens or token_sum(usage, "prompt_tokens")
+    return Reply([], tokens)
+
+
+def _streamed(stream: Stream, *, failed: bool) -> Reply:
+    dialect = next(filter(None, map(reply_dialect, stream.chunks)), None)
+    if dialect == "openai-chat":
+        return openai_chat.read_chunks(stream.chunks, stream.done and not failed)
+    if dialect in _STREAMS and (dialect != "anthropic" or "content" not in stream.chunks[0]):
+        return _STREAMS[dialect](stream.chunks)
+    # A list that holds one whole response, or chunks in a format that is not known here.
+    return _whole(stream.chunks[0]) if len(stream.chunks) == 1 else Reply([])
+
+
+def _failed(answer: Answer, error: Any) -> Answer:
+    failure = read_failure(error)
+    answer.error = failure.message or None
+    answer.outcome = "stream_interrupted" if answer.chunks else "provider_unavailable"
+    status = answer.status if answer.status and not 200 <= answer.status < 300 else failure.status
+    if status is None:
+        # Only the text can tell a refusal from a broken connection, and it must be plain about it.
+        kind = classify(failure.said, None)
+        if kind != "refused_other" and not (kind == "refused_content" and answer.chunks):
+            answer.outcome = kind
+    elif is_refusal(status):
+        answer.outcome = classify(failure.said, status)
+    return answer

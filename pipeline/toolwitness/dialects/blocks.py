@@ -1,0 +1,101 @@
+"""Content that is neither a call nor a result of the dialect being read: what it is, and whose."""
+
+from collections.abc import Callable
+from typing import Any
+
+from toolwitness.dialects.fields import Json, word
+from toolwitness.dialects.results import MEDIA_KEYS, MEDIA_TYPES
+from toolwitness.dialects.shape import Block, BlockKind, Part, Path
+from toolwitness.events.models import DialectName
+
+# The dialects that have each block type. A type that is not here is merely unknown: providers add them.
+OWNERS: dict[str, tuple[DialectName, ...]] = {
+    **dict.fromkeys(("thinking", "redacted_thinking", "search_result", "container_upload"), ("anthropic",)),
+    **dict.fromkeys(("image", "document"), ("anthropic",)),
+    **dict.fromkeys(("image_url", "file"), ("openai-chat",)),
+    **dict.fromkeys(("input_audio", "refusal"), ("openai-chat", "openai-responses")),
+    **dict.fromkeys(("input_text", "output_text", "input_image", "input_file"), ("openai-responses",)),
+    **dict.fromkeys(("reasoning", "reasoning_text", "summary_text", "web_search_call"), ("openai-responses",)),
+    **dict.fromkeys(("reasoningContent", "cachePoint", "guardContent", "citationsContent"), ("bedrock",)),
+    **dict.fromkeys(("inlineData", "inline_data", "fileData", "file_data"), ("gemini",)),
+    **dict.fromkeys(("executableCode", "executable_code", "codeExecutionResult", "code_execution_result"), ("gemini",)),
+    **dict.fromkeys(("non_standard", "text-plain", "reasoning_content"), ("langchain",)),
+}
+# Calls and results, by type or by key. A dialect's reader takes its own before it comes here.
+TOOL_TYPES = frozenset(
+    {"tool_use", "tool_result", "server_tool_use", "mcp_tool_use", "tool_call", "invalid_tool_call"}
+    | {"function_call", "function_call_output", "custom_tool_call", "custom_tool_call_output", "tool_call_response"}
+    | {"toolUse", "toolResult", "functionCall", "functionResponse", "function_response"}
+)
+_ARTIFACTS = frozenset(
+    {"tool_call_chunk", "server_tool_call_chunk", "content_block_start", "content_block_stop", "message_start"}
+    | {"message_stop", "contentBlockStart", "contentBlockDelta", "contentBlockStop"}
+)
+_TEXT = frozenset({"text", "input_text", "output_text", "refusal"})
+_THINKING = frozenset({"thinking", "redacted_thinking", "reasoning", "reasoningContent", "reasoning_content"})
+_KEYS = TOOL_TYPES | _ARTIFACTS | MEDIA_KEYS | OWNERS.keys() | {"text"}
+# These carry any provider's blocks on purpose.
+_CARRIERS = ("langchain", "otel")
+
+
+def type_of(block: Json) -> str:
+    """Gemini and Bedrock have no `type`: they name a block by its key."""
+    if kind := word(block.get("type")):
+        return kind
+    return next((key for key, value in block.items() if key in _KEYS and value is not None), next(iter(block), ""))
+
+
+def read_block(block: Any, path: Path, dialect: DialectName) -> Block:
+    if not isinstance(block, dict):
+        return Block(path, "text", "text", block) if isinstance(block, str) else Block(path, "other", "", block)
+    name = type_of(block)
+    return Block(path, _kind(block, name, dialect), name, block)
+
+
+def read_content(
+    content: Any, path: Path, dialect: DialectName, read_tool: Callable[[Json, Path], Part | None] | None = None
+) -> list[Part]:
+    """A message's content: text, one block, or a list of both."""
+    if not isinstance(content, list):
+        if not content:
+            return []
+        return [
+            (read_tool and isinstance(content, dict) and read_tool(content, path)) or read_block(content, path, dialect)
+        ]
+    parts: list[Part] = []
+    for n, block in enumerate(content):
+        at = (*path, n)
+        part = read_tool(block, at) if read_tool and isinstance(block, dict) else None
+        parts.append(part or read_block(block, at, dialect))
+    return parts
+
+
+def foreign_tools(message: Json, path: Path) -> list[Part]:
+    """Calls and results that other dialects put on the message itself, or in its place."""
+    if "role" not in message:
+        kind = word(message.get("type"))
+        return [Block(path, "foreign_tool", kind, message)] if kind in TOOL_TYPES else []
+    if "tool_call_id" in message and message["role"] == "tool":
+        return [Block(path, "foreign_tool", "tool", message)]
+    if isinstance(calls := message.get("tool_calls"), list):
+        return [Block((*path, "tool_calls", n), "foreign_tool", "tool_calls", call) for n, call in enumerate(calls)]
+    return []
+
+
+def _kind(block: Json, name: str, dialect: DialectName) -> BlockKind:
+    if name in _TEXT:
+        # A call's chunk that was merged into the text block with the same index.
+        if block.get("name") or block.get("args") is not None:
+            return "artifact"
+    elif name in _ARTIFACTS or name.endswith(("_delta", ".delta")):
+        return "artifact"
+    if dialect not in _CARRIERS:
+        if name in TOOL_TYPES:
+            return "foreign_tool"
+        if name in OWNERS and dialect not in OWNERS[name] and ("type" in block or name not in MEDIA_TYPES):
+            return "foreign"
+    if name in _THINKING or block.get("thought") is True:
+        return "thinking"
+    if name in _TEXT:
+        return "text"
+    return "media" if name in MEDIA_TYPES or name in MEDIA_KEYS else "other"

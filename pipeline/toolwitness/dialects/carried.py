@@ -1,0 +1,50 @@
+"""Calls and results in any dialect's spelling, for stored histories, which may hold several providers' blocks."""
+
+from toolwitness.dialects import anthropic, bedrock, gemini, openai_chat, openai_responses
+from toolwitness.dialects.fields import Json, identifier, mapping
+from toolwitness.dialects.results import server_result
+from toolwitness.dialects.shape import Block, Call, Part, Path, Turn
+
+
+def read_any_tool(block: Json, path: Path) -> list[Part]:
+    kind, call_id, tool = block.get("type"), identifier(block.get("id")), identifier(block.get("name"))
+    if kind == "text":
+        return []
+    if kind in ("tool_call", "invalid_tool_call", "server_tool_call"):
+        return [Call(path, call_id, tool, block.get("args"), server=kind == "server_tool_call")]
+    if kind == "server_tool_result":
+        failed = block.get("status") == "error"
+        return [server_result(path, identifier(block.get("tool_call_id")), None, block.get("output"), failed)]
+    if kind == "non_standard":
+        block = mapping(block.get("value"))
+    if part := anthropic.read_tool(block, path) or bedrock.read_tool(block, path) or gemini.read_tool(block, path):
+        return [part]
+    return openai_responses.read_tools(block, path)
+
+
+def adopt_foreign_tools(turn: Turn) -> None:
+    """A snapshot may yet be converted before it is sent, so another dialect's call in it is a call, listed once."""
+    if not any(isinstance(part, Block) and part.kind == "foreign_tool" for part in turn.parts):
+        return
+    own = {(type(part), part.id) for part in turn.parts if not isinstance(part, Block)}
+    parts: list[Part] = []
+    for part in turn.parts:
+        if isinstance(part, Block) and part.kind == "foreign_tool":
+            parts += [each for each in _adopted(part) if isinstance(each, Block) or (type(each), each.id) not in own]
+        else:
+            parts.append(part)
+    # A message that is one result was also read as text, and an item without a role as the user's.
+    if turn.role == "tool":
+        parts = [part for part in parts if not isinstance(part, Block)]
+    if any(isinstance(part, Call) for part in parts):
+        turn.role = "assistant"
+    turn.parts = parts
+
+
+def _adopted(block: Block) -> list[Part]:
+    raw = mapping(block.raw)
+    if block.type == "tool":
+        return openai_chat.read_message(raw, block.path).parts
+    if block.type == "tool_calls":
+        return [openai_chat.read_call(raw, block.path)]
+    return read_any_tool(raw, block.path)

@@ -1,0 +1,81 @@
+"""Reading fields of recorded JSON, in which any value may have any type."""
+
+from typing import Any, TypeAlias
+
+from toolwitness.dialects.shape import Role
+from toolwitness.events.values import as_text, loads
+
+Json: TypeAlias = dict[str, Any]
+
+_ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "human": "user",
+    "assistant": "assistant",
+    "model": "assistant",
+    "ai": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+
+
+def mapping(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def sequence(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def objects(value: Any) -> list[tuple[int, Json]]:
+    """The objects in a list, each with its index."""
+    return [(n, item) for n, item in enumerate(value) if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def word(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def identifier(value: Any) -> str | None:
+    """An id or a name. Ids may be typed as numbers, and an empty one is none."""
+    if isinstance(value, str):
+        return value or None
+    return str(value) if type(value) is int else None
+
+
+def known_role(value: Any) -> Role | None:
+    return _ROLES.get(value) or _ROLES.get(value.lower()) if isinstance(value, str) else None
+
+
+def role_of(message: Json) -> Role:
+    return known_role(message.get("role")) or "user"
+
+
+def token_sum(usage: Any, *keys: str) -> int | None:
+    """None for zero too: servers that do not count report 0."""
+    counts = [mapping(usage).get(key) for key in keys]
+    return sum(count for count in counts if type(count) is int and 0 < count < 2**50) or None
+
+
+def compact(value: Any) -> str | None:
+    """As text, or None if it is nested too deeply to be written."""
+    try:
+        return as_text(value)
+    except TypeError:
+        return None
+
+
+def decoded(value: Any) -> Any:
+    """The object or list that JSON text holds; anything else as it is."""
+    if not isinstance(value, str):
+        return value
+    text = value.removeprefix("\ufeff").lstrip()
+    if not text.startswith(("{", "[")):
+        return value
+    try:
+        parsed = loads(text)
+    except ValueError:
+        return value
+    # Text escapes the limit on an event's depth, and later steps must be able to write what is read here.
+    return value if text.count("[") + text.count("{") > 200 and compact(parsed) is None else parsed

@@ -1,0 +1,113 @@
+"""LangChain messages, as `messages_to_dict`, `dumpd` or `model_dump` spell them."""
+
+from collections import deque
+from typing import Any
+
+from toolwitness.dialects import openai_chat
+from toolwitness.dialects.blocks import read_block, read_content
+from toolwitness.dialects.carried import read_any_tool
+from toolwitness.dialects.fields import (
+    Json,
+    identifier,
+    known_role,
+    mapping,
+    objects,
+    role_of,
+    sequence,
+    token_sum,
+    word,
+)
+from toolwitness.dialects.results import make_result
+from toolwitness.dialects.shape import Call, Part, Path, Reply, Turn
+from toolwitness.dialects.stops import mark_cut_off
+
+_KINDS = ("human", "ai", "system", "tool", "function", "chat", "remove")
+
+
+def unwrap(message: Json) -> tuple[str, Json, Path] | None:
+    """A message's kind, its fields and the path to them; None if it is not LangChain's."""
+    name = word(message.get("type"))
+    key = "kwargs" if name == "constructor" else "data"
+    if name == "constructor":
+        name = word((sequence(message.get("id")) or [""])[-1])
+    kind = name.removesuffix("Chunk").removesuffix("Message").lower()
+    if kind not in _KINDS:
+        return None
+    if isinstance(fields := message.get(key), dict):
+        return (kind, fields, (key,)) if key == "kwargs" or "content" in fields else None
+    return (kind, message, ()) if "content" in message else None
+
+
+def read_turns(messages: list[Any], root: Path) -> list[Turn]:
+    turns = (_turn(message, (*root, n)) for n, message in objects(messages))
+    return [turn for turn in turns if turn]
+
+
+def read_reply(body: Json) -> Reply:
+    turn, found = _turn(body, ("response",)), unwrap(body)
+    fields = found[1] if found else {}
+    return Reply([turn] if turn else [], token_sum(fields.get("usage_metadata"), "input_tokens"), _stop(fields))
+
+
+def _turn(message: Json, path: Path) -> Turn | None:
+    if not (found := unwrap(message)):
+        return openai_chat.read_message(message, path)  # LangChain takes these among its own
+    kind, fields, inside = found
+    if kind == "remove":
+        return None
+    role, content, at = known_role(kind) or role_of(fields), fields.get("content"), (*path, *inside)
+    if role == "tool":
+        call_id, tool = identifier(fields.get("tool_call_id")), identifier(fields.get("name"))
+        return Turn(path, role, [make_result(path, call_id, tool, content, fields.get("status") == "error")])
+    turn = Turn(path, role, _content(content, (*at, "content")))
+    if role == "assistant":
+        turn.parts = _with_listed_calls(turn.parts, fields, at)
+        mark_cut_off([turn], _stop(fields))
+    return turn
+
+
+def _content(content: Any, path: Path) -> list[Part]:
+    if not isinstance(content, list):
+        return read_content(content, path, "langchain")
+    parts: list[Part] = []
+    for n, block in enumerate(content):
+        found = read_any_tool(block, (*path, n)) if isinstance(block, dict) else []
+        if found and isinstance(call := found[0], Call):
+            # A streamed block holds its input as text. It is null, empty or {} while the text is elsewhere.
+            call.arguments = word(block.get("partial_json")) or call.arguments
+            call.parsed = call.null_input = False
+        parts += found or [read_block(block, (*path, n), "langchain")]
+    return parts
+
+
+def _with_listed_calls(content: list[Part], fields: Json, path: Path) -> list[Part]:
+    """The message's calls, each once: `tool_calls` repeats the blocks in `content`, as a lenient parse of their text."""
+    listed = [
+        Call((*path, key, n), identifier(entry.get("id")), identifier(entry.get("name")), entry.get("args"))
+        for key in ("tool_calls", "invalid_tool_calls")
+        for n, entry in objects(fields.get(key))
+    ]
+    listed = listed or openai_chat.read_calls(mapping(fields.get("additional_kwargs")), (*path, "additional_kwargs"))
+    if not listed:
+        return content
+    raw_text = {identifier(chunk.get("id")): chunk.get("args") for _, chunk in objects(fields.get("tool_call_chunks"))}
+    blocks: dict[str | None, deque[Call]] = {}
+    for part in content:
+        if isinstance(part, Call):
+            blocks.setdefault(part.id, deque()).append(part)
+    repeated = set()
+    for call in listed:
+        text = word(raw_text.get(call.id)) if call.id else ""
+        if twins := blocks.get(call.id):
+            twin = twins.popleft()
+            text = text or word(twin.arguments)
+            call.free_text, call.asynchronous = twin.free_text, twin.asynchronous
+            repeated.add(call.id)
+        call.arguments = text if text.strip() else call.arguments
+    return [part for part in content if not (isinstance(part, Call) and part.id in repeated)] + [*listed]
+
+
+def _stop(fields: Json) -> str | None:
+    metadata = mapping(fields.get("response_metadata"))
+    reasons = (metadata.get(key) for key in ("normalized_finish_reason", "finish_reason", "stop_reason", "stopReason"))
+    return identifier(next(filter(None, reasons), mapping(metadata.get("incomplete_details")).get("reason")))

@@ -1,0 +1,108 @@
+"""OpenAI Chat Completions, which many other providers speak too."""
+
+from typing import Any
+
+from toolwitness.dialects.blocks import foreign_tools, read_content
+from toolwitness.dialects.fields import Json, compact, identifier, mapping, objects, role_of, sequence, token_sum, word
+from toolwitness.dialects.results import make_result
+from toolwitness.dialects.shape import Call, Path, Reply, Turn
+from toolwitness.dialects.streams import OpenBlock
+
+_MESSAGE: Path = ("response", "choices", 0, "message")
+
+
+def read_turns(messages: list[Any], root: Path) -> list[Turn]:
+    return [read_message(message, (*root, n)) for n, message in objects(messages)]
+
+
+def read_message(message: Json, path: Path) -> Turn:
+    role, content = role_of(message), message.get("content")
+    if role == "tool":
+        # SWE-agent lists the ids that one message answers.
+        ids = [message["tool_call_id"]] if "tool_call_id" in message else sequence(message.get("tool_call_ids"))
+        tool = identifier(message.get("name")) or identifier(message.get("tool_name"))
+        return Turn(path, role, [make_result(path, identifier(each), tool, content) for each in ids or [None]])
+    parts = read_content(content, (*path, "content"), "openai-chat")
+    parts += read_calls(message, path) if "role" in message else foreign_tools(message, path)
+    return Turn(path, role, parts)
+
+
+def read_calls(message: Json, path: Path) -> list[Call]:
+    if entries := message.get("tool_calls"):
+        return [read_call(entry, (*path, "tool_calls", n)) for n, entry in objects(entries)]
+    if legacy := mapping(message.get("function_call")):
+        return [read_call({"function": legacy}, (*path, "function_call"))]
+    return []
+
+
+def read_call(entry: Json, path: Path) -> Call:
+    call_id = identifier(entry.get("id"))
+    if custom := mapping(entry.get("custom")):
+        return Call(path, call_id, identifier(custom.get("name")), custom.get("input"), free_text=True)
+    function = mapping(entry.get("function")) or entry
+    signed = "extra_content" in entry or "__thought__" in (call_id or "")
+    return Call(path, call_id, identifier(function.get("name")), function.get("arguments"), signed=signed)
+
+
+def read_reply(body: Json) -> Reply:
+    """Only the first choice is read: the others are alternatives, which the agent does not run."""
+    choice = next((choice for _, choice in objects(body.get("choices"))), {})
+    turn = read_message({**mapping(choice.get("message")), "role": "assistant"}, _MESSAGE)
+    return Reply([turn], _input_tokens(mapping(body.get("usage"))), identifier(choice.get("finish_reason")))
+
+
+def read_chunks(chunks: list[Json], done: bool = False) -> Reply:
+    text: list[str] = []
+    calls: list[OpenBlock] = []
+    by_index: dict[str | None, OpenBlock] = {}
+    stop = usage = None
+    for chunk in chunks:
+        usage = chunk.get("usage") or mapping(chunk.get("x_groq")).get("usage") or usage
+        for _, choice in objects(chunk.get("choices")):
+            if choice.get("index"):
+                continue
+            stop = identifier(choice.get("finish_reason")) or stop
+            delta = mapping(choice.get("delta"))
+            text.append(word(delta.get("content")))
+            legacy = [{"function": delta["function_call"]}] if delta.get("function_call") else None
+            for _, piece in objects(delta.get("tool_calls") or legacy):
+                _extend(piece, calls, by_index)
+    ended = done or stop is not None
+    finished = calls if ended and stop != "error" else [call for call in calls[:-1] if call.text.rstrip().endswith("}")]
+    message = {"content": "".join(text), "tool_calls": [_whole(call) for call in finished]}
+    reply = read_reply({"choices": [{"message": message, "finish_reason": stop}], "usage": usage})
+    reply.ended = ended
+    return reply
+
+
+def _extend(piece: Json, calls: list[OpenBlock], by_index: dict[str | None, OpenBlock]) -> None:
+    index, call_id = identifier(piece.get("index")), identifier(piece.get("id"))
+    function = mapping(piece.get("custom")) or mapping(piece.get("function"))
+    name = identifier(function.get("name"))
+    call = by_index.get(index)
+    # Some servers give every call the same index, or none, and some repeat the name on every piece.
+    if call is None or (name and call.start["name"] and _is_another(call, call_id)):
+        call = by_index[index] = OpenBlock({"id": None, "name": None, "custom": bool(piece.get("custom"))})
+        calls.append(call)
+    call.start["id"] = call.start["id"] or call_id
+    call.start["name"] = call.start["name"] or name
+    if arguments := function.get("arguments") or function.get("input"):
+        call.pieces.append(compact(arguments) or "")
+        call.closed = call.pieces[-1].startswith("{") and call.pieces[-1].endswith("}") and len(call.pieces) == 1
+
+
+def _is_another(call: OpenBlock, call_id: str | None) -> bool:
+    return call_id != call.start["id"] if call_id and call.start["id"] else call.closed
+
+
+def _whole(call: OpenBlock) -> Json:
+    key, field = ("custom", "input") if call.start["custom"] else ("function", "arguments")
+    return {"id": call.start["id"], key: {"name": call.start["name"], field: call.text}}
+
+
+def _input_tokens(usage: Json) -> int | None:
+    prompt = token_sum(usage, "prompt_tokens") or 0
+    cached = token_sum(usage.get("prompt_tokens_details"), "cached_tokens")
+    cached = token_sum(usage, "cache_read_input_tokens", "cache_creation_input_tokens") or cached or 0
+    # Some gateways pass on Anthropic's way of counting, in which cached tokens come on top.
+    return (prompt + cached if cached > prompt else prompt) or None
