@@ -1,0 +1,1 @@
+"""Synthetic agent traffic, for trying the product with no agent at hand."""

@@ -1,0 +1,92 @@
+"""`toolwitness check`. It must start quickly, so nothing here may import the store."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+
+import click
+
+from toolwitness.audit.offline import judge_all
+from toolwitness.cli import options
+from toolwitness.cli.inputs import Inputs
+from toolwitness.cli.report import print_finding, print_summary
+from toolwitness.cli.settings import load_settings
+from toolwitness.cli.terminal import Failure, say, styled, write_json_lines
+from toolwitness.events.models import Verdict
+from toolwitness.events.record import Record
+from toolwitness.findings.finding import Finding
+
+SHOWN_PER_REASON = 10
+BLOCKED, UNOBSERVABLE = 1, 3
+
+Kind: TypeAlias = tuple[Verdict, str, str]  # verdict, check, reason
+
+
+@click.command("check")
+@options.paths
+@click.option("--json", "as_json", is_flag=True, help="Print every finding, passes too, one JSON object a line.")
+@click.option("--all", "show_all", is_flag=True, help=f"Explain more than {SHOWN_PER_REASON} findings of a reason.")
+@options.cap
+@options.tokenizer
+def command(paths: tuple[str, ...], as_json: bool, show_all: bool, cap: int | None, tokenizer: str | None) -> None:
+    """Judge files, folders or - (standard input), with no store.
+
+    Exits 0 if all passed, 1 if something is blocked, 3 if nothing is blocked but something is unobservable, and 2 for
+    wrong usage or input that was refused.
+    """
+    policy = load_settings(cap=cap, tokenizer=tokenizer).policy
+    inputs, tally = Inputs(paths), Counter[Kind]()
+    with inputs.records() as records:
+        if as_json:
+            write_json_lines(finding.to_json() for finding in _tallied(judge_all(records, policy), tally))
+        else:
+            report = Report(show_all)
+            for finding in _tallied(judge_all(report.noting_sources(records), policy), tally):
+                report.add(finding)
+    if not as_json and (tally or not inputs.refusals):
+        report.print(tally)
+    verdicts = {verdict for verdict, _, _ in tally}
+    if inputs.refusals:
+        raise SystemExit(Failure.exit_code)
+    raise SystemExit(BLOCKED if "blocked" in verdicts else UNOBSERVABLE if "unobservable" in verdicts else 0)
+
+
+class Report:
+    """The findings to explain, and where their events were read."""
+
+    def __init__(self, show_all: bool) -> None:
+        self._show_all = show_all
+        self._shown: defaultdict[Kind, list[Finding]] = defaultdict(list)
+        self._sources: dict[tuple[str, str], tuple[bytes, str]] = {}
+
+    def noting_sources(self, records: Iterable[Record]) -> Iterator[Record]:
+        for record in records:
+            key = record.conversation, record.id
+            # Of two events with one id, the one with the lower digest is judged.
+            if key not in self._sources or record.digest < self._sources[key][0]:
+                self._sources[key] = record.digest, record.source
+            yield record
+
+    def add(self, finding: Finding) -> None:
+        if finding.verdict != "passed":
+            alike = self._shown[finding.verdict, finding.check, finding.reason]
+            if self._show_all or len(alike) < SHOWN_PER_REASON:
+                alike.append(finding)
+
+    def print(self, tally: Counter[Kind]) -> None:
+        # Blocks first, and among them a cause before what it led to, such as the provider's refusal.
+        for kind in sorted(self._shown, key=lambda kind: (kind[0], kind[1] == "response", kind)):
+            for finding in self._shown[kind]:
+                keys = ((finding.conversation, event) for event in finding.events)
+                print_finding(finding, [self._sources[key][1] for key in keys if key in self._sources])
+                say()
+            if hidden := tally[kind] - len(self._shown[kind]):
+                say(styled(f"{hidden:,} more of {kind[1]}/{kind[2]} not shown; --all shows them.", bold=True))
+                say()
+        print_summary(tally)
+
+
+def _tallied(findings: Iterable[Finding], tally: Counter[Kind]) -> Iterator[Finding]:
+    for finding in findings:
+        tally[finding.verdict, finding.check, finding.reason] += 1
+        yield finding

@@ -1,0 +1,84 @@
+"""`toolwitness findings`."""
+
+import re
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+import click
+
+from toolwitness.cli import options
+from toolwitness.cli.report import print_list, print_summary
+from toolwitness.cli.settings import load_settings
+from toolwitness.cli.storage import opened_store
+from toolwitness.cli.terminal import say, write_json_lines
+from toolwitness.events.times import HOUR, SECOND, Micros, to_micros
+from toolwitness.findings.catalogue import CHECKS
+from toolwitness.findings.finding import VERDICTS
+from toolwitness.readers.validation import as_time
+from toolwitness.store.database import Database
+from toolwitness.store.queries import FindingFilter, Tally, count_findings, select_findings
+
+DEFAULT_LIMIT = 50
+
+_UNITS = {"s": SECOND, "m": 60 * SECOND, "h": HOUR, "d": 24 * HOUR, "w": 7 * 24 * HOUR}
+_AGE = re.compile(rf"([0-9]{{1,9}}) *([{''.join(_UNITS)}])")
+
+
+class Moment(click.ParamType):
+    name = "time"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Micros:
+        try:
+            if age := _AGE.fullmatch(value.strip().lower()):
+                moment = to_micros(datetime.now(UTC)) - int(age[1]) * _UNITS[age[2]]
+            else:
+                moment = to_micros(as_time(value))
+        except ValueError as error:
+            self.fail(f"{error}. An age such as 30m, 2h or 7d is read too.", param, ctx)
+        return max(moment, 0)
+
+
+@click.command("findings")
+@options.store
+@click.option("--json", "as_json", is_flag=True, help="Print every match, passes too, one JSON object a line.")
+@click.option("--verdict", "verdicts", multiple=True, type=click.Choice(VERDICTS, case_sensitive=False))
+@click.option("--check", "checks", multiple=True, type=click.Choice(list(CHECKS), case_sensitive=False))
+@click.option("--reason", "reasons", multiple=True, help="Such as missing_result.")
+@click.option("--agent", "agents", multiple=True)
+@click.option("--tool", "tools", multiple=True)
+@click.option("--conversation", "conversations", multiple=True)
+@click.option("--since", type=Moment(), help="At or after a time, a date (UTC), or an age such as 30m, 2h or 7d.")
+@click.option("--until", type=Moment(), help="Before a time, a date or an age.")
+@click.option(
+    "--limit",
+    type=click.IntRange(1, 2**53),
+    metavar="N",
+    help=f"Only the newest N.  [default: {DEFAULT_LIMIT}; none with --json]",
+)
+def command(store: str | None, as_json: bool, limit: int | None, **filters: Any) -> None:
+    """List the stored findings, newest first.
+
+    Passes are listed only with --verdict, --reason or --json. Repeat a filter to match any of its values.
+    """
+    wanted = FindingFilter(**filters)
+    with opened_store(load_settings(store=store).store) as opened:
+        if as_json:
+            write_json_lines(finding.to_json() for finding in select_findings(opened.database, wanted, limit=limit))
+            return
+        tally = print_newest(opened.database, wanted, limit or DEFAULT_LIMIT)
+        print_summary(tally)
+
+
+def print_newest(database: Database, wanted: FindingFilter, limit: int = DEFAULT_LIMIT) -> Tally:
+    """Returns the counts of everything that matches, listed or not."""
+    tally = count_findings(database, wanted)
+    if not (wanted.verdicts or wanted.reasons):
+        wanted = replace(wanted, verdicts=("blocked", "unobservable"))
+    shown = print_list(select_findings(database, wanted, limit=limit))
+    matches = sum(count for (verdict, _, _), count in tally.items() if verdict in (wanted.verdicts or VERDICTS))
+    if matches > shown:
+        say(f"{matches - shown:,} older not shown; raise --limit, or use --json.")
+    if shown:
+        say()
+    return tally

@@ -1,0 +1,67 @@
+"""Reading the paths on a command line, with progress and refusals on standard error."""
+
+import gc
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from toolwitness.audit.tokenizer import TokenizerError
+from toolwitness.cli.terminal import Failure, warn
+from toolwitness.events.record import Record
+from toolwitness.events.times import to_micros
+from toolwitness.readers.errors import InputError
+from toolwitness.readers.files import read_paths
+
+_BYTES_WORTH_A_BAR = 4 * 1024 * 1024
+
+
+@dataclass
+class Inputs:
+    """Says, once the records are read, whether any input was refused."""
+
+    paths: Sequence[str]
+    refusals: int = 0
+
+    @contextmanager
+    def records(self) -> Iterator[Iterator[Record]]:
+        gc.freeze()  # the modules are loaded, and need not be walked again
+        try:
+            with _progress_bar() as progress:
+                yield read_paths(self.paths, now=to_micros(datetime.now(UTC)), refuse=self._refuse, progress=progress)
+        except TokenizerError as error:
+            raise Failure(str(error)) from error
+
+    def _refuse(self, error: InputError) -> None:
+        self.refusals += 1
+        warn(f"Error: {error}")
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int | None], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    bar = None
+
+    def advance(done: int, total: int | None) -> None:
+        nonlocal bar
+        if bar is None and (total or done) >= _BYTES_WORTH_A_BAR:
+            # Imported here, so that checking a small file does not pay for it.
+            from rich.console import Console
+            from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+
+            columns = ("Judging", BarColumn(), DownloadColumn(), TimeRemainingColumn())
+            console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+            bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
+            bar.add_task("", total=total)
+            bar.start()
+        if bar is not None:
+            bar.update(bar.task_ids[0], completed=done)
+
+    try:
+        yield advance
+    finally:
+        if bar is not None:
+            bar.stop()

@@ -1,0 +1,136 @@
+"""`toolwitness show`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+import click
+
+from toolwitness.cli import options
+from toolwitness.cli.report import SHORT_ID, clock, headline, print_fields, print_finding, print_summary
+from toolwitness.cli.settings import load_settings
+from toolwitness.cli.storage import opened_store
+from toolwitness.cli.terminal import Failure, counted, say, styled, write_bytes, write_json_lines
+from toolwitness.cli.timeline import Step, Timeline
+from toolwitness.events.values import as_text, excerpt
+from toolwitness.findings.finding import Finding
+from toolwitness.store.database import Database
+from toolwitness.store.queries import (
+    FindingFilter,
+    Tally,
+    has_conversation,
+    select_findings,
+    select_records,
+    when_judged,
+)
+
+_ID_PREFIX = re.compile("[0-9a-f]{4,32}")
+_INDENT = " " * len(clock(0))
+
+
+@click.command("show")
+@click.argument("name", metavar="FINDING|CONVERSATION")
+@options.store
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object: conversation, findings and events.")
+@click.option("--original", metavar="EVENT", help="Write the exact bytes of this event, named by its id or digest.")
+def command(name: str, store: str | None, as_json: bool, original: str | None) -> None:
+    """Show one finding with its evidence, or one conversation as a timeline.
+
+    A finding is named by its id, or by the first four or more characters of it.
+    """
+    if as_json and original is not None:
+        raise click.UsageError("--json and --original cannot be combined.")
+    with opened_store(load_settings(store=store).store) as opened:
+        database = opened.database
+        finding = None if has_conversation(database, name) else _finding_named(database, name)
+        conversation = finding.conversation if finding else name
+        if original is not None:
+            _write_original(database, conversation, original)
+            return
+        timeline = Timeline(select_records(database, conversation, finding.events if finding else None))
+        findings = [finding] if finding else list(select_findings(database, FindingFilter(conversations=[name])))[::-1]
+        if as_json:
+            listed = {
+                "findings": [each.to_json() for each in findings],
+                "events": [s.to_json() for s in timeline.steps],
+            }
+            write_json_lines([{"conversation": conversation} | listed])
+        elif finding:
+            _print_evidence(database, finding, timeline)
+        else:
+            _print_timeline(conversation, timeline, findings)
+
+
+def _finding_named(database: Database, name: str) -> Finding:
+    prefix = name.strip().lower()
+    found = (
+        list(select_findings(database, FindingFilter(id_prefix=prefix), limit=5))
+        if _ID_PREFIX.fullmatch(prefix)
+        else []
+    )
+    if not found:
+        raise Failure(
+            f"The store {database.name} has no conversation or finding {excerpt(name)!r}. "
+            "`toolwitness findings` lists both."
+        )
+    if len(found) > 1:
+        raise Failure(
+            f"Several findings start with {prefix}: {', '.join(each.id for each in found)}. Give more of the id."
+        )
+    return found[0]
+
+
+def _write_original(database: Database, conversation: str, event: str) -> None:
+    # Of two events with one id, the one with the lower digest is the one that was judged.
+    record = min(select_records(database, conversation, [event]), key=lambda each: each.digest, default=None)
+    if record is None:
+        raise Failure(f"The conversation {conversation!r} has no event {event!r}. Without --original they are listed.")
+    write_bytes([record.original])
+
+
+def _print_evidence(database: Database, finding: Finding, timeline: Timeline) -> None:
+    print_finding(finding, [step.source for step in timeline.steps])
+    judged = when_judged(database, finding)
+    print_fields(
+        [
+            ("Id", finding.id),
+            ("Time", clock(finding.time)),
+            ("Agent", finding.agent),
+            ("Provider", finding.provider),
+            ("Model", finding.model),
+            ("Judged", judged and f"{clock(judged.at)} under policy {judged.policy}"),
+        ]
+    )
+    if finding.evidence:
+        say()
+        say(styled("Evidence", bold=True))
+        print_fields((key, as_text(value)) for key, value in finding.evidence.items())
+    say()
+    say(styled("Events", bold=True))
+    for step in timeline.steps:
+        _print_step(step)
+
+
+def _print_timeline(conversation: str, timeline: Timeline, findings: Sequence[Finding]) -> None:
+    position = {step.id: number for number, step in enumerate(timeline.steps)}
+    # Each finding stands under the last event that it rests on, by when the reader has seen all of them.
+    marks: defaultdict[int, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        last = max((position[event] for event in finding.events if event in position), default=len(timeline.steps) - 1)
+        marks[last].append(finding)
+    say(styled(f"Conversation {conversation}: {counted(len(timeline.steps), 'event')}", bold=True))
+    say()
+    for number, step in enumerate(timeline.steps):
+        _print_step(step)
+        for line in timeline.new_messages(step):
+            say(_INDENT, styled(f"| {line}", dim=True))
+        for finding in marks[number]:
+            if finding.verdict != "passed":
+                say(_INDENT, "!", headline(finding), styled(finding.id[:SHORT_ID], dim=True))
+                say(_INDENT, " ", styled(finding.message))
+    say()
+    print_summary(Tally((finding.verdict, finding.check, finding.reason) for finding in findings))
+
+
+def _print_step(step: Step) -> None:
+    say(clock(step.time), styled(step.id), styled(step.type, bold=True), styled(step.summary))

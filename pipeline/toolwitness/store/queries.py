@@ -1,0 +1,112 @@
+"""What the commands and pages ask of the store."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple, TypeAlias
+
+from toolwitness.events.models import Verdict
+from toolwitness.events.record import Record
+from toolwitness.events.times import Micros
+from toolwitness.events.values import loads
+from toolwitness.findings.finding import Finding
+from toolwitness.readers.records import revive
+from toolwitness.store.database import Database
+
+Tally: TypeAlias = Counter[tuple[Verdict, str, str]]  # by verdict, check and reason
+
+_NAMES_PER_QUERY = 5000
+_FIELDS = [field.name for field in fields(Finding)]
+_COLUMNS = ", ".join("toUnixTimestamp64Micro(time)" if name == "time" else f"`{name}`" for name in _FIELDS)
+
+
+@dataclass(frozen=True)
+class FindingFilter:
+    """A finding matches if it has one of the values of each field that has any."""
+
+    verdicts: Collection[Verdict] = ()
+    checks: Collection[str] = ()
+    reasons: Collection[str] = ()
+    agents: Collection[str] = ()
+    tools: Collection[str] = ()
+    conversations: Collection[str] = ()
+    since: Micros | None = None  # inclusive
+    until: Micros | None = None  # exclusive
+    id_prefix: str | None = None
+
+    def to_sql(self) -> tuple[str, dict[str, Any]]:
+        """A condition on the `findings` view, and its parameters."""
+        choices = {
+            "verdict": self.verdicts,
+            "check": self.checks,
+            "reason": self.reasons,
+            "agent": self.agents,
+            "tool": self.tools,
+            "conversation": self.conversations,
+        }
+        parameters: dict[str, Any] = {column: list(values) for column, values in choices.items() if values}
+        conditions = [f"`{column}` IN %({column})s" for column in parameters]
+        for name, value, condition in [
+            ("since", self.since, "time >= fromUnixTimestamp64Micro(toInt64(%(since)s), 'UTC')"),
+            ("until", self.until, "time < fromUnixTimestamp64Micro(toInt64(%(until)s), 'UTC')"),
+            ("prefix", self.id_prefix, "startsWith(id, %(prefix)s)"),
+        ]:
+            if value is not None:
+                parameters[name] = value
+                conditions.append(condition)
+        return " AND ".join(conditions) or "1", parameters
+
+
+class Judged(NamedTuple):
+    """When a finding got its verdict, and under which policy."""
+
+    at: Micros
+    policy: str
+
+
+def select_findings(database: Database, wanted: FindingFilter, *, limit: int | None = None) -> Iterator[Finding]:
+    """Newest first."""
+    condition, parameters = wanted.to_sql()
+    sql = f"SELECT {_COLUMNS} FROM findings WHERE {condition} ORDER BY time DESC, conversation, id"
+    for row in database.rows(sql if limit is None else f"{sql} LIMIT {limit:d}", parameters):
+        finding = Finding(*row)
+        finding.events, finding.evidence = tuple(finding.events), loads(row[_FIELDS.index("evidence")] or "{}")
+        yield finding
+
+
+def count_findings(database: Database, wanted: FindingFilter) -> Tally:
+    """For any number of conversations."""
+    names, tally = sorted(set(wanted.conversations)), Tally()
+    for start in range(0, len(names) or 1, _NAMES_PER_QUERY):
+        condition, parameters = replace(wanted, conversations=names[start : start + _NAMES_PER_QUERY]).to_sql()
+        sql = f"SELECT verdict, `check`, reason, count() FROM findings WHERE {condition} GROUP BY ALL"
+        for verdict, check, reason, count in database.rows(sql, parameters):
+            tally[verdict, check, reason] += count
+    return tally
+
+
+def when_judged(database: Database, finding: Finding) -> Judged | None:
+    """None if it has been withdrawn since it was read."""
+    condition, parameters = FindingFilter(conversations=[finding.conversation], id_prefix=finding.id).to_sql()
+    sql = f"SELECT toUnixTimestamp64Micro(judged_at), policy FROM findings WHERE {condition}"
+    return next(iter([Judged(*row) for row in database.rows(sql, parameters)]), None)
+
+
+def has_conversation(database: Database, conversation: str) -> bool:
+    sql = "SELECT 1 FROM events WHERE conversation = %(conversation)s LIMIT 1"
+    return bool(list(database.rows(sql, {"conversation": conversation})))
+
+
+def select_records(database: Database, conversation: str, names: Collection[str] | None = None) -> Iterator[Record]:
+    """A conversation's originals, read again, in no order. `names` keeps those with one of these ids or digests."""
+    sql = (
+        "SELECT original, form, id, toUnixTimestamp64Micro(time), source FROM events "
+        "WHERE conversation = %(conversation)s"
+    )
+    if names is not None:
+        sql += " AND (id IN %(names)s OR digest IN %(names)s)"
+    parameters = {"conversation": conversation, "names": list(names or ())}
+    for original, form, id, time, source in database.rows(sql, parameters, binary=True):
+        yield revive(
+            original, form=form.decode(), conversation=conversation, id=id.decode(), time=time, source=source.decode()
+        )

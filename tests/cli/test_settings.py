@@ -1,0 +1,59 @@
+from pathlib import Path
+
+import pytest
+
+from toolwitness.checks.policy import Policy
+from toolwitness.cli.settings import load_settings
+from toolwitness.cli.terminal import Failure
+
+FILE = Path("toolwitness.toml")
+
+
+def test_without_settings_the_policy_is_the_default_one():
+    assert load_settings().policy.id == Policy().id
+
+
+def test_flags_win_over_variables_and_variables_over_the_file(monkeypatch):
+    FILE.write_bytes(b'\xef\xbb\xbfcap = 1\r\nstore = "file"\r\ncall_timeout = 5\r\n[agent_caps]\r\nScout = 7\r\n')
+    monkeypatch.setenv("TOOLWITNESS_CAP", "2")
+    monkeypatch.setenv("TOOLWITNESS_STORE", "variable")
+    settings = load_settings(store="flag", cap=None)
+    assert (settings.store, settings.policy) == ("flag", Policy(2, {"Scout": 7}, 5.0))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("call-timeout = 5", "no setting call-timeout. Did you mean call_timeout"),
+        ("colour = 1", "The settings are store, cap"),
+        ("cap = 0", "toolwitness.toml: cap is not valid"),
+        ("cap = true", "toolwitness.toml: cap is not valid"),
+        ("call_timeout = nan", "call_timeout is not valid"),
+        ("agent_caps = {scout = 'many'}", "agent_caps.scout is not valid"),
+        ("cap = ", "cannot be read as TOML"),
+    ],
+)
+def test_a_fault_in_the_file_is_named(text, message):
+    FILE.write_text(text)
+    with pytest.raises(Failure, match=message):
+        load_settings()
+
+
+@pytest.mark.parametrize("variable", ["TOOLWITNESS_CAP", "TOOLWITNESS_AGENT_CAPS"])
+def test_a_bad_variable_is_named(monkeypatch, variable):
+    monkeypatch.setenv(variable, "many")
+    with pytest.raises(Failure, match=variable):
+        load_settings()
+
+
+def test_a_bad_flag_is_named():
+    with pytest.raises(Failure, match="--cap"):
+        load_settings(cap=-1)
+
+
+def test_only_a_variable_that_looks_misspelt_draws_a_warning(monkeypatch, capsys):
+    for variable in ["TOOLWITNESS_TOKENISER", "TOOLWITNESS_STORE_PASSWORD", "TOOLWITNESS_SERVICE_HOST"]:
+        monkeypatch.setenv(variable, "x")
+    load_settings()
+    [warning] = capsys.readouterr().err.splitlines()
+    assert warning.endswith("Did you mean TOOLWITNESS_TOKENIZER?")
