@@ -62,7 +62,7 @@ class Matching:
         previous: Turn | None = None
         after: Block | None = None
         for turn in turns:
-            if self._dialect == "gemini" and is_blank(turn):
+            if self._dialect == "gemini" and is_closing_chunk(turn):
                 continue
             if previous is None or not self._joins(previous, turn):
                 self.steps.append(turn)
@@ -94,7 +94,7 @@ class Matching:
             return any(isinstance(part, Result) for part in previous.parts)
         if self._dialect == "openai-responses":
             return not any(isinstance(part, Block) and part.kind == "text" for part in turn.parts)
-        return False
+        return self._dialect == "gemini" and first_call(previous) is not None and first_call(turn) is not None
 
     def _call(self, call: Call, place: Place) -> None:
         earlier = self._latest.get(call.id) if call.id else None
@@ -183,9 +183,15 @@ class Matching:
             self._strays[result.id] = loose
 
 
-def is_blank(turn: Turn) -> bool:
-    """A stream's closing chunk, which some clients store as a turn of its own."""
-    return all(isinstance(part, Block) and mapping(part.raw).get("text") == "" for part in turn.parts)
+def first_call(turn: Turn) -> Call | None:
+    """The first that the client has to answer."""
+    return next((part for part in turn.parts if isinstance(part, Call) and not part.server), None)
+
+
+def is_closing_chunk(turn: Turn) -> bool:
+    """The empty end of a Gemini stream, which some clients store as a turn of its own."""
+    blank = (isinstance(part, Block) and mapping(part.raw).get("text") == "" for part in turn.parts)
+    return turn.role == "assistant" and all(blank)
 
 
 def _is_answered(use: Use) -> bool:

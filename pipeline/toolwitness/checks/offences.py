@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from toolwitness.checks.matching import is_blank
+from toolwitness.checks.matching import first_call, is_closing_chunk
 from toolwitness.checks.structure import Offence, provider_rules, refusal_text
 from toolwitness.dialects.fields import compact
 from toolwitness.dialects.providers import Rules
 from toolwitness.dialects.refusals import refuses_block_type, refuses_turn_order, refuses_unsigned_call
-from toolwitness.dialects.shape import Block, Call, Exchange, History, Turn, spell
+from toolwitness.dialects.shape import Block, Exchange, History, Turn, spell
 from toolwitness.events.values import digest_of, excerpt
 
 _SUSPECT = ("artifact", "foreign", "foreign_tool")
@@ -47,9 +47,10 @@ def _offending(suspects: list[Block], exchange: Exchange, rules: Rules | None) -
     if refuses_block_type(error):
         # The text goes on to list the types that are taken, and none of those is the culprit.
         complaint = re.split(r"(?i)supported values|expected tags|, expected|are expected", error)[0]
-        named = foreign.intersection(re.findall(r"[\w-]+", complaint))
-        names_none = not re.search(r"['`\"][\w.-]+['`\"]", complaint) and not any(map(always, suspects))
-        refused |= named or (foreign if names_none else set())
+        if named := re.findall(r"""['`"]([\w.-]+)\\*['`"]""", complaint):
+            refused |= foreign.intersection(named)
+        elif not any(map(always, suspects)):
+            refused = foreign
     return [block for block in suspects if always(block) or (block.kind == "foreign" and block.type in refused)]
 
 
@@ -76,24 +77,27 @@ def _block_offence(block: Block, history: History) -> Offence:
 
 
 def _turn_offences(exchange: Exchange, history: History, rules: Rules) -> Iterator[Offence]:
-    ordered = rules.turn_order or refuses_turn_order(refusal_text(exchange, "refused_pairing") or "")
+    refused = refuses_turn_order(refusal_text(exchange, "refused_pairing") or "")
+    ordered = rules.turn_order or refused
     signed = bool(rules.signing_models and re.search(rules.signing_models, (exchange.model or "").lower()))
     # A framework's copy of a call does not show whether the request carried its signature.
     if history.dialect in ("gemini", "openai-chat"):
         signed = signed or refuses_unsigned_call(refusal_text(exchange, "refused_content") or "")
     if not (ordered or signed):
         return
-    turns = [turn for turn in history.turns if turn.role != "system" and not is_blank(turn)]
+    turns = [turn for turn in history.turns if turn.role != "system" and not is_closing_chunk(turn)]
     # Signatures are checked only since the user last said something, and only on the first call of each step.
     current = max((n for n, turn in enumerate(turns) if _is_prompt(turn)), default=-1)
     step_has_call = False
     for n, turn in enumerate(turns):
         step_has_call = step_has_call and turn.role == "assistant"
-        call = next((part for part in turn.parts if isinstance(part, Call) and not part.server), None)
+        call = first_call(turn)
         if call is None:
             continue
         problems = {}
-        if ordered and (turns[n - 1].role == "assistant" if n else not history.partial):
+        # Gemini is on record taking one round's calls over several turns.
+        excused = step_has_call and not refused
+        if ordered and not excused and (turns[n - 1].role == "assistant" if n else not history.partial):
             stands = f"follows the model's turn at {spell(turns[n - 1].path)}" if n else "opens the history"
             problems["invalid_turn_order"] = f"{stands}, but must follow a user turn or a function response"
         if signed and n > current and not step_has_call and not call.signed:

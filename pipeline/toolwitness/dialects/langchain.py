@@ -81,7 +81,7 @@ def _content(content: Any, path: Path) -> list[Part]:
 
 
 def _with_listed_calls(content: list[Part], fields: Json, path: Path) -> list[Part]:
-    """The message's calls, each once: `tool_calls` repeats the blocks in `content`, as a lenient parse of their text."""
+    """The message's calls, each once: `tool_calls` repeats the blocks in `content`, leniently parsed."""
     listed = [
         Call((*path, key, n), identifier(entry.get("id")), identifier(entry.get("name")), entry.get("args"))
         for key in ("tool_calls", "invalid_tool_calls")

@@ -22,8 +22,7 @@ _TOKENS = rf"(?P<tokens>{_N})"
 _ERROR = r"(?:<tool_use_error>)?(?:Error: )?"
 _EDGE = 600  # characters at either end in which a header or a footer stands
 
-_OPENERS = ("<persisted-output>", "<tool_use_error>", "Error: ", "Output too", "Tool result too", "File content (")
-_OPENERS += ("result (", "MCP tool ")
+_OPENERS = ("<persisted-", "<tool_use_e", "Error: ", "Output too", "Tool result", "File content", "result (", "MCP ")
 _AT_START = (
     ("claude-code", r"(?:<persisted-output>\s*)?Output too large \([\d.,]+ ?[KMG]?B\)\. Full output saved to"),
     ("claude-code", rf"{_ERROR}result \({_N} characters[^)\n]*\) exceeds maximum allowed tokens"),

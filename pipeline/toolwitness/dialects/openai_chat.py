@@ -30,7 +30,8 @@ def read_message(message: Json, path: Path) -> Turn:
 def read_calls(message: Json, path: Path) -> list[Call]:
     if entries := message.get("tool_calls"):
         return [read_call(entry, (*path, "tool_calls", n)) for n, entry in objects(entries)]
-    if legacy := mapping(message.get("function_call")):
+    # Some servers fill this in with empty strings.
+    if (legacy := mapping(message.get("function_call"))).get("name"):
         return [read_call({"function": legacy}, (*path, "function_call"))]
     return []
 
@@ -64,7 +65,9 @@ def read_chunks(chunks: list[Json], done: bool = False) -> Reply:
             stop = identifier(choice.get("finish_reason")) or stop
             delta = mapping(choice.get("delta"))
             text.append(word(delta.get("content")))
-            legacy = [{"function": delta["function_call"]}] if delta.get("function_call") else None
+            legacy = (
+                [{"function": delta["function_call"]}] if any(mapping(delta.get("function_call")).values()) else None
+            )
             for _, piece in objects(delta.get("tool_calls") or legacy):
                 _extend(piece, calls, by_index)
     ended = done or stop is not None
