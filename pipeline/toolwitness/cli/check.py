@@ -2,24 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from typing import TypeAlias
 
 import click
 
 from toolwitness.audit.offline import judge_all
 from toolwitness.cli import options
 from toolwitness.cli.inputs import Inputs
-from toolwitness.cli.report import print_finding, print_summary
+from toolwitness.cli.report import Kind, print_finding, print_summary
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.terminal import Failure, say, styled, write_json_lines
-from toolwitness.events.models import Verdict
 from toolwitness.events.record import Record
 from toolwitness.findings.finding import Finding
 
 SHOWN_PER_REASON = 10
 BLOCKED, UNOBSERVABLE = 1, 3
-
-Kind: TypeAlias = tuple[Verdict, str, str]  # verdict, check, reason
 
 
 @click.command("check")

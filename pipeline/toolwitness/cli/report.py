@@ -5,6 +5,7 @@ import sys
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias
 
 from toolwitness.cli.terminal import counted, say, styled
 from toolwitness.events.models import Verdict
@@ -12,6 +13,8 @@ from toolwitness.events.times import Micros, to_datetime
 from toolwitness.events.values import as_text, excerpt
 from toolwitness.findings.catalogue import CAUSES, REASONS
 from toolwitness.findings.finding import VERDICTS, Finding
+
+Kind: TypeAlias = tuple[Verdict, str, str]  # verdict, check, reason
 
 SHORT_ID = 12
 
@@ -50,8 +53,8 @@ def print_list(findings: Iterable[Finding]) -> int:
     return shown
 
 
-def print_summary(tally: Counter[tuple[Verdict, str, str]], scope: str = "") -> None:
-    """The verdicts apart, then each reason that is not a pass. `tally` counts by verdict, check and reason."""
+def print_summary(tally: Counter[Kind], scope: str = "") -> None:
+    """The verdicts apart, then each reason that is not a pass."""
     totals = {verdict: sum(count for kind, count in tally.items() if kind[0] == verdict) for verdict in VERDICTS}
     verdicts = (
         _coloured(f"{count:,} {verdict}", verdict) if count else f"0 {verdict}" for verdict, count in totals.items()
@@ -78,12 +81,12 @@ def _explanation(finding: Finding, sources: Sequence[str]) -> Iterator[tuple[str
     yield "Where", ", ".join(dict.fromkeys(sources))
     for key, label in _POSITIONS.items():
         yield label, as_text(evidence.get(key) or "")
-    yield "What", finding.message or (reason and reason.explanation)
+    yield "What", finding.message or (reason.explanation if reason else None)
     yield "Likely cause", CAUSES.get(as_text(evidence.get("cause")))
     yield "Also", ", ".join(map(as_text, evidence.get("also") or ()))
     yield "Caused by", finding.caused_by and f"finding {finding.caused_by[:SHORT_ID]}"
     yield "Outcome", None if finding.enforced is None else _ENFORCED[finding.enforced]
-    yield "Retrying", reason and reason.retry
+    yield "Retrying", reason.retry if reason else None
     yield "What to do", finding.action
     yield "Finding", f"{finding.id[:SHORT_ID]} in conversation {excerpt(finding.conversation)}"
 

@@ -43,7 +43,7 @@ class Settings(BaseSettings):
         return Policy(self.cap, self.agent_caps, float(self.call_timeout), self.tokenizer or None)
 
 
-def load_settings(**flags: object) -> Settings:
+def load_settings(**flags: Any) -> Settings:
     """A flag that is None was not given."""
     given = {name: value for name, value in flags.items() if value is not None}
     variables = _read_variables()

@@ -55,7 +55,9 @@ class Timeline:
         if not isinstance(event, ModelCall | HistorySnapshot):
             step.summary = _summarise(event)
             return step
-        exchange = read_exchange(event) if isinstance(event, ModelCall) else read_snapshot(event)
+        exchange = (
+            read_exchange(event) if isinstance(event, ModelCall) else read_snapshot(event.messages, event.dialect)
+        )
         step.summary = _summarise_exchange(exchange)
         turns = [
             *(exchange.history.turns if exchange.history else ()),

@@ -4,7 +4,7 @@ import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, Protocol, TypeAlias
+from typing import Any, BinaryIO, Protocol, TypeAlias, cast
 
 from clickhouse_connect.driver.binding import finalize_query, quote_identifier
 from clickhouse_connect.driver.client import Client
@@ -23,6 +23,8 @@ _SETTINGS = {
     "max_query_size": 64 * 1024 * 1024,  # a batch's conversations are looked up in one query
     "session_timezone": "UTC",
 }
+# `readonly` goes last, since nothing can be set after it.
+_EXPORT_SETTINGS = _SETTINGS | {"output_format_pretty_color": 0, "readonly": 1}
 _CHUNK_BYTES = 1024 * 1024
 
 # ClickHouse's names for the errors that can pass without anyone changing the statement.
@@ -145,7 +147,7 @@ class PooledDatabase:
             if not selects:  # the embedded engine streams nothing else
                 yield client.raw_query(query, fmt=fmt)
                 return
-            with client.raw_stream(query, fmt=fmt) as stream:
+            with cast(BinaryIO, client.raw_stream(query, fmt=fmt)) as stream:
                 yield from iter(lambda: stream.read(_CHUNK_BYTES), b"")
 
     def exclusive(self) -> AbstractContextManager[object]:
@@ -170,8 +172,8 @@ class PooledDatabase:
     def _open_client(self, *, readonly: bool = False) -> Client:
         client = self._location.open_client()
         self._clients.append(client)
-        # `readonly` goes last, since nothing can be set after it. A read-only account can set none of them.
-        for name, value in (_SETTINGS | {"readonly": 1} if readonly else _SETTINGS).items():
+        for name, value in (_EXPORT_SETTINGS if readonly else _SETTINGS).items():
+            # A read-only account may set none of them.
             if name in client.server_settings and not client.server_settings[name].readonly:
                 client.set_client_setting(name, value)
         return client

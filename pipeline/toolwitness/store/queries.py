@@ -2,22 +2,20 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 from toolwitness.events.models import Verdict
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
-from toolwitness.events.values import loads
 from toolwitness.findings.finding import Finding
-from toolwitness.readers.records import revive
 from toolwitness.store.database import Database
+from toolwitness.store.rows import SELECT_FINDING, SELECT_RECORD, decode_finding, decode_record
 
 Tally: TypeAlias = Counter[tuple[Verdict, str, str]]  # by verdict, check and reason
 
 _NAMES_PER_QUERY = 5000
-_FIELDS = [field.name for field in fields(Finding)]
-_COLUMNS = ", ".join("toUnixTimestamp64Micro(time)" if name == "time" else f"`{name}`" for name in _FIELDS)
+_ID_LENGTH = 32
 
 
 @dataclass(frozen=True)
@@ -46,10 +44,11 @@ class FindingFilter:
         }
         parameters: dict[str, Any] = {column: list(values) for column, values in choices.items() if values}
         conditions = [f"`{column}` IN %({column})s" for column in parameters]
+        whole_id = len(self.id_prefix or "") == _ID_LENGTH  # only equality can use the index
         for name, value, condition in [
             ("since", self.since, "time >= fromUnixTimestamp64Micro(toInt64(%(since)s), 'UTC')"),
             ("until", self.until, "time < fromUnixTimestamp64Micro(toInt64(%(until)s), 'UTC')"),
-            ("prefix", self.id_prefix, "startsWith(id, %(prefix)s)"),
+            ("prefix", self.id_prefix, "id = %(prefix)s" if whole_id else "startsWith(id, %(prefix)s)"),
         ]:
             if value is not None:
                 parameters[name] = value
@@ -67,11 +66,8 @@ class Judged(NamedTuple):
 def select_findings(database: Database, wanted: FindingFilter, *, limit: int | None = None) -> Iterator[Finding]:
     """Newest first."""
     condition, parameters = wanted.to_sql()
-    sql = f"SELECT {_COLUMNS} FROM findings WHERE {condition} ORDER BY time DESC, conversation, id"
-    for row in database.rows(sql if limit is None else f"{sql} LIMIT {limit:d}", parameters):
-        finding = Finding(*row)
-        finding.events, finding.evidence = tuple(finding.events), loads(row[_FIELDS.index("evidence")] or "{}")
-        yield finding
+    sql = f"SELECT {SELECT_FINDING} FROM findings WHERE {condition} ORDER BY time DESC, conversation, id"
+    return map(decode_finding, database.rows(sql if limit is None else f"{sql} LIMIT {limit:d}", parameters))
 
 
 def count_findings(database: Database, wanted: FindingFilter) -> Tally:
@@ -93,20 +89,14 @@ def when_judged(database: Database, finding: Finding) -> Judged | None:
 
 
 def has_conversation(database: Database, conversation: str) -> bool:
-    sql = "SELECT 1 FROM events WHERE conversation = %(conversation)s LIMIT 1"
+    sql = "SELECT 1 FROM stored_events WHERE conversation = %(conversation)s LIMIT 1"
     return bool(list(database.rows(sql, {"conversation": conversation})))
 
 
 def select_records(database: Database, conversation: str, names: Collection[str] | None = None) -> Iterator[Record]:
     """A conversation's originals, read again, in no order. `names` keeps those with one of these ids or digests."""
-    sql = (
-        "SELECT original, form, id, toUnixTimestamp64Micro(time), source FROM events "
-        "WHERE conversation = %(conversation)s"
-    )
+    sql = f"SELECT {SELECT_RECORD} FROM events WHERE conversation = %(conversation)s"
     if names is not None:
         sql += " AND (id IN %(names)s OR digest IN %(names)s)"
     parameters = {"conversation": conversation, "names": list(names or ())}
-    for original, form, id, time, source in database.rows(sql, parameters, binary=True):
-        yield revive(
-            original, form=form.decode(), conversation=conversation, id=id.decode(), time=time, source=source.decode()
-        )
+    return map(decode_record, database.rows(sql, parameters, binary=True))
