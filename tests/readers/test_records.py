@@ -79,6 +79,10 @@ def test_any_other_time_is_a_problem_that_says_why(time, cause):
     assert (record.conversation, record.id, record.time) == ("c", "e1", NOW)
 
 
+def test_numbers_may_be_written_as_text():
+    assert record_of(event(v="1", seq="2")).events == record_of(event(v=1, seq=2)).events != ()
+
+
 def test_keys_types_and_words_may_be_in_another_case():
     exact = event(type="tool.reduction", reducer="R", generic=True, level="x", reason="round_total_overflow")
     exact["notice"] = {"next_action": "read_file"}

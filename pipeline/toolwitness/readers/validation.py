@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
 
 Fields: TypeAlias = dict[str, Any]
+Word = TypeVar("Word", str, int)
 
 # Text such as "20260131" also reads as Unix seconds, of 1970 to 1973, so times that early get a second look.
 _EIGHT_DIGITS: Micros = 10**8 * SECOND
@@ -118,13 +119,13 @@ def _describe(fault: "ErrorDetails") -> str:
     return f"field `{field}`: {wanted} (got {excerpt(repr(fault['input']), 60)})"
 
 
-def _word_among(word: Any, words: tuple[Any, ...]) -> str | None:
+def _word_among(word: Any, words: tuple[Word, ...]) -> Word | None:
     return _by_fold(words).get(_fold(word)) if isinstance(word, str) else None
 
 
 @cache
-def _by_fold(words: tuple[Any, ...]) -> dict[str, str]:
-    return {_fold(word): word for word in words if isinstance(word, str)}
+def _by_fold(words: tuple[Any, ...]) -> dict[str, Any]:
+    return {_fold(str(word)): word for word in words}
 
 
 def _fold(word: str) -> str:
