@@ -74,7 +74,7 @@ class ThreadLedger:
     def repair(self, fact: RepairFact) -> None:
         if fact.action == "add_result" and fact.call_id is not None:
             use = self._uses.for_mention(fact.call_id, fact.origin)
-            use.added = use.added or fact.origin
+            use.added, use.repaired = use.added or fact.origin, True
             self._changed[use] = None
 
     def exchange(self, fact: ExchangeFact) -> None:
@@ -138,7 +138,9 @@ class ThreadLedger:
         blocks = []
         rounds = {pair.round: use.round for pair, use in zip(pairs, uses, strict=True) if use.round and pair.call}
         for pair, use in zip(pairs, uses, strict=True):
-            use.tool = use.tool or pair.tool
+            if pair.tool and not use.tool:
+                use.tool = pair.tool
+                self._touch(use)
             if use.round is None:
                 self._join(use, rounds.get(pair.round) or rounds.setdefault(pair.round, Round(None)))
             if pair.call and (broken := self._see_call(use, pair.call_id, pair.call, origin)):
@@ -161,7 +163,7 @@ class ThreadLedger:
         if use.call is None:
             use.call, use.called, use.tool = call, origin, call.tool or use.tool
             self._uses.index(call_id, use, call)
-            self._changed[use] = None
+            self._touch(use)
         elif call.asynchronous and not use.call.asynchronous:
             use.call = use.call._replace(asynchronous=True)
             self._changed[use] = None
@@ -182,7 +184,7 @@ class ThreadLedger:
                 use.added = origin
                 self._changed[use] = None
             return
-        if use.added and not use.results and use.first_shown is None:
+        if use.repaired and not use.results and use.first_shown is None:
             return  # the result that a reported repair added, replayed
         assert use.round is not None
         chars = _chars(result)
@@ -242,6 +244,9 @@ class ThreadLedger:
     def _resize(self, use: Use, origin: Origin) -> None:
         if use.round is None and origin.round is not None:
             self._join(use, self._named_round(origin.round))
+        self._touch(use)
+
+    def _touch(self, use: Use) -> None:
         if use.round is not None:
             self._reweigh[use.round] = None
         self._changed[use] = None

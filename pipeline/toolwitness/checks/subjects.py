@@ -82,7 +82,8 @@ class Use(Subject):
 
     results: list[ResultFact] = field(default_factory=list)  # tool.result events
     result_history: int = 0  # the thread's latest history when the result was first seen
-    added: Origin | None = None  # a repair gave it a result
+    added: Origin | None = None  # it was given a placeholder result
+    repaired: bool = False  # by a repair that was reported as an event
     reductions: dict[Reduction, Origin] = field(default_factory=dict)
 
     first_shown: Carried | None = None

@@ -45,7 +45,7 @@ def encode_records(records: Iterable[Record]) -> bytes:
     for record in records:
         agent = (record.events[0].agent or "") if record.events else ""
         for text in (record.conversation, record.id, record.type, record.form, agent, record.source):
-            raw = text.encode("utf-8", "replace")  # a file's name need not be Unicode
+            raw = text.encode()
             pieces += (_LENGTHS[len(raw)], raw)
         original = record.original
         pieces += (_DIGEST_AND_TIMES(record.digest, record.time, record.received), _LENGTHS[len(original)], original)

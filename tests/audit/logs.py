@@ -1,0 +1,92 @@
+"""A log in memory that replaces rows as ClickHouse does, and a wrapper that crashes any log between two inserts."""
+
+from contextlib import nullcontext
+from copy import deepcopy
+
+from toolwitness.events.times import HOUR, SECOND
+
+
+class Clock:
+    def __init__(self):
+        self.now = 1_790_000_000 * SECOND
+
+    def __call__(self):
+        return self.now
+
+    def advance(self, seconds):
+        self.now += int(seconds * SECOND)
+
+
+class MemoryLog:
+    def __init__(self):
+        self._policies, self._standings, self._records, self._revisions = {}, {}, {}, {}
+        self.reloads = 0
+
+    def exclusive(self):
+        return nullcontext()
+
+    def policy(self, policy_id):
+        return self._policies[policy_id]
+
+    def standings(self, conversations):
+        return (self._standings[name] for name in conversations if name in self._standings)
+
+    def unfinished(self):
+        return (row for row in self._standings.values() if row.deadline is not None or not row.judged)
+
+    def records(self, conversations):
+        self.reloads += 1
+        return (record for record in self._records.values() if record.conversation in conversations)
+
+    def revisions(self, conversations, hours):
+        for (hour, _), revision in self._revisions.items():
+            if hour in hours and revision.finding.conversation in conversations and not revision.withdrawn:
+                yield deepcopy(revision)
+
+    def write_policy(self, policy):
+        self._policies[policy.id] = policy
+
+    def write_standings(self, standings):
+        for row in standings:
+            if row.revision >= self._standings.get(row.conversation, row).revision:
+                self._standings[row.conversation] = row
+
+    def write_records(self, records):
+        for record in records:
+            self._records.setdefault((record.conversation, record.id, record.digest), record)
+
+    def write_revisions(self, revisions):
+        for revision in deepcopy(revisions):
+            key = (revision.finding.time // HOUR, revision.finding.id)
+            if revision.version >= self._revisions.get(key, revision).version:
+                self._revisions[key] = revision
+
+
+class Crash(BaseException):
+    """The process died."""
+
+
+class Crashing:
+    """Dies just before its `countdown`th write from now."""
+
+    def __init__(self, log):
+        self._log = log
+        self.countdown = None
+
+    def __getattr__(self, name):
+        if name.startswith("write_") and self.countdown is not None:
+            self.countdown -= 1
+            if self.countdown < 0:
+                self.countdown = None
+                raise Crash
+        return getattr(self._log, name)
+
+
+def stored(log, conversations):
+    """The revisions that stand, by finding id."""
+    hours = {record.time // HOUR for record in log.records(conversations)}
+    return sorted(log.revisions(conversations, hours), key=lambda revision: revision.finding.id)
+
+
+def stored_findings(log, conversations):
+    return [revision.finding for revision in stored(log, conversations)]
