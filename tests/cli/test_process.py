@@ -43,7 +43,7 @@ def test_check_loads_nothing_heavy():
     loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert "missing_result" in done.stdout
     assert "pydantic" in loaded
-    assert not loaded & {"chdb", "clickhouse_connect", "faust", "numpy", "rich", "tokenizers"}
+    assert not loaded & {"chdb", "clickhouse_connect", "faust", "numpy", "pydantic_settings", "rich", "tokenizers"}
 
 
 def test_an_agents_text_never_drives_the_terminal():

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.cli.invoke import run
 from toolwitness.checks.policy import Policy
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.terminal import Failure
@@ -18,7 +19,7 @@ def test_flags_win_over_variables_and_variables_over_the_file(monkeypatch):
     monkeypatch.setenv("TOOLWITNESS_CAP", "2")
     monkeypatch.setenv("TOOLWITNESS_STORE", "variable")
     settings = load_settings(store="flag", cap=None)
-    assert (settings.store, settings.policy) == ("flag", Policy(2, {"Scout": 7}, 5.0))
+    assert (settings.store, settings.policy.id) == ("flag", Policy(2, {"Scout": 7}, 5.0).id)
 
 
 @pytest.mark.parametrize(
@@ -47,8 +48,7 @@ def test_a_bad_variable_is_named(monkeypatch, variable):
 
 
 def test_a_bad_flag_is_named():
-    with pytest.raises(Failure, match="--cap"):
-        load_settings(cap=-1)
+    assert "--cap" in run("check", "-", "--cap", 0, exits=2).stderr
 
 
 def test_only_a_variable_that_looks_misspelt_draws_a_warning(monkeypatch, capsys):

@@ -42,6 +42,11 @@ def test_five_thousand_long_names_are_bound_as_text(notes):
     assert list(notes.rows("SELECT text FROM notes WHERE text IN %(names)s", {"names": names})) == [(names[-1],)]
 
 
+def test_text_that_is_not_utf8_is_refused(notes):
+    with pytest.raises(StoreError, match="not UTF-8"):
+        list(notes.rows("SELECT %(name)s", {"name": "caf\udce9"}))
+
+
 def test_times_come_back_in_utc(notes):
     noon = datetime(1970, 1, 1, 12, tzinfo=UTC)
     assert list(notes.rows("SELECT toDateTime(43200), toDateTime64(43200, 6, 'UTC')")) == [(noon, noon)]
@@ -91,7 +96,7 @@ def test_only_errors_that_may_pass_are_worth_retrying(notes):
         list(notes.rows("SELECT groupArray(number) FROM numbers(10000000) SETTINGS max_memory_usage = 1000000"))
 
 
-@pytest.mark.parametrize("name", ["a b#%41&é'", "what?x=1"])
+@pytest.mark.parametrize("name", ["a b#%41&é'", "what?x=1", "latin-\udce9"])
 def test_a_folder_of_any_name_keeps_its_data_for_its_owner_only(tmp_path, name):
     folder = tmp_path / name
     with closing(connect(str(folder), create=True)) as database:

@@ -1,87 +1,30 @@
 """Settings: flags, then TOOLWITNESS_* variables, then ./toolwitness.toml."""
 
 import os
-import tomllib
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any
-
-from pydantic import BeforeValidator, Field, ValidationError
-from pydantic_core import ErrorDetails
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+from typing import Any, NamedTuple
 
 from toolwitness.checks.policy import Policy
-from toolwitness.cli.terminal import Failure, warn
 
 FILE = Path("toolwitness.toml")
 PREFIX = "TOOLWITNESS_"
-
-_DEFAULTS = Policy()
-_YEAR = 365 * 24 * 3600
-
-
-def _no_boolean(value: object) -> object:
-    if isinstance(value, bool):  # pydantic would read `true` as 1
-        raise ValueError("a number is needed")
-    return value
+DEFAULT_STORE = "./.toolwitness"
+MAX_CAP = 2**53 - 1
 
 
-Cap = Annotated[int, Field(gt=0, lt=2**53), BeforeValidator(_no_boolean)]
-
-
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, extra="forbid")
-
-    store: str = "./.toolwitness"
-    cap: Cap = _DEFAULTS.cap
-    agent_caps: dict[str, Cap] = Field(default_factory=dict)
-    call_timeout: Annotated[float, Field(ge=0, le=_YEAR), BeforeValidator(_no_boolean)] = _DEFAULTS.call_timeout
-    tokenizer: str | None = None
-
-    @property
-    def policy(self) -> Policy:
-        return Policy(self.cap, self.agent_caps, float(self.call_timeout), self.tokenizer or None)
+class Settings(NamedTuple):
+    store: str
+    policy: Policy
 
 
 def load_settings(**flags: Any) -> Settings:
-    """A flag that is None was not given."""
-    given = {name: value for name, value in flags.items() if value is not None}
-    variables = _read_variables()
-    try:
-        return Settings(**(_read_file() | variables | given))
-    except ValidationError as error:
-        raise Failure("\n".join(_explain(fault, given, variables) for fault in error.errors())) from error
+    """A flag that is None was not given. Click has validated the others."""
+    values: dict[str, Any] = {}
+    if FILE.exists() or any(variable.upper().startswith(PREFIX) for variable in os.environ):
+        # Only now, because importing pydantic-settings is a fifth of what `check` takes on one request.
+        from toolwitness.cli.configuration import read_configuration
 
-
-def _read_file() -> dict[str, Any]:
-    try:
-        values = tomllib.loads(FILE.read_text(encoding="utf-8-sig"))
-    except FileNotFoundError:
-        return {}
-    except (OSError, ValueError) as error:
-        raise Failure(f"{FILE} cannot be read as TOML in UTF-8: {error}") from error
-    for key in values.keys() - Settings.model_fields.keys():
-        near = get_close_matches(key.lower(), Settings.model_fields, 1)
-        hint = f"Did you mean {near[0]}?" if near else f"The settings are {', '.join(Settings.model_fields)}."
-        raise Failure(f"{FILE}: there is no setting {key}. {hint}")
-    return values
-
-
-def _read_variables() -> dict[str, Any]:
-    # Only a warning: the environment is shared, and Kubernetes fills it with TOOLWITNESS_PORT and the like.
-    for variable in os.environ:
-        name = variable.removeprefix(PREFIX).lower()
-        if variable.startswith(PREFIX) and name not in Settings.model_fields:
-            for near in get_close_matches(name, Settings.model_fields, 1, cutoff=0.8):
-                warn(f"{variable} is not a setting, and is ignored. Did you mean {PREFIX}{near.upper()}?")
-    try:
-        return EnvSettingsSource(Settings)()
-    except SettingsError as error:
-        raise Failure(f'{PREFIX}AGENT_CAPS must be a JSON object, such as {{"researcher": 20000}}.') from error
-
-
-def _explain(fault: ErrorDetails, flags: dict[str, Any], variables: dict[str, Any]) -> str:
-    name = str(fault["loc"][0])
-    origin = f"--{name}" if name in flags else PREFIX + name.upper() if name in variables else FILE
-    # The value is left out, since a store's URL may hold a password.
-    return f"{origin}: {'.'.join(map(str, fault['loc']))} is not valid. {fault['msg']}."
+        values = read_configuration()
+    values |= {name: value for name, value in flags.items() if value is not None}
+    store, tokenizer = values.pop("store", DEFAULT_STORE), values.pop("tokenizer", None)
+    return Settings(store, Policy(**values, tokenizer=tokenizer or None))

@@ -1,6 +1,9 @@
 """`toolwitness sql`."""
 
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import click
 
@@ -21,5 +24,17 @@ from toolwitness.cli.terminal import write_bytes
 def command(query: str, store: str | None, format: str | None) -> None:
     """Run one read-only query over the views `events` and `findings`."""
     default = "PrettyCompact" if sys.stdout.isatty() else "TSVWithNames"
-    with opened_store(load_settings(store=store).store) as opened:
+    with opened_store(load_settings(store=store).store) as opened, _ended_at_once_by_ctrl_c():
         write_bytes(opened.database.export(query, format or default))
+
+
+@contextmanager
+def _ended_at_once_by_ctrl_c() -> Iterator[None]:
+    """Python would wait for the embedded engine to finish the query, and a reader has nothing to clean up."""
+    previous = signal.getsignal(signal.SIGINT)
+    if previous is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)

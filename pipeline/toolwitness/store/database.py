@@ -113,7 +113,7 @@ class PooledDatabase:
 
     def command(self, sql: str, parameters: Parameters | None = None) -> None:
         with self._client() as client:
-            client.command(sql, dict(parameters or {}))
+            client.command(_bind(sql, parameters))
 
     def rows(
         self, sql: str, parameters: Parameters | None = None, *, binary: bool = False
@@ -121,7 +121,7 @@ class PooledDatabase:
         formats = {"String": "bytes"} if binary else None
         with (
             self._client() as client,
-            client.query_column_block_stream(sql, dict(parameters or {}), query_formats=formats) as blocks,
+            client.query_column_block_stream(_bind(sql, parameters), query_formats=formats) as blocks,
         ):
             for columns in blocks:
                 yield from zip(*columns, strict=True)
@@ -134,7 +134,7 @@ class PooledDatabase:
         if not re.fullmatch(r"\w+", format):
             raise StoreError(f"{format!r} is not the name of a ClickHouse output format. Try CSV or JSONEachRow.")
         with self._client(readonly=True) as client:
-            query = _parse_one(client, finalize_query(sql, dict(parameters or {})))
+            query = _parse_one(client, _bind(sql, parameters))
             keywords = _QUOTED.sub("''", query)
             selects = _SELECT.match(keywords)
             # The embedded engine writes an OUTFILE even for a read-only client.
@@ -202,6 +202,15 @@ class PooledDatabase:
             if _is_transient(error):
                 raise StoreUnavailable(f"The store {self.name} is unavailable: {detail}") from error
             raise StoreError(f"The store {self.name} answered: {detail}") from error
+
+
+def _bind(sql: str, parameters: Parameters | None) -> str:
+    bound = finalize_query(sql, dict(parameters or {}))
+    try:
+        bound.encode()
+    except UnicodeEncodeError:
+        raise StoreError("A name or query holds bytes that are not UTF-8. Check the terminal's encoding.") from None
+    return bound
 
 
 def _parse_one(client: Client, sql: str) -> str:

@@ -94,9 +94,9 @@ class Folder:
 
     def _engine_path(self) -> str:
         path = str(self._path.resolve())
-        if "?" not in path:
+        if "?" not in path and path.isprintable():
             return path
-        # chDB reads what follows a `?` as options and has no escape for it, so it is given a link to the folder.
+        # chDB takes only UTF-8 and reads what follows a `?` as options, so it is given a link to the folder.
         if not self._alias:
             self._alias = TemporaryDirectory(prefix="toolwitness-")
             Path(self._alias.name, "store").symlink_to(path)
