@@ -47,7 +47,7 @@ _WHOLE_LINES = (
     ("gemini-cli", rf"\.\.\. \[{_N} characters omitted\] \.\.\."),
     ("opencode", rf"\.\.\.{_N} (?:bytes|lines) truncated\.\.\."),
     ("opencode", r"The tool call succeeded but the output was truncated\..{0,300}"),
-    ("smolagents", rf"(?:\.\._)?This content has been truncated to stay below {_N} characters(?:_\.\.\.)?"),
+    ("smolagents", rf"(?:\.+_)?This content has been truncated to stay below {_N} characters(?:_\.\.\.)?"),
     ("openai-agents", rf"…{_N} (?:tokens|chars) truncated…"),
 )
 _IN_THE_MIDDLE = rf"(?<![\"'`])…{_N} (?:tokens|chars) truncated…"

@@ -30,15 +30,14 @@ def read_message(message: Json, path: Path) -> Turn:
 def read_calls(message: Json, path: Path) -> list[Call]:
     if entries := message.get("tool_calls"):
         return [read_call(entry, (*path, "tool_calls", n)) for n, entry in objects(entries)]
-    # Some servers fill this in with empty strings.
-    if (legacy := mapping(message.get("function_call"))).get("name"):
+    if legacy := _filled(message, "function_call"):
         return [read_call({"function": legacy}, (*path, "function_call"))]
     return []
 
 
 def read_call(entry: Json, path: Path) -> Call:
     call_id = identifier(entry.get("id"))
-    if custom := mapping(entry.get("custom")):
+    if custom := _filled(entry, "custom"):
         return Call(path, call_id, identifier(custom.get("name")), custom.get("input"), free_text=True)
     function = mapping(entry.get("function")) or entry
     signed = "extra_content" in entry or "__thought__" in (call_id or "")
@@ -65,9 +64,7 @@ def read_chunks(chunks: list[Json], done: bool = False) -> Reply:
             stop = identifier(choice.get("finish_reason")) or stop
             delta = mapping(choice.get("delta"))
             text.append(word(delta.get("content")))
-            legacy = (
-                [{"function": delta["function_call"]}] if any(mapping(delta.get("function_call")).values()) else None
-            )
+            legacy = [{"function": delta["function_call"]}] if _filled(delta, "function_call") else None
             for _, piece in objects(delta.get("tool_calls") or legacy):
                 _extend(piece, calls, by_index)
     ended = done or stop is not None
@@ -78,14 +75,21 @@ def read_chunks(chunks: list[Json], done: bool = False) -> Reply:
     return reply
 
 
+def _filled(holder: Json, key: str) -> Json:
+    """Some servers send every field of the format, with empty strings in those that do not apply."""
+    value = mapping(holder.get(key))
+    return value if any(value.values()) else {}
+
+
 def _extend(piece: Json, calls: list[OpenBlock], by_index: dict[str | None, OpenBlock]) -> None:
     index, call_id = identifier(piece.get("index")), identifier(piece.get("id"))
-    function = mapping(piece.get("custom")) or mapping(piece.get("function"))
+    custom = _filled(piece, "custom")
+    function = custom or mapping(piece.get("function"))
     name = identifier(function.get("name"))
     call = by_index.get(index)
     # Some servers give every call the same index, or none, and some repeat the name on every piece.
     if call is None or (name and call.start["name"] and _is_another(call, call_id)):
-        call = by_index[index] = OpenBlock({"id": None, "name": None, "custom": bool(piece.get("custom"))})
+        call = by_index[index] = OpenBlock({"id": None, "name": None, "custom": bool(custom)})
         calls.append(call)
     call.start["id"] = call.start["id"] or call_id
     call.start["name"] = call.start["name"] or name

@@ -66,7 +66,8 @@ def read_tools(item: Json, path: Path) -> list[Part]:
         if item.get("status") in _UNFINISHED:
             return [call]
         failed = item.get("status") == "failed" or bool(item.get("error"))
-        return [call, server_result(path, item_id, call.tool, item.get(_HOSTED[kind]) or item.get("error"), failed)]
+        shown = item.get(_HOSTED[kind]) or item.get("error") or ""
+        return [call, server_result(path, item_id, call.tool, shown, failed)]
     if kind == "mcp_approval_request":
         # Nothing shows that an unanswered request for approval is refused.
         return [Call(path, item_id, name, item.get("arguments"), asynchronous=True)]
