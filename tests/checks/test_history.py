@@ -19,3 +19,9 @@ def test_an_artifact_is_one_finding_wherever_it_moves_and_is_resolved_once_strip
 
 def test_one_unrecorded_request_takes_the_pass_away():
     assert only(judge(request(QUESTION), BLIND, BLIND), "history").reason == "content_not_captured"
+
+
+def test_a_request_that_is_no_chat_has_no_history_to_miss():
+    body = {"model": "text-embedding-3-small", "input": ["ferry"]}
+    embedding = {"type": "model.call", "url": "https://api.openai.com/v1/embeddings", "request": body, "status": 200}
+    assert [finding.reason for finding in judge(embedding)] == ["completed"]

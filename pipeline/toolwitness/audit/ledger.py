@@ -60,7 +60,7 @@ class Ledger:
         try:
             if step := _IN_THREAD.get(type(fact)):
                 step(self._active.get(fact.origin.thread) or self._activate(fact.origin.thread), fact)
-            if type(fact) is ExchangeFact:
+            if type(fact) is ExchangeFact and fact.chat:
                 self._count_history(fact)
             elif type(fact) is ProblemFact:
                 self._changed[Unjudged(("input", fact.key), fact.origin.id, fact.origin, fact=fact)] = None

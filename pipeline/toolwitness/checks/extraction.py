@@ -107,6 +107,7 @@ class Extractor:
         return ExchangeFact(
             origin,
             exchange.sent,
+            exchange.chat,
             tuple(map(self._shown, pair_history(exchange))) if exchange.history else None,
             tuple(find_offences(exchange)),
             tuple(map(self._shown, pair_reply(exchange))),

@@ -116,6 +116,7 @@ class ExchangeFact:
 
     origin: Origin
     sent: bool
+    chat: bool  # False for embeddings and the like, which have no history to record
     history: tuple[ShownPair, ...] | None  # None when the messages were not recorded
     offences: tuple[Offence, ...]
     reply: tuple[ShownPair, ...]

@@ -23,7 +23,7 @@ class Record:
 
     original: bytes
     digest: bytes  # SHA-256 of `original`
-    form: str  # which reader turns `original` into events: "event", "request", "exchange" or "messages"
+    form: str  # which reader turns `original` into events; see readers/forms.py
     conversation: str
     id: str
     type: str  # of its first event; else the unknown type, or "unreadable"
