@@ -1,0 +1,1 @@
+"""Events in motion: the Faust processor, fed by HTTP when embedded and by Kafka at scale."""

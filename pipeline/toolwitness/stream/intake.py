@@ -1,0 +1,24 @@
+"""What the HTTP routes hand records to."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Protocol
+
+from toolwitness.events.record import Record
+
+
+class Busy(Exception):
+    """The records may not be durable. Sending them again is safe, and the message says what is in the way."""
+
+
+class Service(Protocol):
+    async def run(self, stop: asyncio.Event) -> None:
+        """Work until `stop` is set, finish what was taken in, and return. Raises if it cannot go on."""
+
+    def trouble(self) -> str | None:
+        """Why it is not ready, if it is not."""
+
+
+class Intake(Service, Protocol):
+    async def submit(self, records: Sequence[Record]) -> None:
+        """Return once the records are durable, or raise Busy."""

@@ -1,0 +1,1 @@
+"""HTTP: intake routes and probes."""
