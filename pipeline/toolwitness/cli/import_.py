@@ -9,6 +9,7 @@ import click
 
 from toolwitness.audit.auditor import Auditor
 from toolwitness.audit.batches import batched
+from toolwitness.audit.tokenizer import load_counter
 from toolwitness.checks.policy import Policy
 from toolwitness.cli import options
 from toolwitness.cli.inputs import Inputs
@@ -35,6 +36,7 @@ def command(paths: tuple[str, ...], store: str | None, cap: int | None, tokenize
     interrupted can be repeated.
     """
     settings = load_settings(store=store, cap=cap, tokenizer=tokenizer)
+    load_counter(settings.policy.tokenizer)  # a mistyped one must leave no empty store behind
     inputs = Inputs(paths)
     with ExitStack() as until_reported:
         with inputs.records() as records:
