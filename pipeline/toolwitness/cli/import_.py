@@ -36,11 +36,11 @@ def command(paths: tuple[str, ...], store: str | None, cap: int | None, tokenize
     interrupted can be repeated.
     """
     settings = load_settings(store=store, cap=cap, tokenizer=tokenizer)
-    load_counter(settings.policy.tokenizer)  # a mistyped one must leave no empty store behind
     inputs = Inputs(paths)
     with ExitStack() as until_reported:
         with inputs.records() as records:
-            # Read before the store is opened, so that a mistyped path leaves no empty store behind.
+            # Before the store is opened, so that a mistyped path or tokenizer leaves no empty store behind.
+            load_counter(settings.policy.tokenizer)
             if (first := next(records, None)) is None:
                 raise SystemExit(Failure.exit_code if inputs.refusals else 0)
             opened = until_reported.enter_context(opened_store(settings.store, create=True))
