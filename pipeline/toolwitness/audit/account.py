@@ -43,7 +43,7 @@ class Account:
                     continue
                 if (old.finding.verdict, old.finding.reason) == (finding.verdict, finding.reason):
                     new.judged_at, new.live = old.judged_at, old.live
-                new.was_flagged = old.finding.verdict != "passed"
+                new.was_flagged = old.finding.verdict != "passed" or not trusted
                 if old.finding.time // HOUR != finding.time // HOUR:  # the store replaces only within an hour
                     revisions.append(_withdrawal(old, version))
             stored[name] = new

@@ -72,6 +72,13 @@ class Auditor:
             self._deadlines.pop(lane, None)
         self._forget([name for name in self._accounts if self._lane_of(name) in lanes])
 
+    def due(self, heard_until: Mapping[int, Micros]) -> list[str]:
+        """As many conversations with a wait to end as one batch should take."""
+        due: list[str] = []
+        for lane, clock in heard_until.items():
+            due += self._deadlines[lane].due(clock, _DUE_PER_BATCH - len(due))
+        return due
+
     def audit(
         self,
         records: Sequence[Record],
@@ -87,8 +94,7 @@ class Auditor:
         without authority may have had a hand.
         """
         clocks = heard_until or {}
-        due = [name for lane, clock in clocks.items() for name in self._deadlines[lane].due(clock, _DUE_PER_BATCH)]
-        names = dict.fromkeys([*(record.conversation for record in records), *due, *recheck])
+        names = dict.fromkeys([*(record.conversation for record in records), *self.due(clocks), *recheck])
         if not names:
             return Receipt(0, 0, [])
         self._forget(recheck)

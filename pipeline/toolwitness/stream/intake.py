@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Protocol
 
 from toolwitness.events.record import Record
@@ -22,3 +23,10 @@ class Service(Protocol):
 class Intake(Service, Protocol):
     async def submit(self, records: Sequence[Record]) -> None:
         """Return once the records are durable, or raise Busy."""
+
+
+async def is_set_within(event: asyncio.Event, seconds: float) -> bool:
+    """A pause that a service's `stop` cuts short."""
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), seconds)
+    return event.is_set()

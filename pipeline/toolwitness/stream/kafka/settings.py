@@ -23,6 +23,10 @@ class BrokerError(Exception):
     """A complete message that names the broker or the topic, and no secret."""
 
 
+class BrokerUnavailable(BrokerError):
+    """Worth trying again."""
+
+
 @dataclass(frozen=True)
 class KafkaSettings:
     servers: str

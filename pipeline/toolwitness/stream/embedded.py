@@ -1,0 +1,122 @@
+"""Intake with no broker: requests wait for the write that holds their records."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from toolwitness.audit.auditor import Auditor, wall_clock
+from toolwitness.audit.batches import BATCH_BYTES, BATCH_RECORDS
+from toolwitness.audit.log import Log
+from toolwitness.checks.policy import Policy
+from toolwitness.events.record import Record
+from toolwitness.events.times import Micros
+from toolwitness.store.errors import StoreError
+from toolwitness.stream.grace import Grace
+from toolwitness.stream.intake import Busy
+from toolwitness.stream.processor import Batch, Processor
+from toolwitness.stream.telemetry import Telemetry
+
+logger = logging.getLogger(__name__)
+
+QUEUED_BATCHES = 2  # beyond this much waiting to be written, requests are pushed back
+_TICK_SECONDS = 0.5
+_LANE = 0
+
+
+class _Request(NamedTuple):
+    records: Sequence[Record]
+    load: float  # in batches
+    received: Micros
+    done: asyncio.Future[None]
+
+
+class EmbeddedIntake:
+    """Whatever arrives during one write goes into the next, so concurrent requests share the cost of a sync."""
+
+    def __init__(
+        self, log: Log, policy: Policy, telemetry: Telemetry, *, clock: Callable[[], Micros] = wall_clock
+    ) -> None:
+        self._auditor = Auditor(log, policy, clock=clock)
+        self._telemetry = telemetry
+        self._clock = clock
+        self._grace = Grace(policy, clock)
+        self._queue: deque[_Request] = deque()
+        self._load = 0.0
+        self._wake = asyncio.Event()
+        self._closed = False
+        self._trouble: str | None = "starting"
+
+    def trouble(self) -> str | None:
+        return "shutting down" if self._closed else self._trouble
+
+    async def submit(self, records: Sequence[Record]) -> None:
+        if self._closed:
+            raise Busy("The server is shutting down.")
+        if self._load >= QUEUED_BATCHES:
+            self._grace.renew()
+            raise Busy("Events are arriving faster than they can be stored.")
+        load = max(len(records) / BATCH_RECORDS, sum(len(record.original) for record in records) / BATCH_BYTES)
+        request = _Request(records, load, self._clock(), asyncio.get_running_loop().create_future())
+        self._queue.append(request)
+        self._load += load
+        self._wake.set()
+        await request.done
+
+    async def run(self, stop: asyncio.Event) -> None:
+        processor = Processor(self._auditor, self._telemetry)
+        processor.every(_TICK_SECONDS, self._end_waits)
+        stopping = asyncio.ensure_future(stop.wait())
+        stopping.add_done_callback(lambda _: self._wake.set())
+        try:
+            async with processor.running():
+                await processor.process(Batch(adopted=[_LANE]))
+                self._trouble = None
+                while self._queue or not stop.is_set():
+                    await self._write(processor)
+                    if not self._queue and not stop.is_set():
+                        self._wake.clear()
+                        await self._wake.wait()
+                self._closed = True
+        finally:
+            self._closed = True
+            stopping.cancel()
+            _answer(self._queue, Busy("The server is shutting down."))
+
+    async def _end_waits(self) -> None:
+        self._wake.set()
+
+    async def _write(self, processor: Processor) -> None:
+        requests, load = [], 0.0
+        while self._queue and load < 1:
+            requests.append(self._queue.popleft())
+            load += requests[-1].load
+        self._load = self._load - load if self._queue else 0.0
+        heard_until = self._grace.heard_until(self._queue[0].received if self._queue else self._clock())
+        records = [record for request in requests for record in request.records]
+        try:
+            receipt = await processor.process(Batch(records, heard_until={_LANE: heard_until}))
+        except StoreError as error:
+            if self._trouble != str(error):
+                logger.error("%s", error)
+            self._trouble = str(error)
+            self._grace.renew()
+            _answer(requests, Busy("The store cannot take events now."))
+        except BaseException:
+            _answer(requests, Busy("The server has failed."))
+            raise
+        else:
+            if receipt.new or receipt.revisions:
+                self._trouble = None
+            _answer(requests, None)
+
+
+def _answer(requests: Sequence[_Request], error: Busy | None) -> None:
+    for request in requests:
+        if request.done.done():  # its client has gone
+            continue
+        if error:
+            request.done.set_exception(error)
+        else:
+            request.done.set_result(None)

@@ -1,0 +1,208 @@
+"""A worker: consume, store, and only then commit."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from confluent_kafka import murmur2
+
+from toolwitness.audit.auditor import Auditor, wall_clock
+from toolwitness.audit.log import Log, Revision
+from toolwitness.checks.policy import Policy
+from toolwitness.events.record import Record
+from toolwitness.events.times import SECOND, Micros
+from toolwitness.store.errors import StoreUnavailable
+from toolwitness.stream.grace import Grace
+from toolwitness.stream.intake import is_set_within
+from toolwitness.stream.kafka import messages
+from toolwitness.stream.kafka.consumer import Fetched, Source
+from toolwitness.stream.kafka.sender import Sender, TooLarge
+from toolwitness.stream.kafka.settings import BrokerUnavailable, KafkaSettings
+from toolwitness.stream.processor import Batch, Processor
+from toolwitness.stream.telemetry import Telemetry
+
+logger = logging.getLogger(__name__)
+
+_LONGEST_PAUSE_SECONDS = 5.0
+_RECOUNT_EVERY: Micros = 30 * SECOND
+
+T = TypeVar("T")
+
+
+class _Stopped(Exception):
+    """Asked to stop during an outage. Nothing of the batch is committed, so the next owner gets it."""
+
+
+@dataclass
+class Delivery:
+    """One turn's work."""
+
+    batch: Batch
+    strays: list[tuple[Record, bool]] = field(default_factory=list)  # on the wrong partition; and if imported
+    written: set[str] = field(default_factory=set)  # conversations
+
+
+class Worker:
+    def __init__(
+        self,
+        settings: KafkaSettings,
+        log: Log,
+        policy: Policy,
+        telemetry: Telemetry,
+        *,
+        clock: Callable[[], Micros] = wall_clock,
+    ) -> None:
+        self._settings = settings
+        self._telemetry = telemetry
+        self._clock = clock
+        self._grace = Grace(policy, clock)
+        self._auditor = Auditor(log, policy, clock=clock, lane_of=self._partition_of, publish=self._publish)
+        self._thread = ThreadPoolExecutor(1, "kafka")
+        self._partitions = 0
+        self._counted: Micros = 0
+        self._trouble: str | None = "starting"
+
+    def trouble(self) -> str | None:
+        return self._trouble
+
+    async def run(self, stop: asyncio.Event) -> None:
+        self._stop = stop
+        self._processor = Processor(self._auditor, self._telemetry)
+        with self._thread, Sender(self._settings) as self._sender:
+            await self._on_kafka_thread(self._count_partitions)
+            await self._on_kafka_thread(lambda: self._sender.partitions(self._settings.findings_topic))
+            self._source = await self._on_kafka_thread(lambda: Source(self._settings, self._clock))
+            try:
+                async with self._processor.running():
+                    while not stop.is_set():
+                        await self._deliver(await self._on_kafka_thread(self._collect))
+            except _Stopped:
+                pass
+            finally:
+                self._trouble = "shutting down"
+                await self._on_kafka_thread(self._source.close)
+
+    async def _deliver(self, delivery: Delivery) -> None:
+        await self._store(delivery)
+        await self._commit(delivery)
+
+    async def _store(self, delivery: Delivery) -> None:
+        unforwarded = await self._forward(delivery)
+        receipt = await self._persist(lambda: self._processor.process(delivery.batch))
+        delivery.written = {record.conversation for record in (*delivery.batch.records, *delivery.batch.imported)}
+        delivery.written.update(delivery.batch.recheck, (each.finding.conversation for each in receipt.revisions))
+        await self._ask_owners_to_recheck(unforwarded)
+
+    async def _commit(self, delivery: Delivery) -> None:
+        if (delivery.written or self._source.uncommitted) and not await self._on_kafka_thread(self._source.commit):
+            # The partitions may have had another owner while this worker wrote. Versions keep it from overwriting,
+            # but not from adding a finding that the owner, who knows more, never had a reason to withdraw.
+            await self._ask_owners_to_recheck(delivery.written)
+
+    async def _forward(self, delivery: Delivery) -> set[str]:
+        """Returns the conversations of strays that the topic would not take again, which join the batch instead."""
+        if not delivery.strays:
+            return set()
+        topic, batch = self._settings.topic, delivery.batch
+        forwards = [
+            messages.record_message(topic, record, imported=imported, partition=self._partition_of(record.conversation))
+            for record, imported in delivery.strays
+        ]
+        try:
+            await self._persist(lambda: self._send(forwards))
+        except TooLarge:
+            batch.records = [*batch.records, *(record for record, _ in delivery.strays)]
+            return {record.conversation for record, _ in delivery.strays}
+        self._telemetry.forwarded(len(forwards))
+        return set()
+
+    async def _ask_owners_to_recheck(self, conversations: Collection[str]) -> None:
+        asks = [
+            messages.recheck_message(self._settings.topic, name, self._partition_of(name)) for name in conversations
+        ]
+        if asks:
+            await self._persist(lambda: self._send(asks))
+
+    async def _send(self, outgoing: Sequence[messages.Message]) -> None:
+        await asyncio.wrap_future(self._sender.send(outgoing))
+
+    async def _persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Retry for as long as an outage lasts. Nothing is consumed meanwhile, so memory stays flat."""
+        pause, failed = 0.2, False
+        while True:
+            try:
+                outcome = await attempt()
+            except (StoreUnavailable, BrokerUnavailable) as error:
+                if self._sender.failure:
+                    raise self._sender.failure from error
+                if not failed:
+                    logger.error("%s Trying again until it passes.", str(error).rstrip(".") + ".")
+                self._trouble, failed = str(error), True
+                if await is_set_within(self._stop, pause):
+                    raise _Stopped from error
+                pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+            else:
+                if failed:
+                    logger.info("The outage is over.")
+                    self._grace.renew()
+                return outcome
+
+    def _collect(self) -> Delivery:
+        fetched = self._source.collect()
+        self._trouble = self._source.trouble
+        if self._trouble or fetched.adopted:
+            self._grace.renew()
+        self._telemetry.set_lag(self._source.lag)
+        if not self._trouble and self._clock() - self._counted > _RECOUNT_EVERY:
+            self._recount(fetched)
+        heard_until = {number: self._grace.heard_until(moment) for number, moment in fetched.heard_until.items()}
+        batch = Batch(heard_until=heard_until, released=fetched.released, adopted=fetched.adopted)
+        return self._sort(fetched, Delivery(batch))
+
+    def _sort(self, fetched: Fetched, delivery: Delivery) -> Delivery:
+        now, topic, batch = self._clock(), self._settings.topic, delivery.batch
+        records: dict[bool, list[Record]] = {False: [], True: []}
+        recheck = set()
+        for message in fetched.messages:
+            headers, value, partition = dict(message.headers() or ()), message.value() or b"", message.partition()
+            if not value and messages.RECHECK in headers:
+                recheck.add((message.key() or b"").decode(errors="replace"))
+                continue
+            source = f"{topic}/{partition}:{message.offset()}"
+            record = messages.read_message(value, headers.get(messages.FILING), source, now)
+            record.received, imported = now, messages.IMPORTED in headers
+            if self._partition_of(record.conversation) == partition:
+                records[imported].append(record)
+            else:
+                delivery.strays.append((record, imported))
+        batch.records, batch.imported, batch.recheck = records[False], records[True], recheck
+        return delivery
+
+    def _partition_of(self, conversation: str) -> int:
+        return int(murmur2(conversation.encode(), self._partitions))
+
+    def _count_partitions(self) -> None:
+        self._partitions, self._counted = self._sender.partitions(self._settings.topic), self._clock()
+
+    def _recount(self, fetched: Fetched) -> None:
+        """More partitions move conversations between them, so every open wait is taken over afresh."""
+        before = self._partitions
+        try:
+            self._count_partitions()
+        except BrokerUnavailable:
+            return
+        if self._partitions != before:
+            fetched.released |= set(range(self._partitions))
+            fetched.adopted |= fetched.heard_until.keys()
+
+    def _publish(self, revisions: Sequence[Revision]) -> None:
+        try:
+            self._sender.send(list(messages.finding_messages(self._settings.findings_topic, revisions))).result()
+        except TooLarge as error:
+            logger.warning("A finding is in the store, but not on the findings topic. %s", error)
+
+    async def _on_kafka_thread(self, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work)

@@ -1,0 +1,105 @@
+"""The Faust app: one agent, fed whole batches, around the auditor. Both modes run it.
+
+Faust's own Kafka transport and Tables are not used; docs/architecture.md says why.
+"""
+
+import asyncio
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import faust
+from faust.app import BootStrategy
+
+from toolwitness.audit.auditor import Auditor, Receipt
+from toolwitness.events.record import Record
+from toolwitness.events.times import Micros
+from toolwitness.store.errors import StoreError
+from toolwitness.stream.telemetry import Telemetry
+
+
+@dataclass
+class Batch:
+    """Safe to process again after a failure."""
+
+    records: Sequence[Record] = ()
+    imported: Sequence[Record] = ()  # their waits are over at once
+    heard_until: Mapping[int, Micros] = field(default_factory=dict)
+    recheck: Collection[str] = ()
+    released: Collection[int] = ()  # lanes, given up before the records are judged
+    adopted: Collection[int] = ()
+
+
+class _WithoutKafka(BootStrategy):
+    enable_kafka = False
+
+
+class _App(faust.App):
+    BootStrategy = _WithoutKafka
+
+
+class Processor:
+    """Made inside a running event loop, to which the app binds."""
+
+    def __init__(self, auditor: Auditor, telemetry: Telemetry) -> None:
+        self._auditor = auditor
+        self._telemetry = telemetry
+        self._thread = ThreadPoolExecutor(1, "auditor")  # the store blocks, and the loop must go on answering
+        self._folder = TemporaryDirectory(prefix="toolwitness-")  # Faust insists on one, and keeps nothing in it
+        # This broker is never connected. Naming it keeps Faust from importing aiokafka, which it cannot.
+        self._app = _App("toolwitness", broker="confluent://", web_enabled=False, datadir=self._folder.name)
+        self._batches = self._app.channel(maxsize=1)
+        self._app.agent(self._batches, name="audit")(self._agent)
+
+    def every(self, seconds: float, job: Callable[[], Awaitable[None]]) -> None:
+        """Add a timer, before the app runs."""
+        self._app.timer(seconds, name=job.__name__)(lambda app: job())
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        with self._folder, self._thread:
+            await self._app.start()
+            self._app.flow_control.resume()
+            try:
+                yield
+            finally:
+                await self._app.stop()
+
+    async def process(self, batch: Batch) -> Receipt:
+        """Returns once the store has the batch's originals and findings, and raises otherwise."""
+        if self._app.crash_reason:  # Faust does not end the process, and the agent would never answer
+            raise self._app.crash_reason
+        done: asyncio.Future[Receipt] = asyncio.get_running_loop().create_future()
+        await self._batches.send(value=(batch, done))
+        return await done
+
+    async def _agent(self, stream: AsyncIterable[Any]) -> None:
+        async for batch, done in stream:
+            try:
+                receipt = await asyncio.get_running_loop().run_in_executor(self._thread, self._audit, batch)
+            except Exception as error:  # if it escaped, Faust would restart the agent and go on with the next batch
+                if isinstance(error, StoreError):
+                    self._telemetry.store_error()
+                if not done.done():
+                    done.set_exception(error)
+            else:
+                if not done.done():
+                    done.set_result(receipt)
+
+    def _audit(self, batch: Batch) -> Receipt:
+        auditor = self._auditor
+        if batch.released:
+            auditor.release(batch.released)
+        if batch.adopted:
+            auditor.adopt(batch.adopted)
+        if not (batch.records or batch.imported or batch.recheck or auditor.due(batch.heard_until)):
+            return Receipt(0, 0, [])
+        with self._telemetry.batch(len(batch.records) + len(batch.imported)):
+            first = auditor.audit(batch.imported, imported=True)
+            second = auditor.audit(batch.records, heard_until=batch.heard_until, recheck=batch.recheck)
+        receipt = Receipt(first.new + second.new, first.known + second.known, first.revisions + second.revisions)
+        self._telemetry.audited(receipt)
+        return receipt
