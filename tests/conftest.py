@@ -1,10 +1,13 @@
-"""Stores for every test. ClickHouse is imported inside the fixtures, so tests that need none start quickly."""
+"""Stores and brokers for every test. Clients are imported inside fixtures, so tests that need none start quickly."""
 
 import os
 from contextlib import ExitStack, closing
 from uuid import uuid4
 
 import pytest
+
+from infra.kafka.broker import Broker, BrokerUnavailable, resolve
+from tests.brokers import mock_cluster, unavailable
 
 REAL_SERVER = os.environ.get("TOOLWITNESS_TEST_CLICKHOUSE")
 
@@ -77,3 +80,35 @@ def new_database(engine_folder):
 @pytest.fixture
 def database(new_database):
     return new_database()
+
+
+@pytest.fixture(scope="session")
+def _session_broker(tmp_path_factory):
+    """Apache Kafka, or the reason why this machine cannot provide it."""
+    try:
+        resolve()
+    except BrokerUnavailable as reason:
+        yield reason
+        return
+    with Broker(tmp_path_factory.mktemp("kafka")) as broker:
+        yield broker
+
+
+@pytest.fixture(scope="session")
+def kafka(_session_broker):
+    """The bootstrap address of Apache Kafka, else of librdkafka's mock cluster."""
+    if isinstance(_session_broker, Broker):
+        yield _session_broker.address
+        return
+    with mock_cluster() as address:
+        yield address
+
+
+@pytest.fixture
+def real_kafka(_session_broker, request):
+    """The broker behind `kafka`. A test may stop it; the next one finds it running."""
+    if not isinstance(_session_broker, Broker):
+        unavailable(request, f"Apache Kafka. {_session_broker}")
+    yield _session_broker
+    if not _session_broker.running:
+        _session_broker.start()
