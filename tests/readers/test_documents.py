@@ -129,9 +129,9 @@ def test_an_event_over_the_limit_is_refused_and_the_rest_is_read(layout, line, e
     assert f"f:{line}" in str(refusal) and "32 MiB" in str(refusal)
 
 
-def test_a_history_is_not_judged_without_its_oversize_message():
+def test_a_history_is_partial_without_its_oversize_message():
     records, refusals = read(lines(MESSAGES[0], sized(MAX_EVENT_BYTES + 1), MESSAGES[2]))
-    assert (records, [refusal.line for refusal in refusals]) == ([], [2, 1])
+    assert ([record.events[0].partial for record in records], [refusal.line for refusal in refusals]) == ([True], [2])
 
 
 @pytest.mark.parametrize("layout", [(b"", b"\n", b""), (b"[\n", b",\n", b"]")])

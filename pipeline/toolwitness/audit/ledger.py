@@ -121,7 +121,7 @@ class Ledger:
         if self._histories is None:
             self._histories = Histories(("conversation",), self._conversation, fact.origin)
         histories = self._histories
-        if fact.history is None:
+        if fact.history is None or fact.holed:
             histories.not_captured = histories.not_captured or fact.origin
         else:
             histories.recorded = histories.recorded or fact.origin

@@ -37,6 +37,7 @@ class ThreadLedger:
         self._reweigh: dict[Round, None] = {}
         self._offenders: dict[str, Offender] = {}
         self._attempts: list[Attempt] = []
+        self._awaited: dict[Use, None] = {}  # reported calls with no reported result, since the last holed history
 
     def call(self, fact: CallFact) -> None:
         origin = fact.origin
@@ -47,6 +48,7 @@ class ThreadLedger:
         elif origin.round is not None and (earlier := self._uses.before(fact.call_id, use)):
             self._take_early_result(earlier, use, origin.round)
         use.reported += 1
+        self._awaited[use] = None
         self._see_call(use, fact.call_id, fact.call, origin)
         if origin.round is not None:
             self._join(use, self._begin_round(origin.round))
@@ -55,6 +57,9 @@ class ThreadLedger:
     def result(self, fact: ResultFact) -> None:
         origin = fact.origin
         use = self._uses.for_result(fact.call_id, origin)
+        self._awaited.pop(use, None)
+        if use.results and origin.round is not None:
+            self._pass_on_early_result(use, fact.call_id, origin.round)
         if use.results:
             detail = f"Call {use.label} was answered by event {use.results[0].origin.id}, and again by {origin.id}."
             self._sight(use, "duplicate_result", origin, detail, {})
@@ -87,6 +92,11 @@ class ThreadLedger:
             blocks = [self._offence(offence, fact) for offence in fact.offences]
             uses = self._uses.for_history(fact.history, origin)
             blocks += self._show(fact.history, uses, origin, fact)
+        if fact.holed:
+            for use in self._awaited:
+                use.hidden = True
+            self._changed.update(self._awaited.items())
+            self._awaited.clear()
         if not fact.sent:
             return
         named = self._begin_round(origin.round) if origin.round is not None else None
@@ -167,6 +177,16 @@ class ThreadLedger:
         elif call.asynchronous and not use.call.asynchronous:
             use.call = use.call._replace(asynchronous=True)
             self._changed[use] = None
+        if not (call.damaged or use.arguments_seen):
+            use.arguments_seen = True
+            self._changed[use] = None
+        # A `tool.call` event cannot say that its tool takes text; only the provider's own record of the call can.
+        if call.free_text and not use.call.free_text:
+            use.call = use.call._replace(free_text=True, problem=None)
+            use.faults.pop("invalid_arguments", None)
+            self._changed[use] = None
+        elif use.call.free_text and call.problem:
+            call = call._replace(problem=None)
         if not (call.problem or call.cut_off):
             return None
         whose = f"The arguments of call {use.label}" + (f" at {spell(call.path)}" if call.path else "")
@@ -240,6 +260,18 @@ class ThreadLedger:
             use.results, earlier.results = earlier.results, []
             use.result_history = earlier.result_history
             self._resize(earlier, earlier.first)
+            self._touch(use)
+
+    def _pass_on_early_result(self, use: Use, call_id: str, round_name: str) -> None:
+        """The call's own result has come, so one that names another round was early for the id's next use."""
+        early = use.results[0]
+        named_another = early.origin.round not in (None, round_name)
+        if named_another and len(use.results) == 1 and use.round and use.round.name == round_name:
+            later = self._uses.for_result(call_id, early.origin)
+            if later is not use and not later.results:
+                later.results, use.results = use.results, []
+                later.result_history = use.result_history
+                self._resize(later, early.origin)
 
     def _resize(self, use: Use, origin: Origin) -> None:
         if use.round is None and origin.round is not None:

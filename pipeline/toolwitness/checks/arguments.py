@@ -9,7 +9,10 @@ def judge(use: Use, policy: Policy) -> Outcome | None:
     if use.called is None:
         return None
     if not use.faults or not (reasons := ranked("arguments", use.faults)):
-        return Outcome("valid_arguments", use.called, (), {})
+        if use.arguments_seen:
+            return Outcome("valid_arguments", use.called, (), {})
+        message = f"A logger cut or redacted the arguments of call {use.label}, so they could not be checked."
+        return Outcome("arguments_not_captured", use.called, (), {}, message)
     sighting = use.faults[reasons[0]]
     success = next((result.origin for result in use.results if not result.is_error), None)
     if success and "invalid_arguments" in reasons:

@@ -20,7 +20,7 @@ from toolwitness.checks.facts import (
 )
 from toolwitness.checks.offences import find_offences
 from toolwitness.checks.pairs import pair_history, pair_reply
-from toolwitness.checks.structure import Pair, argument_problem
+from toolwitness.checks.structure import Pair, argument_problem, damaged_by_logger
 from toolwitness.dialects import read_exchange, read_snapshot, result_text
 from toolwitness.dialects.markers import find_marker
 from toolwitness.dialects.shape import Answer, Call, Exchange
@@ -99,7 +99,7 @@ class Extractor:
         return self._exchange(read_exchange(event), origin)
 
     def _snapshot(self, event: HistorySnapshot, origin: Origin) -> Fact:
-        return self._exchange(read_snapshot(event.messages, event.dialect), origin)
+        return self._exchange(read_snapshot(event.messages, event.dialect, partial=bool(event.partial)), origin)
 
     def _exchange(self, exchange: Exchange, origin: Origin) -> ExchangeFact:
         origin.provider, origin.model = exchange.provider, exchange.model
@@ -117,6 +117,7 @@ class Extractor:
             answer.chunks,
             answer.input_tokens,
             exchange.auto_truncation,
+            exchange.history is not None and exchange.history.holed,
         )
 
     def _shown(self, pair: Pair) -> ShownPair:
@@ -159,6 +160,8 @@ def _shape(call: Call) -> CallShape:
         call.cut_off,
         call.asynchronous,
         call.path or None,
+        call.free_text,
+        damaged_by_logger(call),
     )
 
 

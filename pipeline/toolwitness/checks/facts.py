@@ -46,6 +46,8 @@ class CallShape(NamedTuple):
     cut_off: bool = False
     asynchronous: bool = False
     path: Path | None = None
+    free_text: bool = False  # the tool takes text, not JSON
+    damaged: bool = False  # a logger cut or redacted the arguments
 
 
 class ShownResult(NamedTuple):
@@ -126,6 +128,7 @@ class ExchangeFact:
     chunks: int | None
     input_tokens: int | None
     auto_truncation: str | None
+    holed: bool  # messages are missing from the record of its history
 
     @property
     def accepted(self) -> bool:

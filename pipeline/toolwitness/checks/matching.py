@@ -37,12 +37,13 @@ class Use:
 class Matching:
     """One pass over a history."""
 
-    def __init__(self, turns: list[Turn], dialect: DialectName) -> None:
+    def __init__(self, turns: list[Turn], dialect: DialectName, *, holed: bool = False) -> None:
         self.uses: list[Use] = []  # in history order
         self.steps: list[Turn] = []  # the first turn of each
         self.said: list[Block] = []  # the user's own content
         self.last_spoken = -1  # the last step in which the user or, in a new round, the model went on
         self._dialect = dialect
+        self._holed = holed
         self._round = 0
         self._round_uses: list[Use] = []
         self._latest: dict[str, Use] = {}
@@ -88,6 +89,8 @@ class Matching:
     def _joins(self, previous: Turn, turn: Turn) -> bool:
         if previous.role != turn.role:
             return False
+        if self._holed and turn.role == "assistant" and self._dialect != "openai-responses":
+            return False
         if self._dialect == "anthropic" or turn.role == "tool":
             return True
         if turn.role != "assistant":
@@ -98,7 +101,7 @@ class Matching:
 
     def _call(self, call: Call, place: Place) -> None:
         earlier = self._latest.get(call.id) if call.id else None
-        if earlier and earlier.round == self._round:
+        if earlier and earlier.round == self._round and (earlier.place.turn is place.turn or not self._holed):
             earlier.calls.append(call)
             return
         use = Use(self._round, place, [call])
@@ -122,6 +125,9 @@ class Matching:
             and self._round_uses
             and not self._round_uses[0].calls[0].id
         ):
+            use = None
+        # A further result in another message may answer a later call with the same id, which is missing.
+        if self._holed and use and use.result_place and _is_answered(use) and use.result_place.turn is not place.turn:
             use = None
         if not use and result.server and not result.id and self._open_server:
             use = self._open_server.popleft()
@@ -175,7 +181,7 @@ class Matching:
             twin = twin if twin and twin.follows == loose.follows else None
         else:
             twin = named.get(result.tool) if result.tool and not result.server else None
-        if twin:
+        if twin and not self._holed:
             twin.answer(loose.results.pop(), loose.place)
             return
         loose.round = self._round + 1

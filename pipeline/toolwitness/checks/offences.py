@@ -27,7 +27,7 @@ def find_offences(exchange: Exchange) -> list[Offence]:
         part for turn in history.turns for part in turn.parts if isinstance(part, Block) and part.kind in _SUSPECT
     ]
     offences = [_block_offence(block, history) for block in _offending(suspects, exchange, rules)]
-    if rules is not None:
+    if rules is not None and not history.holed:  # these rules are about what comes before and after a turn
         offences += _turn_offences(exchange, history, rules)
     first: dict[str, Offence] = {}
     for offence in offences:

@@ -20,13 +20,13 @@ def judge(use: Use, policy: Policy) -> Outcome | None:
         return Outcome("paired", use.called, (result,), {})
     if use.added:
         return Outcome("paired_by_repair", use.called, (use.added,), {})
+    if use.hidden:
+        return _not_visible(use, "result")
     if _left_behind(use):
         message = f"The agent began a later round, but call {use.label} has no result."
         resolved = use.thread.histories > use.call_history
         evidence = {"cause": "invalid_call" if "invalid_arguments" in use.faults else "unknown"}
         return Outcome("missing_result", use.called, (), evidence, message, resolved=resolved, waits=True)
-    if use.hidden:
-        return _not_visible(use, "result")
     message = f"The record ends with call {use.label} unanswered."
     return Outcome("result_not_seen", use.called, (), {}, message, waits=True)
 

@@ -26,11 +26,12 @@ def pair_history(exchange: Exchange) -> list[Pair]:
     history = exchange.history
     if history is None:
         return []
-    matching = Matching(history.turns, history.dialect)
+    matching = Matching(history.turns, history.dialect, holed=history.holed)
     pairs = [_pair(use, matching, history, exchange.sent) for use in matching.uses]
     _mark_mismatches(pairs, matching.uses)
     if (rules := provider_rules(exchange)) is not None:
-        _apply(rules, pairs, matching, history.dialect)
+        # Across a hole, a result may belong to another use of the id, so its place proves nothing.
+        _apply(Rules(call_id=rules.call_id) if history.holed else rules, pairs, matching, history.dialect)
         for shown in _rules_shown_by_refusal(exchange):
             if not any(pair.faults for pair in pairs):
                 _apply(shown, pairs, matching, history.dialect)

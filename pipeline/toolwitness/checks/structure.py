@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from toolwitness.dialects.fields import decoded
 from toolwitness.dialects.providers import Rules, rules_of
 from toolwitness.dialects.shape import Call, Exchange, Path, Refusal, Result
 from toolwitness.events.values import loads
@@ -55,11 +56,18 @@ def argument_problem(call: Call) -> str | None:
         try:
             value = loads(value, strict=True) if value.strip() else None
         except ValueError as error:
-            damaged = any(mark in call.arguments for mark in _LOGGING_DAMAGE)
-            return None if damaged else f"are not JSON ({_parse_error(error)})"
+            return None if damaged_by_logger(call) else f"are not JSON ({_parse_error(error)})"
     if isinstance(value, dict) or (value is None and not call.null_input):
         return None
-    return f"are {_json_type(value)}, not an object"
+    return None if damaged_by_logger(call) else f"are {_json_type(value)}, not an object"
+
+
+def damaged_by_logger(call: Call) -> bool:
+    """A logger's mark stands where the arguments were, or in text that is no longer an object."""
+    text = call.arguments
+    if call.free_text or not isinstance(text, str) or not any(mark in text for mark in _LOGGING_DAMAGE):
+        return False
+    return not isinstance(decoded(text), dict)
 
 
 def provider_rules(exchange: Exchange) -> Rules | None:

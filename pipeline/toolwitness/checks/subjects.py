@@ -77,7 +77,8 @@ class Use(Subject):
     call_history: int = 0  # the thread's latest history when the call was last seen
     reported: int = 0  # tool.call events
     replied: bool = False  # seen in a model's reply
-    hidden: bool = False  # its other half may be on the provider's server
+    hidden: bool = False  # its other half may be on the provider's server, or missing from the record
+    arguments_seen: bool = False  # in some record that no logger had damaged
     faults: dict[str, Sighting] = field(default_factory=dict)  # by reason, for pairing and arguments
 
     results: list[ResultFact] = field(default_factory=list)  # tool.result events

@@ -38,15 +38,19 @@ def read_exchange(event: ModelCall) -> Exchange:
     exchange.chat = _is_chat(request, exchange.dialect, event.url, model)
     if exchange.chat and (history := _history(request, event.dialect, address.dialect, model)):
         exchange.history, exchange.dialect = history, history.dialect
+        if event.partial:
+            history.mark_holed()
     exchange.provider = infer_provider(event.provider, address.host, event.gateway, model, exchange.dialect)
     exchange.auto_truncation = _auto_truncation(request)
     exchange.answer = read_answer(event)
     return exchange
 
 
-def read_snapshot(messages: list[Any], dialect: DialectName | None = None) -> Exchange:
+def read_snapshot(messages: list[Any], dialect: DialectName | None = None, *, partial: bool = False) -> Exchange:
     dialect = dialect or history_dialect(messages)
     history = _read(messages, "messages", dialect)
+    if partial:
+        history.mark_holed()
     for turn in history.turns:
         adopt_foreign_tools(turn)
     return Exchange(history, sent=False, dialect=dialect)

@@ -71,6 +71,10 @@ class History:
     dialect: DialectName
     turns: list[Turn]
     partial: bool = False  # some of it is on the provider's server, or was cut by telemetry
+    holed: bool = False  # messages are missing anywhere in it, so its neighbours may not have been neighbours
+
+    def mark_holed(self) -> None:
+        self.partial = self.holed = True
 
 
 @dataclass(slots=True)

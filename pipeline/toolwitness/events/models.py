@@ -167,6 +167,8 @@ class ModelCall(BaseEvent):
     """The id of the event that this call retries, or falls back from."""
     partial_output: Literal["discarded", "kept"] | None = None
     """What became of the retried call's output."""
+    partial: bool | None = None
+    """Messages are missing from this record of the request, so half a pair in it proves nothing."""
 
 
 class HistorySnapshot(BaseEvent):
@@ -177,6 +179,8 @@ class HistorySnapshot(BaseEvent):
     """The history."""
     dialect: DialectName | None = None
     """Inferred when absent."""
+    partial: bool | None = None
+    """Messages are missing from this record, so half a pair in it proves nothing."""
 
 
 class HistoryRepair(BaseEvent):

@@ -82,8 +82,8 @@ _PAIRING = {
         "Report the call too, with the same conversation, thread and call id.",
     ),
     "history_not_visible": _unobservable(
-        "The other half of the pair may be on the provider's server, or the telemetry was cut.",
-        "Record the earlier model calls under the same conversation, whole.",
+        "The other half of the pair may be on the provider's server, or in messages that are missing from the record.",
+        "Record the earlier model calls under the same conversation, whole, and mend any unreadable line.",
     ),
     "paired_by_repair": _passed("The call's only result was added by a repair."),
     "paired": _passed("The call has its result."),
@@ -103,6 +103,10 @@ _ARGUMENTS = {
         "The arguments parse, but the reply hit its length limit, so a lenient parser may have closed them.",
         "Do not run the call. Raise the output limit, and ask the model again.",
         "Retrying can help with a higher output limit.",
+    ),
+    "arguments_not_captured": _unobservable(
+        "A logger cut or redacted the arguments in every record of the call.",
+        "Turn off the logger's truncation or redaction, or report the call as a `tool.call` event.",
     ),
     "valid_arguments": _passed("The arguments are an object, empty, or free text for a tool that takes it."),
 }
@@ -132,8 +136,8 @@ _HISTORY = {
         provider_rule=True,
     ),
     "content_not_captured": _unobservable(
-        "A model call's messages were not recorded, or were cut by the telemetry.",
-        "Record the request body with each model call.",
+        "A model call's messages were not recorded, or some are missing from the record of a history.",
+        "Record the whole request body with each model call, and mend any unreadable line of a history.",
     ),
     "replayable": _passed("No block or turn of this conversation's histories breaks a rule of this check."),
 }

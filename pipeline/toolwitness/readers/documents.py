@@ -8,8 +8,9 @@ from typing import BinaryIO
 from toolwitness.events.record import MAX_EVENT_BYTES, Record
 from toolwitness.events.times import Micros
 from toolwitness.readers.errors import InputError, NothingRecognisedError, OversizeError
-from toolwitness.readers.forms import MESSAGE_LINES, UNKNOWN
+from toolwitness.readers.forms import MESSAGE_LINES, PARTIAL_LINES, UNKNOWN
 from toolwitness.readers.framing import pieces
+from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.readers.records import read_form, read_record
 
 _HELD_IN_MEMORY = 2**20
@@ -35,24 +36,28 @@ def line_of(record: Record) -> int:
 
 def _records(stream: BinaryIO, name: str, now: Micros, refuse: Callable[[InputError], None]) -> Iterator[Record]:
     history = bytearray()  # the lines that are single messages; together they are one snapshot
-    history_line, skipped = 0, False
+    history_line, form, lost = 0, MESSAGE_LINES, False
     for line, original in pieces(stream):
         if original is None:
-            skipped = True
+            lost = True
             refuse(OversizeError(name, line))
             continue
         record = read_record(original, f"{name}:{line}", now)
         if record.form != MESSAGE_LINES.name:
+            # Before the first message, sound JSON of no known shape is a header, not a damaged message.
+            if record.problem and not lost:
+                lost = (bool(history) and record.form == UNKNOWN.name) or type(parse(original)) is Unparsed
             now += 1
             yield record
         elif len(history) <= MAX_EVENT_BYTES:
             history += b"\n" + original if history else original
             history_line = history_line or line
-    # What was skipped may have been one of the messages, and a history with a hole would be blocked falsely.
-    if history and (skipped or len(history) > MAX_EVENT_BYTES):
+            # A lost line leaves a hole only if messages follow it; otherwise the history just ends.
+            form = PARTIAL_LINES if lost else form
+    if len(history) > MAX_EVENT_BYTES:
         refuse(OversizeError(name, history_line))
     elif history:
-        yield read_form(bytes(history), MESSAGE_LINES.name, f"{name}:{history_line}", now)
+        yield read_form(bytes(history), form.name, f"{name}:{history_line}", now)
 
 
 def _if_any_recognised(

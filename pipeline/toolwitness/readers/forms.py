@@ -16,7 +16,7 @@ ENVELOPE = ("id", "type", "time", "conversation")
 _REQUEST_MARKS = ("model", "modelId", "contents", "input", "toolConfig")
 _REQUEST_HISTORIES = ("messages", "contents", "input")
 _OWN_FIELDS = tuple(name for name in BaseEvent.model_fields if name not in ("id", "v"))
-_EXCHANGE_FIELDS = tuple(name for name in ModelCall.model_fields if name not in ("id", "v", "type"))
+_EXCHANGE_FIELDS = tuple(name for name in ModelCall.model_fields if name not in ("id", "v", "type", "partial"))
 _NESTING_SEARCHED = 4
 
 
@@ -88,13 +88,19 @@ def _own_fields(record: Any, *more: str) -> Fields:
     }
 
 
+def _partial(record: Any) -> Fields:
+    """Any other value under this name, such as a data set's partial score, is the record's own business."""
+    return {"partial": True} if isinstance(record, dict) and record.get("partial") is True else {}
+
+
 def _request(body: Fields) -> Fields:
-    return _own_fields(body, "url", "provider", "dialect", "gateway") | {"type": "model.call", "request": body}
+    own = _own_fields(body, "url", "provider", "dialect", "gateway") | _partial(body)
+    return own | {"type": "model.call", "request": body}
 
 
 def _exchange(record: Fields) -> Fields:
     payloads = respell_keys(record, ("request", "status", "response", "error"))
-    return _own_fields(record, *_EXCHANGE_FIELDS) | payloads | {"type": "model.call"}
+    return _own_fields(record, *_EXCHANGE_FIELDS) | _partial(record) | payloads | {"type": "model.call"}
 
 
 def _snapshot(record: Any) -> Fields | Problem:
@@ -103,7 +109,12 @@ def _snapshot(record: Any) -> Fields | Problem:
     if any(other is not messages and other != messages for other in lists.values()):
         names = excerpt(", ".join(f"`{path}`" for path in lists))
         return Problem("unreadable_event", f"it holds several lists of messages ({names}); name the history `messages`")
-    return _own_fields(record, "dialect") | {"type": "history.snapshot", "messages": messages}
+    return _own_fields(record, "dialect") | _partial(record) | {"type": "history.snapshot", "messages": messages}
+
+
+def _partial_snapshot(messages: list[Any]) -> Fields | Problem:
+    fields = _snapshot(messages)
+    return fields if isinstance(fields, Problem) else fields | {"partial": True}
 
 
 def _parse_each(original: bytes) -> Any:
@@ -116,6 +127,7 @@ REQUEST = Form("request", _request, "request")
 EXCHANGE = Form("exchange", _exchange, "exchange")
 MESSAGES = Form("messages", _snapshot, "history")
 MESSAGE_LINES = Form("message-lines", _snapshot, "history", _parse_each)
+PARTIAL_LINES = Form("partial-message-lines", _partial_snapshot, "partial-history", _parse_each)
 UNKNOWN = Form("unknown", lambda _: Problem("unreadable_event", "not an event, request, exchange or list of messages"))
 
-FORMS = {form.name: form for form in (EVENT, REQUEST, EXCHANGE, MESSAGES, MESSAGE_LINES, UNKNOWN)}
+FORMS = {form.name: form for form in (EVENT, REQUEST, EXCHANGE, MESSAGES, MESSAGE_LINES, PARTIAL_LINES, UNKNOWN)}

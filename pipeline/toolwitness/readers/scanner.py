@@ -10,6 +10,8 @@ from toolwitness.events.record import MAX_EVENT_BYTES
 Piece: TypeAlias = tuple[int, bytes | None]
 
 _CHUNK = 2**18
+# Far past the limit on nesting, following brackets one by one only delays the refusal: the value ends with its line.
+_DEEPEST_FOLLOWED = 10_000
 
 # A string left open ends with its line, so that one lost quote does not turn the rest inside out.
 _STRING = rb'"[^"\\\n]*+(?:\\.?[^"\\\n]*+)*+"?'
@@ -71,6 +73,8 @@ class Scanner:
                 if depth <= 0:
                     end += depth  # the run of closing brackets may go on past this value
                     break
+                if depth > _DEEPEST_FOLLOWED:
+                    pattern = _TO_LINE_END
             elif found.end() < len(self._buffer) or self._stream is None:
                 end = found.end()
                 break
