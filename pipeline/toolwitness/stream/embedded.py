@@ -71,8 +71,6 @@ class EmbeddedIntake:
         stopping.add_done_callback(lambda _: self._wake.set())
         try:
             async with processor.running():
-                await processor.process(Batch(adopted=[_LANE]))
-                self._trouble = None
                 while self._queue or not stop.is_set():
                     await self._write(processor)
                     if not self._queue and not stop.is_set():
@@ -95,8 +93,10 @@ class EmbeddedIntake:
         self._load = self._load - load if self._queue else 0.0
         heard_until = self._grace.heard_until(self._queue[0].received if self._queue else self._clock())
         records = [record for request in requests for record in request.records]
+        # At the start and after a failed write, the store says what is left to do.
+        batch = Batch(records, heard_until={_LANE: heard_until}, adopted=[_LANE] if self._trouble else [])
         try:
-            receipt = await processor.process(Batch(records, heard_until={_LANE: heard_until}))
+            await processor.process(batch)
         except StoreError as error:
             if self._trouble != str(error):
                 logger.error("%s", error)
@@ -107,8 +107,7 @@ class EmbeddedIntake:
             _answer(requests, Busy("The server has failed."))
             raise
         else:
-            if receipt.new or receipt.revisions:
-                self._trouble = None
+            self._trouble = None
             _answer(requests, None)
 
 

@@ -23,6 +23,7 @@ _ASK_SECONDS = 3.0
 @dataclass
 class _Partition:
     position: int | None = None  # of the next message
+    consumed: bool = False  # since it was assigned; until then the consumer's own position may be an old one
     committed: int | None = None
     end: int = 0
     goal: tuple[int, Micros] | None = None  # an end offset, and the moment before it was asked for
@@ -107,10 +108,12 @@ class Source:
         self._consumer.close()
 
     def _advance(self, fetched: Fetched) -> None:
+        for number in {message.partition() for message in fetched.messages}:
+            self._partitions[number].consumed = True
         # The consumer's own positions, unlike the messages' offsets, also pass transaction markers.
         for place in self._consumer.position(self._places(OFFSET_END)) if self._partitions else ():
             partition = self._partitions[place.partition]
-            if place.offset >= 0:
+            if partition.consumed and place.offset >= 0:
                 partition.position = place.offset
             if partition.goal and partition.position is not None and partition.position >= partition.goal[0]:
                 partition.heard_until, partition.goal = partition.goal[1], None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Annotated, NamedTuple, TypeAlias
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import orjson
 from pydantic import BaseModel, Field, ValidationError
@@ -45,6 +45,13 @@ def record_message(topic: str, record: Record, *, imported: bool = False, partit
 
 def recheck_message(topic: str, conversation: str, partition: int) -> Message:
     return Message(topic, conversation.encode(), b"", [(RECHECK, b"1")], partition)
+
+
+def headers_of(message: Any) -> dict[str, bytes]:
+    try:
+        return dict(message.headers() or ())
+    except (UnicodeDecodeError, SystemError):  # a header's name is not UTF-8, so it is none of ours
+        return {}
 
 
 def read_message(value: bytes, filing: bytes | None, source: str, now: Micros) -> Record:

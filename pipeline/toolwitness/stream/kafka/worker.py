@@ -167,7 +167,7 @@ class Worker:
         records: dict[bool, list[Record]] = {False: [], True: []}
         recheck = set()
         for message in fetched.messages:
-            headers, value, partition = dict(message.headers() or ()), message.value() or b"", message.partition()
+            headers, value, partition = messages.headers_of(message), message.value() or b"", message.partition()
             if not value and messages.RECHECK in headers:
                 recheck.add((message.key() or b"").decode(errors="replace"))
                 continue

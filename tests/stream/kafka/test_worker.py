@@ -1,0 +1,141 @@
+"""One worker in this process, on Apache Kafka or else librdkafka's mock cluster."""
+
+import asyncio
+from uuid import uuid4
+
+import pytest
+from confluent_kafka import Consumer, Producer, TopicPartition
+
+from infra.kafka.broker import Broker
+from tests import builders as b
+from tests.audit.logs import MemoryLog, stored_findings
+from tests.stream.services import running, until
+from toolwitness.audit.auditor import Auditor
+from toolwitness.checks.policy import Policy
+from toolwitness.store.errors import StoreUnavailable
+from toolwitness.stream.kafka.consumer import Source
+from toolwitness.stream.kafka.producer import KafkaIntake, produce_all
+from toolwitness.stream.kafka.settings import BrokerError, KafkaSettings
+from toolwitness.stream.kafka.topics import create_topics
+from toolwitness.stream.kafka.worker import Worker
+from toolwitness.stream.telemetry import Telemetry
+
+PARTITIONS = 4  # as the mock cluster makes them
+
+
+@pytest.fixture
+def settings(kafka, _session_broker):
+    name = uuid4().hex
+    settings = KafkaSettings(kafka, f"{name}.events", f"{name}.findings", name)
+    if isinstance(_session_broker, Broker):
+        assert create_topics(settings, partitions=PARTITIONS) == [settings.topic, settings.findings_topic]
+        assert create_topics(settings) == []
+    else:  # it has no request to create a topic, but makes one that a producer asks about
+        for topic in (settings.topic, settings.findings_topic):
+            Producer({"bootstrap.servers": kafka}).list_topics(topic, timeout=10)
+    return settings
+
+
+class FlakyLog(MemoryLog):
+    down, refusals = False, 0
+
+    def write_records(self, records):
+        if self.down:
+            self.refusals += 1
+            raise StoreUnavailable("The store is down.")
+        super().write_records(records)
+
+
+def records(name, *steps):
+    return b.records_of(b.events_of(steps, name))
+
+
+def pairing(log, name):
+    return b.reasons(stored_findings(log, [name]), "pairing")
+
+
+def committed(settings):
+    consumer = Consumer({"bootstrap.servers": settings.servers, "group.id": settings.group})
+    places = consumer.committed([TopicPartition(settings.topic, n) for n in range(PARTITIONS)], timeout=30)
+    consumer.close()
+    return sum(max(0, place.offset) for place in places)
+
+
+def work(settings, log, scenario, **policy):
+    async def main():
+        async with running(Worker(settings, log, Policy(**policy), Telemetry("test"))) as worker:
+            await scenario(worker)
+
+    asyncio.run(main())
+
+
+def test_what_intake_acknowledged_is_judged_and_committed_and_waits_end(settings):
+    log = FlakyLog()
+
+    async def scenario(worker):
+        async with running(KafkaIntake(settings, Telemetry("test"))) as intake:
+            await intake.submit(records("whole", b.call(), b.result()) + records("cut", b.call()))
+        await until(lambda: pairing(log, "cut") == {"a": "result_not_seen"})
+        assert pairing(log, "whole") == {"a": "paired"}
+
+    work(settings, log, scenario, call_timeout=0.5)
+    assert committed(settings) == 3
+
+
+def test_imported_records_do_not_wait(settings):
+    log = FlakyLog()
+    assert produce_all(settings, records("cut", b.call())) == 1
+    work(settings, log, lambda worker: until(lambda: pairing(log, "cut") == {"a": "result_not_seen"}))
+
+
+def test_records_on_any_partition_come_together_and_odd_ones_are_kept(settings):
+    log, producer = FlakyLog(), Producer({"bootstrap.servers": settings.servers})
+    steps = [b.call(), b.result(), b.call("b"), b.result("b")]
+    for partition, record in enumerate(records("trip", *steps)):
+        producer.produce(settings.topic, record.original, partition=partition)
+    producer.produce(settings.topic, None, headers=[(b"\xff", b"x"), ("toolwitness-filing", b"[")])
+    assert producer.flush(30) == 0
+
+    async def scenario(worker):
+        await until(lambda: pairing(log, "trip") == {"a": "paired", "b": "paired"})
+        await until(lambda: stored_findings(log, ["unreadable-e3b0c44298fc1c14"]))
+
+    work(settings, log, scenario)
+
+
+def test_nothing_is_committed_while_the_store_is_down_and_stopping_still_works(settings):
+    log = FlakyLog()
+    log.down = True
+    produce_all(settings, records("trip", b.call(), b.result()))
+
+    async def scenario(worker):
+        await until(lambda: log.refusals >= 2)
+        assert worker.trouble() == "The store is down."
+
+    work(settings, log, scenario)
+    assert committed(settings) == 0
+    log.down = False
+    work(settings, log, lambda worker: until(lambda: pairing(log, "trip") == {"a": "paired"}))
+
+
+def test_a_refused_commit_has_the_owner_withdraw_what_a_stale_writer_added(settings, monkeypatch):
+    log, commit = FlakyLog(), Source.commit
+    stale = Auditor(MemoryLog(), Policy()).audit(records("trip", b.call("stale")), imported=True).revisions
+    refused = []
+
+    def refuse_once(source):
+        if refused or not pairing(log, "trip"):
+            return commit(source)
+        log.write_revisions(stale)
+        refused.append(pairing(log, "trip"))
+        return False
+
+    monkeypatch.setattr(Source, "commit", refuse_once)
+    produce_all(settings, records("trip", b.call(), b.result()))
+    work(settings, log, lambda worker: until(lambda: refused and pairing(log, "trip") == {"a": "paired"}))
+    assert "stale" in refused[0]
+
+
+def test_a_missing_topic_says_to_run_init(real_kafka):
+    with pytest.raises(BrokerError, match=r"no topic absent\. Create it with `toolwitness init`"):
+        produce_all(KafkaSettings(real_kafka.address, "absent"), [])
