@@ -37,11 +37,24 @@ def test_version_is_the_installed_one():
     assert run("--version").stdout == f"toolwitness {version('toolwitness')}\n"
 
 
+def output_and_imports(*arguments):
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *COMMAND[1:], *arguments], capture_output=True, text=True
+    )
+    return done.stdout, {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
+
+
+def test_help_loads_no_server_broker_or_engine():
+    output, loaded = output_and_imports("--help")
+    assert "worker" in output
+    assert "click" in loaded
+    assert not loaded & {"aiohttp", "chdb", "confluent_kafka", "faust", "opentelemetry"}
+
+
 def test_check_loads_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", *COMMAND[1:], "check", write(EVENTS, UNANSWERED)]
-    done = subprocess.run(command, capture_output=True, text=True)
-    loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
-    assert "missing_result" in done.stdout
+    output, loaded = output_and_imports("check", write(EVENTS, UNANSWERED))
+    assert "missing_result" in output
+    assert not loaded & {"aiohttp", "confluent_kafka"}
     assert "pydantic" in loaded
     assert not loaded & {"chdb", "clickhouse_connect", "faust", "numpy", "pydantic_settings", "rich", "tokenizers"}
 

@@ -57,3 +57,53 @@ def test_only_a_variable_that_looks_misspelt_draws_a_warning(monkeypatch, capsys
     load_settings()
     [warning] = capsys.readouterr().err.splitlines()
     assert warning.endswith("Did you mean TOOLWITNESS_TOKENIZER?")
+
+
+def test_kafka_options_are_merged_key_by_key(monkeypatch):
+    FILE.write_text('kafka = "b:1"\n[kafka_options]\nsasl.username = "me"\n"linger.ms" = 5\nlog.queue = false\nx = "1"')
+    monkeypatch.setenv("TOOLWITNESS_KAFKA_OPTIONS", '{"sasl.password": "S3cret", "x": "2"}')
+    monkeypatch.setenv("TOOLWITNESS_TOPIC", "events")
+    kafka = load_settings(group="mine", kafka_options={"x": "3"}).kafka
+    assert (kafka.servers, kafka.topic, kafka.group) == ("b:1", "events", "mine")
+    assert kafka.options == {
+        "sasl.username": "me",
+        "sasl.password": "S3cret",
+        "linger.ms": "5",
+        "log.queue": "false",
+        "x": "3",
+    }
+
+
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [
+        ("TOOLWITNESS_KAFKA_OPTIONS", "sasl.password=s3cret"),
+        ("TOOLWITNESS_KAFKA_OPTIONS", '{"sasl.password": ["s3cret"]}'),
+        ("TOOLWITNESS_INGEST_TOKEN", "s3cret and more"),
+        ("TOOLWITNESS_TELEMETRY_ENDPOINT", "http://me:s3cret@127.0.0.1"),
+    ],
+)
+def test_a_bad_secret_is_named_but_not_shown(monkeypatch, variable, value):
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(Failure, match=variable) as failure:
+        load_settings()
+    assert "s3cret" not in failure.value.message
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("worker", "Name a broker"),
+        ("serve --topic t", "need a broker"),
+        ("serve --call-timeout nan", "--call-timeout"),
+        ("init --partitions 3", "need --kafka"),
+        ("init --kafka b:1 --kafka-option sasl.password s3cret", "KEY=VALUE"),
+        ("init --kafka b:1 --kafka-option acks=0", "acks cannot be changed"),
+        ("import - --kafka b:1 --store s", "cannot be combined"),
+        ("import - --kafka b:1 --cap 5", "give --cap to them"),
+    ],
+)
+def test_flags_that_would_not_do_what_they_say_are_refused(command, message):
+    complaint = run(*command.split(), exits=2).stderr
+    assert message in complaint
+    assert "s3cret" not in complaint

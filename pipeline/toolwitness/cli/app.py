@@ -19,6 +19,9 @@ COMMANDS = {
     "show": "show",
     "sql": "sql",
     "demo": "demo",
+    "serve": "serve",
+    "worker": "worker",
+    "init": "init",
 }
 
 # As a shell reports SIGINT and SIGPIPE. Click's own 1 would read as "something was blocked".
@@ -60,6 +63,7 @@ def toolwitness() -> None:
 
 def main() -> None:
     # Bulk work makes millions of objects and no cycles, which the collector would otherwise walk again and again.
+    # Commands that keep running also collect by the clock: see running.py.
     gc.set_threshold(200_000, 50, 100)
     # chDB takes as long to import pyarrow as to load itself, for an interface that no command uses.
     sys.modules.setdefault("pyarrow", None)  # type: ignore[arg-type]

@@ -1,24 +1,50 @@
 """Reads and validates the TOOLWITNESS_* variables and toolwitness.toml."""
 
 import os
+import re
 import tomllib
 from difflib import get_close_matches
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
-from toolwitness.cli.settings import FILE, MAX_CAP, PREFIX
+from toolwitness.cli.settings import FILE, MAX_CALL_TIMEOUT, MAX_CAP, PREFIX, overlaid
 from toolwitness.cli.terminal import Failure, warn
 
-_YEAR = 365 * 24 * 3600
+_JSON_EXAMPLES = {"agent_caps": '{"researcher": 20000}', "kafka_options": '{"security.protocol": "SASL_SSL"}'}
 
 
 def _no_boolean(value: object) -> object:
     if isinstance(value, bool):  # pydantic would read `true` as 1
         raise ValueError("a number is needed")
     return value
+
+
+def _as_properties(table: object, prefix: str = "") -> Any:
+    """As librdkafka wants them. TOML reads an unquoted `sasl.username` as a table within a table."""
+    if not isinstance(table, dict):
+        return table
+    properties: dict[str, Any] = {}
+    for key, value in table.items():
+        if isinstance(value, dict):
+            properties |= _as_properties(value, f"{prefix}{key}.")
+        else:
+            properties[prefix + key] = str(value).lower() if isinstance(value, int | float) else value
+    return properties
+
+
+def _fit_for_a_header(token: str) -> str:
+    if not re.fullmatch("[!-~]+", token := token.strip()):
+        raise ValueError("it must be ASCII letters, digits or punctuation, without spaces")
+    return token
+
+
+def _http_url(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", url := url.strip()):
+        raise ValueError("it must be a collector's base URL without a password, such as http://127.0.0.1:4319")
+    return url
 
 
 Cap = Annotated[int, Field(gt=0, le=MAX_CAP), BeforeValidator(_no_boolean)]
@@ -30,15 +56,22 @@ class Configuration(BaseSettings):
     store: str | None = None
     cap: Cap | None = None
     agent_caps: dict[str, Cap] | None = None
-    call_timeout: Annotated[float, Field(ge=0, le=_YEAR), BeforeValidator(_no_boolean)] | None = None
+    call_timeout: Annotated[float, Field(ge=0, le=MAX_CALL_TIMEOUT), BeforeValidator(_no_boolean)] | None = None
     tokenizer: str | None = None
+    kafka: str | None = None
+    topic: str | None = None
+    findings_topic: str | None = None
+    group: str | None = None
+    kafka_options: Annotated[dict[str, str], BeforeValidator(_as_properties)] | None = None
+    ingest_token: Annotated[str, AfterValidator(_fit_for_a_header)] | None = None
+    telemetry_endpoint: Annotated[str, AfterValidator(_http_url)] | None = None
 
 
 def read_configuration() -> dict[str, Any]:
     """The settings that are given, valid and typed."""
     variables = _read_variables()
     try:
-        return Configuration(**(_read_file() | variables)).model_dump(exclude_none=True)
+        return Configuration(**overlaid(_read_file(), variables)).model_dump(exclude_none=True)
     except ValidationError as error:
         raise Failure("\n".join(_explain(fault, variables) for fault in error.errors())) from error
 
@@ -67,11 +100,12 @@ def _read_variables() -> dict[str, Any]:
     try:
         return EnvSettingsSource(Configuration)()
     except SettingsError as error:
-        raise Failure(f'{PREFIX}AGENT_CAPS must be a JSON object, such as {{"researcher": 20000}}.') from error
+        name = next(name for name in _JSON_EXAMPLES if name in str(error))
+        raise Failure(f"{PREFIX}{name.upper()} must be a JSON object, such as {_JSON_EXAMPLES[name]}.") from error
 
 
 def _explain(fault: ErrorDetails, variables: dict[str, Any]) -> str:
     name = str(fault["loc"][0])
     origin = PREFIX + name.upper() if name in variables else FILE
-    # The value is left out, since a store's URL may hold a password.
+    # The value is left out, since it may be a secret.
     return f"{origin}: {'.'.join(map(str, fault['loc']))} is not valid. {fault['msg']}."

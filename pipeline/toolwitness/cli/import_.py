@@ -1,9 +1,10 @@
 """`toolwitness import`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import chain
+from typing import Any
 
 import click
 
@@ -14,12 +15,13 @@ from toolwitness.checks.policy import Policy
 from toolwitness.cli import options
 from toolwitness.cli.inputs import Inputs
 from toolwitness.cli.report import print_summary
-from toolwitness.cli.settings import load_settings
+from toolwitness.cli.settings import Settings, load_settings
 from toolwitness.cli.storage import opened_store
 from toolwitness.cli.terminal import Failure, counted, say, styled, warn
 from toolwitness.events.record import Record
 from toolwitness.store import Store
 from toolwitness.store.queries import FindingFilter, count_findings
+from toolwitness.stream.kafka.settings import BrokerError, KafkaSettings
 
 PROBLEMS_SHOWN = 20
 
@@ -29,41 +31,85 @@ PROBLEMS_SHOWN = 20
 @options.store
 @options.cap
 @options.tokenizer
-def command(paths: tuple[str, ...], store: str | None, cap: int | None, tokenizer: str | None) -> None:
+@options.kafka
+def command(paths: tuple[str, ...], **flags: Any) -> None:
     """Store and judge files, folders or - (standard input).
 
     Exits 0 once everything is stored, whatever the verdicts. Importing again changes nothing, so an import that was
-    interrupted can be repeated.
+    interrupted can be repeated. With --kafka the events go to the topic instead, for workers to store and judge.
     """
-    settings = load_settings(store=store, cap=cap, tokenizer=tokenizer)
-    inputs = Inputs(paths)
+    if flags["store"] is not None and flags["kafka"]:
+        raise click.UsageError("--store and --kafka cannot be combined: with Kafka, the workers choose the store.")
+    settings, inputs = load_settings(**flags), Inputs(paths)
+    if settings.kafka and flags["store"] is None:  # the flag wins over a broker in the settings
+        options.refuse_policy(flags)
+        _send(inputs, settings.kafka)
+    else:
+        _store(inputs, settings)
+    if inputs.refusals:
+        raise SystemExit(Failure.exit_code)
+
+
+def _send(inputs: Inputs, kafka: KafkaSettings) -> None:
+    from toolwitness.stream.kafka.producer import produce_all  # loads librdkafka
+
+    problems = Problems()
+    try:
+        with inputs.records() as records:
+            sent = produce_all(kafka, problems.noted(records))
+    except BrokerError as error:
+        raise Failure(str(error)) from error
+    problems.warn_of_the_rest()
+    say(styled(f"Sent {counted(sent, 'event')} to {kafka.topic} at {kafka.servers}{problems.remark}."))
+
+
+def _store(inputs: Inputs, settings: Settings) -> None:
     with ExitStack() as until_reported:
         with inputs.records() as records:
             # Before the store is opened, so that a mistyped path or tokenizer leaves no empty store behind.
             load_counter(settings.policy.tokenizer)
             if (first := next(records, None)) is None:
-                raise SystemExit(Failure.exit_code if inputs.refusals else 0)
+                return
             opened = until_reported.enter_context(opened_store(settings.store, create=True))
             imported = import_records(chain([first], records), opened, settings.policy)
         imported.print(opened)
-    if inputs.refusals:
-        raise SystemExit(Failure.exit_code)
+
+
+@dataclass
+class Problems:
+    """The records that are kept but cannot be judged."""
+
+    count: int = 0
+
+    @property
+    def remark(self) -> str:
+        return f"; {self.count:,} could not be judged" if self.count else ""
+
+    def noted(self, records: Iterable[Record]) -> Iterator[Record]:
+        for record in records:
+            if record.problem:
+                self.count += 1
+                if self.count <= PROBLEMS_SHOWN:
+                    warn(f"{record.source}: kept, but not judged: {record.problem.detail}")
+            yield record
+
+    def warn_of_the_rest(self) -> None:
+        if self.count > PROBLEMS_SHOWN:
+            warn(f"{self.count - PROBLEMS_SHOWN:,} more not shown; `toolwitness findings --check intake` lists all.")
 
 
 @dataclass
 class Imported:
     new: int = 0
     known: int = 0
-    problems: int = 0
+    problems: Problems = field(default_factory=Problems)
     conversations: set[str] = field(default_factory=set)
 
     def print(self, store: Store) -> None:
-        if self.problems > PROBLEMS_SHOWN:
-            warn(f"{self.problems - PROBLEMS_SHOWN:,} more not shown; `toolwitness findings --check intake` lists all.")
+        self.problems.warn_of_the_rest()
         line = f"Stored {counted(self.new, 'new event')} in {store.database.name}"
         line += f"; {self.known:,} were there already" if self.known else ""
-        line += f"; {self.problems:,} could not be judged" if self.problems else ""
-        say(styled(f"{line}."))
+        say(styled(f"{line}{self.problems.remark}."))
         # Asked of the store, since a later batch may have revised what an earlier one wrote.
         tally = count_findings(store.database, FindingFilter(conversations=self.conversations))
         print_summary(tally, f" in {counted(len(self.conversations), 'conversation')}")
@@ -75,10 +121,5 @@ def import_records(records: Iterable[Record], store: Store, policy: Policy) -> I
         receipt = auditor.audit(batch, imported=True)
         imported.new += receipt.new
         imported.known += receipt.known
-        for record in batch:
-            imported.conversations.add(record.conversation)
-            if record.problem:
-                imported.problems += 1
-                if imported.problems <= PROBLEMS_SHOWN:
-                    warn(f"{record.source}: kept, but not judged: {record.problem.detail}")
+        imported.conversations.update(record.conversation for record in imported.problems.noted(batch))
     return imported

@@ -5,16 +5,24 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from toolwitness.checks.policy import Policy
+from toolwitness.cli.terminal import Failure
+from toolwitness.stream.kafka.settings import BrokerError, KafkaSettings
 
 FILE = Path("toolwitness.toml")
 PREFIX = "TOOLWITNESS_"
 DEFAULT_STORE = "./.toolwitness"
 MAX_CAP = 2**53 - 1
+MAX_CALL_TIMEOUT = 365 * 24 * 3600
+
+_KAFKA_NAMES = ("topic", "findings_topic", "group")
 
 
 class Settings(NamedTuple):
     store: str
     policy: Policy
+    kafka: KafkaSettings | None = None
+    ingest_token: str | None = None
+    telemetry_endpoint: str | None = None
 
 
 def load_settings(**flags: Any) -> Settings:
@@ -25,6 +33,29 @@ def load_settings(**flags: Any) -> Settings:
         from toolwitness.cli.configuration import read_configuration
 
         values = read_configuration()
-    values |= {name: value for name, value in flags.items() if value is not None}
+    flags = {name: value for name, value in flags.items() if value is not None}
+    values = overlaid(values, flags)
+    kafka = _take_kafka(values)
+    if kafka is None and flags.keys() & {*_KAFKA_NAMES, "kafka_options"}:
+        raise Failure("--topic, --findings-topic, --group and --kafka-option need a broker. Name one with --kafka.")
+    token, endpoint = values.pop("ingest_token", None), values.pop("telemetry_endpoint", None)
     store, tokenizer = values.pop("store", DEFAULT_STORE), values.pop("tokenizer", None)
-    return Settings(store, Policy(**values, tokenizer=tokenizer or None))
+    return Settings(store, Policy(**values, tokenizer=tokenizer or None), kafka, token, endpoint)
+
+
+def overlaid(weaker: dict[str, Any], stronger: dict[str, Any]) -> dict[str, Any]:
+    """Kafka's options are overlaid one by one, so that a password can come from elsewhere than the rest."""
+    values = weaker | stronger
+    below, above = weaker.get("kafka_options"), stronger.get("kafka_options")
+    if isinstance(below, dict) and isinstance(above, dict):
+        values["kafka_options"] = below | above
+    return values
+
+
+def _take_kafka(values: dict[str, Any]) -> KafkaSettings | None:
+    servers, options = values.pop("kafka", "").strip(), values.pop("kafka_options", {})
+    names = {name: values.pop(name) for name in _KAFKA_NAMES if name in values}
+    try:
+        return KafkaSettings(servers, options=options, **names) if servers else None
+    except BrokerError as error:
+        raise Failure(str(error)) from error

@@ -1,11 +1,15 @@
 """The commands' way to a store."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
+from toolwitness.audit.tokenizer import load_counter
+from toolwitness.cli.settings import Settings
 from toolwitness.cli.terminal import Failure
 from toolwitness.store import Store, open_store
-from toolwitness.store.database import StoreError
+from toolwitness.store.database import PooledDatabase, StoreError
+from toolwitness.store.locations import Folder, locate
+from toolwitness.store.sharing import shared
 
 
 @contextmanager
@@ -15,3 +19,15 @@ def opened_store(location: str, *, create: bool = False) -> Iterator[Store]:
             yield store
     except StoreError as error:
         raise Failure(str(error)) from error
+
+
+@contextmanager
+def held_store(settings: Settings) -> Iterator[Store]:
+    """For a command that keeps running. It must hold a folder itself, and lets the other commands in."""
+    load_counter(settings.policy.tokenizer)  # a mistyped one must leave no empty store behind
+    location = locate(settings.store)
+    with closing(PooledDatabase(location, create=True)) as database, ExitStack() as sharing:
+        store = Store.on(database)
+        if isinstance(location, Folder):
+            sharing.enter_context(shared(database, location.socket))
+        yield store

@@ -12,7 +12,8 @@ from clickhouse_connect.driver.exceptions import ClickHouseError, OperationalErr
 from urllib3.exceptions import HTTPError
 
 from toolwitness.store.errors import StoreError, StoreUnavailable
-from toolwitness.store.locations import Location, locate
+from toolwitness.store.locations import HeldAndShared, Location, locate
+from toolwitness.store.sharing import SharedDatabase
 
 __all__ = ["Database", "Parameters", "StoreError", "StoreUnavailable", "connect"]
 
@@ -20,6 +21,7 @@ __all__ = ["Database", "Parameters", "StoreError", "StoreUnavailable", "connect"
 Parameters: TypeAlias = Mapping[str, Any]
 
 _SETTINGS = {
+    "async_insert": 0,  # a server's default may answer before the rows are on disk, or hold them back for others
     "max_query_size": 64 * 1024 * 1024,  # a batch's conversations are looked up in one query
     "session_timezone": "UTC",
 }
@@ -89,8 +91,14 @@ class Database(Protocol):
 
 
 def connect(location: str, *, create: bool) -> Database:
-    """Open a folder with the embedded engine, or an http(s) URL of a server."""
-    return PooledDatabase(locate(location), create=create)
+    """Open a folder with the embedded engine, or an http(s) URL of a server.
+
+    A folder that `serve` or `worker` holds is reached through that process.
+    """
+    try:
+        return PooledDatabase(locate(location), create=create)
+    except HeldAndShared as held:
+        return SharedDatabase(location, held.socket)
 
 
 class PooledDatabase:

@@ -5,20 +5,37 @@ import os
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import BinaryIO, Protocol
+from typing import BinaryIO, Protocol, cast
 from urllib.parse import unquote, urlsplit
 
 from clickhouse_connect import get_client
 from clickhouse_connect.driver.client import Client
+from clickhouse_connect.driver.httpclient import HttpClient
+from urllib3 import Timeout
 
 from toolwitness.store.errors import StoreError, StoreUnavailable
+from toolwitness.store.sharing import is_shared
 
 DATABASE = "toolwitness"
 PASSWORD_VARIABLE = "TOOLWITNESS_STORE_PASSWORD"
 LOCK_WAIT_SECONDS = 5.0
 CONNECT_SECONDS = 3
+GREETING_SECONDS = 10  # for a port that accepts and never answers
+STATEMENT_SECONDS = 300
 
 _MARKER = "toolwitness.lock"  # tells a store from any other folder, and is locked by the process that holds it
+_SOCKET = "toolwitness.sock"
+
+
+class HeldAndShared(StoreError):
+    """Another process holds the folder for good, and runs statements for those who ask at `socket`."""
+
+    def __init__(self, name: str, socket: Path) -> None:
+        super().__init__(
+            f"The store {name} is held by a running `toolwitness serve` or `worker`, and a folder can have only one. "
+            "Stop that one, name another folder, or use a ClickHouse server."
+        )
+        self.socket = socket
 
 
 class Location(Protocol):
@@ -50,6 +67,7 @@ class Folder:
         self.name = path
         self.database = database
         self._path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (pathlib raises on an unknown ~name)
+        self.socket = self._path / _SOCKET
         self._lock: BinaryIO | None = None
         self._alias: TemporaryDirectory[str] | None = None
 
@@ -66,6 +84,8 @@ class Folder:
             try:
                 fcntl.lockf(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except (BlockingIOError, PermissionError):
+                if is_shared(self.socket):
+                    raise HeldAndShared(self.name, self.socket) from None
                 if time.monotonic() >= give_up:
                     raise StoreUnavailable(
                         f"The store {self.name} is in use by another process. An embedded store has one at a time: "
@@ -142,16 +162,19 @@ class Server:
         """Nothing was claimed."""
 
     def open_client(self) -> Client:
-        return get_client(
+        client = get_client(
             interface=self._scheme,
             host=f"[{self._host}]" if ":" in self._host else self._host,
             port=self._port,
             username=self._user,
             password=self._password,
             connect_timeout=CONNECT_SECONDS,
+            send_receive_timeout=GREETING_SECONDS,
             autogenerate_session_id=False,  # a session ties a client to one replica, and locks after a timeout
             tz_mode="aware",
         )
+        cast(HttpClient, client).timeout = Timeout(connect=CONNECT_SECONDS, read=STATEMENT_SECONDS)
+        return client
 
     def absent(self) -> StoreError:
         return StoreError(

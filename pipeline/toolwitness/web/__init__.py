@@ -1,1 +1,1 @@
-"""HTTP: intake routes and probes."""
+"""HTTP: intake routes, probes and metrics."""

@@ -1,0 +1,44 @@
+"""`toolwitness init`."""
+
+from typing import Any
+
+import click
+
+from toolwitness.cli import options
+from toolwitness.cli.settings import load_settings
+from toolwitness.cli.storage import opened_store
+from toolwitness.cli.terminal import Failure, say, styled
+from toolwitness.stream.kafka.settings import BrokerError
+
+
+@click.command("init")
+@options.store
+@options.kafka
+@click.option(
+    "--partitions",
+    type=click.IntRange(1, 100_000),
+    metavar="N",
+    help="Of a new topic; no more workers than this can share it.  [default: 48]",
+)
+@click.option(
+    "--replication", type=click.IntRange(1, 100), metavar="N", help="Copies of each partition of a new topic."
+)
+def command(partitions: int | None, replication: int | None, **flags: Any) -> None:
+    """Create the store's tables, and with --kafka the topics.
+
+    What exists already is left as it is.
+    """
+    settings = load_settings(**flags)
+    if kafka := settings.kafka:
+        from toolwitness.stream.kafka.topics import PARTITIONS, create_topics  # loads librdkafka
+
+        try:
+            created = create_topics(kafka, partitions=partitions or PARTITIONS, replication=replication)
+        except BrokerError as error:
+            raise Failure(str(error)) from error
+        for topic in (kafka.topic, kafka.findings_topic):
+            say(styled(f"Created the topic {topic}." if topic in created else f"The topic {topic} exists already."))
+    elif partitions or replication:
+        raise click.UsageError("--partitions and --replication describe topics, so they need --kafka.")
+    with opened_store(settings.store, create=True) as store:
+        say(styled(f"The store {store.database.name} is ready."))

@@ -1,0 +1,113 @@
+"""What `serve` and `worker` share: the port, the log, the signals and the garbage collector."""
+
+import asyncio
+import gc
+import logging
+import signal
+import socket
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+
+from toolwitness.audit.tokenizer import TokenizerError
+from toolwitness.cli.settings import Settings
+from toolwitness.cli.terminal import Failure, styled
+from toolwitness.events.values import excerpt
+from toolwitness.store.errors import StoreError
+from toolwitness.stream.intake import Service
+from toolwitness.stream.kafka.settings import BrokerError
+from toolwitness.stream.telemetry import Telemetry
+from toolwitness.web.access import is_loopback
+from toolwitness.web.app import Route, Site, probe_routes
+from toolwitness.web.server import run_behind
+
+logger = logging.getLogger(__name__)
+
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+_LONGEST_LINE = 8000
+_COLLECT_SECONDS = 30
+
+
+@contextmanager
+def long_running(command: str, settings: Settings) -> Iterator[Telemetry]:
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda *_: sys.exit(0))  # nothing has been taken in yet
+    handler = logging.StreamHandler()
+    handler.setFormatter(OneLine(settings))
+    logging.basicConfig(handlers=[handler], force=True)
+    logging.captureWarnings(True)
+    logging.getLogger("toolwitness").setLevel(logging.INFO)
+    for retrying in ("urllib3", "clickhouse_connect"):  # they report each attempt, and we the outcome
+        logging.getLogger(retrying).setLevel(logging.ERROR)
+    try:
+        with closing(Telemetry(f"toolwitness-{command}", settings.telemetry_endpoint)) as telemetry:
+            yield telemetry
+    except (BrokerError, StoreError, TokenizerError) as error:
+        raise Failure(str(error)) from error
+    except Failure:
+        raise
+    except Exception:
+        logger.critical("Stopped by a bug in toolwitness. What was acknowledged is kept.", exc_info=True)
+        raise SystemExit(Failure.exit_code) from None
+
+
+def listen(host: str, port: int, *, loopback_only: bool) -> socket.socket:
+    try:
+        # IPv4 first, since `localhost` also names ::1 where IPv6 is switched off.
+        family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+        if loopback_only and not is_loopback(str(address[0])):
+            raise Failure(
+                f"{host} is not a loopback address, so others could send events. Set TOOLWITNESS_INGEST_TOKEN, or "
+                "ingest_token in toolwitness.toml, to a long random value."
+            )
+        return socket.create_server(address, family=family, dualstack_ipv6=address[0] == "::")
+    except (OSError, ValueError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise Failure(f"Cannot listen on {host}:{port}: {cause}. Choose another with --host or --port.") from error
+
+
+def run_until_signalled(
+    service: Service, telemetry: Telemetry, listener: socket.socket | None, routes: Sequence[Route] = ()
+) -> None:
+    async def run() -> None:
+        stop, loop = asyncio.Event(), asyncio.get_running_loop()
+
+        def on_signal(number: int) -> None:
+            if number == signal.SIGINT:
+                signal.signal(number, signal.SIG_DFL)  # a second Ctrl-C does not wait
+            stop.set()
+
+        def collect() -> None:
+            # The collector counts objects, not bytes, so by itself it would leave a few large payloads for hours.
+            gc.collect()
+            loop.call_later(_COLLECT_SECONDS, collect)
+
+        for number in _STOP_SIGNALS:
+            loop.add_signal_handler(number, on_signal, number)
+        gc.freeze()  # the modules are loaded, and need not be walked again
+        collect()
+        await run_behind(service, Site([*routes, *probe_routes(service, telemetry)], telemetry), listener, stop)
+
+    try:
+        asyncio.run(run())
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # only closing is left
+    logger.info("Stopped.")
+
+
+class OneLine(logging.Formatter):
+    """An entry cannot forge another, drive the terminal or show a secret, whichever library wrote it."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__("%(levelname)s %(name)s: %(message)s")
+        self._settings = settings
+
+    def format(self, record: logging.LogRecord) -> str:
+        text = super().format(record)
+        if token := self._settings.ingest_token:
+            text = text.replace(token, "***")
+        if kafka := self._settings.kafka:
+            text = kafka.conceal(text)
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        return f"{time} {styled(excerpt(text, _LONGEST_LINE))}"

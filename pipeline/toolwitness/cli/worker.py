@@ -1,0 +1,37 @@
+"""`toolwitness worker`."""
+
+from contextlib import nullcontext
+from typing import Any
+
+import click
+
+from toolwitness.cli import options
+from toolwitness.cli.settings import load_settings
+from toolwitness.cli.storage import held_store
+
+
+@click.command("worker")
+@options.store
+@options.host
+@click.option("--port", type=options.PORT, metavar="N", help="Answer /healthz, /readyz and /metrics here.")
+@options.policy
+@options.kafka
+def command(host: str, port: int | None, **flags: Any) -> None:
+    """Store and judge the events on the Kafka topic.
+
+    Workers of one group share its partitions; several need a ClickHouse server as their store. SIGTERM or Ctrl-C
+    finishes the batch in hand, and exits 0.
+    """
+    settings = load_settings(**flags)
+    if settings.kafka is None:
+        raise click.UsageError("A worker reads from Kafka. Name a broker with --kafka or TOOLWITNESS_KAFKA.")
+    # Imported here, so that `--help` does not load Faust and aiohttp.
+    from toolwitness.cli.running import listen, long_running, run_until_signalled
+    from toolwitness.stream.kafka.worker import Worker
+
+    with (
+        long_running("worker", settings) as telemetry,
+        nullcontext() if port is None else listen(host, port, loopback_only=False) as listener,
+        held_store(settings) as store,
+    ):
+        run_until_signalled(Worker(settings.kafka, store.log, settings.policy, telemetry), telemetry, listener)

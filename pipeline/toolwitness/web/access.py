@@ -1,0 +1,72 @@
+"""Who may use a route. Every route names one of these rules, so none is open by oversight."""
+
+import hmac
+from collections.abc import Callable
+from hashlib import sha256
+from http import HTTPStatus
+from ipaddress import ip_address
+from typing import TypeAlias
+from urllib.parse import urlsplit
+
+from aiohttp import hdrs, web
+
+from toolwitness.web.refusals import Refusal
+
+Rule: TypeAlias = Callable[[web.Request], None]  # raises a Refusal
+
+
+def anyone(request: web.Request) -> None:
+    """For routes that change nothing and tell nothing of what agents did."""
+
+
+def this_machine(request: web.Request) -> None:
+    if not is_local(request):
+        raise Refusal(
+            HTTPStatus.FORBIDDEN,
+            "This is open only to programs on this machine that address it as localhost or 127.0.0.1, and not to "
+            "other sites' pages. To send events by another name, set TOOLWITNESS_INGEST_TOKEN.",
+        )
+
+
+def senders(token: str | None) -> Rule:
+    """Whoever has the ingest token, or this machine if there is none."""
+    if token is None:
+        return this_machine
+    expected = _digest(token)
+
+    def bearer(request: web.Request) -> None:
+        scheme, _, given = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
+        if scheme.lower() != "bearer" or not hmac.compare_digest(_digest(given.strip()), expected):
+            raise Refusal(
+                HTTPStatus.UNAUTHORIZED,
+                "The ingest token is missing or wrong. Send it as `Authorization: Bearer TOKEN`.",
+                {hdrs.WWW_AUTHENTICATE: "Bearer"},
+            )
+
+    return bearer
+
+
+def is_local(request: web.Request) -> bool:
+    """Any page can make its visitor's browser call loopback, but it cannot choose the Origin or the Host.
+
+    The Origin gives away another site. The Host gives away one that has pointed its own name at loopback.
+    """
+    host, origin = request.headers.get(hdrs.HOST, "localhost"), request.headers.get(hdrs.ORIGIN)
+    try:
+        name = urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        return False
+    named_locally = name.rstrip(".") == "localhost" or is_loopback(name)
+    return is_loopback(request.remote or "") and named_locally and origin in (None, f"http://{host}")
+
+
+def is_loopback(address: str) -> bool:
+    try:
+        return ip_address(address.removeprefix("::ffff:")).is_loopback
+    except ValueError:
+        return False
+
+
+def _digest(token: str) -> bytes:
+    """Digests are compared, so that the time taken does not give away even the length."""
+    return sha256(token.encode(errors="surrogateescape")).digest()

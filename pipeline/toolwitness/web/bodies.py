@@ -1,0 +1,170 @@
+"""From a request's body to durable records, within limits of size, time and memory."""
+
+import asyncio
+import gzip
+import threading
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from http import HTTPStatus
+from io import BytesIO
+from typing import BinaryIO, TypeAlias
+
+from aiohttp import hdrs, web
+from aiohttp.http import HttpProcessingError
+
+from toolwitness.events.record import Record
+from toolwitness.stream.intake import Busy, Intake
+from toolwitness.web.refusals import Refusal, too_large
+
+MIB = 1024 * 1024
+
+Reader: TypeAlias = Callable[[BinaryIO], Iterable[Record]]  # may raise a Refusal
+
+_READ_ON_THE_LOOP = 16 * 1024  # below this, handing over to a thread costs more than reading
+_RECORD_BYTES = 1024  # about what a record takes beyond its text
+_READERS = 4
+_GZIP_MAGIC = b"\x1f\x8b"
+
+
+@dataclass(frozen=True)
+class Limits:
+    body_bytes: int = 64 * MIB
+    events: int = 200_000
+    held_bytes: int = 256 * MIB  # of all requests together
+    small_bytes: int = MIB
+    reserved_bytes: int = 32 * MIB  # further room for small requests only, so that large ones cannot shut them out
+    pause_seconds: float = 10
+    upload_seconds: float = 120
+
+
+class Budget:
+    """The bytes of all requests in memory. Each is charged for what has arrived, not for what it announces."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._lock = threading.Lock()
+        self._held: dict[object, int] = {}
+        self._total = 0
+
+    @contextmanager
+    def share(self) -> Iterator[Callable[[int], None]]:
+        """Yields a function, for any thread, that charges more bytes or raises Busy."""
+        key = object()
+        self._held[key] = 0
+        try:
+            yield lambda size: self._charge(key, size)
+        finally:
+            with self._lock:
+                self._total -= self._held.pop(key)
+
+    def _charge(self, key: object, size: int) -> None:
+        limits = self._limits
+        with self._lock:
+            if (held := self._held.get(key)) is None:
+                raise Busy("The request was given up.")
+            # Never more than half, or the largest request allowed might be told to try again for ever.
+            size = min(size, limits.held_bytes // 2 - held)
+            room = limits.held_bytes + (limits.reserved_bytes if held + size <= limits.small_bytes else 0)
+            if size and self._total + size > room:
+                raise Busy("Too many requests are being taken in at once.")
+            self._held[key] += size
+            self._total += size
+
+
+class Reception:
+    """What all intake routes share. A route brings only the reader for its format."""
+
+    def __init__(self, intake: Intake, limits: Limits) -> None:
+        self._intake = intake
+        self._limits = limits
+        self._budget = Budget(limits)
+        # Threads of its own, so that large bodies never queue ahead of a write in the loop's default pool.
+        self._readers = ThreadPoolExecutor(_READERS, "toolwitness-reader")
+
+    async def take(self, request: web.Request, read: Reader) -> list[Record]:
+        """The body's records, once they are durable. Nothing is submitted until all of it has been read."""
+        compressed = _is_compressed(request)
+        with self._budget.share() as charge:
+            # Closed at once, since an exception's frames can keep it until the next garbage collection.
+            with BytesIO() as body:
+                await self._receive(request, body, charge)
+                if compressed or body.tell() > _READ_ON_THE_LOOP:
+                    loop = asyncio.get_running_loop()
+                    records = await loop.run_in_executor(self._readers, self._read, body, compressed, read, charge)
+                else:
+                    records = self._read(body, compressed, read, charge)
+            if records:
+                await self._intake.submit(records)
+            return records
+
+    async def _receive(self, request: web.Request, body: BytesIO, charge: Callable[[int], None]) -> None:
+        limits = self._limits
+        self._check_size(request.content_length or 0)
+        try:
+            async with asyncio.timeout(limits.upload_seconds):
+                while not request.content.at_eof():
+                    async with asyncio.timeout(limits.pause_seconds):
+                        chunk = await request.content.readany()
+                    self._keep(chunk, body, charge)
+        except TimeoutError:
+            raise Refusal(
+                HTTPStatus.REQUEST_TIMEOUT,
+                f"The body paused for {limits.pause_seconds:g} s or took more than {limits.upload_seconds:g} s. "
+                "Send it again, in smaller requests if the link is slow.",
+            ) from None
+        except (ConnectionError, HttpProcessingError, web.RequestPayloadError):
+            raise Refusal(HTTPStatus.BAD_REQUEST, "The body broke off. Send it again.") from None
+
+    def _read(self, body: BytesIO, compressed: bool, read: Reader, charge: Callable[[int], None]) -> list[Record]:
+        body.seek(0)
+        if compressed:
+            with BytesIO() as inflated:
+                self._inflate(body, inflated, charge)
+                return self._read(inflated, False, read, charge)
+        if body.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC:
+            raise Refusal(
+                HTTPStatus.BAD_REQUEST, "The body is gzip. Compress it once, and say `Content-Encoding: gzip`."
+            )
+        body.seek(0)
+        records: list[Record] = []
+        try:
+            for record in read(body):
+                if len(records) == self._limits.events:
+                    raise too_large(f"The body holds more than {self._limits.events:,} events. Send fewer at a time.")
+                charge(_RECORD_BYTES)
+                records.append(record)
+        except (Refusal, Busy):
+            records.clear()
+            raise
+        return records
+
+    def _inflate(self, body: BytesIO, inflated: BytesIO, charge: Callable[[int], None]) -> None:
+        try:
+            with gzip.GzipFile(fileobj=body, mode="rb") as file:
+                while chunk := file.read(MIB):
+                    self._keep(chunk, inflated, charge)
+        except (OSError, EOFError, zlib.error) as error:
+            raise Refusal(HTTPStatus.BAD_REQUEST, f"The body is said to be gzip, but is not: {error}.") from None
+
+    def _keep(self, chunk: bytes, body: BytesIO, charge: Callable[[int], None]) -> None:
+        self._check_size(body.tell() + len(chunk))
+        charge(len(chunk))
+        body.write(chunk)
+
+    def _check_size(self, size: int) -> None:
+        if size > (limit := self._limits.body_bytes):
+            raise too_large(f"The body is larger than {limit / MIB:g} MiB, uncompressed. Send fewer events at a time.")
+
+
+def _is_compressed(request: web.Request) -> bool:
+    encoding = ", ".join(request.headers.getall(hdrs.CONTENT_ENCODING, ())).strip().lower()
+    if encoding not in ("", "identity", "gzip", "x-gzip"):
+        raise Refusal(
+            HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
+            "This Content-Encoding is not supported. Send the body as it is, or with gzip.",
+            {hdrs.ACCEPT_ENCODING: "gzip"},
+        )
+    return encoding.endswith("gzip")

@@ -1,0 +1,84 @@
+"""The real server on a loopback port, in front of an intake that the test controls."""
+
+import asyncio
+import inspect
+import socket
+from contextlib import asynccontextmanager, closing
+
+import aiohttp
+
+from toolwitness.stream.telemetry import Telemetry
+from toolwitness.web.app import Site, intake_routes, probe_routes
+from toolwitness.web.bodies import Limits
+from toolwitness.web.server import run_behind
+
+
+class Served:
+    """Both the intake and the client."""
+
+    def __init__(self):
+        self.records, self.failure, self.problem = [], None, None
+        self.stop, self.stopped = asyncio.Event(), False
+        self.submitted, self.durable = asyncio.Event(), asyncio.Event()
+        self.durable.set()
+
+    async def run(self, stop):
+        await stop.wait()
+        self.stopped = True
+
+    def trouble(self):
+        return self.problem
+
+    async def submit(self, records):
+        assert not self.stopped
+        if self.failure:
+            raise self.failure
+        self.submitted.set()
+        await self.durable.wait()
+        self.records += records
+
+    async def post(self, body, **headers):
+        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        async with self.client.post("/v1/events", data=body, headers=headers) as response:
+            self.headers = response.headers
+            return response.status, await response.json()
+
+    async def get(self, path, **headers):
+        async with self.client.get(path, headers=headers) as response:
+            return response.status, await response.text()
+
+    @asynccontextmanager
+    async def upload(self, length):
+        """A request that is under way, whose body the test writes."""
+        reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
+        with closing(writer):
+            head = f"POST /v1/events HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: {length}"
+            writer.write(f"{head}\r\n\r\n".encode())
+            await reader.readuntil(b"100 Continue\r\n\r\n")
+            yield reader, writer
+
+
+def serving(token=None, **limits):
+    """Runs an async test, which is given a Served as its first argument."""
+
+    def decorate(test):
+        async def run(arguments):
+            served = Served()
+            with socket.create_server(("127.0.0.1", 0)) as listener, closing(Telemetry("test")) as telemetry:
+                served.port = listener.getsockname()[1]
+                routes = intake_routes(served, token, Limits(**limits)) + probe_routes(served, telemetry)
+                running = asyncio.create_task(run_behind(served, Site(routes, telemetry), listener, served.stop))
+                async with asyncio.timeout(60), aiohttp.ClientSession(f"http://127.0.0.1:{served.port}") as client:
+                    served.client = client
+                    await test(served, **arguments)
+                served.stop.set()
+                await running
+
+        def wrapper(**arguments):
+            asyncio.run(run(arguments))
+
+        signature = inspect.signature(test)
+        wrapper.__signature__ = signature.replace(parameters=list(signature.parameters.values())[1:])
+        return wrapper
+
+    return decorate
