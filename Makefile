@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint install constraints
+.PHONY: demo test lint install constraints kafka
 
 ## Import the synthetic sample into ./.toolwitness-demo and print its findings.
 demo: $(INSTALLED)
@@ -17,6 +17,10 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+## Run Apache Kafka on 127.0.0.1:9092 until Ctrl-C. It needs Java 17 and Maven.
+kafka:
+	$(PYTHON) infra/kafka/broker.py
 
 install: $(INSTALLED)
 

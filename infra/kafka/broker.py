@@ -21,7 +21,7 @@ import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 HERE = Path(__file__).resolve().parent
 CACHE = HERE.parents[1] / ".cache"
@@ -90,7 +90,7 @@ class Broker:
         self.port = port or free_port()
         self.log = self.folder / "broker.log"
         self._controller_port = free_port()
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: subprocess.Popen[Any] | None = None
 
     @property
     def address(self) -> str:

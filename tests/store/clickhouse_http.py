@@ -82,7 +82,10 @@ class Handler(BaseHTTPRequestHandler):
 
     def read_body(self):
         if self.headers.get("Transfer-Encoding") != "chunked":
-            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            size = int(self.headers.get("Content-Length", 0))
+            if len(body := self.rfile.read(size)) < size:
+                raise ConnectionResetError("The client died while sending.")
+            return body
         chunks = []
         while size := int(self.rfile.readline(), 16):
             chunks.append(self.rfile.read(size))
@@ -114,6 +117,10 @@ class Engine(ThreadingHTTPServer):
         self._transport = CHDB_TRANSPORT_SETTINGS
         self._connect = lambda: chdb.connect(str(folder.resolve()))
         self._keep_running = self._connect()  # the engine stops with its last connection
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), ConnectionError):  # tests kill clients
+            super().handle_error(request, client_address)
 
     def execute(self, body, options):
         """Each request gets a connection of its own, as it gets a session of its own on a real server."""

@@ -1,0 +1,43 @@
+<clickhouse>
+    <profiles>
+        <writer>
+            <!-- Workers send several queries a second, each naming a batch's conversations. Log the slow ones. -->
+            <log_queries_min_query_duration_ms>1000</log_queries_min_query_duration_ms>
+        </writer>
+        <reader>
+            <readonly>1</readonly>
+            <max_execution_time>60</max_execution_time>
+            <constraints>
+                <!-- Grafana's plugin sets this on every query. 0 would mean no limit. -->
+                <max_execution_time>
+                    <min>1</min>
+                    <max>120</max>
+                    <changeable_in_readonly/>
+                </max_execution_time>
+            </constraints>
+        </reader>
+    </profiles>
+
+    <users>
+        <default remove="remove"/>
+        <writer>
+            <password from_env="CLICKHOUSE_WRITER_PASSWORD"/>
+            <networks><ip>::/0</ip></networks>
+            <profile>writer</profile>
+            <quota>default</quota>
+            <grants>
+                <query>GRANT SELECT, INSERT, ALTER, CREATE DATABASE, CREATE TABLE, CREATE VIEW, DROP VIEW ON toolwitness.*</query>
+                <query>GRANT TABLE ENGINE ON ReplacingMergeTree</query>
+            </grants>
+        </writer>
+        <reader>
+            <password from_env="CLICKHOUSE_READER_PASSWORD"/>
+            <networks><ip>::/0</ip></networks>
+            <profile>reader</profile>
+            <quota>default</quota>
+            <grants>
+                <query>GRANT SELECT ON toolwitness.*</query>
+            </grants>
+        </reader>
+    </users>
+</clickhouse>

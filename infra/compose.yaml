@@ -1,0 +1,143 @@
+# toolwitness at scale, on one host. See docs/deploying.md.
+name: toolwitness
+
+x-service: &service
+  restart: unless-stopped
+  security_opt: ["no-new-privileges:true"]
+  logging:
+    driver: local
+    options: {max-size: 20m, max-file: "5"}
+
+x-toolwitness: &toolwitness
+  <<: *service
+  build: {context: .., dockerfile: infra/Dockerfile}
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  init: true
+  stop_grace_period: 1m  # SIGTERM drains what is under way
+
+x-kafka: &kafka
+  TOOLWITNESS_KAFKA: kafka:19092
+
+x-writer: &writer
+  <<: *kafka
+  TOOLWITNESS_STORE: http://writer@clickhouse:8123/toolwitness
+  TOOLWITNESS_STORE_PASSWORD: &writer-password ${CLICKHOUSE_WRITER_PASSWORD:?set it in infra/.env}
+
+x-reader: &reader
+  CLICKHOUSE_READER_PASSWORD: ${CLICKHOUSE_READER_PASSWORD:?set it in infra/.env}
+
+x-probe: &probe
+  interval: 10s
+  timeout: 10s
+  retries: 6
+  start_period: 2m
+
+x-ready: &ready
+  <<: *probe
+  test: [CMD, python, -c, "from urllib.request import urlopen; urlopen('http://127.0.0.1:4318/readyz')"]
+
+x-initialised: &initialised
+  init: {condition: service_completed_successfully}
+
+services:
+  kafka:
+    <<: *service
+    image: apache/kafka:4.4.0
+    environment:
+      KAFKA_NODE_ID: "1"
+      KAFKA_PROCESS_ROLES: broker,controller
+      KAFKA_LISTENERS: STACK://:19092,HOST://:9092,CONTROLLER://:9093
+      KAFKA_ADVERTISED_LISTENERS: STACK://kafka:19092,HOST://127.0.0.1:9092
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: STACK:PLAINTEXT,HOST:PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_INTER_BROKER_LISTENER_NAME: STACK
+      KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
+      KAFKA_CONTROLLER_QUORUM_VOTERS: 1@kafka:9093
+      KAFKA_LOG_DIRS: /var/lib/kafka/data
+      KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
+      KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: "1"
+      KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: "1"
+      KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: "1"
+      # With no replica to fall back on, an acknowledged event has to be on disk.
+      KAFKA_LOG_FLUSH_INTERVAL_MESSAGES: "1"
+    ports: ["127.0.0.1:9092:9092"]
+    volumes: ["kafka:/var/lib/kafka/data"]
+    stop_grace_period: 1m
+    healthcheck:
+      <<: *probe
+      test: [CMD, /opt/kafka/bin/kafka-topics.sh, --bootstrap-server, "kafka:19092", --list]
+      timeout: 30s
+
+  clickhouse:
+    <<: *service
+    image: clickhouse/clickhouse-server:26.11.2.4
+    environment:
+      <<: *reader
+      CLICKHOUSE_WRITER_PASSWORD: *writer-password
+      CLICKHOUSE_SKIP_USER_SETUP: "1"  # users.xml removes the default user; the image must not add it back
+    ports: ["127.0.0.1:8123:8123"]
+    volumes:
+      - clickhouse:/var/lib/clickhouse
+      - ./clickhouse/server.xml:/etc/clickhouse-server/config.d/toolwitness.xml:ro
+      - ./clickhouse/users.xml:/etc/clickhouse-server/users.d/toolwitness.xml:ro
+    ulimits:
+      nofile: {soft: 262144, hard: 262144}
+    stop_grace_period: 1m
+    healthcheck:
+      <<: *probe
+      test: [CMD, wget, --quiet, --spider, "http://127.0.0.1:8123/ping"]
+
+  init:
+    <<: *toolwitness
+    command: [init]
+    environment: *writer
+    restart: "no"
+    depends_on:
+      kafka: {condition: service_healthy}
+      clickhouse: {condition: service_healthy}
+
+  serve:
+    <<: *toolwitness
+    command: [serve, --host, 0.0.0.0, --port, "4318"]
+    environment:
+      <<: *kafka
+      TOOLWITNESS_INGEST_TOKEN: ${TOOLWITNESS_INGEST_TOKEN:?set it in infra/.env}
+    ports: ["127.0.0.1:4318:4318"]
+    depends_on: *initialised
+    healthcheck: *ready
+
+  worker:
+    <<: *toolwitness
+    command: [worker, --host, 0.0.0.0, --port, "4318"]
+    environment: *writer
+    deploy:
+      replicas: ${WORKERS:-2}
+    depends_on: *initialised
+    healthcheck: *ready
+
+  grafana:
+    <<: *service
+    image: grafana/grafana:13.2.3
+    environment:
+      <<: *reader
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_ADMIN_PASSWORD:?set it in infra/.env}
+      GF_PLUGINS_PREINSTALL_SYNC: grafana-clickhouse-datasource@4.20.0
+      GF_PLUGINS_PREINSTALL_AUTO_UPDATE: "false"
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_NEWS_NEWS_FEED_ENABLED: "false"
+    ports: ["127.0.0.1:3000:3000"]
+    volumes:
+      - grafana:/var/lib/grafana
+      - ../dashboards/provisioning:/etc/grafana/provisioning:ro
+    depends_on: *initialised
+    healthcheck:
+      <<: *probe
+      test: [CMD, wget, --quiet, --spider, "http://127.0.0.1:3000/api/health"]
+
+volumes:
+  kafka:
+  clickhouse:
+  grafana:

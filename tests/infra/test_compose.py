@@ -1,0 +1,134 @@
+"""The compose stack, as Compose itself reads it. No container is started."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+import yaml
+
+from tests.brokers import unavailable
+from toolwitness.cli.app import toolwitness
+
+ROOT = Path(__file__).parents[2]
+INFRA = ROOT / "infra"
+EXAMPLE = INFRA / ".env.example"
+SECRETS = {name: f"secret-{n}" for n, name in enumerate(re.findall(r"^(\w+)=", EXAMPLE.read_text(), re.MULTILINE))}
+OURS = ("init", "serve", "worker")
+
+
+@pytest.fixture
+def compose(request, tmp_path):
+    """Runs `config` with these variables, and none from the shell or from infra/.env."""
+    program = next(filter(_works, [["docker", "compose"], ["docker-compose"]]), None)
+    if not program:
+        unavailable(request, "`docker compose` or `docker-compose` on PATH.")
+
+    def config(variables):
+        (tmp_path / "env").write_text("".join(f"{name}={value}\n" for name, value in variables.items()))
+        unset = [f"-u{name}" for name in [*SECRETS, "WORKERS"]]
+        files = ["--env-file", tmp_path / "env", "--file", INFRA / "compose.yaml"]
+        command = ["env", *unset, *program, *files, "config", "--format=json"]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    return config
+
+
+def _works(program):
+    return shutil.which(program[0]) and subprocess.run([*program, "version"], capture_output=True).returncode == 0
+
+
+@pytest.fixture
+def services(compose):
+    run = compose(SECRETS)
+    assert (run.returncode, run.stderr) == (0, "")
+    return json.loads(run.stdout)["services"]
+
+
+@pytest.mark.parametrize("name", SECRETS)
+def test_the_stack_refuses_a_secret_that_is_missing_or_left_as_in_the_example(compose, name):
+    assert f"\n{name}=\n" in EXAMPLE.read_text()
+    for run in compose({key: value for key, value in SECRETS.items() if key != name}), compose(SECRETS | {name: ""}):
+        assert run.returncode != 0
+        assert name in run.stderr
+
+
+def test_each_service_gets_only_its_own_secrets_and_none_has_a_default(services):
+    given = {
+        name: {value for key, value in service["environment"].items() if re.search("PASSWORD|TOKEN|SECRET", key)}
+        for name, service in services.items()
+    }
+    writer, reader = SECRETS["CLICKHOUSE_WRITER_PASSWORD"], SECRETS["CLICKHOUSE_READER_PASSWORD"]
+    assert given == {
+        "kafka": set(),
+        "clickhouse": {writer, reader},
+        "init": {writer},
+        "worker": {writer},
+        "serve": {SECRETS["TOOLWITNESS_INGEST_TOKEN"]},
+        "grafana": {reader, SECRETS["GRAFANA_ADMIN_PASSWORD"]},
+    }
+
+
+def test_ports_are_published_on_loopback_only(services):
+    assert {port.get("host_ip") for service in services.values() for port in service.get("ports", [])} == {"127.0.0.1"}
+    assert not any("network_mode" in service for service in services.values())
+
+
+def test_images_and_the_plugin_are_pinned(services):
+    images = [service["image"] for name, service in services.items() if name not in OURS]
+    images += re.findall(r"^FROM (?!base\b)(\S+)", (INFRA / "Dockerfile").read_text(), re.MULTILINE)
+    images.append(services["grafana"]["environment"]["GF_PLUGINS_PREINSTALL_SYNC"])
+    assert [image for image in images if not re.search(r"[:@]\d+\.\d+\.\d+", image)] == []
+
+
+def test_everything_that_stays_up_has_a_health_check_and_waits_for_init(services):
+    assert {name for name, service in services.items() if "healthcheck" not in service} == {"init"}
+    assert services["init"]["restart"] == "no"
+    waits = {name: need["condition"] for name, need in services["init"]["depends_on"].items()}
+    assert waits == {"kafka": "service_healthy", "clickhouse": "service_healthy"}
+    for name in "serve", "worker", "grafana":
+        assert services[name]["depends_on"]["init"]["condition"] == "service_completed_successfully"
+
+
+def test_workers_scale(compose):
+    worker = json.loads(compose(SECRETS | {"WORKERS": "5"}).stdout)["services"]["worker"]
+    assert worker["deploy"]["replicas"] == 5
+    assert not worker.keys() & {"ports", "container_name"}
+
+
+@pytest.mark.parametrize("name", OURS)
+def test_our_commands_parse_and_are_probed_where_they_listen(services, name):
+    command, *arguments = services[name]["command"]
+    flags = toolwitness.get_command(None, command).make_context(command, arguments).params
+    if name != "init":
+        assert f":{flags['port']}/readyz" in services[name]["healthcheck"]["test"][-1]
+    broker = services[name]["environment"]["TOOLWITNESS_KAFKA"]
+    assert f"://{broker}," in services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
+
+
+def test_every_mounted_file_exists(services):
+    mounts = [mount for service in services.values() for mount in service.get("volumes", []) if mount["type"] == "bind"]
+    assert [(Path(mount["source"]).exists(), mount["read_only"]) for mount in mounts] == [(True, True)] * 3
+
+
+def test_grafana_reads_the_workers_database_as_the_reader(services):
+    provisioned = yaml.safe_load((ROOT / "dashboards/provisioning/datasources/toolwitness.yaml").read_text())
+    [source] = provisioned["datasources"]
+    store, settings = urlsplit(services["worker"]["environment"]["TOOLWITNESS_STORE"]), source["jsonData"]
+    assert source["uid"] == "toolwitness"
+    assert services["grafana"]["environment"]["GF_PLUGINS_PREINSTALL_SYNC"].startswith(source["type"] + "@")
+    assert (settings["host"], "/" + settings["defaultDatabase"]) == (store.hostname, store.path)
+    assert settings["username"] == "reader"
+    variable = source["secureJsonData"]["password"].removeprefix("$")
+    assert services["grafana"]["environment"][variable] == SECRETS["CLICKHOUSE_READER_PASSWORD"]
+
+
+def test_the_image_does_not_run_as_root_and_is_given_the_files_that_it_copies():
+    dockerfile = (INFRA / "Dockerfile").read_text()
+    assert int(re.findall(r"^USER (\d+)", dockerfile.rpartition("\nFROM ")[2], re.MULTILINE)[-1]) > 0
+    copied = {name for line in re.findall(r"^COPY (?!--)(.+)", dockerfile, re.MULTILINE) for name in line.split()[:-1]}
+    assert copied == set(re.findall(r"^!(.+)", (ROOT / ".dockerignore").read_text(), re.MULTILINE))
+    assert all((ROOT / name).exists() for name in copied)

@@ -1,0 +1,184 @@
+"""toolwitness at scale as real processes: `serve`, workers and a store, around a broker that is given."""
+
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, closing, contextmanager, suppress
+from uuid import uuid4
+
+import urllib3
+from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec
+from prometheus_client.parser import text_string_to_metric_families
+
+from infra.kafka.broker import free_port
+from tests.store.clickhouse_http import ClickHouseServer
+from toolwitness.store.database import connect
+from toolwitness.store.log import StoredLog
+
+PATIENCE = 300  # seconds; only a failure takes this long
+PARTITIONS = 8
+TOOLWITNESS = (sys.executable, "-m", "toolwitness")
+
+
+def toolwitness(*arguments, cwd):
+    return subprocess.run([*TOOLWITNESS, *arguments], cwd=cwd, capture_output=True, text=True, timeout=PATIENCE)
+
+
+class Service:
+    """A `serve` or a `worker`."""
+
+    def __init__(self, name, command, folder):
+        self.name, self.log, self.ended = name, folder / f"{name}.log", False
+        port = free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        command = [*command, f"--port={port}", f"--kafka-option=client.id={name}"]
+        with self.log.open("wb") as log:
+            self.process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+
+    def request(self, method, path, body=None):
+        return urllib3.request(method, self.url + path, body=body, retries=False, timeout=PATIENCE)
+
+    def ready(self):
+        with suppress(urllib3.exceptions.HTTPError):
+            return self.request("GET", "/readyz").status == 200
+        return False
+
+    def metric(self, name):
+        families = text_string_to_metric_families(self.request("GET", "/metrics").data.decode())
+        [value] = [sample.value for family in families for sample in family.samples if sample.name == name]
+        return value
+
+    def store_errors(self):
+        return self.metric("toolwitness_store_errors_total")
+
+    def pause(self):
+        self.process.send_signal(signal.SIGSTOP)
+
+    def resume(self):
+        self.process.send_signal(signal.SIGCONT)
+
+    def terminate(self):
+        self.ended = True
+        self.process.terminate()
+        assert self.process.wait(PATIENCE) == 0, self.log.read_text()
+
+    def kill(self):
+        self.ended = True
+        self.process.kill()
+        self.process.wait()
+
+
+class Cluster:
+    def __init__(self, broker, folder, *, call_timeout):
+        self.broker, self.folder, self.call_timeout = broker, folder, call_timeout
+        self.group = f"test-{uuid4().hex}"
+        self.topic, self.findings_topic = f"{self.group}.events", f"{self.group}.findings"
+        self.store = ClickHouseServer(folder / "clickhouse", free_port())
+        self.client = {"bootstrap.servers": broker.address, "log_level": 2, "reconnect.backoff.max.ms": 500}
+        self._admin = AdminClient(self.client)
+        self._services = []
+        self._kafka = [f"--kafka={broker.address}", f"--topic={self.topic}"]
+        self._outputs = [f"--store={self.store.url}", f"--findings-topic={self.findings_topic}"]
+
+    def __enter__(self):
+        with ExitStack() as self._cleanup:
+            self._cleanup.enter_context(self.store)
+            init = toolwitness("init", *self._kafka, *self._outputs, f"--partitions={PARTITIONS}", cwd=self.folder)
+            assert init.returncode == 0, init.stderr
+            self.database = self._cleanup.enter_context(closing(connect(self.store.url, create=False)))
+            self.serve = self._launch("serve", [*TOOLWITNESS, "serve"])
+            self.until(self.serve.ready, "serve to be ready")
+            self._cleanup = self._cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self._cleanup.close()
+        for service in self._services:  # pytest shows it if the test failed
+            print(f"--- {service.name}\n{service.log.read_text()[-3000:]}", file=sys.stderr)
+
+    def add_worker(self, *, poll_interval=300, launcher=TOOLWITNESS):
+        """Returns once it owns partitions."""
+        command = [*launcher, "worker", *self._outputs, f"--group={self.group}", f"--call-timeout={self.call_timeout}"]
+        command.append(f"--kafka-option=max.poll.interval.ms={poll_interval * 1000}")
+        worker = self._launch(f"worker-{len(self._services)}", command)
+        self.until(lambda: worker.ready() and self.owners().get(worker.name), f"{worker.name} to get partitions")
+        return worker
+
+    def until(self, condition, what):
+        """Ends early if a process dies unasked."""
+        give_up = time.monotonic() + PATIENCE
+        while True:
+            for service in self._services:
+                assert service.ended or service.process.poll() is None, f"{service.name} died"
+            with suppress(KafkaException):  # the broker may be finding its feet
+                if outcome := condition():
+                    return outcome
+            assert time.monotonic() < give_up, f"Gave up waiting for {what}"
+            time.sleep(0.1)
+
+    def until_shared_by(self, *workers):
+        def shared():
+            owners = {name: count for name, count in self.owners().items() if count}
+            return owners.keys() == {worker.name for worker in workers} and sum(owners.values()) == PARTITIONS
+
+        self.until(shared, f"the partitions to belong to {[worker.name for worker in workers]}")
+
+    def until_drained(self):
+        self.until(lambda: not self.lag(), "every offset to be committed")
+
+    def until_settled(self):
+        """Drained, and every wait is over."""
+        log = StoredLog(self.database)
+        self.until(lambda: not (self.lag() or list(log.unfinished()) or self.lag()), "the last waits to end")
+
+    @contextmanager
+    def store_down(self):
+        self.store.stop()
+        yield
+        self.store.start()
+
+    def owners(self):
+        """How many partitions each member of the group has."""
+        members = self._admin.describe_consumer_groups([self.group])[self.group].result().members
+        return {member.client_id: len(member.assignment.topic_partitions) for member in members}
+
+    def committed(self):
+        [answer] = self._admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(self.group)]).values()
+        return sum(max(0, place.offset) for place in answer.result().topic_partitions)
+
+    def lag(self):
+        committed = self.committed()  # first, since forwarding moves the ends before it commits
+        return self._length(self.topic) - committed
+
+    def stored(self):
+        [(count,)] = self.database.rows("SELECT count() FROM events")
+        return count
+
+    def published(self):
+        """Every message of the findings topic, as key and value; those of one key are in order."""
+        length, messages = self.until(lambda: self._length(self.findings_topic), "findings"), []
+        with closing(Consumer(self.client | {"group.id": f"{self.group}-reader"})) as consumer:
+            consumer.assign(self._partitions(self.findings_topic))
+
+            def read_all():
+                messages.extend(each for each in consumer.consume(100_000, 0.5) if not each.error())
+                return len(messages) >= length
+
+            self.until(read_all, "the findings topic to be read")
+        return [(message.key().decode(), message.value()) for message in messages]
+
+    def _partitions(self, topic):
+        numbers = self._admin.list_topics(topic, timeout=PATIENCE).topics[topic].partitions
+        return [TopicPartition(topic, number, 0) for number in numbers]
+
+    def _length(self, topic):
+        ends = self._admin.list_offsets({place: OffsetSpec.latest() for place in self._partitions(topic)})
+        return sum(end.result().offset for end in ends.values())
+
+    def _launch(self, name, command):
+        service = Service(name, [*command, *self._kafka], self.folder)
+        self._services.append(service)
+        self._cleanup.callback(service.kill)
+        return service
