@@ -10,6 +10,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 
+from aiohttp.http import HttpProcessingError
+
 from toolwitness.audit.tokenizer import TokenizerError
 from toolwitness.cli.settings import Settings
 from toolwitness.cli.terminal import Failure, styled
@@ -38,6 +40,8 @@ def long_running(command: str, settings: Settings) -> Iterator[Telemetry]:
     logging.basicConfig(handlers=[handler], force=True)
     logging.captureWarnings(True)
     logging.getLogger("toolwitness").setLevel(logging.INFO)
+    logging.getLogger("toolwitness.stream.processor").setLevel(logging.WARNING)  # Faust narrates under this name
+    logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
     for retrying in ("urllib3", "clickhouse_connect"):  # they report each attempt, and we the outcome
         logging.getLogger(retrying).setLevel(logging.ERROR)
     try:
@@ -50,6 +54,11 @@ def long_running(command: str, settings: Settings) -> Iterator[Telemetry]:
     except Exception:
         logger.critical("Stopped by a bug in toolwitness. What was acknowledged is kept.", exc_info=True)
         raise SystemExit(Failure.exit_code) from None
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """A request that is not HTTP gets its 400, and needs no traceback in the log."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
 
 
 def listen(host: str, port: int, *, loopback_only: bool) -> socket.socket:
