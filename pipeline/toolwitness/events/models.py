@@ -251,6 +251,12 @@ class RoutingConfig(BaseEvent):
     """Names and `*` patterns. An empty list allows everything."""
     key: str | None = None
     """The key's alias, never the secret."""
+    access_groups: dict[str, list[str]] | None = None
+    """The names and `*` patterns in each group that `allowed_models` may name."""
+    aliases: dict[str, str] | None = None
+    """The model that each alias stands for."""
+    provider_models: dict[str, list[str]] | None = None
+    """The `provider/model` names that serve each model."""
 
 
 class CheckResult(BaseEvent):

@@ -1,0 +1,56 @@
+"""Whether a key may use a model, by the rules of the LiteLLM proxy."""
+
+import re
+from collections.abc import Iterable
+
+from toolwitness.events.models import MAX_NAME_CHARS, RoutingConfig
+
+_EVERYTHING = frozenset({"*", "all-proxy-models"})
+_TEAM_LIST = "all-team-models"
+_REGEX_SYNTAX = re.compile(r"[\\^$+?{}\[\]|()]")
+# LiteLLM works a provider out from a bare name. These are the families for which the answer is beyond doubt.
+_FAMILIES = {"openai": re.compile(r"gpt-\d|chatgpt-|o\d(-|$)"), "anthropic": re.compile(r"claude-(\w+-)?\d")}
+
+
+def allows(config: RoutingConfig, model: str) -> bool | None:
+    """None if the event does not hold enough to tell.
+
+    `no-default-models` needs no rule: it grants nothing, and keeps the list from being empty.
+    """
+    allowed = config.allowed_models
+    if allowed is None:
+        return None
+    if not allowed or not _EVERYTHING.isdisjoint(allowed):
+        return True
+    names = dict.fromkeys([model, (config.aliases or {}).get(model, model)])
+    answers = [_on_list(config, allowed, name) for name in names]
+    return _any([*answers, None if _TEAM_LIST in allowed else False])
+
+
+def _on_list(config: RoutingConfig, allowed: list[str], name: str) -> bool | None:
+    groups = config.access_groups or {}
+    members = [member for entry in allowed for member in groups.get(entry, ())]
+    if name in allowed or name in members:
+        return True
+    patterns = [entry for entry in allowed if "*" in entry]
+    spellings = [name, *(f"{provider}/{name}" for provider, family in _FAMILIES.items() if family.match(name))]
+    spellings += (config.provider_models or {}).get(name, ())
+    answers = [_matches(pattern, spelling) for pattern in patterns for spelling in spellings]
+    return _any([*answers, *(_matches(member, name) for member in members if "*" in member)])
+
+
+def _matches(pattern: str, name: str) -> bool | None:
+    """LiteLLM turns `*` into `.*` and escapes nothing, so a dot is any character.
+
+    Other regex syntax is never run, since it can take exponential time.
+    """
+    if max(len(pattern), len(name)) > MAX_NAME_CHARS or _REGEX_SYNTAX.search(pattern):
+        return None
+    first, *middle, last = pattern.split("*")
+    # Atomic groups take each piece at its first place and never go back, which is enough between stars.
+    return re.fullmatch(first + "".join(f"(?>.*?{piece})" for piece in middle) + f".*{last}", name) is not None
+
+
+def _any(answers: Iterable[bool | None]) -> bool | None:
+    seen = set(answers)
+    return True if True in seen else None if None in seen else False
