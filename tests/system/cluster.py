@@ -47,8 +47,7 @@ class Service:
 
     def metric(self, name):
         families = text_string_to_metric_families(self.request("GET", "/metrics").data.decode())
-        [value] = [sample.value for family in families for sample in family.samples if sample.name == name]
-        return value
+        return sum(sample.value for family in families for sample in family.samples if sample.name == name)
 
     def store_errors(self):
         return self.metric("toolwitness_store_errors_total")
@@ -90,6 +89,8 @@ class Cluster:
             self.database = self._cleanup.enter_context(closing(connect(self.store.url, create=False)))
             self.serve = self._launch("serve", [*TOOLWITNESS, "serve"])
             self.until(self.serve.ready, "serve to be ready")
+            topics = self._admin.list_topics(timeout=PATIENCE).topics
+            self._sizes = {name: len(topic.partitions) for name, topic in topics.items()}
             self._cleanup = self._cleanup.pop_all()
         return self
 
@@ -112,9 +113,8 @@ class Cluster:
         while True:
             for service in self._services:
                 assert service.ended or service.process.poll() is None, f"{service.name} died"
-            with suppress(KafkaException):  # the broker may be finding its feet
-                if outcome := condition():
-                    return outcome
+            if outcome := condition():
+                return outcome
             assert time.monotonic() < give_up, f"Gave up waiting for {what}"
             time.sleep(0.1)
 
@@ -141,12 +141,12 @@ class Cluster:
 
     def owners(self):
         """How many partitions each member of the group has."""
-        members = self._admin.describe_consumer_groups([self.group])[self.group].result().members
+        members = self._ask("describe_consumer_groups", [self.group])[0].members
         return {member.client_id: len(member.assignment.topic_partitions) for member in members}
 
     def committed(self):
-        [answer] = self._admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(self.group)]).values()
-        return sum(max(0, place.offset) for place in answer.result().topic_partitions)
+        [answer] = self._ask("list_consumer_group_offsets", [ConsumerGroupTopicPartitions(self.group)])
+        return sum(max(0, place.offset) for place in answer.topic_partitions)
 
     def lag(self):
         committed = self.committed()  # first, since forwarding moves the ends before it commits
@@ -158,7 +158,7 @@ class Cluster:
 
     def published(self):
         """Every message of the findings topic, as key and value; those of one key are in order."""
-        length, messages = self.until(lambda: self._length(self.findings_topic), "findings"), []
+        length, messages = self._length(self.findings_topic), []
         with closing(Consumer(self.client | {"group.id": f"{self.group}-reader"})) as consumer:
             consumer.assign(self._partitions(self.findings_topic))
 
@@ -170,12 +170,21 @@ class Cluster:
         return [(message.key().decode(), message.value()) for message in messages]
 
     def _partitions(self, topic):
-        numbers = self._admin.list_topics(topic, timeout=PATIENCE).topics[topic].partitions
-        return [TopicPartition(topic, number, 0) for number in numbers]
+        return [TopicPartition(topic, number, 0) for number in range(self._sizes[topic])]
 
     def _length(self, topic):
-        ends = self._admin.list_offsets({place: OffsetSpec.latest() for place in self._partitions(topic)})
-        return sum(end.result().offset for end in ends.values())
+        ends = self._ask("list_offsets", {place: OffsetSpec.latest() for place in self._partitions(topic)})
+        return sum(end.offset for end in ends)
+
+    def _ask(self, question, subjects):
+        def answers():
+            try:
+                return [each.result() for each in getattr(self._admin, question)(subjects, request_timeout=3).values()]
+            except KafkaException:
+                # After a broker's restart, the old client may never find the group's coordinator again.
+                self._admin = AdminClient(self.client)
+
+        return self.until(answers, f"the broker to answer {question}")
 
     def _launch(self, name, command):
         service = Service(name, [*command, *self._kafka], self.folder)
