@@ -1,6 +1,8 @@
 """Where the topics are, and how each kind of client is set up."""
 
 import logging
+import re
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +13,7 @@ logger = logging.getLogger("toolwitness.kafka")
 
 MAX_MESSAGE_BYTES = MAX_EVENT_BYTES + 1024 * 1024  # with its key and headers
 
+_REPEAT_SECONDS = 60
 _SECRET_WORDS = ("password", "secret", "token", "key", "jaas", "pem", "oauthbearer.config", "passphrase")
 
 # The promises rest on these, so no option overrides them.
@@ -83,8 +86,22 @@ class _Concealing:
 
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
+        self._said: set[str] = set()
+        self._said_since = time.monotonic()
 
     def log(self, level: int, message: str, *arguments: object) -> None:
         # One set of options serves every kind of client, and each would warn of those meant for another.
-        if "CONFWARN" not in arguments:
-            logger.log(level, "%s", self._settings.conceal(message % arguments))
+        if "CONFWARN" in arguments:
+            return
+        text = self._settings.conceal(message % arguments)
+        if "FAIL" not in arguments or self._is_news(text):
+            logger.log(level, "%s", text)
+
+    def _is_news(self, failure: str) -> bool:
+        """With every broker away, a client reports a failed connection twenty times a second."""
+        if time.monotonic() - self._said_since > _REPEAT_SECONDS:
+            self._said, self._said_since = set(), time.monotonic()
+        gist = re.sub(r"\(after \d+ms.*", "", failure)
+        news = gist not in self._said
+        self._said.add(gist)
+        return news
