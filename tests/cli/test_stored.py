@@ -1,4 +1,4 @@
-"""import, findings, show, sql and demo, each over a store in the working directory."""
+"""import, findings, show and sql, each over a store in the working directory."""
 
 import json
 from hashlib import sha256
@@ -112,16 +112,6 @@ def test_sql_reads_and_refuses_to_write(imported):
 def test_reading_commands_create_no_store(arguments):
     assert "There is no store at ./.toolwitness" in run(*arguments, exits=2).stderr
     assert list(Path().iterdir()) == []
-
-
-def test_the_demo_shows_three_verdicts_and_stays_out_of_the_configured_store(monkeypatch):
-    monkeypatch.setenv("TOOLWITNESS_STORE", "real")
-    assert "single_result_overflow" in run("demo").stdout
-    assert [path.name for path in Path().iterdir()] == [".toolwitness-demo"]
-    findings = run_json("findings", "--store", ".toolwitness-demo")
-    assert {finding["verdict"] for finding in findings} == {"blocked", "unobservable", "passed"}
-    assert "intake" not in {finding["check"] for finding in findings}
-    assert "Stored 0 new events" in run("demo").stdout
 
 
 @pytest.mark.system

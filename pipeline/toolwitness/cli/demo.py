@@ -2,16 +2,24 @@
 
 import shlex
 import sys
+from collections import Counter
 
 import click
 
-from toolwitness.checks.policy import Policy
-from toolwitness.cli.findings import print_newest
-from toolwitness.cli.import_ import import_records
+from toolwitness.audit.auditor import wall_clock
 from toolwitness.cli.storage import opened_store
-from toolwitness.cli.terminal import say, styled
-from toolwitness.demo.sample import SHOWCASE, sample_records
-from toolwitness.store.queries import FindingFilter
+from toolwitness.cli.terminal import Failure, counted, say, styled
+from toolwitness.demo import INCIDENT, WeekPresent, load_week
+from toolwitness.store import Store
+from toolwitness.store.queries import FindingFilter, count_findings
+
+_FRESH = "For a fresh one, name a new store with --store, or delete this one if it holds nothing else."
+_WORTH_TRYING = {
+    "Follow a 400 back to a 403 of hours before": ["show", INCIDENT],
+    "List the conversations that will be refused again": ["findings", "--stuck"],
+    "Mend that history, and see what changed": ["repair", INCIDENT],
+    "See what a lower cap would block": ["replay", "--cap", "30000"],
+}
 
 
 @click.command("demo")
@@ -20,14 +28,32 @@ from toolwitness.store.queries import FindingFilter
     metavar="FOLDER|URL",
     default="./.toolwitness-demo",
     show_default=True,
-    help="Where the sample goes. Settings are not read, so it never lands in your own store unasked.",
+    help="Where the week goes. Settings are not read, so it never lands in your own store unasked.",
 )
 def command(store: str) -> None:
-    """Import a synthetic sample and print its findings."""
+    """Load a synthetic week of four agents, ending now."""
     with opened_store(store, create=True) as opened:
-        imported = import_records(sample_records(), opened, Policy())
-        print_newest(opened.database, FindingFilter(conversations=imported.conversations))
-        imported.print(opened)
-        say()
-        say("The sample is synthetic. To see one conversation, or one finding by its id:")
-        say("", styled(shlex.join([sys.argv[0], "show", SHOWCASE, "--store", opened.database.name])))
+        _load(opened)
+        for purpose, arguments in _WORTH_TRYING.items():
+            say()
+            say(f"{purpose}:")
+            say("", styled(shlex.join([sys.argv[0], *arguments, "--store", opened.database.name]), bold=True))
+
+
+def _load(store: Store) -> None:
+    name = store.database.name
+    try:
+        records = load_week(store.log, wall_clock())
+    except WeekPresent as present:
+        if not present.whole:
+            raise Failure(f"{name} {present}, from a run that was interrupted. {_FRESH}") from present
+        say(styled(f"{name} {present}."))
+        say(_FRESH)
+        return
+    conversations = {record.conversation for record in records}
+    say(styled(f"Stored a synthetic week, {counted(len(records), 'event')}, in {name}."))
+    verdicts: Counter[str] = Counter()
+    for (verdict, _, _), count in count_findings(store.database, FindingFilter(conversations=conversations)).items():
+        verdicts[verdict] += count
+    shares = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.most_common())
+    say(f"{counted(verdicts.total(), 'finding')} in {counted(len(conversations), 'conversation')}: {shares}.")

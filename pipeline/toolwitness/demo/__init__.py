@@ -1,1 +1,6 @@
-"""Synthetic agent traffic, for trying the product with no agent at hand."""
+"""A synthetic week of agent traffic, for trying the product with no agent at hand."""
+
+from toolwitness.demo.loading import WeekPresent, load_week
+from toolwitness.demo.week import INCIDENT
+
+__all__ = ["INCIDENT", "WeekPresent", "load_week"]

@@ -1,0 +1,114 @@
+"""One synthetic conversation as it is played: its history, and the events that its agent reports."""
+
+from collections.abc import Callable
+from random import Random
+from typing import Any, NamedTuple
+
+import orjson
+
+from toolwitness.demo.agents import Agent, Step
+from toolwitness.demo.wire import Call, Json, Part, Result, Turn, as_text, spell_history, spell_reply, spell_request
+from toolwitness.events.record import Record
+from toolwitness.events.times import SECOND, Micros, to_rfc3339
+from toolwitness.readers.records import read_record
+
+_PROMPT_TOKENS = 900  # of the instructions and tool definitions, which the demo leaves out
+
+
+def tokens_in(text: str) -> int:
+    """Stands for the agent's own count."""
+    return len(text.encode()) * 2 // 5 + 1
+
+
+class Chat:
+    def __init__(self, name: str, agent: Agent, start: Micros) -> None:
+        self.name, self.agent, self.route, self.time = name, agent.name, agent.route, start
+        self.random = Random(name)
+        self.records: list[Record] = []
+        self.task = self.random.choice(agent.tasks(self.random))
+        self.history = [Turn("user", [self.task.question])]
+        self._round = 0
+
+    def chance(self, share: float) -> bool:
+        return self.random.random() < share
+
+    def report(self, type: str, **fields: Any) -> str:
+        """Record an event, and return its id."""
+        self.time += self.random.randint(200, 3000) * SECOND // 1000
+        number = len(self.records) + 1
+        event = {"id": f"e{number}", "type": type, "time": to_rfc3339(self.time), "conversation": self.name}
+        event |= {"agent": self.agent, "round": f"r{self._round}", **fields}
+        stated = {name: value for name, value in event.items() if value is not None} | {"labels": {"synthetic": True}}
+        record = read_record(orjson.dumps(stated), f"synthetic/{self.name}:{number}", self.time)
+        record.received = self.time
+        self.records.append(record)
+        return record.id
+
+    def hear(self, *parts: Part) -> None:
+        """Add to the user's turn."""
+        if self.history[-1].role != "user":
+            self.history.append(Turn("user", []))
+        self.history[-1].parts.extend(parts)
+
+    def send(self, settings: Json | None = None, **fields: Any) -> str:
+        self._round += 1
+        request = spell_request(self.route, self.history) | (settings or {})
+        return self.report("model.call", **(self.route._asdict() | {"request": request} | fields))
+
+    def reply(self, *parts: Part, stop: str | None = None, read: int | None = None, **fields: Any) -> str:
+        """A model call that succeeds. `read` overrides the provider's count of the input."""
+        results = [part for turn in self.history for part in turn.parts if isinstance(part, Result)]
+        read = read or _PROMPT_TOKENS + sum(tokens_in(result.text) for result in results)
+        turn = Turn("assistant", list(parts))
+        sent = self.send(status=200, response=spell_reply(self.route.dialect, turn, read, stop), **fields)
+        self.history.append(turn)
+        return sent
+
+    def refused(self, message: str, status: int = 400, **fields: Any) -> str:
+        return self.send(status=status, response={"error": {"message": message}}, **fields)
+
+    def new_call(self, step: Step) -> Call:
+        prefix = {"anthropic": "toolu", "bedrock": "tooluse"}.get(self.route.dialect, "call")
+        return Call(f"{prefix}_{self.random.getrandbits(32):08x}", step.tool, step.arguments)
+
+    def ask_for(self, *steps: Step, **fields: Any) -> list[Call]:
+        """The model asks for these tools at once."""
+        calls = [self.new_call(step) for step in steps]
+        self.reply(*calls, **fields)
+        for call in calls:
+            self.report("tool.call", call_id=call.id, tool=call.tool, arguments=call.arguments)
+        return calls
+
+    def returned(self, call: Call, content: object, /, **fields: Any) -> None:
+        """The tool answers; the history does not have it yet."""
+        counted = {"content": content, "tokens": tokens_in(as_text(content))}
+        self.report("tool.result", call_id=call.id, **(counted | fields))
+
+    def answer(self, call: Call, content: object, *, is_error: bool = False, **fields: Any) -> None:
+        self.returned(call, content, is_error=is_error or None, **fields)
+        self.hear(Result(call, as_text(content), is_error))
+
+    def use(self, step: Step, **fields: Any) -> Call:
+        (call,) = self.ask_for(step, **fields)
+        self.answer(call, step.result)
+        return call
+
+    def finish(self, done: int = 0) -> None:
+        """The task's steps after the first `done`, and then its answer."""
+        for step in self.task.steps[done:]:
+            self.use(step)
+        self.reply(self.task.answer)
+
+    def stored(self) -> list[Json]:
+        return spell_history(self.route.dialect, self.history)
+
+    def checkpoint(self) -> None:
+        self.report("history.snapshot", messages=self.stored(), dialect=self.route.dialect)
+
+
+class Story(NamedTuple):
+    """One way for a conversation to go, and how often it does in the week."""
+
+    times: int
+    agent: Agent
+    play: Callable[[Chat], object]

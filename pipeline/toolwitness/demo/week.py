@@ -1,0 +1,70 @@
+"""Which story is played when. The seed fixes what is said; the clock moves only the times."""
+
+from bisect import bisect
+from collections.abc import Iterator
+from itertools import accumulate
+from random import Random
+
+from toolwitness.checks.policy import Policy
+from toolwitness.demo import drafts, histories, overflows, providers, repairs, reporting
+from toolwitness.demo.agents import ANALYST, CODER, LEGAL, NOVA, SUPPORT
+from toolwitness.demo.chat import Chat, Story
+from toolwitness.events.record import Record
+from toolwitness.events.times import HOUR, SECOND, Micros
+
+MINUTE: Micros = 60 * SECOND
+DAY: Micros = 24 * HOUR
+WEEK: Micros = 7 * DAY
+
+INCIDENT = "demo-403-to-400"
+ROUTES = [f"demo-routes-{day}" for day in range(8)]  # the first opens the week, and the last closes it
+
+_LONGEST = 2 * MINUTE  # of any story but the incident
+_TRAFFIC_BY_UTC_HOUR = (3, 3, 3, 3, 3, 4, 5, 7, 10, 12, 13, 12, 11, 12, 13, 12, 11, 9, 7, 6, 5, 4, 4, 3)
+_HEALTHY = [
+    Story(560, SUPPORT, Chat.finish),
+    Story(140, SUPPORT.on(NOVA), Chat.finish),
+    Story(330, ANALYST, Chat.finish),
+    Story(230, CODER, Chat.finish),
+    Story(300, LEGAL, drafts.publish),
+]
+_FAULTY = [story for kind in (histories, repairs, overflows, providers, drafts, reporting) for story in kind.STORIES]
+
+
+def week_records(now: Micros) -> dict[bool, list[Record]]:
+    """The week's records in time order, by whether their conversation is one that must use the gateway."""
+    records: dict[bool, list[Record]] = {False: [], True: []}
+    for name, story, start in _programme(now):
+        chat = Chat(name, story.agent, start)
+        story.play(chat)
+        records[story is providers.OFF_GATEWAY] += chat.records
+    return {strict: sorted(each, key=lambda record: record.time) for strict, each in records.items()}
+
+
+def _programme(now: Micros) -> Iterator[tuple[str, Story, Micros]]:
+    for day, name in enumerate(ROUTES):
+        yield name, Story(1, CODER, providers.report_routes), min(now - WEEK + day * DAY, now - 10 * SECOND)
+    yield INCIDENT, Story(1, SUPPORT, providers.incident), now - 6 * HOUR
+
+    random, first, last = Random(4), now - WEEK, now - _LONGEST
+    outage = now - 5 * HOUR, now - 3 * HOUR
+    spans = [
+        (_HEALTHY, first, last),
+        # These end in time for their waits to be over.
+        ([*_FAULTY, providers.OFF_GATEWAY], first, last - Policy().wait),
+        (drafts.OUTAGE, *outage),
+        ([overflows.SPIKE], now - 30 * MINUTE, last),
+    ]
+    numbers = iter(random.sample(range(1000, 10_000), 9000))
+    for stories, since, until in spans:
+        minutes = range(since, until - MINUTE + 1, MINUTE)
+        traffic = list(accumulate(_TRAFFIC_BY_UTC_HOUR[minute // HOUR % 24] for minute in minutes))
+        for story in stories:
+            for turn in range(story.times):
+                # One in each equal share of the traffic, so that chance alone makes no spike and no silence.
+                start = minutes[bisect(traffic, traffic[-1] * (turn + random.random()) / story.times)]
+                start += random.randrange(60) * SECOND
+                name = f"demo-{story.agent.name}-{next(numbers)}"
+                # Nothing can be verified while the source is down.
+                down = story.agent is LEGAL and stories is not drafts.OUTAGE and outage[0] <= start < outage[1]
+                yield name, story, start - (outage[1] - outage[0]) * down
