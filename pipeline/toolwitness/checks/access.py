@@ -33,10 +33,21 @@ def _on_list(config: RoutingConfig, allowed: list[str], name: str) -> bool | Non
     if name in allowed or name in members:
         return True
     patterns = [entry for entry in allowed if "*" in entry]
-    spellings = [name, *(f"{provider}/{name}" for provider, family in _FAMILIES.items() if family.match(name))]
-    spellings += (config.provider_models or {}).get(name, ())
-    answers = [_matches(pattern, spelling) for pattern in patterns for spelling in spellings]
+    sure, doubtful = _spellings(config, name)
+    answers = [_matches(pattern, spelling) for pattern in patterns for spelling in sure]
+    answers += [None for pattern in patterns for spelling in doubtful if _matches(pattern, spelling)]
     return _any([*answers, *(_matches(member, name) for member in members if "*" in member)])
+
+
+def _spellings(config: RoutingConfig, name: str) -> tuple[list[str], list[str]]:
+    """The `provider/model` names that LiteLLM tries as well, and those that it may try.
+
+    It looks the provider up by the model's name, not by its deployment, in a table that we do not have.
+    """
+    if known := [f"{provider}/{name}" for provider, family in _FAMILIES.items() if family.match(name)]:
+        return [name, *known], []
+    served = [model for model in (config.provider_models or {}).get(name, ()) if "/" in model]
+    return [name, *(model for model in served if model.partition("/")[2] == name)], served
 
 
 def _matches(pattern: str, name: str) -> bool | None:

@@ -2,12 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import click
 
 from toolwitness.audit.offline import judge_all
 from toolwitness.cli import options
-from toolwitness.cli.inputs import Inputs
+from toolwitness.cli.inputs import Inputs, allowed_models_option
 from toolwitness.cli.report import Kind, print_finding, print_summary
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.terminal import Failure, say, styled, write_json_lines
@@ -24,14 +25,17 @@ BLOCKED, UNOBSERVABLE = 1, 3
 @click.option("--all", "show_all", is_flag=True, help=f"Explain more than {SHOWN_PER_REASON} findings of a reason.")
 @options.cap
 @options.tokenizer
-def command(paths: tuple[str, ...], as_json: bool, show_all: bool, cap: int | None, tokenizer: str | None) -> None:
-    """Judge files, folders or - (standard input), with no store.
+@allowed_models_option
+def command(
+    paths: tuple[str, ...], as_json: bool, show_all: bool, allowed_models: list[str] | None, **flags: Any
+) -> None:
+    """Judge files, folders or - (standard input), with no store. A file may be a LiteLLM proxy config.
 
     Exits 0 if all passed, 1 if something is blocked, 3 if nothing is blocked but something is unobservable, and 2 for
     wrong usage or input that was refused.
     """
-    policy = load_settings(cap=cap, tokenizer=tokenizer).policy
-    inputs, tally = Inputs(paths), Counter[Kind]()
+    policy = load_settings(**flags).policy
+    inputs, tally = Inputs(paths, allowed_models), Counter[Kind]()
     with inputs.records() as records:
         if as_json:
             write_json_lines(finding.to_json() for finding in _tallied(judge_all(records, policy), tally))

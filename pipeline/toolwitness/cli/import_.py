@@ -13,7 +13,7 @@ from toolwitness.audit.batches import batched
 from toolwitness.audit.tokenizer import load_counter
 from toolwitness.checks.policy import Policy
 from toolwitness.cli import options
-from toolwitness.cli.inputs import Inputs
+from toolwitness.cli.inputs import Inputs, allowed_models_option
 from toolwitness.cli.report import print_summary
 from toolwitness.cli.settings import Settings, load_settings
 from toolwitness.cli.storage import opened_store
@@ -31,8 +31,9 @@ PROBLEMS_SHOWN = 20
 @options.store
 @options.cap
 @options.tokenizer
+@allowed_models_option
 @options.kafka
-def command(paths: tuple[str, ...], **flags: Any) -> None:
+def command(paths: tuple[str, ...], allowed_models: list[str] | None, **flags: Any) -> None:
     """Store and judge files, folders or - (standard input).
 
     Exits 0 once everything is stored, whatever the verdicts. Importing again changes nothing, so an import that was
@@ -40,7 +41,7 @@ def command(paths: tuple[str, ...], **flags: Any) -> None:
     """
     if flags["store"] is not None and flags["kafka"]:
         raise click.UsageError("--store and --kafka cannot be combined: with Kafka, the workers choose the store.")
-    settings, inputs = load_settings(**flags), Inputs(paths)
+    settings, inputs = load_settings(**flags), Inputs(paths, allowed_models)
     if settings.kafka and flags["store"] is None:  # the flag wins over a broker in the settings
         options.refuse_policy(flags)
         _send(inputs, settings.kafka)

@@ -1,20 +1,43 @@
 """Reading the paths on a command line, with progress and refusals on standard error."""
 
 import gc
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+import click
+
 from toolwitness.audit.tokenizer import TokenizerError
 from toolwitness.cli.terminal import Failure, warn
 from toolwitness.events.record import Record
 from toolwitness.events.times import to_micros
+from toolwitness.readers.configs import ConfigReader
 from toolwitness.readers.errors import InputError
 from toolwitness.readers.files import read_paths
 
 _BYTES_WORTH_A_BAR = 4 * 1024 * 1024
+
+
+def _model_names(ctx: click.Context, param: click.Parameter, lists: tuple[str, ...]) -> list[str] | None:
+    """Brackets and quotes are dropped, so that a key's `models` can be pasted as JSON."""
+    names = [name for text in lists for part in re.split("[,\n]", text) if (name := part.strip(" \t\r[]'\""))]
+    if not all(name.isprintable() for name in names):
+        raise click.BadParameter("a name holds a character that is not printable.")
+    if lists and not names:
+        warn("--allowed-models is empty, which to LiteLLM means that the key may use every model.")
+    return names if lists else None
+
+
+allowed_models_option = click.option(
+    "--allowed-models",
+    multiple=True,
+    callback=_model_names,
+    metavar="NAME,...",
+    help="For a LiteLLM config: the key's models, access groups and * patterns. May be repeated.",
+)
 
 
 @dataclass
@@ -22,16 +45,20 @@ class Inputs:
     """Says, once the records are read, whether any input was refused."""
 
     paths: Sequence[str]
+    allowed_models: list[str] | None = None
     refusals: int = 0
 
     @contextmanager
     def records(self) -> Iterator[Iterator[Record]]:
         gc.freeze()  # the modules are loaded, and need not be walked again
+        configs, now = ConfigReader(self.allowed_models, warn), to_micros(datetime.now(UTC))
         try:
             with _progress_bar() as progress:
-                yield read_paths(self.paths, now=to_micros(datetime.now(UTC)), refuse=self._refuse, progress=progress)
+                yield read_paths(self.paths, now=now, refuse=self._refuse, progress=progress, configs=configs)
         except TokenizerError as error:
             raise Failure(str(error)) from error
+        if self.allowed_models is not None and not configs.seen and not self.refusals:
+            warn("--allowed-models had no effect, since no input was a LiteLLM config.")
 
     def _refuse(self, error: InputError) -> None:
         self.refusals += 1

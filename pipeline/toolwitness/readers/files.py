@@ -6,13 +6,14 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from gzip import BadGzipFile, GzipFile
-from io import BufferedIOBase, BufferedReader, RawIOBase
+from io import BufferedIOBase, BufferedReader, BytesIO, RawIOBase
 from pathlib import Path
 from stat import S_ISREG
 from typing import Any, cast
 
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
+from toolwitness.readers.configs import ConfigReader, is_config
 from toolwitness.readers.documents import read_stream
 from toolwitness.readers.errors import InputError, NothingRecognisedError
 
@@ -29,6 +30,7 @@ def read_paths(
     now: Micros,
     refuse: Callable[[InputError], None],
     progress: Callable[[int, int | None], None] | None = None,
+    configs: ConfigReader | None = None,
 ) -> Iterator[Record]:
     """Read every path in turn. What cannot be read goes to `refuse`, and reading goes on.
 
@@ -45,7 +47,7 @@ def read_paths(
             progress(done, total)
 
     for file in files:
-        for record in _read_file(file, now, refuse, count):
+        for record in _read_file(file, now, refuse, count, configs or ConfigReader()):
             now += 1
             yield record
 
@@ -75,8 +77,21 @@ class _UntilFailure(RawIOBase):
         return size
 
 
+class _Rewound(RawIOBase):
+    """A stream whose head has been read, from its start again. A pipe cannot seek, and `peek` may see one byte."""
+
+    def __init__(self, head: bytes, rest: BufferedIOBase) -> None:
+        self._head, self._rest = BytesIO(head), rest
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return self._head.readinto(buffer) or self._rest.readinto1(buffer)
+
+
 def _read_file(
-    path: str, now: Micros, refuse: Callable[[InputError], None], count: Callable[[int], None]
+    path: str, now: Micros, refuse: Callable[[InputError], None], count: Callable[[int], None], configs: ConfigReader
 ) -> Iterator[Record]:
     name = _name_of(path)
     failures: list[Exception] = []
@@ -94,7 +109,17 @@ def _read_file(
         stream = BufferedReader(_UntilFailure(cast(BufferedIOBase, file), failures, count), _BUFFER)
         if stream.peek(2).startswith(_GZIP_MAGIC):
             stream = BufferedReader(_UntilFailure(GzipFile(fileobj=stream), failures, None), _BUFFER)
-        yield from read_stream(stream, name, now=now, refuse=refuse_content)
+        head = stream.read(_BUFFER)
+        whole = BufferedReader(_Rewound(head, stream), _BUFFER)
+        if is_config(name, head):
+            try:
+                config = configs.read(whole, name, Path(path).parent, now)
+                if not failures:  # half a config can mean something else
+                    yield config
+            except InputError as error:
+                refuse(error)
+        else:
+            yield from read_stream(whole, name, now=now, refuse=refuse_content)
     for failure in failures[:1]:
         is_gzip = isinstance(failure, BadGzipFile | EOFError | zlib.error)
         fault = "the gzip data is damaged" if is_gzip else "reading failed"

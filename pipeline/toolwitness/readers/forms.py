@@ -128,6 +128,10 @@ EXCHANGE = Form("exchange", _exchange, "exchange")
 MESSAGES = Form("messages", _snapshot, "history")
 MESSAGE_LINES = Form("message-lines", _snapshot, "history", _parse_each)
 PARTIAL_LINES = Form("partial-message-lines", _partial_snapshot, "partial-history", _parse_each)
+LITELLM_CONFIG = Form("litellm-config", dict, "config")  # the event derived from one; the config itself is never kept
 UNKNOWN = Form("unknown", lambda _: Problem("unreadable_event", "not an event, request, exchange or list of messages"))
 
-FORMS = {form.name: form for form in (EVENT, REQUEST, EXCHANGE, MESSAGES, MESSAGE_LINES, PARTIAL_LINES, UNKNOWN)}
+FORMS = {
+    form.name: form
+    for form in (EVENT, REQUEST, EXCHANGE, MESSAGES, MESSAGE_LINES, PARTIAL_LINES, LITELLM_CONFIG, UNKNOWN)
+}
