@@ -1,6 +1,7 @@
 """`toolwitness findings`."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -8,14 +9,16 @@ from typing import Any
 import click
 
 from toolwitness.cli import options
-from toolwitness.cli.report import print_list, print_summary
+from toolwitness.cli.report import SHORT_ID, clock, print_fields, print_list, print_summary
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import opened_store
-from toolwitness.cli.terminal import say, write_json_lines
+from toolwitness.cli.terminal import counted, say, styled, write_json_lines
 from toolwitness.events.times import HOUR, SECOND, Micros, to_micros
+from toolwitness.events.values import excerpt
 from toolwitness.findings.catalogue import CHECKS
 from toolwitness.findings.finding import VERDICTS
 from toolwitness.readers.validation import as_time
+from toolwitness.store.causes import Stuck, select_stuck
 from toolwitness.store.database import Database
 from toolwitness.store.queries import FindingFilter, Tally, count_findings, select_findings
 
@@ -42,6 +45,7 @@ class Moment(click.ParamType):
 @click.command("findings")
 @options.store
 @click.option("--json", "as_json", is_flag=True, help="Print every match, passes too, one JSON object a line.")
+@click.option("--stuck", is_flag=True, help="List the conversations whose latest history will still be refused.")
 @click.option("--verdict", "verdicts", multiple=True, type=click.Choice(VERDICTS, case_sensitive=False))
 @click.option("--check", "checks", multiple=True, type=click.Choice(list(CHECKS), case_sensitive=False))
 @click.option("--reason", "reasons", multiple=True, help="Such as missing_result.")
@@ -56,7 +60,7 @@ class Moment(click.ParamType):
     metavar="N",
     help=f"Only the newest N.  [default: {DEFAULT_LIMIT}; none with --json]",
 )
-def command(store: str | None, as_json: bool, limit: int | None, **filters: Any) -> None:
+def command(store: str | None, as_json: bool, stuck: bool, limit: int | None, **filters: Any) -> None:
     """List the stored findings, newest first.
 
     Passes are listed only with --verdict, --reason or --json. Repeat a filter to match any of its values.
@@ -64,10 +68,34 @@ def command(store: str | None, as_json: bool, limit: int | None, **filters: Any)
     wanted = FindingFilter(**filters)
     with opened_store(load_settings(store=store).store) as opened:
         if as_json:
-            write_json_lines(finding.to_json() for finding in select_findings(opened.database, wanted, limit=limit))
-            return
-        tally = print_newest(opened.database, wanted, limit or DEFAULT_LIMIT)
-        print_summary(tally)
+            select = select_stuck if stuck else select_findings
+            write_json_lines(row.to_json() for row in select(opened.database, wanted, limit=limit))
+        elif stuck:
+            _print_stuck(select_stuck(opened.database, wanted), limit or DEFAULT_LIMIT)
+        else:
+            print_summary(print_newest(opened.database, wanted, limit or DEFAULT_LIMIT))
+
+
+def _print_stuck(conversations: Iterable[Stuck], limit: int) -> None:
+    total = 0
+    for total, stuck in enumerate(conversations, 1):
+        if total > limit:
+            continue
+        name, agent = styled(excerpt(stuck.conversation), bold=True), styled(excerpt(stuck.agent or "", 80))
+        say(name, f"stuck since {clock(stuck.since)}", agent)
+        others = len(stuck.findings) - 1
+        print_fields(
+            [
+                ("Why", f"{stuck.check}/{stuck.reason}: {stuck.message}"),
+                ("What to do", stuck.action),
+                ("Finding", stuck.finding[:SHORT_ID] + (f", and {counted(others, 'later block')}" if others else "")),
+            ]
+        )
+        say()
+    if total > limit:
+        say(f"{total - limit:,} older not shown; raise --limit, or use --json.")
+    advice = " `toolwitness repair` mends what a record allows; `toolwitness show` tells how it came about."
+    say(f"{counted(total, 'stuck conversation')}.{advice if total else ''}")
 
 
 def print_newest(database: Database, wanted: FindingFilter, limit: int = DEFAULT_LIMIT) -> Tally:

@@ -7,13 +7,15 @@ from collections.abc import Sequence
 import click
 
 from toolwitness.cli import options
-from toolwitness.cli.report import SHORT_ID, clock, headline, print_fields, print_finding, print_summary
+from toolwitness.cli.report import SHORT_ID, clock, headline, print_fields, print_finding, print_list, print_summary
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import opened_store
 from toolwitness.cli.terminal import Failure, counted, say, styled, write_bytes, write_json_lines
 from toolwitness.cli.timeline import Step, Timeline
 from toolwitness.events.values import as_text, excerpt
 from toolwitness.findings.finding import Finding
+from toolwitness.findings.story import Links, Story
+from toolwitness.store.causes import story_of, with_routing
 from toolwitness.store.database import Database
 from toolwitness.store.queries import (
     FindingFilter,
@@ -34,7 +36,7 @@ _INDENT = " " * len(clock(0))
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object: conversation, findings and events.")
 @click.option("--original", metavar="EVENT", help="Write the exact bytes of this event, named by its id or digest.")
 def command(name: str, store: str | None, as_json: bool, original: str | None) -> None:
-    """Show one finding with its evidence, or one conversation as a timeline.
+    """Show one finding with its causes and evidence, or one conversation as a timeline.
 
     A finding is named by its id, or by the first four or more characters of it.
     """
@@ -58,7 +60,7 @@ def command(name: str, store: str | None, as_json: bool, original: str | None) -
         elif finding:
             _print_evidence(database, finding, timeline)
         else:
-            _print_timeline(conversation, timeline, findings)
+            _print_timeline(database, conversation, timeline, findings)
 
 
 def _finding_named(database: Database, name: str) -> Finding:
@@ -101,6 +103,7 @@ def _print_evidence(database: Database, finding: Finding, timeline: Timeline) ->
             ("Judged", judged and f"{clock(judged.at)} under policy {judged.policy}"),
         ]
     )
+    _print_story(story_of(database, finding))
     if finding.evidence:
         say()
         say(styled("Evidence", bold=True))
@@ -111,13 +114,26 @@ def _print_evidence(database: Database, finding: Finding, timeline: Timeline) ->
         _print_step(step)
 
 
-def _print_timeline(conversation: str, timeline: Timeline, findings: Sequence[Finding]) -> None:
+def _print_story(story: Story) -> None:
+    led_here = [*([story.routing] if story.routing else []), *story.causes[::-1]]
+    parts = [("What led to this", story.origin(), led_here), ("What it led to", story.sequel(), story.effects)]
+    for title, sentences, findings in parts:
+        if sentences:
+            say()
+            say(styled(title, bold=True))
+            print_fields([("In short", sentences)])
+            say()
+            print_list(findings)
+
+
+def _print_timeline(database: Database, conversation: str, timeline: Timeline, findings: Sequence[Finding]) -> None:
     position = {step.id: number for number, step in enumerate(timeline.steps)}
     # Each finding stands under the last event that it rests on, by when the reader has seen all of them.
     marks: defaultdict[int, list[Finding]] = defaultdict(list)
     for finding in findings:
         last = max((position[event] for event in finding.events if event in position), default=len(timeline.steps) - 1)
         marks[last].append(finding)
+    links = Links(findings)
     say(styled(f"Conversation {conversation}: {counted(len(timeline.steps), 'event')}", bold=True))
     say()
     for number, step in enumerate(timeline.steps):
@@ -128,6 +144,8 @@ def _print_timeline(conversation: str, timeline: Timeline, findings: Sequence[Fi
             if finding.verdict != "passed":
                 say(_INDENT, "!", headline(finding), styled(finding.id[:SHORT_ID], dim=True))
                 say(_INDENT, " ", styled(finding.message))
+                if origin := with_routing(database, links.story(finding)).origin():
+                    say(_INDENT, " ", styled(origin))
     say()
     print_summary(Tally((finding.verdict, finding.check, finding.reason) for finding in findings))
 

@@ -4,14 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from toolwitness.cli.summaries import cut, labelled, summarise
 from toolwitness.dialects import read_exchange, read_snapshot
 from toolwitness.dialects.shape import Block, Call, Exchange, Result, Turn, spell
-from toolwitness.events.models import BaseEvent, Event, HistorySnapshot, ModelCall, ToolCall, ToolResult
+from toolwitness.events.models import HistorySnapshot, ModelCall
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros, to_rfc3339
-from toolwitness.events.values import as_text, excerpt
-
-_EXCERPT = 120
 
 
 @dataclass(slots=True)
@@ -48,17 +46,17 @@ class Timeline:
     def _read(self, record: Record) -> Step:
         step = Step(record.id, record.type, record.time, None, None, record.source, record.digest.hex(), "")
         if record.problem:
-            step.summary = f"{record.problem.detail}: {_cut(record.original.decode(errors='replace'))}"
+            step.summary = f"{record.problem.detail}: {cut(record.original.decode(errors='replace'))}"
             return step
         event = record.events[0]
         step.seq, step.agent = event.seq, event.agent
         if not isinstance(event, ModelCall | HistorySnapshot):
-            step.summary = _summarise(event)
+            step.summary = summarise(event)
             return step
         exchange = (
             read_exchange(event) if isinstance(event, ModelCall) else read_snapshot(event.messages, event.dialect)
         )
-        step.summary = _summarise_exchange(exchange)
+        step.summary = _summarise_exchange(event, exchange)
         turns = [
             *(exchange.history.turns if exchange.history else ()),
             *(exchange.answer.turns if exchange.answer else ()),
@@ -73,17 +71,7 @@ def _order(step: Step) -> tuple[Micros, int, str, str]:
     return step.time, step.seq or 0, step.id, step.digest
 
 
-def _summarise(event: Event) -> str:
-    if isinstance(event, ToolCall):
-        return f"{_cut(event.call_id)}: {_cut(event.tool)} {_cut(event.arguments)}"
-    if isinstance(event, ToolResult):
-        tokens = "" if event.tokens is None else f" ({event.tokens:,} tokens)"
-        return f"{_cut(event.call_id)}{' failed' if event.is_error else ''}{tokens}: {_cut(event.content)}"
-    own = event.model_dump(exclude={"type", *BaseEvent.model_fields}, exclude_none=True)
-    return ", ".join(f"{name}: {_cut(value)}" for name, value in own.items())
-
-
-def _summarise_exchange(exchange: Exchange) -> str:
+def _summarise_exchange(event: ModelCall | HistorySnapshot, exchange: Exchange) -> str:
     history, answer = exchange.history, exchange.answer
     facts = [
         exchange.provider or exchange.dialect,
@@ -92,7 +80,10 @@ def _summarise_exchange(exchange: Exchange) -> str:
         answer and answer.status and f"status {answer.status}",
         answer and answer.error,
     ]
-    return ", ".join(_cut(fact) for fact in facts if fact)
+    if isinstance(event, ModelCall):
+        route = {"through": event.gateway, "retries": event.retry_of, "partial output": event.partial_output}
+        facts += [labelled(label, value) for label, value in route.items()]
+    return ", ".join(cut(fact) for fact in facts if fact)
 
 
 def _lines_of(turns: Iterable[Turn]) -> Iterator[str]:
@@ -103,12 +94,8 @@ def _lines_of(turns: Iterable[Turn]) -> Iterator[str]:
 
 def _describe(part: Call | Result | Block) -> str:
     if isinstance(part, Call):
-        return f"calls {_cut(part.tool)} [{_cut(part.id)}]: {_cut(part.arguments)}"
+        return f"calls {cut(part.tool)} [{cut(part.id)}]: {cut(part.arguments)}"
     if isinstance(part, Result):
-        return f"{'error' if part.is_error else 'result'} [{_cut(part.id or part.tool)}]: {_cut(part.text)}"
+        return f"{'error' if part.is_error else 'result'} [{cut(part.id or part.tool)}]: {cut(part.text)}"
     text = part.raw.get("text", part.raw) if isinstance(part.raw, dict) else part.raw
-    return f"{_cut(part.type)}: {_cut(text)}"
-
-
-def _cut(value: object) -> str:
-    return "" if value is None else excerpt(as_text(value), _EXCERPT)
+    return f"{cut(part.type)}: {cut(text)}"
