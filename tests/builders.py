@@ -41,6 +41,22 @@ def reduction(call_id="a", *, before=90_000, reason="single_result_overflow", ne
     }
 
 
+def citation(outcome="verified", **fields):
+    return {"type": "citation.check", "citation": "Harbour Act s. 4", "draft": "d1", "outcome": outcome, **fields}
+
+
+def decision(decision="published", **fields):
+    return {"type": "draft.decision", "draft": "d1", "decision": decision, **fields}
+
+
+def config(allowed, **fields):
+    return {"type": "routing.config", "fallbacks": {"small": ["large"]}, "allowed_models": allowed, **fields}
+
+
+def own_check(verdict, **fields):
+    return {"type": "check.result", "name": "tone", "subject": "reply", "verdict": verdict, "reason": "own", **fields}
+
+
 def parallel(*tokens, round=1):
     """Calls a, b, c… of one round, and results with these token counts."""
     names = "abcdefgh"[: len(tokens)]

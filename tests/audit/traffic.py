@@ -62,11 +62,29 @@ def _request(rng, history):
         b.tool_use(rng.choice(IDS)), stop=rng.choice(["tool_use", "max_tokens"]), input_tokens=rng.choice([50, 10**6])
     )
     answer = rng.choice([{}, reply, reply, b.UNPAIRED, b.OVERFLOW, {"status": 200, "error": "timed out", "chunks": 2}])
+    route = {"gateway": rng.choice([None, "litellm"]), "partial_output": rng.choice([None, "kept", "discarded"])}
+    route |= {"retry_of": f"e{rng.randrange(12)}"} if rng.random() < 0.5 else {}
+    answer = answer | route
     return b.request(*_grow(rng, history), **answer)
 
 
 def _snapshot(rng, history):
     return b.snapshot(*_grow(rng, history))
+
+
+def _claim(rng, history):
+    draft, name = rng.choice(["d1", "d2"]), rng.choice(["art. 1", "art. 2"])
+    outcome = rng.choice(["verified", "verified", "not_found", "unreachable"])
+    decision = rng.choice(["published", "published", "held", "stopped", "regenerated"])
+    return rng.choice(
+        [
+            b.citation(outcome, citation=name, draft=draft),
+            b.citation(outcome, citation=name, draft=draft),
+            b.decision(decision, draft=draft, citations=rng.choice([None, [name]])),
+            b.config(rng.choice([None, ["small"], ["*"]])),
+            b.own_check(rng.choice(["blocked", "passed", "unobservable"])),
+        ]
+    )
 
 
 def _oddity(rng, history):
@@ -83,4 +101,6 @@ def _oddity(rng, history):
 
 _OUTPUT = {"type": "function_call_output", "output": "On time."}
 
-STEPS = [_call] * 4 + [_result] * 4 + [_request] * 3 + [_reduction, _repair, _snapshot, _oddity]
+STEPS = (
+    [_call] * 4 + [_result] * 4 + [_request] * 3 + [_claim] * 5 + [_reduction, _reduction, _repair, _snapshot, _oddity]
+)

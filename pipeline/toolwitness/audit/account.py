@@ -1,10 +1,12 @@
 """A conversation beside what the store holds of it, and the writes that bring the store up to date."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from toolwitness.audit.conversation import Conversation
-from toolwitness.audit.log import Revision, Standing
+from toolwitness.audit.log import Log, Revision, Standing
 from toolwitness.events.times import HOUR, Micros
+from toolwitness.findings.finding import Finding
 
 
 class Account:
@@ -15,6 +17,19 @@ class Account:
         self._stored: dict[str, Revision] = {}
         self._strays: list[Revision] = []  # one finding under two hours, which two writers can leave
 
+    @property
+    def _version(self) -> int:
+        # A version says what its writer knew, so a writer that knew less cannot overwrite. The lowest bit says that
+        # the wait is over, which is all that can tell two judgements of the same events apart.
+        return self.standing.epoch << 40 | self.conversation.events << 1 | 1
+
+    def findings(self) -> dict[str, Finding]:
+        return {name: revision.finding for name, revision in self._stored.items()}
+
+    def restated(self) -> list[Revision]:
+        """Every finding that stands, at the current version."""
+        return [replace(revision, version=self._version) for revision in self._stored.values()]
+
     def remember(self, revision: Revision) -> None:
         if other := self._stored.get(revision.finding.id):
             self._strays.append(other)
@@ -23,9 +38,7 @@ class Account:
     def revise(self, now: Micros, *, live: bool) -> list[Revision]:
         """Judge, and return what differs from the store. After a crash, that is taken to be everything."""
         afresh, findings = self.conversation.judge(self.settled_until)
-        # A version says what its writer knew, so a writer that knew less cannot overwrite. The lowest bit says that
-        # the wait is over, which is all that can tell two judgements of the same events apart.
-        version = self.standing.epoch << 40 | self.conversation.events << 1 | 1
+        version = self._version
         policy, stored, trusted = self.conversation.policy.id, self._stored, self.standing.judged
         gone = set(stored) if afresh else set()
         revisions = [_withdrawal(stray, version) for stray in self._strays]
@@ -63,6 +76,18 @@ class Account:
             max(now, old.revision + 1),
         )
         return self.standing
+
+
+def load(log: Log, accounts: Mapping[str, Account]) -> None:
+    """Fill new accounts with what the store holds of their conversations."""
+    if not accounts:
+        return
+    hours = set()
+    for record in log.records(accounts):
+        accounts[record.conversation].conversation.add(record)
+        hours.add(record.time // HOUR)
+    for revision in log.revisions(accounts, hours):
+        accounts[revision.finding.conversation].remember(revision)
 
 
 def _withdrawal(old: Revision, version: int) -> Revision:

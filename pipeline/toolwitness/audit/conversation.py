@@ -57,6 +57,11 @@ class Conversation:
         self.weight += 1
         return True
 
+    def shows_block(self, record: Record) -> bool:
+        """Whether an added record holds a history with a block in it."""
+        facts = (fact for value in self._values.get(record.id, ()) for fact in value.facts)
+        return any(type(fact) is ExchangeFact and fact.faulty for fact in facts)
+
     def judge(self, settled_until: Micros) -> tuple[bool, Iterator[tuple[str, Finding | None]]]:
         """Whether all was judged afresh, so that any finding not named is gone; and the findings, as the ledger's."""
         facts, self._unfolded = sorted(self._unfolded, key=_ORDER), []
@@ -87,8 +92,7 @@ class Conversation:
                 fact = failure(origin, error)
             if type(fact) is ExchangeFact and fact.history:
                 self.weight += len(fact.history) // _PAIRS_PER_EVENT
-            if fact:
-                facts.append(fact)
+            facts.append(fact)
         return facts
 
 
@@ -99,7 +103,7 @@ def _judged(values: list[_Value]) -> list[Fact]:
     values = sorted(values, key=attrgetter("digest"))
     facts = values[0].facts
     distinct = len({value.fingerprint for value in values})
-    if distinct == 1 or not facts:
+    if distinct == 1:
         return facts
     origin, digests = facts[0].origin, tuple(value.digest.hex() for value in values[:10])
     message = f"Event id {origin.id} has {distinct} different values. The one with digest {digests[0][:12]} is judged."

@@ -4,9 +4,14 @@ import logging
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from toolwitness.audit.claims import ClaimLedger
 from toolwitness.audit.threads import Subjects, ThreadLedger
 from toolwitness.checks.facts import (
     CallFact,
+    CitationFact,
+    ConfigFact,
+    CustomFact,
+    DecisionFact,
     ExchangeFact,
     Fact,
     Origin,
@@ -18,10 +23,10 @@ from toolwitness.checks.facts import (
 from toolwitness.checks.outcome import Outcome
 from toolwitness.checks.policy import Policy
 from toolwitness.checks.registry import JUDGES
-from toolwitness.checks.subjects import Histories, Subject, Unjudged
+from toolwitness.checks.subjects import Attempt, Histories, Subject, Unjudged
 from toolwitness.events.times import Micros
 from toolwitness.events.values import excerpt
-from toolwitness.findings.catalogue import REASONS
+from toolwitness.findings.catalogue import OWN_REASONS, REASONS
 from toolwitness.findings.finding import Finding, finding_id
 
 log = logging.getLogger(__name__)
@@ -31,7 +36,12 @@ _IN_THREAD: dict[type[Fact], Callable[[ThreadLedger, Any], None]] = {
     ResultFact: ThreadLedger.result,
     ReductionFact: ThreadLedger.reduction,
     RepairFact: ThreadLedger.repair,
-    ExchangeFact: ThreadLedger.exchange,
+}
+_IN_CONVERSATION: dict[type[Fact], Callable[[ClaimLedger, Any], None]] = {
+    ConfigFact: ClaimLedger.config,
+    CitationFact: ClaimLedger.citation,
+    DecisionFact: ClaimLedger.decision,
+    CustomFact: ClaimLedger.own_check,
 }
 
 
@@ -48,7 +58,10 @@ class Ledger:
         self._changed: Subjects = {}
         self._threads: dict[str, ThreadLedger] = {}
         self._active: dict[str, ThreadLedger] = {}  # since the last judging
+        self._claims: ClaimLedger | None = None
         self._histories: Histories | None = None
+        self._attempts: dict[str, Attempt] = {}  # by event id
+        self._early_retries: dict[str, list[Attempt]] = {}  # by the id that they name, until that call is seen
         self._waiting: dict[Subject, Micros] = {}  # with the receipt that each waits from
         self._failed: set[str] = set()
 
@@ -60,10 +73,16 @@ class Ledger:
         try:
             if step := _IN_THREAD.get(type(fact)):
                 step(self._active.get(fact.origin.thread) or self._activate(fact.origin.thread), fact)
-            if type(fact) is ExchangeFact and fact.chat:
-                self._count_history(fact)
+            elif type(fact) is ExchangeFact:
+                if attempt := self._activate(fact.origin.thread).exchange(fact):
+                    self._link_retries(attempt)
+                if fact.chat:
+                    self._count_history(fact)
             elif type(fact) is ProblemFact:
                 self._changed[Unjudged(("input", fact.key), fact.origin.id, fact.origin, fact=fact)] = None
+            else:
+                self._claims = self._claims or ClaimLedger(self._changed)
+                _IN_CONVERSATION[type(fact)](self._claims, fact)
         except Exception as error:
             self.fold(failure(fact.origin, error))
 
@@ -117,6 +136,17 @@ class Ledger:
             self._threads[name] = ThreadLedger(name, self._changed)
         return self._active.setdefault(name, self._threads[name])
 
+    def _link_retries(self, attempt: Attempt) -> None:
+        """A retry may be in another thread than the call that failed, or bear an earlier time."""
+        for retry in self._early_retries.pop(attempt.label, ()):
+            retry.retried = attempt
+            self._changed[retry] = None
+        if attempt.fact.route and (failed := attempt.fact.route.retry_of) is not None:
+            attempt.retried = self._attempts.get(failed)
+            if attempt.retried is None:
+                self._early_retries.setdefault(failed, []).append(attempt)
+        self._attempts[attempt.label] = attempt
+
     def _count_history(self, fact: ExchangeFact) -> None:
         if self._histories is None:
             self._histories = Histories(("conversation",), self._conversation, fact.origin)
@@ -137,7 +167,8 @@ class Ledger:
         return name, self._finding(name, "intake", subject, outcome)
 
     def _finding(self, name: str, check: str, subject: Subject, outcome: Outcome) -> Finding:
-        origin, entry = outcome.origin, REASONS[check, outcome.reason]
+        origin = outcome.origin
+        entry = OWN_REASONS[outcome.verdict] if outcome.verdict else REASONS[check, outcome.reason]
         events: tuple[str, ...] = (origin.id,)
         for other in outcome.others:
             if other and other.id not in events:

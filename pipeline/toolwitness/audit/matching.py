@@ -42,6 +42,10 @@ class Uses:
         uses = self._by_id.get(call_id)
         return uses[-1] if uses else self._begin(call_id, origin)
 
+    def latest(self, call_id: str) -> Use | None:
+        uses = self._by_id.get(call_id)
+        return uses[-1] if uses else None
+
     def before(self, call_id: str, use: Use) -> Use | None:
         uses = self._by_id[call_id]
         return uses[-2] if len(uses) > 1 and uses[-1] is use else None

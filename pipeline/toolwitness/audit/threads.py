@@ -16,7 +16,7 @@ from toolwitness.checks.facts import (
     ShownResult,
 )
 from toolwitness.checks.structure import Fault, Offence
-from toolwitness.checks.subjects import Attempt, Carried, Cause, Offender, Round, Sighting, Subject, Thread, Use
+from toolwitness.checks.subjects import Attempt, Carried, Cause, Offender, Repair, Round, Sighting, Subject, Thread, Use
 from toolwitness.dialects.shape import Path, spell
 
 # Dictionaries stand in for sets wherever the order of findings would otherwise vary from run to run.
@@ -77,12 +77,19 @@ class ThreadLedger:
             self._resize(use, fact.origin)
 
     def repair(self, fact: RepairFact) -> None:
-        if fact.action == "add_result" and fact.call_id is not None:
-            use = self._uses.for_mention(fact.call_id, fact.origin)
-            use.added, use.repaired = use.added or fact.origin, True
+        origin, use, answered = fact.origin, None, None
+        if fact.call_id is not None and fact.action == "add_result":
+            use = self._uses.for_mention(fact.call_id, origin)
+            answered = use.results[0].origin if use.results else use.first_shown and use.first_shown.origin
+            use.added, use.repaired = use.added or origin, True
             self._changed[use] = None
+        elif fact.call_id is not None:
+            use = self._uses.latest(fact.call_id)
+        call, tool = (use.label, use.tool) if use else (fact.call_id, None)
+        repair = Repair(("event", origin.id), origin.id, origin, None, tool, fact=fact, call=call, answered=answered)
+        self._changed[repair] = None
 
-    def exchange(self, fact: ExchangeFact) -> None:
+    def exchange(self, fact: ExchangeFact) -> Attempt | None:
         origin = fact.origin
         uses: tuple[Use, ...] = ()
         blocks: list[tuple[Sighting, Cause]] = []
@@ -98,7 +105,7 @@ class ThreadLedger:
             self._changed.update(self._awaited.items())
             self._awaited.clear()
         if not fact.sent:
-            return
+            return None
         named = self._begin_round(origin.round) if origin.round is not None else None
         if fact.reply:
             self._reply(fact.reply, set(uses), named, origin)
@@ -113,6 +120,7 @@ class ThreadLedger:
         attempt = Attempt(("event", origin.id), origin.id, origin, fact=fact, uses=uses, cause=earliest)
         self._attempts.append(attempt)
         self._changed[attempt] = None
+        return attempt
 
     def spread(self) -> None:
         """A result that changed bears on its whole round, and on the model calls that carried the round."""
@@ -222,6 +230,9 @@ class ThreadLedger:
         use.latest_shown, use.shown_history = result, self.thread.histories
         if use.round.first_carrier is None:
             use.round.first_carrier = len(self._attempts)
+        if use.reductions and request.sent and chars > use.resent_chars:
+            use.resent, use.resent_chars = origin, chars
+            self._changed[use] = None
         if request.accepted and chars > use.accepted_chars:
             use.accepted_chars = chars
             self._changed[use] = None
@@ -233,6 +244,8 @@ class ThreadLedger:
         origin = fact.origin
         offender = self._offenders.get(offence.digest)
         if offender is None:
+            last = self._attempts[-1] if self._attempts else None
+            retried = last and last.fact.route and last.fact.route.retry_of is not None
             evidence = {"path": spell(offence.path), "type": offence.type}
             offender = self._offenders[offence.digest] = Offender(
                 ("block", self.thread.name, offence.digest),
@@ -242,6 +255,7 @@ class ThreadLedger:
                 thread=self.thread,
                 reasons=set(),
                 sighting=Sighting(origin, origin, 0, offence.detail, evidence),
+                recovery=Cause("recovery", last.key) if last and retried else None,
             )
         offender.reasons.update(offence.reasons)
         offender.sighting.latest, offender.sighting.history = origin, self.thread.histories

@@ -1,8 +1,9 @@
-"""Events to facts: the only place where the checks read a payload."""
+"""Events to facts: the only time that the checks read a payload."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from toolwitness.checks import citation, custom, publication, recovery, reduction, repair, routing
 from toolwitness.checks.facts import (
     CallFact,
     CallShape,
@@ -11,10 +12,9 @@ from toolwitness.checks.facts import (
     Measure,
     Origin,
     ProblemFact,
-    Reduction,
     ReductionFact,
-    RepairFact,
     ResultFact,
+    Route,
     ShownPair,
     ShownResult,
 )
@@ -26,7 +26,6 @@ from toolwitness.dialects.markers import find_marker
 from toolwitness.dialects.shape import Answer, Call, Exchange
 from toolwitness.events.models import (
     Event,
-    HistoryRepair,
     HistorySnapshot,
     ModelCall,
     ToolCall,
@@ -72,36 +71,39 @@ class Extractor:
         self._count_tokens = count_tokens
         self._shared: dict[ShownPair, ShownPair] = {}
 
-    def fact(self, event: Event, origin: Origin) -> Fact | None:
+    def fact(self, event: Event, origin: Origin) -> Fact:
         # Not `match`: pydantic's metaclass makes each failed isinstance test cost as much as a whole check.
-        extract = _EXTRACTORS.get(event.type)
-        return extract(self, event, origin) if extract else None
+        extract = _MEASURED.get(event.type)
+        return extract(self, event, origin) if extract else _TAKEN_BY_THEIR_CHECK[event.type](event, origin)
 
     def _call(self, event: ToolCall, origin: Origin) -> Fact:
         return CallFact(origin, event.call_id, _shape(Call((), event.call_id, event.tool, event.arguments)))
 
     def _result(self, event: ToolResult, origin: Origin) -> Fact:
-        measure = self._measure(result_text(event.content), counted=event.tokens is not None)
-        error = event.count_error and excerpt(event.count_error)
-        return ResultFact(origin, event.call_id, measure, bool(event.is_error), event.tokens, error)
+        text = result_text(event.content)
+        return ResultFact(
+            origin,
+            event.call_id,
+            self._measure(text, counted=event.tokens is not None),
+            bool(event.is_error),
+            event.tokens,
+            event.count_error and excerpt(event.count_error),
+            event.source_truncated,
+            bool(reduction.is_json(text)),
+        )
 
     def _reduction(self, event: ToolReduction, origin: Origin) -> Fact:
-        measure = self._measure(result_text(event.content), counted=event.tokens_after is not None)
-        reduction = Reduction(
-            event.reducer, event.generic, event.level, event.cap, event.tokens_before, event.tokens_after, measure
-        )
-        return ReductionFact(origin, event.call_id, reduction)
-
-    def _repair(self, event: HistoryRepair, origin: Origin) -> Fact:
-        return RepairFact(origin, event.action, event.call_id)
+        text = result_text(event.content)
+        measure = self._measure(text, counted=event.tokens_after is not None)
+        return ReductionFact(origin, event.call_id, reduction.take(event, text, measure))
 
     def _model_call(self, event: ModelCall, origin: Origin) -> Fact:
-        return self._exchange(read_exchange(event), origin)
+        return self._exchange(read_exchange(event), origin, recovery.take(event))
 
     def _snapshot(self, event: HistorySnapshot, origin: Origin) -> Fact:
         return self._exchange(read_snapshot(event.messages, event.dialect, partial=bool(event.partial)), origin)
 
-    def _exchange(self, exchange: Exchange, origin: Origin) -> ExchangeFact:
+    def _exchange(self, exchange: Exchange, origin: Origin, route: Route | None = None) -> ExchangeFact:
         origin.provider, origin.model = exchange.provider, exchange.model
         answer = exchange.answer or Answer("completed")
         return ExchangeFact(
@@ -118,6 +120,7 @@ class Extractor:
             answer.input_tokens,
             exchange.auto_truncation,
             exchange.history is not None and exchange.history.holed,
+            route,
         )
 
     def _shown(self, pair: Pair) -> ShownPair:
@@ -140,13 +143,19 @@ class Extractor:
         return Measure(len(text), size, tokens, find_marker(text))
 
 
-_EXTRACTORS: dict[str, Callable[[Extractor, Any, Origin], Fact]] = {
+_MEASURED: dict[str, Callable[[Extractor, Any, Origin], Fact]] = {
     "tool.call": Extractor._call,
     "tool.result": Extractor._result,
     "tool.reduction": Extractor._reduction,
-    "history.repair": Extractor._repair,
     "model.call": Extractor._model_call,
     "history.snapshot": Extractor._snapshot,
+}
+_TAKEN_BY_THEIR_CHECK: dict[str, Callable[[Any, Origin], Fact]] = {
+    "history.repair": repair.take,
+    "routing.config": routing.take,
+    "citation.check": citation.take,
+    "draft.decision": publication.take,
+    "check.result": custom.take,
 }
 
 

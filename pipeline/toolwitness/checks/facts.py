@@ -1,11 +1,12 @@
 """The little that the checks need of each event. Facts hold figures and excerpts, never payloads."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from toolwitness.checks.structure import Fault, Offence
 from toolwitness.dialects.markers import Marker
 from toolwitness.dialects.shape import Path
+from toolwitness.events.models import Verdict
 from toolwitness.events.times import Micros
 
 Order: TypeAlias = tuple[Micros, int, int, str]
@@ -84,6 +85,8 @@ class ResultFact:
     is_error: bool
     tokens: int | None
     count_error: str | None
+    source_truncated: bool | None
+    is_json: bool
 
 
 class Reduction(NamedTuple):
@@ -92,10 +95,18 @@ class Reduction(NamedTuple):
     reducer: str
     generic: bool
     level: str
+    reason: str
     cap: int | None
     tokens_before: int | None
     tokens_after: int | None
     measure: Measure | None
+    broken_json: bool
+    notice_lacks: tuple[str, ...]
+    next_action: str | None
+    source_truncated: bool | None
+    spilled: bool
+    can_read_files: bool | None
+    before_send: bool
 
 
 @dataclass(slots=True)
@@ -110,6 +121,19 @@ class RepairFact:
     origin: Origin
     action: str
     call_id: str | None
+    reason: str  # by its own before and after
+    detail: str
+    evidence: dict[str, Any]
+
+
+class Route(NamedTuple):
+    """How a model call was made."""
+
+    gateway: str | None
+    host: str | None
+    retry_of: str | None
+    partial_output: str | None
+    request: int | None  # a hash of the body, where it may be compared with another
 
 
 @dataclass(slots=True)
@@ -129,6 +153,13 @@ class ExchangeFact:
     input_tokens: int | None
     auto_truncation: str | None
     holed: bool  # messages are missing from the record of its history
+    route: Route | None  # None for a snapshot
+
+    @property
+    def faulty(self) -> bool:
+        return bool(self.offences) or any(
+            pair.faults or (pair.call and pair.call.problem) for pair in self.history or ()
+        )
 
     @property
     def accepted(self) -> bool:
@@ -146,4 +177,57 @@ class ProblemFact:
     digests: tuple[str, ...]
 
 
-Fact: TypeAlias = CallFact | ResultFact | ReductionFact | RepairFact | ExchangeFact | ProblemFact
+class Fallback(NamedTuple):
+    key: str | None
+    source: str
+    target: str
+    allowed: bool | None
+
+
+@dataclass(slots=True)
+class ConfigFact:
+    origin: Origin
+    fallbacks: list[Fallback]
+
+
+@dataclass(slots=True)
+class CitationFact:
+    origin: Origin
+    citation: str
+    draft: str | None
+    reasons: list[str]  # the first decides
+    evidence: dict[str, Any]
+
+
+@dataclass(slots=True)
+class DecisionFact:
+    origin: Origin
+    draft: str
+    decision: str
+    citations: list[str]
+    cause: str | None
+    patched: bool
+
+
+@dataclass(slots=True)
+class CustomFact:
+    origin: Origin
+    name: str
+    subject: str
+    verdict: Verdict
+    reason: str
+    detail: str | None
+
+
+Fact: TypeAlias = (
+    CallFact
+    | ResultFact
+    | ReductionFact
+    | RepairFact
+    | ExchangeFact
+    | ConfigFact
+    | CitationFact
+    | DecisionFact
+    | CustomFact
+    | ProblemFact
+)

@@ -6,7 +6,9 @@ from toolwitness.checks.subjects import Histories, Offender
 
 
 def judge_offender(offender: Offender, policy: Policy) -> Outcome:
-    return sighted(ranked("history", offender.reasons), offender.sighting, offender.thread)
+    outcome = sighted(ranked("history", offender.reasons), offender.sighting, offender.thread)
+    outcome.cause = offender.recovery if outcome.reason == "streaming_artifact" else None
+    return outcome
 
 
 def judge_conversation(histories: Histories, policy: Policy) -> Outcome | None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from toolwitness.checks.facts import Origin
 from toolwitness.checks.subjects import Cause, Sighting, Thread
+from toolwitness.events.models import Verdict
 from toolwitness.findings.catalogue import CHECKS
 
 
@@ -19,6 +20,7 @@ class Outcome:
     resolved: bool = False
     cause: Cause | None = None
     waits: bool = False  # rests on something not having arrived, so it holds only once `origin` has waited
+    verdict: Verdict | None = None  # only for a reason that is not in the catalogue
 
 
 def ranked(check: str, reasons: Any) -> list[str]:

@@ -13,6 +13,8 @@ class Policy:
     agent_caps: dict[str, int] = field(default_factory=dict)
     call_timeout: float = 600.0  # seconds from receipt
     tokenizer: str | None = None  # a tokenizer.json file, or a name on the Hugging Face hub
+    require_gateway: bool = False
+    regenerate_on: tuple[str, ...] = ("duplicate",)  # the causes for which a draft may be regenerated
 
     def cap_for(self, agent: str | None) -> int:
         return self.agent_caps.get(agent or "", self.cap)
@@ -30,4 +32,5 @@ class Policy:
 
     @classmethod
     def from_json(cls, text: str) -> "Policy":
-        return cls(**loads(text))
+        values = loads(text)
+        return cls(**values | {"regenerate_on": tuple(values["regenerate_on"])})

@@ -3,17 +3,48 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from toolwitness.checks import arguments, history, intake, pairing, response, size
+from toolwitness.checks import (
+    arguments,
+    citation,
+    custom,
+    history,
+    intake,
+    pairing,
+    publication,
+    recovery,
+    reduction,
+    repair,
+    response,
+    routing,
+    size,
+)
 from toolwitness.checks.outcome import Outcome
 from toolwitness.checks.policy import Policy
-from toolwitness.checks.subjects import Attempt, Histories, Offender, Subject, Unjudged, Use
+from toolwitness.checks.subjects import (
+    Attempt,
+    Citation,
+    Decision,
+    FallbackClaim,
+    Histories,
+    Offender,
+    OwnCheck,
+    Repair,
+    Subject,
+    Unjudged,
+    Use,
+)
 
 Judge: TypeAlias = Callable[[Any, Policy], Outcome | None]
 
 JUDGES: dict[type[Subject], dict[str, Judge]] = {
-    Use: {"pairing": pairing.judge, "arguments": arguments.judge, "size": size.judge},
+    Use: {"pairing": pairing.judge, "arguments": arguments.judge, "size": size.judge, "reduction": reduction.judge},
     Offender: {"history": history.judge_offender},
     Histories: {"history": history.judge_conversation},
-    Attempt: {"response": response.judge},
+    Attempt: {"response": response.judge, "recovery": recovery.judge, "routing": routing.judge_call},
+    Repair: {"repair": repair.judge},
+    FallbackClaim: {"routing": routing.judge_fallback},
+    Citation: {"citation": citation.judge},
+    Decision: {"publication": publication.judge},
+    OwnCheck: {"custom": custom.judge},
     Unjudged: {"intake": intake.judge},
 }

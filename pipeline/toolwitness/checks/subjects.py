@@ -1,13 +1,28 @@
 """What is known of each thing that gets a verdict. The ledger writes these; the checks only read them."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
-from toolwitness.checks.facts import CallShape, ExchangeFact, Origin, ProblemFact, Reduction, ResultFact, ShownResult
+from toolwitness.checks.facts import (
+    CallShape,
+    CitationFact,
+    CustomFact,
+    DecisionFact,
+    ExchangeFact,
+    Fallback,
+    Origin,
+    ProblemFact,
+    Reduction,
+    RepairFact,
+    ResultFact,
+    ShownResult,
+)
 from toolwitness.findings.finding import Key
 
 if TYPE_CHECKING:
     from toolwitness.checks.weighing import RoundWeight
+
+F = TypeVar("F")
 
 
 class Cause(NamedTuple):
@@ -94,6 +109,8 @@ class Use(Subject):
     shown_history: int = 0  # the history that `latest_shown` is from
     accepted_chars: int = -1  # the longest form of the result that a provider took
     refused_chars: int = -1  # the longest form in a request that overflowed
+    resent: Origin | None = None  # the request that carried its longest form after it was reduced
+    resent_chars: int = -1
 
     @property
     def answered(self) -> bool:
@@ -107,6 +124,7 @@ class Offender(Subject):
     thread: Thread
     reasons: set[str]
     sighting: Sighting
+    recovery: Cause | None  # of the last model call before it first appeared
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
@@ -125,6 +143,46 @@ class Attempt(Subject):
     fact: ExchangeFact
     uses: tuple[Use, ...]  # one for each pair of `fact.history`
     cause: Cause | None  # the earliest structural block of the kind that it was refused for
+    retried: "Attempt | None" = None
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Repair(Subject):
+    fact: RepairFact
+    call: str | None
+    answered: Origin | None  # the result that the call had when one was added
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Claim(Subject, Generic[F]):
+    """One check of something that may be checked again."""
+
+    fact: F
+    passed_by: Origin | None = None  # a later check of the same thing
+
+
+class FallbackClaim(Claim[Fallback]):
+    """One fallback of one config."""
+
+
+class OwnCheck(Claim[CustomFact]):
+    """One `check.result`."""
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Citation(Claim[CitationFact]):
+    decided: bool = False  # its draft has a decision
+    published_by: Origin | None = None  # the decision that let it through unresolved
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Decision(Subject):
+    """A decision on a draft, with its citations by their latest checks before it."""
+
+    fact: DecisionFact
+    blocked: list[Citation]
+    unobservable: list[Citation]
+    unchecked: list[str]
 
 
 @dataclass(slots=True, eq=False, kw_only=True)

@@ -36,6 +36,7 @@ class RoundWeight:
     ceiling: float = 0
     gave: set[Use] = field(default_factory=set)
     unproven: set[Use] = field(default_factory=set)
+    largest_whole: Use | None = None  # of the counted results that were not reduced
     largest: list[dict[str, Any]] | None = None  # as evidence, shared by the round's blocks
 
 
@@ -72,6 +73,8 @@ def _weigh_round(members: list[Use], policy: Policy) -> RoundWeight:
         round_.total += weight.delivered if oversize else weight.tokens or 0
         round_.ceiling += weight.delivered_ceiling if oversize else weight.ceiling
     if round_.ceiling > cap:
+        whole = [use for use, weight in weights.items() if not (weight.reduction or weight.marker)]
+        round_.largest_whole = max(whole, key=lambda use: weights[use].tokens or 0, default=None)
         _share_out(round_)
     return round_
 

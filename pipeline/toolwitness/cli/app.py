@@ -18,6 +18,8 @@ COMMANDS = {
     "findings": "findings",
     "show": "show",
     "sql": "sql",
+    "repair": "repair",
+    "replay": "replay",
     "demo": "demo",
     "serve": "serve",
     "worker": "worker",

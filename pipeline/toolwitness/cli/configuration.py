@@ -13,7 +13,11 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 from toolwitness.cli.settings import FILE, MAX_CALL_TIMEOUT, MAX_CAP, PREFIX, overlaid
 from toolwitness.cli.terminal import Failure, warn
 
-_JSON_EXAMPLES = {"agent_caps": '{"researcher": 20000}', "kafka_options": '{"security.protocol": "SASL_SSL"}'}
+_JSON_EXAMPLES = {
+    "regenerate_on": '["duplicate"]',
+    "agent_caps": '{"researcher": 20000}',
+    "kafka_options": '{"security.protocol": "SASL_SSL"}',
+}
 
 
 def _no_boolean(value: object) -> object:
@@ -58,6 +62,8 @@ class Configuration(BaseSettings):
     agent_caps: dict[str, Cap] | None = None
     call_timeout: Annotated[float, Field(ge=0, le=MAX_CALL_TIMEOUT), BeforeValidator(_no_boolean)] | None = None
     tokenizer: str | None = None
+    require_gateway: bool | None = None
+    regenerate_on: tuple[str, ...] | None = None
     kafka: str | None = None
     topic: str | None = None
     findings_topic: str | None = None
@@ -101,7 +107,7 @@ def _read_variables() -> dict[str, Any]:
         return EnvSettingsSource(Configuration)()
     except SettingsError as error:
         name = next(name for name in _JSON_EXAMPLES if name in str(error))
-        raise Failure(f"{PREFIX}{name.upper()} must be a JSON object, such as {_JSON_EXAMPLES[name]}.") from error
+        raise Failure(f"{PREFIX}{name.upper()} must be JSON, such as {_JSON_EXAMPLES[name]}.") from error
 
 
 def _explain(fault: ErrorDetails, variables: dict[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """Settings: flags, then TOOLWITNESS_* variables, then ./toolwitness.toml."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ class Settings(NamedTuple):
     kafka: KafkaSettings | None = None
     ingest_token: str | None = None
     telemetry_endpoint: str | None = None
+    policy_changes: Mapping[str, Any] = {}  # the policy's settings that were given, not defaults
 
 
 def load_settings(**flags: Any) -> Settings:
@@ -39,8 +41,10 @@ def load_settings(**flags: Any) -> Settings:
     if kafka is None and flags.keys() & {*_KAFKA_NAMES, "kafka_options"}:
         raise Failure("--topic, --findings-topic, --group and --kafka-option need a broker. Name one with --kafka.")
     token, endpoint = values.pop("ingest_token", None), values.pop("telemetry_endpoint", None)
-    store, tokenizer = values.pop("store", DEFAULT_STORE), values.pop("tokenizer", None)
-    return Settings(store, Policy(**values, tokenizer=tokenizer or None), kafka, token, endpoint)
+    store = values.pop("store", DEFAULT_STORE)
+    if values.get("tokenizer") == "":  # switches off one that is configured or stored
+        values["tokenizer"] = None
+    return Settings(store, Policy(**values), kafka, token, endpoint, values)
 
 
 def overlaid(weaker: dict[str, Any], stronger: dict[str, Any]) -> dict[str, Any]:

@@ -72,9 +72,11 @@ CREATE TABLE IF NOT EXISTS stored_conversations
     judged        Bool,
     settled_until Int64,
     deadline      Nullable(Int64),
-    revision      UInt64
+    revision      UInt64,
+    -- The epoch comes first, so that a worker that was in mid-batch cannot undo a replay.
+    version       UInt128 MATERIALIZED bitShiftLeft(toUInt128(epoch), 64) + revision
 )
-ENGINE = ReplacingMergeTree(revision)
+ENGINE = ReplacingMergeTree(version)
 ORDER BY conversation
 SETTINGS index_granularity = 128,
     fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 10

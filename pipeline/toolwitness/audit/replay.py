@@ -1,0 +1,77 @@
+"""Deriving findings again from the stored originals, under the same policy or a changed one."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from toolwitness.audit.account import Account, load
+from toolwitness.audit.auditor import wall_clock
+from toolwitness.audit.conversation import Conversation
+from toolwitness.audit.log import Log, Standing
+from toolwitness.audit.tokenizer import load_counter
+from toolwitness.checks.policy import Policy
+from toolwitness.events.times import Micros
+from toolwitness.findings.finding import Finding
+
+
+class Difference(NamedTuple):
+    stored: Finding | None
+    derived: Finding | None
+
+    @property
+    def matters(self) -> bool:
+        """False where only the wording or the evidence differs, such as the cap that a pass names."""
+        return _substance(self.stored) != _substance(self.derived)
+
+
+class Replay:
+    """Each conversation keeps its stored policy, but for the settings in `changes`."""
+
+    def __init__(self, log: Log, changes: Mapping[str, Any], *, clock: Callable[[], Micros] = wall_clock) -> None:
+        self._log = log
+        self._changes = changes
+        self._clock = clock
+        self._policies: dict[str, Policy] = {}  # by the id of the stored one
+
+    def run(self, conversations: Sequence[str], *, apply: bool) -> list[Difference]:
+        """One batch. It writes in the auditor's order, so an interrupted replay can be run again."""
+        with self._log.exclusive():
+            standings = {standing.conversation: standing for standing in self._log.standings(conversations)}
+            accounts = {name: self._open(standing) for name, standing in standings.items()}
+            load(self._log, accounts)
+            now, differences, revisions, moved = self._clock(), [], [], []
+            for name, account in accounts.items():
+                stored = account.findings()
+                changes = account.revise(now, live=False)
+                differences += _differences(stored, account.findings())
+                if changes or not standings[name].judged or standings[name].policy != account.conversation.policy.id:
+                    # Under a new epoch every finding is written, so that none is left for an older writer to replace.
+                    revisions += [change for change in changes if change.withdrawn] + account.restated()
+                    moved.append(account)
+                account.conversation.clear()
+            if apply and moved:
+                for policy in {each.conversation.policy.id: each.conversation.policy for each in moved}.values():
+                    self._log.write_policy(policy)
+                self._log.write_standings([account.next_standing(now, judged=False) for account in moved])
+                self._log.write_revisions(revisions)
+                self._log.write_standings([account.next_standing(self._clock(), judged=True) for account in moved])
+        return differences
+
+    def _open(self, standing: Standing) -> Account:
+        if standing.policy not in self._policies:
+            self._policies[standing.policy] = replace(self._log.policy(standing.policy), **self._changes)
+        policy = self._policies[standing.policy]
+        conversation = Conversation(standing.conversation, policy, load_counter(policy.tokenizer))
+        return Account(conversation, standing._replace(epoch=standing.epoch + 1))
+
+
+def _differences(stored: dict[str, Finding], derived: dict[str, Finding]) -> Iterator[Difference]:
+    for name in stored | derived:
+        if stored.get(name) != derived.get(name):
+            yield Difference(stored.get(name), derived.get(name))
+
+
+def _substance(finding: Finding | None) -> tuple[object, ...] | None:
+    if finding is None:
+        return None
+    return finding.verdict, finding.reason, finding.enforced, finding.resolved, finding.caused_by

@@ -1,0 +1,70 @@
+"""`publication`: a draft goes out only with every citation verified, and is never patched to pass."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from toolwitness.checks.citation import normalised
+from toolwitness.checks.facts import DecisionFact, Origin
+from toolwitness.checks.outcome import Outcome
+from toolwitness.checks.policy import Policy
+from toolwitness.checks.subjects import Cause, Decision
+from toolwitness.events.models import DraftDecision
+from toolwitness.events.values import excerpt
+
+_NAMED = 10
+
+
+def take(event: DraftDecision, origin: Origin) -> DecisionFact:
+    citations = list(dict.fromkeys(map(normalised, event.citations or ())))
+    cause = event.cause and excerpt(event.cause)
+    return DecisionFact(origin, event.draft, event.decision, citations, cause, bool(event.patched))
+
+
+def judge(decision: Decision, policy: Policy) -> Outcome:
+    fact = decision.fact
+    draft = f"Draft {excerpt(fact.draft)}"
+    lists = {
+        "blocked": [claim.label for claim in decision.blocked],
+        "unobservable": [claim.label for claim in decision.unobservable],
+        "unchecked": [excerpt(citation) for citation in decision.unchecked],
+    }
+    evidence: dict[str, Any] = {"draft": excerpt(fact.draft)} | ({"stated_cause": fact.cause} if fact.cause else {})
+    evidence |= {name: citations[:_NAMED] for name, citations in lists.items() if citations}
+    culprit = next(iter(decision.blocked or decision.unobservable), None)
+
+    def outcome(reason: str, message: str = "", enforced: bool | None = None) -> Outcome:
+        cause = Cause("citation", culprit.key) if culprit and message else None
+        return Outcome(
+            reason, fact.origin, (culprit.first,) if culprit else (), evidence, message, enforced, cause=cause
+        )
+
+    because = f" over {culprit.label}" if culprit else f" ({fact.cause})" if fact.cause else ""
+    if fact.decision == "stopped":
+        return outcome("stopped_by_gate", f"{draft} was stopped{because}.", True)
+    if fact.decision == "held":
+        return outcome("held", f"{draft} is held{because}.")
+    if fact.decision == "regenerated":
+        if (fact.cause or "").strip().casefold() in map(str.casefold, policy.regenerate_on):
+            return outcome("regenerated")
+        stated = f"for “{fact.cause}”, which the policy does not allow" if fact.cause else "with no cause given"
+        return outcome("regenerated_without_cause", f"{draft} was regenerated {stated}.", False)
+    if not (faults := dict(_faults_of_publishing(fact, lists))):
+        return outcome("published")
+    reason, *also = faults
+    evidence |= {"also": also} if also else {}
+    published = outcome(reason, f"{draft} was published {faults[reason]}.", False)
+    published.waits = reason == "published_unverified" and not (culprit or also)  # its checks may yet arrive
+    return published
+
+
+def _faults_of_publishing(fact: DecisionFact, lists: dict[str, list[str]]) -> Iterator[tuple[str, str]]:
+    if lists["blocked"]:
+        yield "published_blocked_citation", f"with a blocked citation: {_named(lists['blocked'])}"
+    if unverified := lists["unobservable"] + lists["unchecked"]:
+        yield "published_unverified", f"with a citation that was not verified for it: {_named(unverified)}"
+    if fact.patched:
+        yield "draft_patched", "after a partial fix"
+
+
+def _named(citations: list[str]) -> str:
+    return citations[0] + (f", and {len(citations) - 1:,} more" if citations[1:] else "")

@@ -1,0 +1,90 @@
+"""`toolwitness replay`."""
+
+from collections import Counter
+from typing import Any
+
+import click
+
+from toolwitness.audit.replay import Difference, Replay
+from toolwitness.audit.tokenizer import TokenizerError
+from toolwitness.cli import options
+from toolwitness.cli.report import SHORT_ID
+from toolwitness.cli.settings import load_settings
+from toolwitness.cli.storage import opened_store
+from toolwitness.cli.terminal import Failure, counted, say, styled, write_json_lines
+from toolwitness.events.values import excerpt
+from toolwitness.findings.finding import Finding
+from toolwitness.store.conversations import conversation_batches
+
+EXAMPLES = 3
+
+
+@click.command("replay")
+@options.store
+@options.policy
+@click.option("--conversation", "conversations", multiple=True, help="Only this one; repeat it for more.")
+@click.option("--apply", is_flag=True, help="Write the changes.")
+@click.option("--json", "as_json", is_flag=True, help="Print each change as one line: `stored` and `derived`.")
+def command(conversations: tuple[str, ...], apply: bool, as_json: bool, **flags: Any) -> None:
+    """Derive the findings again from the stored originals, and show what would change.
+
+    Each conversation keeps its stored policy, but for the settings that are given now, such as --cap. Nothing is
+    written without --apply. Reviews are kept.
+    """
+    settings, summary = load_settings(**flags), Summary()
+    with opened_store(settings.store) as store:
+        replay, unseen = Replay(store.log, settings.policy_changes), set(conversations)
+        for batch in conversation_batches(store.database, conversations):
+            try:
+                differences = replay.run(batch, apply=apply)
+            except TokenizerError as error:
+                raise Failure(str(error)) from error
+            unseen.difference_update(batch)
+            summary.add(len(batch), differences)
+            if as_json:
+                write_json_lines(_to_json(difference) for difference in differences if difference.matters)
+    if not as_json:
+        summary.print(applied=apply)
+    if unseen:
+        raise Failure(f"The store has no conversation {excerpt(min(unseen))!r}.")
+
+
+class Summary:
+    def __init__(self) -> None:
+        self._conversations = self._reworded = 0
+        self._changes: Counter[str] = Counter()
+        self._examples: dict[str, list[Finding]] = {}
+
+    def add(self, conversations: int, differences: list[Difference]) -> None:
+        self._conversations += conversations
+        for difference in differences:
+            finding = difference.derived or difference.stored
+            if finding is None or not difference.matters:
+                self._reworded += 1
+                continue
+            before, after = _state(difference.stored), _state(difference.derived)
+            change = f"{finding.check}: {before} → {after if after != before else 'other enforced, resolved or cause'}"
+            self._changes[change] += 1
+            if self._changes[change] <= EXAMPLES:
+                self._examples.setdefault(change, []).append(finding)
+
+    def print(self, *, applied: bool) -> None:
+        for change, count in self._changes.most_common():
+            say(f"{count:7,}", styled(change, bold=True))
+            for each in self._examples[change]:
+                where = f"{each.id[:SHORT_ID]}  {excerpt(each.subject, 60)} in {excerpt(each.conversation, 60)}"
+                say(" " * 7, styled(where, dim=True))
+        total, verb = self._changes.total(), "changed" if applied else "would change"
+        line = f"{counted(total, 'finding')} {verb}" if total or self._reworded else "no difference"
+        line += f", and {self._reworded:,} more only in wording or figures" if self._reworded else ""
+        say(f"Replayed {counted(self._conversations, 'conversation')}: {line}.")
+        if (total or self._reworded) and not applied:
+            say("Nothing was written. Add --apply to write it.")
+
+
+def _state(finding: Finding | None) -> str:
+    return f"{finding.verdict} {finding.reason}" if finding else "none"
+
+
+def _to_json(difference: Difference) -> dict[str, Any]:
+    return {name: finding and finding.to_json() for name, finding in difference._asdict().items()}
