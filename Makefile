@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 
 .PHONY: demo test lint install constraints kafka
 
-## Import the synthetic sample into ./.toolwitness-demo and print its findings.
+## Load the synthetic week into ./.toolwitness-demo.
 demo: $(INSTALLED)
 	$(BIN)/toolwitness demo
 

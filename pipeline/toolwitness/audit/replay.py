@@ -39,7 +39,8 @@ class Replay:
             standings = {standing.conversation: standing for standing in self._log.standings(conversations)}
             accounts = {name: self._open(standing) for name, standing in standings.items()}
             load(self._log, accounts)
-            now, differences, revisions, moved = self._clock(), [], [], []
+            differences: list[Difference] = []
+            now, revisions, moved = self._clock(), [], []
             for name, account in accounts.items():
                 stored = account.findings()
                 changes = account.revise(now, live=False)

@@ -25,7 +25,7 @@ def judge_fallback(claim: FallbackClaim, policy: Policy) -> Outcome:
     if allowed:
         return Outcome("fallback_allowed", claim.first, (), evidence)
     if allowed is None:
-        reason, rest = "allow_list_unknown", f"it is not known which models {whose} may use"
+        reason, rest = "allow_list_unknown", f"it is not known whether {whose} may use it"
     else:
         reason, rest = "fallback_not_allowed", f"{whose} may not use it"
     message = f"{source} falls back to {target}, but {rest}."
