@@ -3,16 +3,20 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from toolwitness.events.models import Verdict
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
+from toolwitness.findings.review import ReviewOutcome
 from toolwitness.store.database import Database
 from toolwitness.store.rows import SELECT_FINDING, SELECT_RECORD, decode_finding, decode_record
 
 Tally: TypeAlias = Counter[tuple[Verdict, str, str]]  # by verdict, check and reason
+ReviewState: TypeAlias = ReviewOutcome | Literal["unreviewed"]  # stale reviews do not count
+
+IS_GENERIC = "`check` IN ('reduction', 'size') AND JSONExtractBool(evidence, 'generic')"
 
 _NAMES_PER_QUERY = 5000
 _ID_LENGTH = 32
@@ -31,6 +35,9 @@ class FindingFilter:
     since: Micros | None = None  # inclusive
     until: Micros | None = None  # exclusive
     id_prefix: str | None = None
+    ids: Collection[str] = ()
+    generic: bool = False  # only reductions by a generic reducer, and cuts by a framework
+    reviews: Collection[ReviewState] = ()
 
     def to_sql(self) -> tuple[str, dict[str, Any]]:
         """A condition on the `findings` view, and its parameters."""
@@ -41,6 +48,7 @@ class FindingFilter:
             "agent": self.agents,
             "tool": self.tools,
             "conversation": self.conversations,
+            "id": self.ids,
         }
         parameters: dict[str, Any] = {column: list(values) for column, values in choices.items() if values}
         conditions = [f"`{column}` IN %({column})s" for column in parameters]
@@ -53,6 +61,14 @@ class FindingFilter:
             if value is not None:
                 parameters[name] = value
                 conditions.append(condition)
+        if self.generic:
+            conditions.append(IS_GENERIC)
+        if self.reviews:
+            # With `unreviewed` among them, it is simpler to say which outcomes are left out.
+            operator = "NOT IN" if "unreviewed" in self.reviews else "IN"
+            outcomes = f"SELECT finding, verdict, reason FROM review_outcomes WHERE outcome {operator} %(reviews)s"
+            conditions.append(f"(id, verdict, reason) {operator} ({outcomes})")
+            parameters["reviews"] = list(self.reviews)
         return " AND ".join(conditions) or "1", parameters
 
 

@@ -1,0 +1,56 @@
+"""A person's decision on a finding, and what many decisions add up to."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from math import sqrt
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from toolwitness.events.times import Micros, to_rfc3339
+
+Decision: TypeAlias = Literal["correct", "incorrect", "unsure"]
+ReviewOutcome: TypeAlias = Decision | Literal["disputed"]
+
+DECISIONS: tuple[Decision, ...] = ("correct", "incorrect", "unsure")
+MAX_NOTE_CHARS = 10_000
+MAX_REVIEWER_CHARS = 100
+
+_Z = 1.96  # 95%
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    finding: str
+    reviewer: str
+    time: Micros
+    decision: Decision
+    note: str
+    seen: dict[str, Any]  # the finding as the reviewer saw it
+    stale: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__slots__} | {"time": to_rfc3339(self.time)}
+
+
+def outcome_of(reviews: Iterable[Review]) -> ReviewOutcome | None:
+    """As the `review_outcomes` view has it, from one finding's reviews, oldest first."""
+    decisions = set({review.reviewer: review.decision for review in reviews if not review.stale}.values())
+    if {"correct", "incorrect"} <= decisions:
+        return "disputed"
+    return next((decision for decision in DECISIONS if decision in decisions), None)
+
+
+class Share(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def share_correct(correct: int, incorrect: int) -> Share | None:
+    """With Wilson's 95% interval, which stays honest for a few reviews and near 0 or 1."""
+    total = correct + incorrect
+    if not total:
+        return None
+    share, pull = correct / total, _Z * _Z / total
+    centre = (share + pull / 2) / (1 + pull)
+    reach = _Z * sqrt(share * (1 - share) / total + pull / (4 * total)) / (1 + pull)
+    return Share(share, max(0.0, centre - reach), min(1.0, centre + reach))

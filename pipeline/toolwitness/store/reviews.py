@@ -1,0 +1,58 @@
+"""Adding reviews, and reading them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+import orjson
+
+from toolwitness.events.times import Micros
+from toolwitness.findings.finding import Finding
+from toolwitness.findings.review import MAX_NOTE_CHARS, MAX_REVIEWER_CHARS, Decision, Review
+from toolwitness.store.database import Database
+
+_COLUMNS = ("finding", "reviewer", "time_us", "decision", "note", "conversation", "check", "verdict", "reason", "seen")
+
+
+class ReviewError(ValueError):
+    """A complete message on why a review cannot be taken."""
+
+
+def add_reviews(
+    database: Database, findings: Sequence[Finding], *, reviewer: str, decision: Decision, note: str, now: Micros
+) -> list[Review]:
+    """One decision on each of the findings, in one durable insert."""
+    reviewer, note = reviewer.strip(), note.strip().replace("\r\n", "\n")
+    if not 0 < len(reviewer) <= MAX_REVIEWER_CHARS or not reviewer.isprintable():
+        raise ReviewError(f"A reviewer's name must be 1 to {MAX_REVIEWER_CHARS} printable characters.")
+    if len(note) > MAX_NOTE_CHARS:
+        raise ReviewError(f"The note has {len(note):,} characters, and the limit is {MAX_NOTE_CHARS:,}.")
+    note = note.encode(errors="replace").decode()
+    reviews = [Review(finding.id, reviewer, now, decision, note, finding.to_json()) for finding in findings]
+    rows = [
+        (each.id, reviewer, now, decision, note, each.conversation, each.check, each.verdict, each.reason, seen)
+        for each, seen in zip(findings, (orjson.dumps(review.seen).decode() for review in reviews), strict=True)
+    ]
+    if rows:
+        database.insert("stored_reviews", _COLUMNS, orjson.dumps(rows)[1:-1], "JSONCompactEachRow")
+    return reviews
+
+
+def reviews_of(database: Database, findings: Collection[Finding]) -> dict[str, list[Review]]:
+    """By finding id, oldest first. Staleness is judged against these findings, which spares the view's look-up."""
+    standing = {finding.id: (finding.verdict, finding.reason) for finding in findings}
+    return _select(database, standing) if standing else {}
+
+
+def reviews_of_withdrawn(database: Database, finding_id: str) -> list[Review]:
+    return _select(database, {finding_id: None}).get(finding_id, [])
+
+
+def _select(database: Database, standing: dict[str, tuple[str, str]] | dict[str, None]) -> dict[str, list[Review]]:
+    query = """
+        SELECT finding, reviewer, toUnixTimestamp64Micro(time), decision, note, seen, verdict, reason
+        FROM stored_reviews FINAL WHERE finding IN %(ids)s ORDER BY time, reviewer"""
+    reviews = defaultdict(list)
+    for finding, reviewer, time, decision, note, seen, *judgement in database.rows(query, {"ids": list(standing)}):
+        stale = standing[finding] != tuple(judgement)
+        reviews[finding].append(Review(finding, reviewer, time, decision, note, orjson.loads(seen), stale))
+    return dict(reviews)

@@ -1,0 +1,1 @@
+"""The review pages: rendered on the server, with one style sheet and one small script."""

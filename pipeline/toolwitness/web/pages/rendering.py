@@ -1,0 +1,74 @@
+"""Templates to responses. Everything is escaped, and no page may run or load anything but our own two files."""
+
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+from typing import Any
+
+from aiohttp import web
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from toolwitness.events.times import SECOND, Micros, to_datetime, to_rfc3339
+from toolwitness.events.values import excerpt
+from toolwitness.web.visitors import visitor_of
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; form-action 'self'; "
+        "base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+
+_MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+_SPANS = ((86_400, "d"), (3600, "h"), (60, "min"))
+
+
+def render(request: web.Request, template: str, *, status: int = 200, **values: Any) -> web.Response:
+    text = _templates().get_template(template).render(visitor=visitor_of(request), here=str(request.rel_url), **values)
+    return web.Response(
+        body=text.encode(errors="replace"), status=status, content_type="text/html", charset="utf-8", headers=HEADERS
+    )
+
+
+async def get_static(request: web.Request) -> web.Response:
+    name = request.match_info["name"]
+    if name not in _static():
+        raise web.HTTPNotFound
+    headers = {"Cache-Control": "max-age=31536000, immutable"}  # its address changes with its content
+    return web.Response(body=_static()[name], content_type=_MEDIA_TYPES[name.rpartition(".")[2]], headers=headers)
+
+
+def span(micros: Micros) -> str:
+    """A length of time in its largest whole unit."""
+    seconds = max(0, micros // SECOND)
+    return next((f"{seconds // length} {unit}" for length, unit in _SPANS if seconds >= length), f"{seconds} s")
+
+
+@cache
+def _static() -> dict[str, bytes]:
+    return {file.name: file.read_bytes() for file in files(__package__).joinpath("static").iterdir()}
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals["static"] = lambda name: f"/static/{name}?v={sha256(_static()[name]).hexdigest()[:10]}"
+    templates.filters |= {
+        "number": lambda number: f"{number:,}",
+        "percent": lambda share: f"{share:.0%}",
+        "excerpt": excerpt,
+        "rfc3339": to_rfc3339,
+        "moment": lambda micros, form="%Y-%m-%d %H:%M:%S": format(to_datetime(micros), form),
+        "span": span,
+        "words": lambda name: name.replace("_", " ").capitalize(),
+    }
+    return templates
