@@ -20,6 +20,7 @@ class Clock:
 class MemoryLog:
     def __init__(self):
         self._policies, self._standings, self._records, self._revisions = {}, {}, {}, {}
+        self.repairs = {}
         self.reloads = 0
 
     def exclusive(self):
@@ -51,6 +52,9 @@ class MemoryLog:
             if row.revision >= self._standings.get(row.conversation, row).revision:
                 self._standings[row.conversation] = row
 
+    def write_repairs(self, repairs):
+        self.repairs.update((repair[:3], repair) for repair in repairs)
+
     def write_records(self, records):
         for record in records:
             self._records.setdefault((record.conversation, record.id, record.digest), record)
@@ -67,14 +71,14 @@ class Crash(BaseException):
 
 
 class Crashing:
-    """Dies just before its `countdown`th write from now."""
+    """Dies just before its `countdown`th write from now. Repairs, which only some batches write, do not count."""
 
     def __init__(self, log):
         self._log = log
         self.countdown = None
 
     def __getattr__(self, name):
-        if name.startswith("write_") and self.countdown is not None:
+        if name.startswith("write_") and name != "write_repairs" and self.countdown is not None:
             self.countdown -= 1
             if self.countdown < 0:
                 self.countdown = None

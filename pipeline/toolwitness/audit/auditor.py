@@ -9,7 +9,8 @@ from typing import NamedTuple
 from toolwitness.audit.account import Account
 from toolwitness.audit.conversation import Conversation
 from toolwitness.audit.deadlines import Deadlines
-from toolwitness.audit.log import Log, Revision, Standing
+from toolwitness.audit.log import Log, Revision, Standing, StoredRepair
+from toolwitness.audit.repairs import repairs_of
 from toolwitness.audit.tokenizer import TokenizerError, load_counter
 from toolwitness.checks.policy import Policy
 from toolwitness.events.record import Record
@@ -20,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 CAPACITY = 100_000  # events' worth of facts kept in memory
 _DUE_PER_BATCH = 2_000
+_WITHOUT_HISTORY = ("tool.call", "tool.result")  # most events, which need not be asked
 
 
 def wall_clock() -> Micros:
@@ -113,11 +115,14 @@ class Auditor:
     ) -> Receipt:
         now = self._clock()
         fresh = []
+        repairs: list[StoredRepair] = []
         for record in records:
             account = accounts[record.conversation]
             record.received = record.received or now
             if account.conversation.add(record):
                 fresh.append(record)
+                if record.type not in _WITHOUT_HISTORY and account.conversation.shows_block(record):
+                    repairs += repairs_of(record)
             if imported and record.received > account.settled_until:
                 account.settled_until = record.received
         revisions: list[Revision] = []
@@ -132,10 +137,12 @@ class Auditor:
             if changes or not unchanged or not standing.judged:
                 moved.append(account)
         if moved:
-            self._write(moved, fresh, revisions)
+            self._write(moved, fresh, repairs, revisions)
         return Receipt(len(fresh), len(records) - len(fresh), revisions)
 
-    def _write(self, accounts: list[Account], records: list[Record], revisions: list[Revision]) -> None:
+    def _write(
+        self, accounts: list[Account], records: list[Record], repairs: list[StoredRepair], revisions: list[Revision]
+    ) -> None:
         if self._policy.id not in self._policies:
             self._log.write_policy(self._policy)
             self._policies[self._policy.id] = self._policy
@@ -143,6 +150,8 @@ class Auditor:
         # still looks new, and its next events would be judged without them.
         now = self._clock()
         self._log.write_standings([account.next_standing(now, judged=False) for account in accounts])
+        if repairs:  # before the originals, since an original that is stored is never new again
+            self._log.write_repairs(repairs)
         self._log.write_records(records)
         self._log.write_revisions(revisions)
         self._publish(revisions)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from toolwitness.checks.policy import Policy
 from toolwitness.events.record import Record
@@ -37,6 +37,20 @@ class Revision:
     was_flagged: bool = False  # it replaces a blocked or unobservable finding; not stored
 
 
+class StoredRepair(NamedTuple):
+    """The repair of one event's history. The original stays as it is."""
+
+    conversation: str
+    event: str
+    digest: str  # of the original, in hex
+    time: Micros
+    dialect: str
+    edits: list[dict[str, Any]]  # action, path, call_id, detail
+    patch: list[dict[str, Any]]  # a JSON Patch to the event's request or messages
+    unmended: list[dict[str, Any]]  # check, reason, path, why
+    warnings: list[str]
+
+
 class Log(Protocol):
     """Every write is durable when it returns, and safe to repeat."""
 
@@ -57,6 +71,8 @@ class Log(Protocol):
     def write_policy(self, policy: Policy) -> None: ...
 
     def write_standings(self, standings: Sequence[Standing]) -> None: ...
+
+    def write_repairs(self, repairs: Sequence[StoredRepair]) -> None: ...
 
     def write_records(self, records: Sequence[Record]) -> None: ...
 

@@ -30,7 +30,9 @@ def adopt_foreign_tools(turn: Turn) -> None:
     parts: list[Part] = []
     for part in turn.parts:
         if isinstance(part, Block) and part.kind == "foreign_tool":
-            parts += [each for each in _adopted(part) if isinstance(each, Block) or (type(each), each.id) not in own]
+            parts += [
+                each for each in read_foreign_tool(part) if isinstance(each, Block) or (type(each), each.id) not in own
+            ]
         else:
             parts.append(part)
     # A message that is one result was also read as text, and an item without a role as the user's.
@@ -41,7 +43,7 @@ def adopt_foreign_tools(turn: Turn) -> None:
     turn.parts = parts
 
 
-def _adopted(block: Block) -> list[Part]:
+def read_foreign_tool(block: Block) -> list[Part]:
     raw = mapping(block.raw)
     if block.type == "tool":
         return openai_chat.read_message(raw, block.path).parts

@@ -5,12 +5,13 @@ from contextlib import AbstractContextManager
 
 import orjson
 
-from toolwitness.audit.log import Revision, Standing
+from toolwitness.audit.log import Revision, Standing, StoredRepair
 from toolwitness.checks.policy import Policy
 from toolwitness.events.record import Record
 from toolwitness.store import rows
 from toolwitness.store.database import Database
 from toolwitness.store.errors import StoreError
+from toolwitness.store.repairs import write_repairs
 
 _STANDINGS = f"SELECT {', '.join(Standing._fields)} FROM stored_conversations FINAL"
 
@@ -55,6 +56,9 @@ class StoredLog:
     def write_standings(self, standings: Sequence[Standing]) -> None:
         data = orjson.dumps([tuple(standing) for standing in standings])[1:-1]
         self._database.insert("stored_conversations", Standing._fields, data, "JSONCompactEachRow")
+
+    def write_repairs(self, repairs: Sequence[StoredRepair]) -> None:
+        write_repairs(self._database, repairs)
 
     def write_records(self, records: Sequence[Record]) -> None:
         if records:

@@ -1,0 +1,18 @@
+"""Mending a record, and nothing more."""
+
+from toolwitness.repair.edits import Edit, Repair, Unmended
+from toolwitness.repair.mending import mend, mend_messages, mend_request
+from toolwitness.repair.patches import apply_patch
+from toolwitness.repair.recorded import RecordedResult, results_of
+
+__all__ = [
+    "Edit",
+    "RecordedResult",
+    "Repair",
+    "Unmended",
+    "apply_patch",
+    "mend",
+    "mend_messages",
+    "mend_request",
+    "results_of",
+]

@@ -1,0 +1,86 @@
+"""A history as it stands between two steps of a repair: what it shows, and what the next step will change."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from toolwitness.checks.matching import Matching, Use
+from toolwitness.checks.offences import find_offences
+from toolwitness.checks.pairs import pair_history
+from toolwitness.checks.structure import Offence, Pair
+from toolwitness.dialects.fields import Json, mapping
+from toolwitness.dialects.shape import Exchange, Path, spell
+from toolwitness.repair.edits import Action, Edit
+from toolwitness.repair.patches import Plan, value_at
+
+# The keys under which a dialect or a spelling nests the fields of a call or a result.
+_WRAPPERS = (
+    *("data", "kwargs", "value", "function", "toolUse", "toolResult"),
+    *("functionCall", "function_call", "functionResponse", "function_response"),
+)
+
+
+class Draft:
+    """Every path starts with `key`, under which `document` holds the messages."""
+
+    def __init__(self, key: str, messages: list[Any], exchange: Exchange, origin: Callable[[Path], Path]) -> None:
+        assert exchange.history is not None
+        self.key, self.messages, self.document = key, messages, {key: messages}
+        self.exchange, self.history, self.dialect = exchange, exchange.history, exchange.history.dialect
+        self.origin = origin
+        self.declined: dict[Path, str] = {}  # why the fault at a path was left
+        self.start_over()
+
+    def start_over(self) -> None:
+        self.plan = Plan(self.document)
+        self.edits: list[Edit] = []
+        self._thinned: set[Path] = set()
+
+    @cached_property
+    def matching(self) -> Matching:
+        return Matching(self.history.turns, self.dialect, holed=self.history.holed)
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        return pair_history(self.exchange)
+
+    @cached_property
+    def offences(self) -> list[Offence]:
+        return find_offences(self.exchange)
+
+    def faulty(self, *reasons: str) -> list[tuple[Pair, Use]]:
+        found = [n for n, pair in enumerate(self.pairs) if any(fault.reason in reasons for fault in pair.faults)]
+        return [(self.pairs[n], self.matching.uses[n]) for n in found]
+
+    def at(self, path: Path) -> Any:
+        return value_at(self.document, path)
+
+    def fields(self, path: Path) -> tuple[Path, Json]:
+        """The object that holds the id and the payload of the call or result at `path`."""
+        fields = mapping(self.at(path))
+        for key in _WRAPPERS:
+            if mapping(fields.get(key)):
+                path, fields = (*path, key), fields[key]
+        return path, fields
+
+    def note(
+        self, action: Action, path: Path, detail: str, call_id: str | None = None, before: Any = None, after: Any = None
+    ) -> None:
+        self.edits.append(Edit(action, spell(self.origin(path)), detail, call_id, before, after))
+
+    def take_out(self, path: Path) -> None:
+        """Remove a part, and its message too if nothing else is left of it."""
+        self.plan.remove(path)
+        if len(path) > 2:
+            self._thinned.add(path[:-1] if isinstance(path[-1], int) else path)
+
+    def close_gaps(self) -> None:
+        """Providers refuse a message with no content, and an empty list of calls."""
+        turns = {turn.path: turn for turn in self.history.turns} if self._thinned else {}
+        emptied = {path for path in self._thinned if not isinstance(self.at(path), list) or self.plan.empties(path)}
+        for path in sorted(emptied):
+            parts = turns[path[:2]].parts
+            if all(part.path in emptied or part.path[:-1] in emptied for part in parts):
+                self.plan.remove(path[:2])
+            elif self.dialect != "langchain":
+                self.plan.remove(path)

@@ -1,0 +1,56 @@
+"""What a repair says of itself."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from toolwitness.events.models import DialectName
+from toolwitness.repair.patches import Operation
+
+Action: TypeAlias = Literal[
+    "add_result",
+    "restore_result",
+    "move_result",
+    "keep_as_text",
+    "drop_repeat",
+    "rename_call",
+    "rewrite_arguments",
+    "strip_blocks",
+    "add_turn",
+    "join_turns",
+]
+_EVENT_ACTIONS = ("add_result", "rewrite_arguments", "strip_blocks")
+
+
+class Edit(NamedTuple):
+    action: Action
+    path: str  # in the original
+    detail: str
+    call_id: str | None = None
+    before: Any = None
+    after: Any = None
+
+    def event_fields(self) -> dict[str, Any] | None:
+        """Its fields as a `history.repair` event; None where that event has no action for it."""
+        if self.action not in _EVENT_ACTIONS:
+            return None
+        return {"action": self.action, "call_id": self.call_id, "before": self.before, "after": self.after}
+
+
+class Unmended(NamedTuple):
+    """A block that the copy still has."""
+
+    check: str
+    reason: str
+    path: str  # in the original
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
+class Repair:
+    mended: Any  # the request or the list of messages; what did not change is shared with the original
+    dialect: DialectName | None = None
+    edits: tuple[Edit, ...] = ()
+    patch: tuple[Operation, ...] = ()  # from the original to `mended`
+    unmended: tuple[Unmended, ...] = ()
+    warnings: tuple[str, ...] = ()
+    unobservable: tuple[str, ...] = ()  # why it cannot be told whether the copy will be taken

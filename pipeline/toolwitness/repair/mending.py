@@ -1,0 +1,200 @@
+"""The steps of a repair, taken in turn until none finds anything more to do."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from toolwitness.checks.structure import argument_problem
+from toolwitness.dialects import read_exchange, read_snapshot
+from toolwitness.dialects.fields import compact, decoded, mapping
+from toolwitness.dialects.refusals import refuses_block_type, refuses_turn_order
+from toolwitness.dialects.shape import Answer, Block, Exchange, Path, spell
+from toolwitness.events.models import DialectName, HistorySnapshot, ModelCall
+from toolwitness.repair import blocks, calls, turns
+from toolwitness.repair.draft import Draft
+from toolwitness.repair.edits import Edit, Repair, Unmended
+from toolwitness.repair.patches import Operation, Plan, apply_patch, pointer
+from toolwitness.repair.recorded import RecordedResult, assign
+from toolwitness.repair.results import ResultMender
+
+# One edit can bring another fault to light, as when a text that is kept comes between a call and its result.
+_MOST_SWEEPS = 6
+_WHY_LEFT = {
+    "foreign_block": "The dialect has no such block, and removing it would lose content; convert the history.",
+    "missing_signature": "Only the model can sign its call, and a stand-in would claim that it had.",
+    "truncated_arguments": "The reply was cut at its length limit, and the rest of the arguments was never written.",
+}
+_NO_EDIT = "No edit is known that mends it and keeps all that was recorded."
+
+
+def mend_request(
+    body: Any,
+    *,
+    url: str | None = None,
+    provider: str | None = None,
+    dialect: DialectName | None = None,
+    recorded: Sequence[RecordedResult] = (),
+) -> Repair:
+    """For a request that is about to be sent, under the rules of its provider."""
+    return mend(ModelCall.model_construct(request=body, url=url, provider=provider, dialect=dialect), recorded)
+
+
+def mend_messages(
+    messages: list[Any], *, dialect: DialectName | None = None, recorded: Sequence[RecordedResult] = ()
+) -> Repair:
+    """For a stored history, which no provider's own rules bind."""
+    return mend(HistorySnapshot.model_construct(messages=messages, dialect=dialect), recorded)
+
+
+def mend(event: ModelCall | HistorySnapshot, recorded: Sequence[RecordedResult] = ()) -> Repair:
+    """Mend the event's request or messages, which stay as they are. `recorded` are results known from elsewhere."""
+    original = decoded(event.request) if isinstance(event, ModelCall) else event.messages
+    exchange = _read(event)
+    if exchange.history is None:
+        return Repair(original, exchange.dialect, unobservable=("Its messages were not recorded.",) * exchange.chat)
+    if not exchange.history.turns:
+        return Repair(original, exchange.dialect)
+    key = str(exchange.history.turns[0].path[0])
+    given = original if isinstance(original, list) else original[key]
+    messages = decoded(given) if key == "messages" else given
+    mending = _Mending(event, exchange, key, messages if isinstance(messages, list) else [messages])
+    mending.run(recorded)
+    draft, patch = mending.draft, mending.patch
+    if given is original:
+        patch = [_in_list(operation, pointer((key,))) for operation in patch]
+    elif patch and not isinstance(given, list):
+        value = compact(draft.messages) if isinstance(given, str) else draft.messages
+        patch = [{"op": "replace", "path": pointer((key,)), "value": value}]
+    return Repair(
+        apply_patch(original, patch),
+        exchange.dialect,
+        tuple(mending.edits),
+        tuple(patch),
+        tuple(_unmended(draft)),
+        tuple(_unbound_thinking(messages, draft)) if patch else (),
+        tuple(_unobservable(draft)),
+    )
+
+
+class _Mending:
+    def __init__(self, event: ModelCall | HistorySnapshot, exchange: Exchange, key: str, messages: list[Any]) -> None:
+        self._event = event
+        self._plans: list[Plan] = []
+        self.edits: list[Edit] = []
+        self.patch: list[Operation] = []
+        self.draft = Draft(key, messages, exchange, self._origin)
+
+    def run(self, recorded: Sequence[RecordedResult]) -> None:
+        def mend_results(draft: Draft) -> None:
+            if any(pair.faults for pair in draft.pairs):
+                ResultMender(draft, assign(recorded, draft.pairs)).mend()
+
+        # Ids come after results, which are recorded under the old ones.
+        steps = (
+            *(blocks.strip_artifacts, blocks.settle_foreign_blocks, calls.wrap_arguments, calls.separate_calls),
+            *(mend_results, calls.fit_ids, turns.order_turns),
+        )
+        for _ in range(_MOST_SWEEPS):
+            if not sum(map(self._take, steps)):
+                break
+
+    def _take(self, step: Callable[[Draft], None]) -> bool:
+        draft = self.draft
+        step(draft)
+        if not draft.edits:
+            return False
+        draft.close_gaps()
+        patch = draft.plan.patch()
+        messages = apply_patch(draft.document, patch)[draft.key]
+        if messages == draft.messages:
+            draft.start_over()
+            return False
+        self._plans.append(draft.plan)
+        self.edits += draft.edits
+        self.patch += patch
+        self.draft = Draft(draft.key, messages, self._read_again(messages), self._origin)
+        return True
+
+    def _read_again(self, messages: list[Any]) -> Exchange:
+        event, draft = self._event, self.draft
+        changes: dict[str, Any] = {"messages": messages}
+        if isinstance(event, ModelCall):
+            request = mapping(decoded(event.request)) | {draft.key: messages}
+            changes = {"request": request, "status": None, "response": None, "error": None}
+        exchange = _read(event.model_copy(update=changes | {"dialect": draft.dialect}))
+        answer = draft.exchange.answer
+        return replace(exchange, answer=None if answer and _explains(draft.edits, answer) else answer)
+
+    def _origin(self, path: Path) -> Path:
+        for plan in reversed(self._plans):
+            path = plan.earlier(path)
+        return path
+
+
+def _read(event: ModelCall | HistorySnapshot) -> Exchange:
+    if isinstance(event, ModelCall):
+        return read_exchange(event)
+    return read_snapshot(event.messages, event.dialect, partial=bool(event.partial))
+
+
+def _explains(edits: list[Edit], answer: Answer) -> bool:
+    """A refusal whose cause is mended is no evidence against the rest of the request."""
+    in_content = edits[0].call_id is None and edits[0].action in ("strip_blocks", "keep_as_text")
+    if answer.outcome == "refused_content":
+        return in_content and refuses_block_type(answer.error or "")
+    in_pairs = not in_content and edits[0].action != "rewrite_arguments"
+    return answer.outcome == "refused_pairing" and in_pairs and not refuses_turn_order(answer.error or "")
+
+
+def _in_list(operation: Operation, prefix: str) -> Operation:
+    return {key: value.removeprefix(prefix) if key in ("path", "from") else value for key, value in operation.items()}
+
+
+def _unmended(draft: Draft) -> Iterator[Unmended]:
+    def left(check: str, reason: str, *paths: Path) -> Unmended:
+        why = _WHY_LEFT.get(reason) or next(filter(None, map(draft.declined.get, paths)), _NO_EDIT)
+        return Unmended(check, reason, spell(draft.origin(paths[0])), why)
+
+    for pair in draft.pairs:
+        halves = [*([pair.call.path] if pair.call else []), *(result.path for result in pair.results)]
+        yield from (left("pairing", fault.reason, *halves) for fault in pair.faults)
+        if pair.call and argument_problem(pair.call):
+            yield left("arguments", "invalid_arguments", pair.call.path)
+        elif pair.call and pair.call.cut_off:
+            yield left("arguments", "truncated_arguments", pair.call.path)
+    for offence in draft.offences:
+        yield from (left("history", reason, offence.path) for reason in offence.reasons)
+
+
+def _unobservable(draft: Draft) -> Iterator[str]:
+    for pair in draft.pairs:
+        if pair.gap:
+            place = spell(draft.origin((pair.call or pair.results[0]).path))
+            if pair.gap == "hidden":
+                yield f"The other half of {place} may be in a part of the history that the record does not show."
+            else:
+                yield f"The call at {place} has no result yet, and may still get one."
+
+
+def _unbound_thinking(original: list[Any], draft: Draft) -> Iterator[str]:
+    pairs = enumerate(zip(original, draft.messages, strict=False))
+    changed = next((n for n, (old, new) in pairs if old != new), min(len(original), len(draft.messages)))
+    unbound = [
+        place
+        for turn in draft.history.turns
+        for part in turn.parts
+        if isinstance(part, Block) and _is_signed(part) and int(turn.path[1]) >= changed
+        # In the first message that changed, a block that kept its place has nothing new before it.
+        if (place := draft.origin(part.path)) != part.path or int(turn.path[1]) > changed
+    ]
+    if unbound:
+        others = f" and {len(unbound) - 1} more" if len(unbound) > 1 else ""
+        yield (
+            f"An edit comes before the thinking block at {spell(unbound[0])}{others}. Models that bind thinking to "
+            "what precedes it refuse such a block; have the provider drop it, or go on without it."
+        )
+
+
+def _is_signed(block: Block) -> bool:
+    written = (compact(block.raw) or "") if block.kind == "thinking" else ""
+    return any(mark in written for mark in ('"signature":', '"redacted_thinking"', '"redactedContent":'))

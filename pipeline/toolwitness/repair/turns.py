@@ -1,0 +1,39 @@
+"""Mending the order of turns, for providers that take a call only after a user's turn or a result."""
+
+from itertools import groupby
+
+from toolwitness.checks.matching import first_call, is_closing_chunk
+from toolwitness.dialects import ADDED_PREFIX
+from toolwitness.dialects.shape import Turn
+from toolwitness.repair.draft import Draft
+from toolwitness.repair.patches import Copied
+from toolwitness.repair.spelling import user_message
+
+NO_OPENING = f"{ADDED_PREFIX} No message was recorded before this point."
+
+
+def order_turns(draft: Draft) -> None:
+    offending = {offence.path for offence in draft.offences if "invalid_turn_order" in offence.reasons}
+    if not offending:
+        return
+    turns = [turn for turn in draft.history.turns if turn.role != "system" and not is_closing_chunk(turn)]
+    if turns[0].path in offending:
+        draft.plan.insert(turns[0].path, user_message(draft, turns[0].path, NO_OPENING, []))
+        draft.note("add_turn", turns[0].path, "A user turn, marked as added, now comes before the opening call.")
+    for role, grouped in groupby(turns, lambda turn: turn.role):
+        run = list(grouped)
+        # Of equal calls, only the first is listed as an offence.
+        late = any(turn.path in offending or (first_call(turn) and not first_call(run[0])) for turn in run[1:])
+        if role == "assistant" and late:
+            _join(draft, run)
+
+
+def _join(draft: Draft, run: list[Turn]) -> None:
+    if not all(isinstance(draft.at(turn.path).get("parts"), list) for turn in run):
+        return
+    end = (*run[0].path, "parts", len(run[0].parts))
+    for turn in run[1:]:
+        for part in turn.parts:
+            draft.take_out(part.path)
+            draft.plan.insert(end, Copied(part.path))
+        draft.note("join_turns", turn.path, "It is joined to the model's turn before it.")
