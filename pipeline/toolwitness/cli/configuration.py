@@ -12,12 +12,15 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from toolwitness.cli.settings import FILE, MAX_CALL_TIMEOUT, MAX_CAP, PREFIX, overlaid
 from toolwitness.cli.terminal import Failure, warn
+from toolwitness.findings.review import MAX_REVIEWER_CHARS
 
 _JSON_EXAMPLES = {
     "regenerate_on": '["duplicate"]',
     "agent_caps": '{"researcher": 20000}',
     "kafka_options": '{"security.protocol": "SASL_SSL"}',
+    "reviewer_tokens": '{"NAME": "A-LONG-RANDOM-TOKEN"}',
 }
+_SHORTEST_REVIEWER_TOKEN = 16
 
 
 def _no_boolean(value: object) -> object:
@@ -51,6 +54,25 @@ def _http_url(url: str) -> str:
     return url
 
 
+def _site_url(url: str) -> str:
+    if not re.fullmatch(
+        r"https?://([a-z0-9_.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?", url := url.strip().lower().rstrip("/")
+    ):
+        raise ValueError("it must be a scheme and a host with no path, such as https://audit.example.com")
+    return url
+
+
+def _one_each(tokens: dict[str, str]) -> dict[str, str]:
+    if not all(0 < len(name) <= MAX_REVIEWER_CHARS and name.isprintable() and name == name.strip() for name in tokens):
+        raise ValueError(f"a name must be 1 to {MAX_REVIEWER_CHARS} printable characters, with no space around them")
+    if any(len(token) < _SHORTEST_REVIEWER_TOKEN for token in tokens.values()):
+        raise ValueError(f"a token needs at least {_SHORTEST_REVIEWER_TOKEN} characters; try `openssl rand -hex 24`")
+    if len(set(tokens.values())) < len(tokens):
+        raise ValueError("two reviewers have the same token, so their decisions could not be told apart")
+    return tokens
+
+
+Token = Annotated[str, AfterValidator(_fit_for_a_header)]
 Cap = Annotated[int, Field(gt=0, le=MAX_CAP), BeforeValidator(_no_boolean)]
 
 
@@ -69,7 +91,9 @@ class Configuration(BaseSettings):
     findings_topic: str | None = None
     group: str | None = None
     kafka_options: Annotated[dict[str, str], BeforeValidator(_as_properties)] | None = None
-    ingest_token: Annotated[str, AfterValidator(_fit_for_a_header)] | None = None
+    ingest_token: Token | None = None
+    reviewer_tokens: Annotated[dict[str, Token], AfterValidator(_one_each)] | None = None
+    public_url: Annotated[str, AfterValidator(_site_url)] | None = None
     telemetry_endpoint: Annotated[str, AfterValidator(_http_url)] | None = None
 
 
@@ -114,4 +138,5 @@ def _explain(fault: ErrorDetails, variables: dict[str, Any]) -> str:
     name = str(fault["loc"][0])
     origin = PREFIX + name.upper() if name in variables else FILE
     # The value is left out, since it may be a secret.
-    return f"{origin}: {'.'.join(map(str, fault['loc']))} is not valid. {fault['msg']}."
+    where = name if name == "reviewer_tokens" else ".".join(map(str, fault["loc"]))  # a token may be given as a name
+    return f"{origin}: {where} is not valid. {fault['msg']}."

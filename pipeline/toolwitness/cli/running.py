@@ -114,7 +114,7 @@ class OneLine(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         text = super().format(record)
-        if token := self._settings.ingest_token:
+        for token in filter(None, [self._settings.ingest_token, *self._settings.reviewer_tokens.values()]):
             text = text.replace(token, "***")
         if kafka := self._settings.kafka:
             text = kafka.conceal(text)

@@ -25,6 +25,8 @@ class Settings(NamedTuple):
     ingest_token: str | None = None
     telemetry_endpoint: str | None = None
     policy_changes: Mapping[str, Any] = {}  # the policy's settings that were given, not defaults
+    reviewer_tokens: Mapping[str, str] = {}  # by name
+    public_url: str | None = None
 
 
 def load_settings(**flags: Any) -> Settings:
@@ -41,10 +43,13 @@ def load_settings(**flags: Any) -> Settings:
     if kafka is None and flags.keys() & {*_KAFKA_NAMES, "kafka_options"}:
         raise Failure("--topic, --findings-topic, --group and --kafka-option need a broker. Name one with --kafka.")
     token, endpoint = values.pop("ingest_token", None), values.pop("telemetry_endpoint", None)
+    reviewers, public_url = values.pop("reviewer_tokens", {}), values.pop("public_url", None)
+    if token in reviewers.values():
+        raise Failure("The ingest token is also a reviewer's, so agents could review themselves. Give each its own.")
     store = values.pop("store", DEFAULT_STORE)
     if values.get("tokenizer") == "":  # switches off one that is configured or stored
         values["tokenizer"] = None
-    return Settings(store, Policy(**values), kafka, token, endpoint, values)
+    return Settings(store, Policy(**values), kafka, token, endpoint, values, reviewers, public_url)
 
 
 def overlaid(weaker: dict[str, Any], stronger: dict[str, Any]) -> dict[str, Any]:

@@ -32,11 +32,9 @@ def senders(token: str | None) -> Rule:
     """Whoever has the ingest token, or this machine if there is none."""
     if token is None:
         return this_machine
-    expected = _digest(token)
 
     def bearer(request: web.Request) -> None:
-        scheme, _, given = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
-        if scheme.lower() != "bearer" or not hmac.compare_digest(_digest(given.strip()), expected):
+        if not same_secret(bearer_token(request) or "", token):
             raise Refusal(
                 HTTPStatus.UNAUTHORIZED,
                 "The ingest token is missing or wrong. Send it as `Authorization: Bearer TOKEN`.",
@@ -52,12 +50,19 @@ def is_local(request: web.Request) -> bool:
     The Origin gives away another site. The Host gives away one that has pointed its own name at loopback.
     """
     host, origin = request.headers.get(hdrs.HOST, "localhost"), request.headers.get(hdrs.ORIGIN)
-    try:
-        name = urlsplit(f"//{host}").hostname or ""
-    except ValueError:
-        return False
-    named_locally = name.rstrip(".") == "localhost" or is_loopback(name)
+    named_locally = is_local_name(host_name(request))
     return is_loopback(request.remote or "") and named_locally and origin in (None, f"http://{host}")
+
+
+def host_name(request: web.Request) -> str:
+    try:
+        return urlsplit(f"//{request.headers.get(hdrs.HOST, 'localhost')}").hostname or ""
+    except ValueError:
+        return ""
+
+
+def is_local_name(name: str) -> bool:
+    return name.rstrip(".") == "localhost" or is_loopback(name)
 
 
 def is_loopback(address: str) -> bool:
@@ -67,6 +72,12 @@ def is_loopback(address: str) -> bool:
         return False
 
 
-def _digest(token: str) -> bytes:
+def bearer_token(request: web.Request) -> str | None:
+    scheme, _, given = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
+    return given.strip() if scheme.lower() == "bearer" else None
+
+
+def same_secret(given: str, expected: str) -> bool:
     """Digests are compared, so that the time taken does not give away even the length."""
-    return sha256(token.encode(errors="surrogateescape")).digest()
+    first, second = (sha256(each.encode(errors="surrogatepass")).digest() for each in (given, expected))
+    return hmac.compare_digest(first, second)

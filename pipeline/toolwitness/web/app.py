@@ -1,7 +1,9 @@
 """The routes of `serve` and `worker`, and who may use each."""
 
 import asyncio
-from collections.abc import Iterable
+import logging
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
 from typing import NamedTuple
@@ -15,7 +17,17 @@ from toolwitness.stream.telemetry import Telemetry
 from toolwitness.web.access import Rule, anyone, is_local, senders
 from toolwitness.web.bodies import Limits, Reception
 from toolwitness.web.events import post_events
+from toolwitness.web.pages.rendering import HEADERS
 from toolwitness.web.refusals import Refusal
+from toolwitness.web.visitors import hand_over_cookies
+
+logger = logging.getLogger(__name__)
+
+_FOR_PROGRAMS = ("/api/", "/v1/")
+
+
+async def _as_json(request: web.Request, refusal: Refusal) -> web.Response:
+    return refusal.response()
 
 
 class Route(NamedTuple):
@@ -23,6 +35,7 @@ class Route(NamedTuple):
     path: str
     rule: Rule
     handler: Handler
+    refuse: Callable[[web.Request, Refusal], Awaitable[web.Response]] = _as_json
 
 
 def intake_routes(intake: Intake, token: str | None, limits: Limits | None = None) -> list[Route]:
@@ -56,8 +69,11 @@ class Site:
         self._under_way = 0
         self._idle = asyncio.Event()
         self._draining = False
+        routes = list(routes)
+        self._home = next((route for route in routes if route.path == "/"), None)
         # Bodies are inflated in bodies.py, where the result is bounded and off the loop.
-        self.app = web.Application(handler_args={"auto_decompress": False})
+        self.app = web.Application(handler_args={"auto_decompress": False}, middlewares=[self._unrouted])
+        self.app.on_response_prepare.append(_protect)
         self.app.add_routes(web.route(route.method, route.path, partial(self._answer, route)) for route in routes)
 
     async def drain(self) -> None:
@@ -69,6 +85,21 @@ class Site:
         if self._under_way:
             await self._idle.wait()
 
+    @web.middleware
+    async def _unrouted(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            return await handler(request)
+        except web.HTTPMethodNotAllowed as error:
+            allowed = error.headers[hdrs.ALLOW]
+            refusal = Refusal(HTTPStatus.METHOD_NOT_ALLOWED, f"This address takes {allowed}.", {hdrs.ALLOW: allowed})
+        except web.HTTPNotFound:
+            refusal = Refusal(HTTPStatus.NOT_FOUND, "There is nothing at this address. Check its spelling.")
+        if self._home is None or request.path.startswith(_FOR_PROGRAMS):
+            return refusal.response()
+        with suppress(Refusal):
+            self._home.rule(request)  # a reviewer gets the page with its navigation
+        return await self._home.refuse(request, refusal)
+
     async def _answer(self, route: Route, request: web.Request) -> web.StreamResponse:
         self._under_way += 1
         try:
@@ -78,12 +109,24 @@ class Site:
             response = await route.handler(request)
         except Busy as busy:
             self._telemetry.pushed_back()
-            response = Refusal(HTTPStatus.SERVICE_UNAVAILABLE, str(busy), {hdrs.RETRY_AFTER: "1"}).response()
+            later = Refusal(HTTPStatus.SERVICE_UNAVAILABLE, str(busy), {hdrs.RETRY_AFTER: "1"})
+            response = await route.refuse(request, later)
         except Refusal as refusal:
-            response = refusal.response()
+            response = await route.refuse(request, refusal)
+        except (web.HTTPException, ConnectionError):
+            raise
+        except Exception:
+            logger.exception("A bug in toolwitness, in %s %s", route.method, route.path)
+            bug = Refusal(HTTPStatus.INTERNAL_SERVER_ERROR, "This is a bug in toolwitness. The server's log has more.")
+            response = await route.refuse(request, bug)
         finally:
             self._under_way -= 1
             if self._draining and not self._under_way:
                 self._idle.set()
-        response.headers["X-Content-Type-Options"] = "nosniff"
+        hand_over_cookies(request, response)
         return response
+
+
+async def _protect(request: web.Request, response: web.StreamResponse) -> None:
+    for name, value in (HEADERS | {"X-Content-Type-Options": "nosniff"}).items():
+        response.headers.setdefault(name, value)

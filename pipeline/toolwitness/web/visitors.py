@@ -1,0 +1,199 @@
+"""Who is reviewing, and proof that a form came from a page of ours.
+
+Nothing is kept on the server, so a restart or another replica signs nobody out and spoils no open page.
+"""
+
+import asyncio
+import getpass
+import hmac
+import secrets
+from collections.abc import Callable, Mapping
+from http import HTTPStatus
+from typing import NamedTuple
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
+
+from aiohttp import hdrs, web
+from aiohttp.http import HttpProcessingError
+from multidict import MultiDict
+
+from toolwitness.audit.auditor import wall_clock
+from toolwitness.events.times import SECOND, Micros
+from toolwitness.findings.review import MAX_REVIEWER_CHARS
+from toolwitness.web.access import bearer_token, host_name, is_local, is_local_name, same_secret
+from toolwitness.web.refusals import Refusal, too_large
+
+SESSION_SECONDS = 30 * 24 * 3600
+
+_BROWSER, _SESSION, _NAME = "toolwitness_browser", "toolwitness_session", "toolwitness_name"
+_LASTING_SECONDS = 365 * 24 * 3600
+_BODY_SECONDS = 30
+_FORM_FIELDS = 5000
+_PROXY_HEADERS = ("Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-IP")
+_SET_TOKENS = 'Set TOOLWITNESS_REVIEWER_TOKENS, such as {"NAME": "A-LONG-RANDOM-TOKEN"}, and start the server again.'
+
+
+class Visitor(NamedTuple):
+    name: str
+    csrf: str
+
+
+_VISITOR = web.RequestKey("visitor", Visitor)
+_COOKIES = web.RequestKey("cookies", list[Callable[[web.StreamResponse], None]])
+
+
+def visitor_of(request: web.Request) -> Visitor | None:
+    return request.get(_VISITOR)
+
+
+def is_name(name: str) -> bool:
+    return 0 < len(name) <= MAX_REVIEWER_CHARS and name.isprintable() and name == name.strip()
+
+
+def system_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container may run under a number alone
+        return "local"
+
+
+class Reviewers:
+    """Those who have a token; or, if there are no tokens and the server is on loopback, this machine."""
+
+    def __init__(
+        self,
+        tokens: Mapping[str, str],
+        *,
+        on_loopback: bool,
+        public_url: str | None = None,
+        clock: Callable[[], Micros] = wall_clock,
+    ) -> None:
+        self.need_tokens = bool(tokens)
+        self.closed = not tokens and not on_loopback
+        self._tokens = tokens
+        self._public = urlsplit(public_url.lower()) if public_url else None
+        self._clock = clock
+
+    def admit(self, request: web.Request) -> None:
+        """The rule of the pages and the API. It sets the visitor."""
+        self.approach(request)
+        if not self.need_tokens:
+            chosen = unquote(request.cookies.get(_NAME, ""))
+            name: str | None = chosen if is_name(chosen) else system_user()
+        elif (token := bearer_token(request)) is not None:
+            name = self._owner(token)
+        else:
+            name = self._signed_in(request.cookies.get(_SESSION, ""))
+        if name is None:
+            raise Refusal(
+                HTTPStatus.UNAUTHORIZED,
+                "A reviewer's token is missing or wrong. Sign in, or send it as `Authorization: Bearer TOKEN`.",
+                {hdrs.WWW_AUTHENTICATE: "Bearer"},
+            )
+        if not (browser := request.cookies.get(_BROWSER)):
+            browser = secrets.token_urlsafe()
+            self._set_cookie(request, _BROWSER, browser, _LASTING_SECONDS)
+        request[_VISITOR] = Visitor(name, _signature(self._tokens.get(name, ""), f"form {browser}"))
+
+    def approach(self, request: web.Request) -> None:
+        """The rule of the sign-in form: all that is asked of a request but who sends it."""
+        if self.closed:
+            raise _forbidden(f"This server listens beyond loopback, so its pages and API are closed. {_SET_TOKENS}")
+        if not self.need_tokens:
+            if not is_local(request) or any(header in request.headers for header in _PROXY_HEADERS):
+                raise _forbidden(
+                    "This is open only to this machine, as localhost or 127.0.0.1, and not through a proxy or to "
+                    f"other sites' pages. Do others need it? {_SET_TOKENS}"
+                )
+            return
+        if not (is_local_name(host_name(request)) or self._by_public_name(request)):
+            raise _forbidden(
+                "The server does not know itself by this name. Set TOOLWITNESS_PUBLIC_URL to the address that "
+                "reviewers use, such as https://audit.example.com."
+            )
+        origins = [None, f"http://{request.headers.get(hdrs.HOST)}"]
+        if public := self._public:
+            default_port = ":443" if public.scheme == "https" else ":80"
+            origins.append(f"{public.scheme}://{public.netloc.removesuffix(default_port)}")
+        if request.headers.get(hdrs.ORIGIN) not in origins:
+            raise _forbidden("Another site's page sent this. If that site is this one, set TOOLWITNESS_PUBLIC_URL.")
+
+    def sign_in(self, request: web.Request, token: str) -> bool:
+        if (name := self._owner(token.strip())) is None:
+            return False
+        claim = f"{quote(name, safe='')}:{self._clock() // SECOND + SESSION_SECONDS}"
+        self._set_cookie(request, _SESSION, f"{claim}:{self._seal(name, claim)}", SESSION_SECONDS)
+        return True
+
+    def sign_out(self, request: web.Request) -> None:
+        self._set_cookie(request, _SESSION, "", 0)
+
+    def rename(self, request: web.Request, name: str) -> None:
+        self._set_cookie(request, _NAME, quote(name, safe=""), _LASTING_SECONDS)
+
+    def _owner(self, token: str) -> str | None:
+        return next(iter([name for name, own in self._tokens.items() if same_secret(token, own)]), None)
+
+    def _signed_in(self, session: str) -> str | None:
+        claim, _, seal = session.rpartition(":")
+        quoted, _, expiry = claim.partition(":")
+        name = unquote(quoted)
+        genuine = name in self._tokens and same_secret(seal, self._seal(name, claim))
+        return name if genuine and self._clock() // SECOND < int(expiry) else None
+
+    def _seal(self, name: str, claim: str) -> str:
+        """Keyed by the reviewer's token, so changing that ends all of their sessions."""
+        return _signature(self._tokens[name], f"session {claim}")
+
+    def _by_public_name(self, request: web.Request) -> bool:
+        return self._public is not None and host_name(request) == self._public.hostname
+
+    def _set_cookie(self, request: web.Request, name: str, value: str, seconds: int) -> None:
+        # A proxy may rewrite the Host, but it leaves the Origin of the sign-in form alone.
+        secure = request.headers.get(hdrs.ORIGIN, "").startswith("https:")
+        request.setdefault(_COOKIES, []).append(
+            # Lax, so that a link in an alert opens signed in. No GET changes anything.
+            lambda response: response.set_cookie(
+                name, value, max_age=seconds, httponly=True, samesite="Lax", secure=secure
+            )
+        )
+
+
+def hand_over_cookies(request: web.Request, response: web.StreamResponse) -> None:
+    for set_cookie in request.get(_COOKIES, ()):
+        set_cookie(response)
+
+
+async def checked_form(request: web.Request) -> MultiDict[str]:
+    form, visitor = await read_form(request), visitor_of(request)
+    if visitor is None or not same_secret(form.get("csrf", ""), visitor.csrf):
+        raise _forbidden(
+            "Nothing was recorded, because the form does not match this browser's cookie. Allow cookies for this "
+            "site, go back, reload the page, and try again."
+        )
+    return form
+
+
+async def read_form(request: web.Request) -> MultiDict[str]:
+    text = (await read_body(request)).decode(errors="replace")
+    try:
+        return MultiDict(parse_qsl(text, keep_blank_values=True, max_num_fields=_FORM_FIELDS))
+    except ValueError:
+        raise too_large(f"The form has more than {_FORM_FIELDS:,} fields.") from None
+
+
+async def read_body(request: web.Request) -> bytes:
+    try:
+        async with asyncio.timeout(_BODY_SECONDS):
+            return await request.read()
+    except web.HTTPRequestEntityTooLarge:
+        raise too_large(f"The body is larger than {request.client_max_size:,} bytes.") from None
+    except (TimeoutError, ConnectionError, HttpProcessingError, web.RequestPayloadError):
+        raise Refusal(HTTPStatus.BAD_REQUEST, "The body broke off. Send it again.") from None
+
+
+def _signature(key: str, text: str) -> str:
+    return hmac.digest(key.encode(), text.encode(errors="replace"), "sha256").hex()
+
+
+def _forbidden(message: str) -> Refusal:
+    return Refusal(HTTPStatus.FORBIDDEN, message)

@@ -1,0 +1,55 @@
+"""The pages and the API in front of a test's database.
+
+@visiting()
+async def test_something(client, database):
+    assert (await client.get("/")).status == 200
+"""
+
+import asyncio
+import inspect
+import re
+from contextlib import asynccontextmanager, closing
+
+from aiohttp.test_utils import TestClient, TestServer
+
+from toolwitness.audit.auditor import wall_clock
+from toolwitness.store.migrate import migrate
+from toolwitness.stream.telemetry import Telemetry
+from toolwitness.web.app import Site
+from toolwitness.web.desk import Desk
+from toolwitness.web.reviewing import review_routes
+from toolwitness.web.visitors import Reviewers
+
+
+@asynccontextmanager
+async def site_client(database, *, tokens=None, on_loopback=True, public_url=None, clock=wall_clock, routes=()):
+    """An aiohttp test client that keeps cookies."""
+    migrate(database)
+    reviewers = Reviewers(tokens or {}, on_loopback=on_loopback, public_url=public_url, clock=clock)
+    with closing(Telemetry("test")) as telemetry:
+        site = Site([*routes, *review_routes(Desk(lambda: database, clock=clock), reviewers)], telemetry)
+        async with asyncio.timeout(60), TestClient(TestServer(site.app)) as client:
+            yield client
+
+
+def visiting(**site):
+    """Runs an async test, which is given a client as its first argument and must ask for `database`."""
+
+    def decorate(test):
+        async def run(arguments):
+            async with site_client(arguments["database"], **site) as client:
+                await test(client, **arguments)
+
+        def wrapper(**arguments):
+            asyncio.run(run(arguments))
+
+        signature = inspect.signature(test)
+        wrapper.__signature__ = signature.replace(parameters=list(signature.parameters.values())[1:])
+        return wrapper
+
+    return decorate
+
+
+async def csrf_of(client):
+    """What this client's forms must carry as `csrf`."""
+    return re.search(r'name="csrf" value="(\w+)"', await (await client.get("/reviewer")).text())[1]
