@@ -101,3 +101,11 @@ def test_a_block_stays_when_mended_and_is_resolved_only_while_the_latest_history
     assert (finding.reason, finding.resolved, finding.events) == ("missing_result", True, ("e0", "e2"))
     assert not only(judge(broken, mended, broken), "pairing").resolved
     assert not only(judge(broken, request(QUESTION, thread="scout")), "pairing").resolved
+
+
+def test_an_unexplained_refusal_does_not_blame_ordinary_parallel_tool_messages():
+    calls = [{"id": name, "type": "function", "function": {"name": "ferries", "arguments": "{}"}} for name in "ab"]
+    results = [{"role": "tool", "tool_call_id": name, "content": "On time."} for name in "ab"]
+    refusal = b.refused("An assistant message with 'tool_calls' must be followed by tool messages")
+    step = request(QUESTION, {"role": "assistant", "tool_calls": calls}, *results, dialect="openai-chat", **refusal)
+    assert reasons(judge(step), "pairing") == {"a": "paired", "b": "paired"}

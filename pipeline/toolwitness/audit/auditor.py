@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from toolwitness.audit.account import Account
+from toolwitness.audit.account import Account, load
 from toolwitness.audit.conversation import Conversation
 from toolwitness.audit.deadlines import Deadlines
 from toolwitness.audit.log import Log, Revision, Standing, StoredRepair
@@ -14,7 +14,7 @@ from toolwitness.audit.repairs import repairs_of
 from toolwitness.audit.tokenizer import TokenizerError, load_counter
 from toolwitness.checks.policy import Policy
 from toolwitness.events.record import Record
-from toolwitness.events.times import HOUR, Micros
+from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
 
 logger = logging.getLogger(__name__)
@@ -171,13 +171,7 @@ class Auditor:
                 if standing:
                     reloads.append(name)
             accounts[name] = account
-        if reloads:
-            hours = set()
-            for record in self._log.records(reloads):
-                accounts[record.conversation].conversation.add(record)
-                hours.add(record.time // HOUR)
-            for revision in self._log.revisions(reloads, hours):
-                accounts[revision.finding.conversation].remember(revision)
+        load(self._log, {name: accounts[name] for name in reloads})
         return accounts
 
     def _check_in(self, accounts: dict[str, Account]) -> None:

@@ -126,7 +126,9 @@ def _rules_shown_by_refusal(exchange: Exchange) -> list[Rules]:
         return [Rules(call_id=form)]
     if exchange.history is None or exchange.history.partial:
         return []  # the cause may be in the part that is not visible
-    return [Rules(adjacent=True), Rules(results_first=True), Rules(one_message=True)]
+    # Elsewhere each result is a message of its own.
+    can_be_split = exchange.history.dialect in ("gemini", "bedrock", "anthropic")
+    return [Rules(adjacent=True), Rules(results_first=True), *[Rules(one_message=True)] * can_be_split]
 
 
 def _apply(rules: Rules, pairs: list[Pair], matching: Matching, dialect: DialectName) -> None:
