@@ -1,14 +1,14 @@
 """A conversation's events in order, each cut down to what fits on a few lines."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from toolwitness.cli.summaries import cut, labelled, summarise
-from toolwitness.dialects import read_exchange, read_snapshot
-from toolwitness.dialects.shape import Block, Call, Exchange, Result, Turn, spell
+from toolwitness.dialects.shape import Block, Call, Result, spell
+from toolwitness.dialects.summaries import content_of, exchange_of, parts_of, summarise_exchange
 from toolwitness.events.models import HistorySnapshot, ModelCall
 from toolwitness.events.record import Record
+from toolwitness.events.summaries import cut, summarise
 from toolwitness.events.times import Micros, to_rfc3339
 
 
@@ -53,15 +53,10 @@ class Timeline:
         if not isinstance(event, ModelCall | HistorySnapshot):
             step.summary = summarise(event)
             return step
-        exchange = (
-            read_exchange(event) if isinstance(event, ModelCall) else read_snapshot(event.messages, event.dialect)
-        )
-        step.summary = _summarise_exchange(event, exchange)
-        turns = [
-            *(exchange.history.turns if exchange.history else ()),
-            *(exchange.answer.turns if exchange.answer else ()),
-        ]
-        for number, line in enumerate(_lines_of(turns)):
+        exchange = exchange_of(event)
+        step.summary = summarise_exchange(event, exchange)
+        for number, (role, part) in enumerate([*parts_of(exchange.history), *parts_of(exchange.answer)]):
+            line = f"{spell(part.path)} {role} {_describe(part)}"
             key, place = (event.thread or event.agent, line), (_order(step), number)
             self._first_shown[key] = min(place, self._first_shown.get(key, place))
         return step
@@ -71,31 +66,9 @@ def _order(step: Step) -> tuple[Micros, int, str, str]:
     return step.time, step.seq or 0, step.id, step.digest
 
 
-def _summarise_exchange(event: ModelCall | HistorySnapshot, exchange: Exchange) -> str:
-    history, answer = exchange.history, exchange.answer
-    facts = [
-        exchange.provider or exchange.dialect,
-        exchange.model,
-        f"turns: {len(history.turns):,}" if history else "messages not recorded",
-        answer and answer.status and f"status {answer.status}",
-        answer and answer.error,
-    ]
-    if isinstance(event, ModelCall):
-        route = {"through": event.gateway, "retries": event.retry_of, "partial output": event.partial_output}
-        facts += [labelled(label, value) for label, value in route.items()]
-    return ", ".join(cut(fact) for fact in facts if fact)
-
-
-def _lines_of(turns: Iterable[Turn]) -> Iterator[str]:
-    for turn in turns:
-        for part in turn.parts:
-            yield f"{spell(part.path)} {turn.role} {_describe(part)}"
-
-
 def _describe(part: Call | Result | Block) -> str:
     if isinstance(part, Call):
         return f"calls {cut(part.tool)} [{cut(part.id)}]: {cut(part.arguments)}"
     if isinstance(part, Result):
         return f"{'error' if part.is_error else 'result'} [{cut(part.id or part.tool)}]: {cut(part.text)}"
-    text = part.raw.get("text", part.raw) if isinstance(part.raw, dict) else part.raw
-    return f"{cut(part.type)}: {cut(text)}"
+    return f"{cut(part.type)}: {cut(content_of(part))}"

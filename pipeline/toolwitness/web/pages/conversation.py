@@ -1,0 +1,45 @@
+"""A whole conversation with its findings, a page at a time."""
+
+import re
+from http import HTTPStatus
+
+from aiohttp import web
+
+from toolwitness.events.values import excerpt
+from toolwitness.findings.finding import VERDICTS
+from toolwitness.store.database import Database
+from toolwitness.store.queries import FindingFilter, count_findings
+from toolwitness.store.timeline import findings_at, window_from
+from toolwitness.web.desk import Desk
+from toolwitness.web.pages.rendering import render
+from toolwitness.web.pages.transcript import Reading, Transcript
+from toolwitness.web.refusals import Refusal
+
+EVENTS_PER_PAGE = 50
+
+_PARTS_PER_EVENT = 500
+_FINDINGS_PER_PAGE = 500
+
+
+async def get_conversation(desk: Desk, request: web.Request) -> web.Response:
+    name, given = request.query.get("name", ""), request.query.get("from", "1")
+    if not re.fullmatch("[1-9][0-9]{0,11}", given):
+        raise Refusal(HTTPStatus.BAD_REQUEST, f"`from` must be an event's number, from 1, not {excerpt(given, 40)!r}.")
+    start = int(given)
+
+    def page(database: Database) -> web.Response:
+        window = window_from(database, name, start, length=EVENTS_PER_PAGE)
+        if not window.glimpses:
+            lack = f"with {start:,} events " * (start > 1)
+            raise Refusal(HTTPStatus.NOT_FOUND, f"There is no conversation {excerpt(name)!r} {lack}in this store.")
+        entries = Transcript([Reading.of(each) for each in window.glimpses], parts_per_event=_PARTS_PER_EVENT).entries
+        by_event = {entry.glimpse.id: entry for entry in entries if entry.glimpse}
+        for finding in findings_at(database, name, list(by_event), limit=_FINDINGS_PER_PAGE):
+            by_event[finding.events[0]].findings.append(finding)
+        verdicts = dict.fromkeys(VERDICTS, 0)
+        for (verdict, _, _), count in count_findings(database, FindingFilter(conversations=[name])).items():
+            verdicts[verdict] += count
+        values = {"name": name, "window": window, "start": start, "length": EVENTS_PER_PAGE}
+        return render(request, "conversation.html", entries=entries, verdicts=verdicts, **values)
+
+    return await desk.ask(page)

@@ -1,0 +1,281 @@
+"""A finding's evidence, in the form that suits its check."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+from toolwitness.audit.log import StoredRepair
+from toolwitness.dialects import result_text
+from toolwitness.dialects.shape import Call, Result
+from toolwitness.dialects.summaries import parts_of
+from toolwitness.events.models import (
+    CheckResult,
+    CitationCheck,
+    DraftDecision,
+    HistoryRepair,
+    ModelCall,
+    RoutingConfig,
+    ToolCall,
+    ToolReduction,
+    ToolResult,
+)
+from toolwitness.events.values import as_text, excerpt
+from toolwitness.findings.finding import Finding
+from toolwitness.web.pages import passages
+from toolwitness.web.pages.passages import Passage, passage
+from toolwitness.web.pages.transcript import Entry, Reading, Subject, entry_of, gap
+
+E = TypeVar("E")
+
+_EDITS_SHOWN = 8
+_MARKS_SHOWN = 4
+# These have a panel of their own, or a line in the summary.
+_DRAWN = {"round", "round_results", "digests", "cause", "arguments", "before", "after", "quote", "error", "detail"}
+
+
+class Bar(NamedTuple):
+    label: str
+    tokens: int
+    note: str = ""
+    marked: bool = False
+
+
+@dataclass
+class Panel:
+    title: str
+    note: str = ""
+    passages: Sequence[Passage] = ()  # side by side
+    entries: Sequence[Entry] = ()
+    bars: Sequence[Bar] = ()
+    cap: int = 0
+
+    def percent(self, tokens: int) -> str:
+        return f"{96 * tokens / max(1, self.cap, *(bar.tokens for bar in self.bars)):.2f}%"
+
+
+class Case:
+    """A finding, and the events that it rests on."""
+
+    def __init__(self, finding: Finding, readings: Sequence[Reading]) -> None:
+        self.finding, self.evidence, self.subject = finding, finding.evidence, Subject(finding)
+        self.readings = [each for name in finding.events for each in readings if each.glimpse.id == name]
+
+    def event(self, kind: type[E]) -> E | None:
+        return next((each.event for each in self.readings if isinstance(each.event, kind)), None)
+
+    def part(self, kind: type[E]) -> E | None:
+        parts = (
+            part
+            for each in self.readings
+            if each.exchange
+            for half in (each.exchange.history, each.exchange.answer)
+            for _, part in parts_of(half)
+            if self.subject.is_part(each.glimpse.id, part)
+        )
+        return next((part for part in parts if isinstance(part, kind)), None)
+
+    def panels(self) -> list[Panel]:
+        return list(_PANELS[self.finding.check](self)) if self.finding.check in _PANELS else []
+
+    def facts(self) -> dict[str, str]:
+        return {name: _fact(value) for name, value in self.evidence.items() if name not in _DRAWN}
+
+
+def repair_panels(repair: StoredRepair) -> Iterator[Panel]:
+    """What `toolwitness repair` would change in this history."""
+    for edit in repair.edits[:_EDITS_SHOWN]:
+        sides = passages.changed(edit.get("before"), edit.get("after"))
+        title = f"{edit['action'].replace('_', ' ').capitalize()} at {edit['path']}"
+        yield Panel(title, excerpt(edit["detail"], 500), [side for side in sides if side.spans])
+    if (more := len(repair.edits) - _EDITS_SHOWN) > 0:
+        yield Panel(f"And {more:,} more", "The command toolwitness repair lists them all.")
+    for left in repair.unmended[:_EDITS_SHOWN]:
+        yield Panel(f"Not mended: {left['reason']} at {left['path']}", excerpt(left["why"], 500))
+    for warning in repair.warnings[:_EDITS_SHOWN]:
+        yield Panel("Warning", excerpt(warning, 500))
+
+
+def _fact(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return excerpt(", ".join(map(as_text, value)) if isinstance(value, list) else as_text(value), 500)
+
+
+def _history(case: Case) -> Iterator[Panel]:
+    """In the order in which it was sent, which the timeline does not keep."""
+    for reading in case.readings[:1]:
+        if (exchange := reading.exchange) is None:
+            return
+        parts = [*parts_of(exchange.history), *parts_of(exchange.answer)]
+        marks = [place for place, (_, part) in enumerate(parts) if case.subject.is_part(reading.glimpse.id, part)]
+        near = {place + step for place in marks[:_MARKS_SHOWN] or [len(parts) - 2] for step in range(-2, 4)}
+        entries, previous = [], -1
+        for place in sorted(place for place in near if 0 <= place < len(parts)):
+            entries += [gap(place - previous - 1, "message")] * (place > previous + 1)
+            entries.append(entry_of(*parts[place]))
+            entries[-1].marked, previous = place in marks, place
+        if entries:
+            rest = len(parts) - previous - 1
+            entries.append(gap(rest, "message") if rest else Entry("gap", "It ends here"))
+            title = f"The history as it was {'sent' if exchange.sent else 'stored'}"
+            yield Panel(title, f"event {reading.glimpse.id}", entries=entries)
+
+
+def _pairing(case: Case) -> Iterator[Panel]:
+    yield from _history(case)
+    if result := case.event(ToolResult):
+        label = "Error result" if result.is_error else "Result"
+        yield Panel("What the tool answered", passages=[passage(label, result.content)])
+
+
+def _arguments(case: Case) -> Iterator[Panel]:
+    call = case.part(Call) or case.event(ToolCall)
+    sides = [passages.arguments(call.arguments) if call else passage("Arguments", case.evidence.get("arguments"))]
+    if result := case.event(ToolResult):
+        sides.append(passage("What the tool answered", result.content))
+    yield Panel("The call", passages=sides)
+
+
+def _size(case: Case) -> Iterator[Panel]:
+    evidence, subject = case.evidence, case.finding.subject
+    alone = {"subject": subject, "tool": case.finding.tool, "tokens": evidence.get("tokens"), "reduced": False}
+    bars = [
+        Bar(each["tool"] or each["subject"], each["tokens"], "reduced" * each["reduced"], each["subject"] == subject)
+        for each in evidence.get("round") or [alone]
+        if each["tokens"] is not None
+    ]
+    if (results := evidence.get("round_results", 1)) > 1:
+        oversize = any(bar.tokens > evidence["cap"] for bar in bars)
+        bars.append(Bar(f"All {results:,} results", evidence["round_tokens"], "oversize ones as reduced" * oversize))
+    if bars:
+        yield Panel("The round against the cap", "tokens", bars=bars, cap=evidence["cap"])
+    yield from _contents(case)
+
+
+def _reduction(case: Case) -> Iterator[Panel]:
+    counts = {"Original": case.evidence.get("tokens_before"), "Reduced": case.evidence.get("tokens_after")}
+    if bars := [
+        Bar(label, tokens, marked=label == "Reduced") for label, tokens in counts.items() if tokens is not None
+    ]:
+        yield Panel("Before and after, against the cap", "tokens", bars=bars, cap=case.evidence["cap"])
+    yield from _contents(case)
+
+
+def _contents(case: Case) -> Iterator[Panel]:
+    unread = next((each for each in case.readings if each.glimpse.type == "tool.result" and not each.event), None)
+    if result := case.event(ToolResult):
+        original = passage("Original", result_text(result.content))
+    elif unread:
+        original = passage("Original", unread.opening(), f"the start of {unread.glimpse.size:,} bytes")
+    else:
+        original = passage("As the history has it", (shown := case.part(Result)) and shown.text)
+    if (reduction := case.event(ToolReduction)) is None:
+        yield Panel("The result", passages=[original])
+        return
+    sides = [original, passage("What the model got", result_text(reduction.content))]
+    yield Panel("Original beside reduced", excerpt(f"{reduction.level} by {reduction.reducer}"), sides)
+    circumstances = {"spill", "can_read_files", "source_truncated", "stage"}
+    stated = reduction.model_dump(include={"notice", *circumstances}, exclude_none=True)
+    notice = stated.pop("notice", None)
+    if result and result.source_truncated is not None:
+        stated["source_truncated in the result"] = result.source_truncated
+    told = Passage("Notice", [], "there was none") if notice is None else passage("Notice", notice)
+    yield Panel("What the model was told", passages=[told, *[passage("Circumstances", stated)] * bool(stated)])
+
+
+def _repair(case: Case) -> Iterator[Panel]:
+    event = case.event(HistoryRepair)
+    before, after = (event.before, event.after) if event else map(case.evidence.get, ("before", "after"))
+    added = case.evidence.get("action") == "add_result"
+    sides = [passage("The result that was added", after)] if added else passages.changed(before, after)
+    if result := case.event(ToolResult):
+        sides.insert(0, passage("The result that the call had", result.content))
+    yield Panel("What the repair changed", passages=sides)
+
+
+def _response(case: Case) -> Iterator[Panel]:
+    evidence = case.evidence
+    if error := evidence.get("error"):
+        label = f"Status {evidence['status']}" if evidence.get("status") else "Error"
+        yield Panel("The provider's own words", passages=[passage(label, error)])
+    if "tokens" in evidence and "input_tokens" in evidence:
+        bars = [Bar("One result", evidence["tokens"], marked=True), Bar("Input counted", evidence["input_tokens"])]
+        yield Panel("Sent against counted", "tokens", bars=bars)
+    yield from _history(case)
+
+
+def _recovery(case: Case) -> Iterator[Panel]:
+    sides = []
+    for label, reading in zip(("The retry", "The call that failed"), case.readings, strict=False):
+        if reading.event and (exchange := reading.exchange):
+            route = reading.event.model_dump(include={"url", "gateway", "status", "partial_output"}, exclude_none=True)
+            facts = {"model": exchange.model, **route, "error": exchange.answer and exchange.answer.error}
+            lines = "\n".join(f"{name}: {value}" for name, value in facts.items() if value)
+            sides.insert(0, passage(label, lines, f"event {reading.glimpse.id}"))
+    if sides:
+        yield Panel("The two attempts", passages=sides)
+
+
+def _routing(case: Case) -> Iterator[Panel]:
+    if config := case.event(RoutingConfig):
+        allowed = config.allowed_models
+        models = None if allowed is None else "\n".join(allowed) or "every model"
+        chains = "\n".join(f"{source} → {', '.join(targets)}" for source, targets in config.fallbacks.items())
+        yield Panel("The config", passages=[passage("Fallbacks", chains), passage("The key may use", models)])
+    for reading in case.readings[:1]:
+        if isinstance(call := reading.event, ModelCall):
+            yield Panel("Where it went", passages=[passage("Address", call.url), passage("Gateway", call.gateway)])
+
+
+def _citation(case: Case) -> Iterator[Panel]:
+    if check := case.event(CitationCheck):
+        if check.quote and check.source_text:
+            sides = passages.quote_in(check.source_text, check.quote)
+        else:
+            sides = [passage("The draft quotes", check.quote), passage("The source says", check.source_text)]
+        yield Panel("The quote and its source", excerpt(check.citation), sides)
+        if check.error:
+            yield Panel("Why the look-up failed", passages=[passage("Error", check.error)])
+    elif quote := case.evidence.get("quote"):
+        yield Panel("The quote", passages=[passage("The draft quotes", quote)])
+
+
+def _publication(case: Case) -> Iterator[Panel]:
+    if decision := case.event(DraftDecision):
+        cited = "\n".join(decision.citations) if decision.citations else None
+        sides = [passage("Text", decision.content), passage("Citations", cited)]
+        yield Panel("The draft", decision.decision, sides)
+    yield from _citation(case)
+
+
+def _custom(case: Case) -> Iterator[Panel]:
+    detail = own.detail if (own := case.event(CheckResult)) else case.evidence.get("detail")
+    yield Panel("What your check said", passages=[passage("Detail", detail)])
+
+
+def _intake(case: Case) -> Iterator[Panel]:
+    if len(case.readings) > 1 and case.finding.reason == "id_conflict":
+        judged, other = sorted(case.readings, key=lambda each: each.glimpse.digest)[:2]
+        sides = zip(passages.changed(judged.opening(), other.opening()), ("Judged", "The other"), strict=True)
+        yield Panel("One id, two values", passages=[side._replace(label=label) for side, label in sides])
+    else:
+        yield from (Panel("The input", passages=[passage("As it arrived", each.opening())]) for each in case.readings)
+
+
+_PANELS: dict[str, Callable[[Case], Iterator[Panel]]] = {
+    "pairing": _pairing,
+    "arguments": _arguments,
+    "history": _history,
+    "size": _size,
+    "reduction": _reduction,
+    "repair": _repair,
+    "response": _response,
+    "recovery": _recovery,
+    "routing": _routing,
+    "citation": _citation,
+    "publication": _publication,
+    "custom": _custom,
+    "intake": _intake,
+}

@@ -1,0 +1,210 @@
+"""Events as a conversation that can be read: each message, call and result once, however often it was sent."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic_core import from_json
+
+from toolwitness.dialects import result_text
+from toolwitness.dialects.fields import decoded, mapping
+from toolwitness.dialects.shape import Block, Call, Exchange, Part, Result, Role, spell
+from toolwitness.dialects.summaries import content_of, exchange_of, parts_of, summarise_exchange
+from toolwitness.events.models import Event, HistorySnapshot, ModelCall, ToolCall, ToolResult
+from toolwitness.events.summaries import cut, summarise
+from toolwitness.events.values import as_text, excerpt
+from toolwitness.findings.finding import Finding
+from toolwitness.store.timeline import Glimpse
+
+_ENTRY_CHARS = 600
+_PATHS = ("path", "call_path", "result_path")
+_PARTS_JUDGED: dict[str, tuple[type, ...]] = {"pairing": (Call, Result), "arguments": (Call,), "size": (Result,)}
+_TITLES = {
+    "tool.call": "Call",
+    "tool.result": "Result",
+    "tool.reduction": "Reduction",
+    "model.call": "Model call",
+    "history.snapshot": "Stored history",
+    "history.repair": "Repair",
+    "citation.check": "Citation check",
+    "draft.decision": "Draft decision",
+    "routing.config": "Routing config",
+    "check.result": "Own check",
+}
+
+
+@dataclass(slots=True)
+class Entry:
+    kind: Literal["user", "assistant", "system", "tool", "call", "result", "event", "gap"]
+    title: str
+    text: str = ""
+    label: str = ""  # a call's id, or a block's type
+    path: str = ""
+    failed: bool = False
+    marked: bool = False
+    glimpse: Glimpse | None = None  # on the one entry that stands for the event itself
+    start: int | None = None  # of a gap, the number of an event in it
+    findings: list[Finding] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Reading:
+    """One event, read once for both the timeline and the evidence."""
+
+    glimpse: Glimpse
+    event: Event | None
+    exchange: Exchange | None
+
+    @classmethod
+    def of(cls, glimpse: Glimpse) -> "Reading":
+        event = next(iter(glimpse.record.events), None) if glimpse.record else None
+        return cls(glimpse, event, exchange_of(event) if isinstance(event, ModelCall | HistorySnapshot) else None)
+
+    def opening(self) -> str:
+        """Of an original that was not read whole: the start of its content, or else of the original itself."""
+        head = self.glimpse.head.decode(errors="ignore")
+        with suppress(ValueError):
+            if self.glimpse.record is None and self.glimpse.type == "tool.result":
+                return as_text(mapping(from_json(head, allow_partial="trailing-strings")).get("content") or head)
+        return head
+
+
+class Subject:
+    """Which calls, results and blocks a finding is about."""
+
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding
+        self._ids = {finding.subject, re.sub(r"#\d+$", "", finding.subject)}
+        self._kinds = _PARTS_JUDGED.get(finding.check, ())
+        self._paths = [path for name in _PATHS if isinstance(path := finding.evidence.get(name), str)]
+
+    def is_part(self, event: str, part: Part) -> bool:
+        if event not in self.finding.events:
+            return False
+        named = not isinstance(part, Block) and isinstance(part, self._kinds) and part.id in self._ids
+        if self._paths and part.path and event == self.finding.events[0]:
+            path = spell(part.path)
+            at_path = any(path == each or path.startswith((f"{each}.", f"{each}[")) for each in self._paths)
+            return at_path or (named and self.finding.reason.startswith("duplicate"))
+        return named
+
+
+def entry_of(role: Role, part: Part) -> Entry:
+    if isinstance(part, Call):
+        entry = Entry("call", f"Call {cut(part.tool)}", _shown(part.arguments), cut(part.id))
+    elif isinstance(part, Result):
+        title = "Added result" if part.added else "Error result" if part.is_error else "Result"
+        entry = Entry("result", title, _shown(part.text), cut(part.id or part.tool), failed=part.is_error)
+    elif part.kind == "text":
+        entry = Entry(role, role.capitalize(), _shown(content_of(part)))
+    else:
+        entry = Entry(role, role.capitalize(), "" if part.kind == "media" else _shown(part.raw), cut(part.type))
+    entry.path = spell(part.path)
+    return entry
+
+
+def gap(count: int, noun: str, start: int | None = None) -> Entry:
+    return Entry("gap", f"{count:,} {noun}{'s' * (count != 1)} not shown", start=start)
+
+
+class Transcript:
+    def __init__(self, readings: Sequence[Reading], subject: Subject | None = None, *, parts_per_event: int) -> None:
+        self.entries: list[Entry] = []
+        self._subject, self._parts_per_event = subject, parts_per_event
+        self._told: dict[tuple[object, ...], Entry | None] = {}
+        self._reported: Counter[tuple[object, ...]] = Counter()
+        numbers = sorted(reading.glimpse.number for reading in readings)
+        for reading, number, previous in zip(readings, numbers, [*numbers[:1], *numbers], strict=False):
+            if number > previous + 1:
+                self.entries.append(gap(number - previous - 1, "event", previous + 1))
+            self._add(reading)
+        if subject and subject.finding.events and not any(entry.marked for entry in self.entries):
+            for entry in self.entries:
+                entry.marked = entry.glimpse is not None and entry.glimpse.id == subject.finding.events[0]
+
+    def _add(self, reading: Reading) -> None:
+        glimpse, event, exchange = reading.glimpse, reading.event, reading.exchange
+        own = Entry("event", _TITLES.get(glimpse.type, "Unreadable input"), glimpse=glimpse)
+        if event is None:
+            problem = glimpse.record and glimpse.record.problem
+            own.text, own.failed = (
+                _shown(problem.detail) if problem else reading.opening()[:_ENTRY_CHARS],
+                bool(problem),
+            )
+            own.label = "" if problem else f"the start of {glimpse.size:,} bytes"
+            own.kind = "result" if glimpse.type == "tool.result" and not problem else "event"
+            self.entries.append(own)
+        elif exchange and isinstance(event, ModelCall | HistorySnapshot):
+            own.text = summarise_exchange(event, exchange)
+            own.failed = bool(exchange.answer and exchange.answer.outcome != "completed")
+            uses: Counter[tuple[object, ...]] = Counter()
+            self._add_parts(glimpse, event, parts_of(exchange.history), uses)
+            self.entries.append(own)
+            self._add_parts(glimpse, event, parts_of(exchange.answer), uses)
+        elif isinstance(event, ToolCall | ToolResult):
+            self._add_reported(glimpse, event)
+        else:
+            own.text = summarise(event)
+            self.entries.append(own)
+
+    def _add_reported(self, glimpse: Glimpse, event: ToolCall | ToolResult) -> None:
+        part = (
+            Call((), event.call_id, event.tool, event.arguments)
+            if isinstance(event, ToolCall)
+            else Result((), event.call_id, None, result_text(event.content), bool(event.is_error))
+        )
+        key = _key(event, "tool", part, self._reported)
+        entry = self._told.get(key)
+        if entry is None or entry.glimpse:
+            entry = self._told[key] = entry_of("tool", part)
+            self.entries.append(entry)
+        entry.glimpse = glimpse
+        entry.marked |= self._is_subject(glimpse, part)
+
+    def _add_parts(
+        self, glimpse: Glimpse, event: Event, parts: Iterator[tuple[Role, Part]], uses: Counter[tuple[object, ...]]
+    ) -> None:
+        new = []
+        for role, part in parts:
+            key, marked = _key(event, role, part, uses), self._is_subject(glimpse, part)
+            if earlier := self._told.get(key):
+                earlier.marked |= marked
+            elif marked or key not in self._told:
+                self._told[key] = None
+                new.append((key, role, part, marked))
+        marks = [place for place, (*_, marked) in enumerate(new) if marked][:5]
+        near = {place + step for place in marks for step in range(-4, 5)}
+        skipped = 0
+        for place, (key, role, part, marked) in enumerate(new):
+            if place < len(new) - self._parts_per_event and place not in near:
+                skipped += 1
+                continue
+            if skipped:
+                self.entries.append(gap(skipped, "message"))
+                skipped = 0
+            entry = self._told[key] = entry_of(role, part)
+            entry.marked = marked
+            self.entries.append(entry)
+
+    def _is_subject(self, glimpse: Glimpse, part: Part) -> bool:
+        return self._subject is not None and self._subject.is_part(glimpse.id, part)
+
+
+def _key(event: Event, role: str, part: Part, uses: Counter[tuple[object, ...]]) -> tuple[object, ...]:
+    """Equal for a part wherever it is repeated, and different for a second one that says the same."""
+    if isinstance(part, Call):
+        what: tuple[object, ...] = ("call", part.id, part.tool, as_text(decoded(part.arguments)))
+    elif isinstance(part, Result):
+        what = ("result", part.id, part.text)
+    else:
+        what = (role, as_text(content_of(part)))
+    key = (event.thread or event.agent, *what)
+    uses[key] += 1
+    return (*key, uses[key])
+
+
+def _shown(value: Any) -> str:
+    return "" if value is None else excerpt(as_text(value), _ENTRY_CHARS)
