@@ -1,13 +1,14 @@
 """Adding reviews, and reading them."""
 
+import getpass
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import orjson
 
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
-from toolwitness.findings.review import MAX_NOTE_CHARS, MAX_REVIEWER_CHARS, Decision, Review
+from toolwitness.findings.review import MAX_NOTE_CHARS, MAX_REVIEWER_CHARS, Decision, Review, is_reviewer_name
 from toolwitness.store.database import Database
 
 _COLUMNS = ("finding", "reviewer", "time_us", "decision", "note", "conversation", "check", "verdict", "reason", "seen")
@@ -17,12 +18,19 @@ class ReviewError(ValueError):
     """A complete message on why a review cannot be taken."""
 
 
+def system_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container may run under a number alone
+        return "local"
+
+
 def add_reviews(
     database: Database, findings: Sequence[Finding], *, reviewer: str, decision: Decision, note: str, now: Micros
 ) -> list[Review]:
     """One decision on each of the findings, in one durable insert."""
     reviewer, note = reviewer.strip(), note.strip().replace("\r\n", "\n")
-    if not 0 < len(reviewer) <= MAX_REVIEWER_CHARS or not reviewer.isprintable():
+    if not is_reviewer_name(reviewer):
         raise ReviewError(f"A reviewer's name must be 1 to {MAX_REVIEWER_CHARS} printable characters.")
     if len(note) > MAX_NOTE_CHARS:
         raise ReviewError(f"The note has {len(note):,} characters, and the limit is {MAX_NOTE_CHARS:,}.")
@@ -47,7 +55,7 @@ def reviews_of_withdrawn(database: Database, finding_id: str) -> list[Review]:
     return _select(database, {finding_id: None}).get(finding_id, [])
 
 
-def _select(database: Database, standing: dict[str, tuple[str, str]] | dict[str, None]) -> dict[str, list[Review]]:
+def _select(database: Database, standing: Mapping[str, tuple[str, str] | None]) -> dict[str, list[Review]]:
     query = """
         SELECT finding, reviewer, toUnixTimestamp64Micro(time), decision, note, seen, verdict, reason
         FROM stored_reviews FINAL WHERE finding IN %(ids)s ORDER BY time, reviewer"""

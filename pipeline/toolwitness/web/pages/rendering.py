@@ -41,6 +41,10 @@ async def get_static(request: web.Request) -> web.Response:
     return web.Response(body=_static()[name], content_type=_MEDIA_TYPES[name.rpartition(".")[2]], headers=headers)
 
 
+def moment(micros: Micros, form: str = "%Y-%m-%d %H:%M:%S") -> str:
+    return format(to_datetime(micros), form)
+
+
 def span(micros: Micros) -> str:
     """A length of time in its largest whole unit."""
     seconds = max(0, micros // SECOND)
@@ -67,7 +71,7 @@ def _templates() -> Environment:
         "percent": lambda share: f"{share:.0%}",
         "excerpt": excerpt,
         "rfc3339": to_rfc3339,
-        "moment": lambda micros, form="%Y-%m-%d %H:%M:%S": format(to_datetime(micros), form),
+        "moment": moment,
         "span": span,
         "words": lambda name: name.replace("_", " ").capitalize(),
     }

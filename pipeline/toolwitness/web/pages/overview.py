@@ -1,0 +1,92 @@
+"""The overview. Each figure links to the list of the findings that it counts."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from aiohttp import web
+
+from toolwitness.events.times import HOUR, SECOND, Micros, to_rfc3339
+from toolwitness.findings.finding import VERDICTS
+from toolwitness.findings.review import Share, share_correct
+from toolwitness.store.database import Database
+from toolwitness.store.overview import Overview, extent, overview
+from toolwitness.web.desk import Desk
+from toolwitness.web.pages.rendering import render
+from toolwitness.web.pages.selection import PERIODS, Selection
+
+_DAY = 24 * HOUR
+_STEPS = (60 * SECOND, 300 * SECOND, 1200 * SECOND, HOUR, 2 * HOUR, 4 * HOUR, 12 * HOUR, _DAY, 7 * _DAY, 30 * _DAY)
+_MOST_BARS = 96
+_USUAL_PERIOD = "7d"
+
+
+class Bar(NamedTuple):
+    start: Micros
+    size: int
+    url: str
+
+
+class Precision(NamedTuple):
+    check: str
+    reason: str
+    blocks: int
+    outcomes: Counter[str]
+    share: Share | None
+
+
+async def get_overview(desk: Desk, request: web.Request) -> web.Response:
+    asked = Selection.of({name: request.query.get(name, "") for name in ("period", "agent")})
+    chosen, now = bool(request.query.get("period")), desk.clock()
+    figures = await desk.ask(lambda database: _figures(database, asked, chosen, now))
+    if figures is None:
+        return render(request, "welcome.html", section="overview", origin=request.url.origin())
+    return render(request, "overview.html", section="overview", periods=PERIODS, now=now, **figures)
+
+
+def _figures(database: Database, asked: Selection, period_chosen: bool, now: Micros) -> dict[str, Any] | None:
+    if (times := extent(database)) is None:
+        return None
+    # A store of imported history would otherwise open on an empty week.
+    if not period_chosen and times[1] > now - (PERIODS[_USUAL_PERIOD][1] or 0):
+        asked = replace(asked, period=_USUAL_PERIOD)
+    selection = replace(asked, verdict="any", review="any")
+    wanted = selection.to_filter(now)
+    first, last = (wanted.since, now) if wanted.since else times
+    step = next((step for step in _STEPS if (last - first) // step < _MOST_BARS), 365 * _DAY)
+    figures = overview(database, wanted, step)
+    starts = range(first // step * step, last + 1, step)
+    by_reason = figures.tally.most_common()
+    return {
+        "selection": selection,
+        "figures": figures,
+        "step": step,
+        "totals": {verdict: sum(n for kind, n in by_reason if kind[0] == verdict) for verdict in VERDICTS},
+        "bars": {
+            verdict: [
+                Bar(
+                    start,
+                    figures.over_time[verdict, start],
+                    _bar_url(selection, verdict, max(start, first), start + step),
+                )
+                for start in starts
+            ]
+            for verdict in VERDICTS
+        },
+        "unobservable": [(*kind[1:], count) for kind, count in by_reason if kind[0] == "unobservable"],
+        "backlog": sum(outcomes["unreviewed"] for outcomes in figures.reviewed.values()),
+        "disputed": sum(outcomes["disputed"] for outcomes in figures.reviewed.values()),
+        "precision": _precision(figures),
+    }
+
+
+def _bar_url(selection: Selection, verdict: str, since: Micros, until: Micros) -> str:
+    return selection.url(verdict=verdict, period="", since=to_rfc3339(since), until=to_rfc3339(until))
+
+
+def _precision(figures: Overview) -> list[Precision]:
+    rows = [
+        Precision(check, reason, counts.total(), counts, share_correct(counts["correct"], counts["incorrect"]))
+        for (check, reason), counts in figures.reviewed.items()
+    ]
+    return sorted(rows, key=lambda row: (-row.blocks, row.check, row.reason))

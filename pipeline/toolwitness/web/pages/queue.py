@@ -1,0 +1,107 @@
+"""The lists: blocks to review, what was unobservable, and a sample of the passes."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from aiohttp import web
+
+from toolwitness.audit.auditor import wall_clock
+from toolwitness.events.times import Micros
+from toolwitness.findings.finding import Finding
+from toolwitness.findings.review import DECISIONS, outcome_of
+from toolwitness.store.database import Database
+from toolwitness.store.overview import extent
+from toolwitness.store.queue import MAX_GROUPS, Group, count_of, groups_of, left_and_next, page_of
+from toolwitness.store.reviews import reviews_of
+from toolwitness.web.desk import Desk
+from toolwitness.web.pages.rendering import render
+from toolwitness.web.pages.selection import NONE, PERIODS, REVIEW_STATES, Selection
+
+PAGE_ROWS = 50
+MAX_DECIDED_TOGETHER = 5000
+_FACETS = ("agent", "tool", "check", "reason")
+_GROUPS_SHOWN = 6
+
+
+class Position(NamedTuple):
+    """Where a finding stands in the list that led to it."""
+
+    left: int
+    queue_url: str
+    skip_url: str | None
+    form_action: str
+
+
+def position(database: Database, query: Mapping[str, str], finding: Finding) -> Position:
+    # A link from elsewhere names no list, and the finding's own is the one to go on with.
+    selection = Selection.of({"verdict": finding.verdict, **query})
+    left, following = left_and_next(database, selection.to_filter(wall_clock()), finding)
+    skip_url = following and selection.url(f"/findings/{following}")
+    return Position(left, selection.url(), skip_url, selection.url("/decisions", then="next"))
+
+
+def decided_notice(query: Mapping[str, str]) -> dict[str, str | None] | None:
+    """Confirms the decision that led here, which the address names as `decided=DECISION:ID` or `DECISION:COUNT`."""
+    decision, _, what = query.get("decided", "").partition(":")
+    if decision not in DECISIONS or not re.fullmatch("[0-9a-f]{32}|[0-9]{1,6}", what):
+        return None
+    if len(what) == 32:
+        return {"text": f"Recorded as {decision}.", "url": Selection.of(query).url(f"/findings/{what}")}
+    return {"text": f"Recorded {int(what):,} findings as {decision}.", "url": None}
+
+
+async def get_queue(desk: Desk, request: web.Request) -> web.Response:
+    selection, now = Selection.of(request.query), desk.clock()
+    asked = request.query.get("page", "")
+    page = int(asked) if re.fullmatch("[1-9][0-9]{0,5}", asked) else 1
+    listed = await desk.ask(lambda database: _list(database, selection, page, now))
+    return render(
+        request,
+        "queue.html",
+        section=selection.verdict,
+        selection=selection,
+        now=now,
+        notice=decided_notice(request.query),
+        periods=PERIODS,
+        review_states=REVIEW_STATES,
+        most_together=MAX_DECIDED_TOGETHER,
+        **listed,
+    )
+
+
+def _list(database: Database, selection: Selection, page: int, now: Micros) -> dict[str, Any]:
+    wanted = selection.to_filter(now)
+    groups = [
+        group._replace(agent=group.agent or NONE, tool=group.tool or NONE)
+        for group in groups_of(database, selection.wide().to_filter(now))
+    ]
+    similar = [group for group in groups if _matches(group, selection)]
+    total = sum(group.size for group in similar) if len(groups) < MAX_GROUPS else count_of(database, wanted)
+    pages = max(1, -(-total // PAGE_ROWS))
+    page = min(page, pages)
+    findings = page_of(database, wanted, offset=(page - 1) * PAGE_ROWS, limit=PAGE_ROWS) if total else []
+    reviews = reviews_of(database, findings)
+    return {
+        "total": total,
+        "page": page,
+        "pages": pages,
+        "rows": [(each, outcome_of(reviews.get(each.id, ())), each.id in reviews) for each in findings],
+        "facets": {name: _choices(groups, selection, name) for name in _FACETS},
+        "similar": [group for group in similar[:_GROUPS_SHOWN] if 1 < group.size < total],
+        "store_is_empty": not groups and extent(database) is None,
+    }
+
+
+def _matches(group: Group, selection: Selection, *, but: str = "") -> bool:
+    return all(getattr(selection, name) in ("", getattr(group, name)) for name in _FACETS if name != but)
+
+
+def _choices(groups: list[Group], selection: Selection, name: str) -> list[tuple[str, int]]:
+    """Each value of one filter, with how many findings it would leave beside the other filters."""
+    counts = Counter({chosen: 0} if (chosen := getattr(selection, name)) else {})
+    for group in groups:
+        if _matches(group, selection, but=name):
+            counts[getattr(group, name)] += group.size
+    return sorted(counts.items())

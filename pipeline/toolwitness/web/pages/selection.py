@@ -1,0 +1,92 @@
+"""Which findings a page is about. It lives in the address, so that any view can be linked to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from http import HTTPStatus
+from typing import Any, Self, cast, get_args
+from urllib.parse import urlencode
+
+from toolwitness.events.models import Verdict
+from toolwitness.events.times import HOUR, Micros, to_micros
+from toolwitness.events.values import excerpt
+from toolwitness.findings.finding import VERDICTS
+from toolwitness.findings.review import Decision
+from toolwitness.readers.validation import as_time
+from toolwitness.store.queries import FindingFilter, ReviewState
+from toolwitness.web.refusals import Refusal
+
+PERIODS: dict[str, tuple[str, Micros | None]] = {
+    "1h": ("Last hour", HOUR),
+    "24h": ("Last 24 hours", 24 * HOUR),
+    "7d": ("Last 7 days", 7 * 24 * HOUR),
+    "30d": ("Last 30 days", 30 * 24 * HOUR),
+    "all": ("All time", None),
+}
+REVIEW_STATES = ("unreviewed", "reviewed", *get_args(Decision), "disputed", "any")
+NONE = "(none)"  # stands for an absent agent or tool, since an empty value means any
+
+_CHOICES = {"verdict": (*VERDICTS, "any"), "period": tuple(PERIODS), "review": REVIEW_STATES, "generic": ("", "1")}
+
+
+@dataclass(frozen=True)
+class Selection:
+    verdict: str = "blocked"
+    review: str = "unreviewed"
+    period: str = "all"
+    since: str = ""
+    until: str = ""
+    agent: str = ""
+    tool: str = ""
+    check: str = ""
+    reason: str = ""
+    generic: str = ""
+
+    @classmethod
+    def of(cls, query: Mapping[str, str]) -> Self:
+        given = {field.name: query[field.name] for field in fields(cls) if query.get(field.name)}
+        for name, choices in _CHOICES.items():
+            if name in given and given[name] not in choices:
+                wrong = f"{name}={excerpt(given[name], 40)}"
+                raise Refusal(HTTPStatus.BAD_REQUEST, f"The address has {wrong}, but takes only {', '.join(choices)}.")
+        return cls(**given)
+
+    def url(self, path: str = "/queue", **changes: Any) -> str:
+        """Names that are not the selection's own are added to the address as they are."""
+        own = {field.name: field.default for field in fields(self)}
+        values = {name: getattr(self, name) for name in own} | changes
+        query = urlencode({name: value for name, value in values.items() if value and value != own.get(name)})
+        return f"{path}?{query}" if query else path
+
+    @property
+    def is_narrowed(self) -> bool:
+        return replace(self, verdict=Selection.verdict) != Selection()
+
+    def wide(self) -> Self:
+        """Without the filters that have a list of choices."""
+        return replace(self, agent="", tool="", check="", reason="")
+
+    def to_filter(self, now: Micros) -> FindingFilter:
+        length = PERIODS[self.period][1]
+        outcomes = {"any": (), "reviewed": (*get_args(Decision), "disputed")}.get(self.review, (self.review,))
+        return FindingFilter(
+            verdicts=() if self.verdict == "any" else (cast(Verdict, self.verdict),),
+            checks=_one(self.check),
+            reasons=_one(self.reason),
+            agents=_one(self.agent),
+            tools=_one(self.tool),
+            since=_moment(self.since) if self.since else length and now - length,
+            until=_moment(self.until) if self.until else None,
+            generic=bool(self.generic),
+            reviews=cast(tuple[ReviewState, ...], outcomes),
+        )
+
+
+def _one(value: str) -> tuple[str, ...]:
+    return ("" if value == NONE else value,) if value else ()
+
+
+def _moment(text: str) -> Micros:
+    try:
+        return to_micros(as_time(text))
+    except ValueError as error:
+        raise Refusal(HTTPStatus.BAD_REQUEST, f"The address has a time that cannot be read: {error}.") from None
