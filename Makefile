@@ -4,9 +4,9 @@ INSTALLED := .venv/.installed
 
 .PHONY: demo test lint install constraints kafka
 
-## Load the synthetic week into ./.toolwitness-demo.
+## Load the synthetic week into ./.toolwitness-demo, and host the review pages on it until Ctrl-C.
 demo: $(INSTALLED)
-	$(BIN)/toolwitness demo
+	$(BIN)/toolwitness demo --serve
 
 ## Everything that CI checks.
 test: lint

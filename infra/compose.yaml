@@ -17,11 +17,8 @@ x-toolwitness: &toolwitness
   init: true
   stop_grace_period: 1m  # SIGTERM drains what is under way
 
-x-kafka: &kafka
-  TOOLWITNESS_KAFKA: kafka:19092
-
 x-writer: &writer
-  <<: *kafka
+  TOOLWITNESS_KAFKA: kafka:19092
   TOOLWITNESS_STORE: http://writer@clickhouse:8123/toolwitness
   TOOLWITNESS_STORE_PASSWORD: &writer-password ${CLICKHOUSE_WRITER_PASSWORD:?set it in infra/.env}
 
@@ -101,7 +98,9 @@ services:
     <<: *toolwitness
     command: [serve, --host, 0.0.0.0, --port, "4318"]
     environment:
-      <<: *kafka
+      <<: *writer
+      TOOLWITNESS_REVIEWER_TOKENS: ${TOOLWITNESS_REVIEWER_TOKENS:?set it in infra/.env}
+      TOOLWITNESS_PUBLIC_URL: ${TOOLWITNESS_PUBLIC_URL:-}
       TOOLWITNESS_INGEST_TOKEN: ${TOOLWITNESS_INGEST_TOKEN:?set it in infra/.env}
     ports: ["127.0.0.1:4318:4318"]
     depends_on: *initialised

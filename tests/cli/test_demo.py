@@ -14,6 +14,8 @@ def test_the_demo_loads_one_week_outside_the_configured_store_and_its_suggestion
     events = int(run(*COUNT).stdout)
     assert f"{events:,} events" in lines[0]
     assert len(lines) < 20
+    outcomes = run("sql", "SELECT DISTINCT outcome FROM review_outcomes", *COUNT[2:]).stdout.split()
+    assert sorted(outcomes) == ["correct", "disputed", "incorrect", "unsure"]
 
     suggested = [shlex.split(line)[1:] for line in lines if line.startswith("  ")]
     outputs = {arguments[0]: run(*arguments).output for arguments in suggested}

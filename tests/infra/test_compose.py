@@ -67,7 +67,7 @@ def test_each_service_gets_only_its_own_secrets_and_none_has_a_default(services)
         "clickhouse": {writer, reader},
         "init": {writer},
         "worker": {writer},
-        "serve": {SECRETS["TOOLWITNESS_INGEST_TOKEN"]},
+        "serve": {writer, SECRETS["TOOLWITNESS_INGEST_TOKEN"], SECRETS["TOOLWITNESS_REVIEWER_TOKENS"]},
         "grafana": {reader, SECRETS["GRAFANA_ADMIN_PASSWORD"]},
     }
 

@@ -17,6 +17,8 @@ COMMANDS = {
     "import": "import_",
     "findings": "findings",
     "show": "show",
+    "review": "review",
+    "export": "export",
     "sql": "sql",
     "repair": "repair",
     "replay": "replay",

@@ -12,7 +12,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from toolwitness.cli.settings import FILE, MAX_CALL_TIMEOUT, MAX_CAP, PREFIX, overlaid
 from toolwitness.cli.terminal import Failure, warn
-from toolwitness.findings.review import MAX_REVIEWER_CHARS
+from toolwitness.findings.review import MAX_REVIEWER_CHARS, is_reviewer_name
 
 _JSON_EXAMPLES = {
     "regenerate_on": '["duplicate"]',
@@ -63,7 +63,7 @@ def _site_url(url: str) -> str:
 
 
 def _one_each(tokens: dict[str, str]) -> dict[str, str]:
-    if not all(0 < len(name) <= MAX_REVIEWER_CHARS and name.isprintable() and name == name.strip() for name in tokens):
+    if not all(map(is_reviewer_name, tokens)):
         raise ValueError(f"a name must be 1 to {MAX_REVIEWER_CHARS} printable characters, with no space around them")
     if any(len(token) < _SHORTEST_REVIEWER_TOKEN for token in tokens.values()):
         raise ValueError(f"a token needs at least {_SHORTEST_REVIEWER_TOKEN} characters; try `openssl rand -hex 24`")

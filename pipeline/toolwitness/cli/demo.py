@@ -1,18 +1,23 @@
 """`toolwitness demo`."""
 
 import shlex
+import socket
 import sys
 from collections import Counter
 
 import click
 
 from toolwitness.audit.auditor import wall_clock
+from toolwitness.checks.policy import Policy
+from toolwitness.cli import serve
+from toolwitness.cli.settings import Settings
 from toolwitness.cli.storage import opened_store
 from toolwitness.cli.terminal import Failure, counted, say, styled
-from toolwitness.demo import INCIDENT, WeekPresent, load_week
+from toolwitness.demo import INCIDENT, WeekPresent, load_week, review_week
 from toolwitness.store import Store
 from toolwitness.store.queries import FindingFilter, count_findings
 
+_HOST = "127.0.0.1"
 _FRESH = "For a fresh one, name a new store with --store, or delete this one if it holds nothing else."
 _WORTH_TRYING = {
     "Follow a 400 back to a 403 of hours before": ["show", INCIDENT],
@@ -30,7 +35,8 @@ _WORTH_TRYING = {
     show_default=True,
     help="Where the week goes. Settings are not read, so it never lands in your own store unasked.",
 )
-def command(store: str) -> None:
+@click.option("--serve", "then_serve", is_flag=True, help="Then host the review pages on it, until Ctrl-C.")
+def command(store: str, then_serve: bool) -> None:
     """Load a synthetic week of four agents, ending now."""
     with opened_store(store, create=True) as opened:
         _load(opened)
@@ -38,6 +44,22 @@ def command(store: str) -> None:
             say()
             say(f"{purpose}:")
             say("", styled(shlex.join([sys.argv[0], *arguments, "--store", opened.database.name]), bold=True))
+    if then_serve:
+        serve.run(Settings(store, Policy()), _HOST, _free_port(), _announce)
+
+
+def _free_port() -> int:
+    try:
+        socket.create_server((_HOST, serve.DEFAULT_PORT)).close()
+    except OSError:
+        return 0
+    return serve.DEFAULT_PORT
+
+
+def _announce(port: int) -> None:
+    say()
+    say(f"Review the blocks at {styled(f'http://{_HOST}:{port}/', bold=True)} (Ctrl-C stops it).")
+    sys.stdout.flush()
 
 
 def _load(store: Store) -> None:
@@ -57,3 +79,5 @@ def _load(store: Store) -> None:
         verdicts[verdict] += count
     shares = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.most_common())
     say(f"{counted(verdicts.total(), 'finding')} in {counted(len(conversations), 'conversation')}: {shares}.")
+    reviews = review_week(store.database, conversations, wall_clock())
+    say(f"Added {counted(reviews, 'synthetic review')} of older blocks.")

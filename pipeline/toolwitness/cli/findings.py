@@ -17,6 +17,7 @@ from toolwitness.events.times import HOUR, SECOND, Micros, to_micros
 from toolwitness.events.values import excerpt
 from toolwitness.findings.catalogue import CHECKS
 from toolwitness.findings.finding import VERDICTS
+from toolwitness.findings.review import DECISIONS
 from toolwitness.readers.validation import as_time
 from toolwitness.store.causes import Stuck, select_stuck
 from toolwitness.store.database import Database
@@ -42,18 +43,30 @@ class Moment(click.ParamType):
         return max(moment, 0)
 
 
+filters = options.together(
+    click.option("--verdict", "verdicts", multiple=True, type=click.Choice(VERDICTS, case_sensitive=False)),
+    click.option("--check", "checks", multiple=True, type=click.Choice(list(CHECKS), case_sensitive=False)),
+    click.option("--reason", "reasons", multiple=True, help="Such as missing_result."),
+    click.option("--agent", "agents", multiple=True),
+    click.option("--tool", "tools", multiple=True),
+    click.option("--conversation", "conversations", multiple=True),
+    click.option("--since", type=Moment(), help="At or after a time, a date (UTC), or an age such as 30m, 2h or 7d."),
+    click.option("--until", type=Moment(), help="Before a time, a date or an age."),
+    click.option(
+        "--review",
+        "reviews",
+        multiple=True,
+        type=click.Choice(["unreviewed", *DECISIONS, "disputed"], case_sensitive=False),
+        help="What its reviewers make of it.",
+    ),
+)
+
+
 @click.command("findings")
 @options.store
 @click.option("--json", "as_json", is_flag=True, help="Print every match, passes too, one JSON object a line.")
 @click.option("--stuck", is_flag=True, help="List the conversations whose latest history will still be refused.")
-@click.option("--verdict", "verdicts", multiple=True, type=click.Choice(VERDICTS, case_sensitive=False))
-@click.option("--check", "checks", multiple=True, type=click.Choice(list(CHECKS), case_sensitive=False))
-@click.option("--reason", "reasons", multiple=True, help="Such as missing_result.")
-@click.option("--agent", "agents", multiple=True)
-@click.option("--tool", "tools", multiple=True)
-@click.option("--conversation", "conversations", multiple=True)
-@click.option("--since", type=Moment(), help="At or after a time, a date (UTC), or an age such as 30m, 2h or 7d.")
-@click.option("--until", type=Moment(), help="Before a time, a date or an age.")
+@filters
 @click.option(
     "--limit",
     type=click.IntRange(1, 2**53),
@@ -98,15 +111,17 @@ def _print_stuck(conversations: Iterable[Stuck], limit: int) -> None:
     say(f"{counted(total, 'stuck conversation')}.{advice if total else ''}")
 
 
-def print_newest(database: Database, wanted: FindingFilter, limit: int = DEFAULT_LIMIT) -> Tally:
+def print_newest(
+    database: Database, wanted: FindingFilter, limit: int = DEFAULT_LIMIT, advice: str = "raise --limit, or use --json"
+) -> Tally:
     """Returns the counts of everything that matches, listed or not."""
     tally = count_findings(database, wanted)
-    if not (wanted.verdicts or wanted.reasons):
+    if not (wanted.verdicts or wanted.reasons or set(wanted.reviews) - {"unreviewed"}):
         wanted = replace(wanted, verdicts=("blocked", "unobservable"))
     shown = print_list(select_findings(database, wanted, limit=limit))
     matches = sum(count for (verdict, _, _), count in tally.items() if verdict in (wanted.verdicts or VERDICTS))
     if matches > shown:
-        say(f"{matches - shown:,} older not shown; raise --limit, or use --json.")
+        say(f"{matches - shown:,} older not shown; {advice}.")
     if shown:
         say()
     return tally

@@ -49,7 +49,7 @@ def _properties(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ..
     return {key.strip(): value for key, _, value in parts} or None
 
 
-def _together(*decorators: Decorator) -> Decorator:
+def together(*decorators: Decorator) -> Decorator:
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -58,7 +58,7 @@ def _together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-policy = _together(
+policy = together(
     cap,
     click.option(
         "--call-timeout",
@@ -69,7 +69,7 @@ policy = _together(
     ),
     tokenizer,
 )
-kafka = _together(
+kafka = together(
     click.option("--kafka", metavar="HOST:PORT", help="A Kafka broker, or several with commas between them."),
     click.option("--topic", metavar="NAME", help=f"The events topic.  [default: {KafkaSettings.topic}]"),
     click.option(

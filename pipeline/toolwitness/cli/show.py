@@ -14,6 +14,7 @@ from toolwitness.cli.terminal import Failure, counted, say, styled, write_bytes,
 from toolwitness.cli.timeline import Step, Timeline
 from toolwitness.events.values import as_text, excerpt
 from toolwitness.findings.finding import Finding
+from toolwitness.findings.review import Review, outcome_of
 from toolwitness.findings.story import Links, Story
 from toolwitness.store.causes import story_of, with_routing
 from toolwitness.store.database import Database
@@ -25,6 +26,7 @@ from toolwitness.store.queries import (
     select_records,
     when_judged,
 )
+from toolwitness.store.reviews import reviews_of
 
 _ID_PREFIX = re.compile("[0-9a-f]{4,32}")
 _INDENT = " " * len(clock(0))
@@ -44,7 +46,7 @@ def command(name: str, store: str | None, as_json: bool, original: str | None) -
         raise click.UsageError("--json and --original cannot be combined.")
     with opened_store(load_settings(store=store).store) as opened:
         database = opened.database
-        finding = None if has_conversation(database, name) else _finding_named(database, name)
+        finding = None if has_conversation(database, name) else finding_named(database, name, "conversation or finding")
         conversation = finding.conversation if finding else name
         if original is not None:
             _write_original(database, conversation, original)
@@ -58,12 +60,12 @@ def command(name: str, store: str | None, as_json: bool, original: str | None) -
             }
             write_json_lines([{"conversation": conversation} | listed])
         elif finding:
-            _print_evidence(database, finding, timeline)
+            print_evidence(database, finding, timeline)
         else:
             _print_timeline(database, conversation, timeline, findings)
 
 
-def _finding_named(database: Database, name: str) -> Finding:
+def finding_named(database: Database, name: str, sought: str = "finding") -> Finding:
     prefix = name.strip().lower()
     found = (
         list(select_findings(database, FindingFilter(id_prefix=prefix), limit=5))
@@ -72,8 +74,7 @@ def _finding_named(database: Database, name: str) -> Finding:
     )
     if not found:
         raise Failure(
-            f"The store {database.name} has no conversation or finding {excerpt(name)!r}. "
-            "`toolwitness findings` lists both."
+            f"The store {database.name} has no {sought} {excerpt(name)!r}. `toolwitness findings` lists them."
         )
     if len(found) > 1:
         raise Failure(
@@ -90,7 +91,7 @@ def _write_original(database: Database, conversation: str, event: str) -> None:
     write_bytes([record.original])
 
 
-def _print_evidence(database: Database, finding: Finding, timeline: Timeline) -> None:
+def print_evidence(database: Database, finding: Finding, timeline: Timeline) -> None:
     print_finding(finding, [step.source for step in timeline.steps])
     judged = when_judged(database, finding)
     print_fields(
@@ -112,6 +113,25 @@ def _print_evidence(database: Database, finding: Finding, timeline: Timeline) ->
     say(styled("Events", bold=True))
     for step in timeline.steps:
         _print_step(step)
+    _print_reviews(reviews_of(database, [finding]).get(finding.id, []))
+
+
+def _print_reviews(reviews: Sequence[Review]) -> None:
+    if not reviews:
+        return
+    outcome = outcome_of(reviews)
+    summary = {None: "all stale, so it waits for another", "disputed": "disputed, the reviewers disagree"}
+    say()
+    say(styled(f"Reviews: {summary.get(outcome, outcome)}", bold=True))
+    latest = {review.reviewer: review for review in reviews if not review.stale}
+    for review in reviews:
+        if review.stale:
+            mark = f"[stale: it was {review.seen['verdict']} for {review.seen['reason']}]"
+        else:
+            mark = "" if latest[review.reviewer] is review else "[changed since]"
+        say(clock(review.time), styled(review.reviewer), styled(review.decision, bold=True), styled(mark))
+        for line in review.note.splitlines():
+            say(_INDENT, styled(f"| {line}"))
 
 
 def _print_story(story: Story) -> None:

@@ -22,7 +22,7 @@ from toolwitness.cli.terminal import write_bytes
     help="Any ClickHouse output format.  [default: PrettyCompact on a terminal, else TSVWithNames]",
 )
 def command(query: str, store: str | None, format: str | None) -> None:
-    """Run one read-only query over the views `events` and `findings`."""
+    """Run one read-only query over the views `events`, `findings` and `reviews`."""
     default = "PrettyCompact" if sys.stdout.isatty() else "TSVWithNames"
     with opened_store(load_settings(store=store).store) as opened, _ended_at_once_by_ctrl_c():
         write_bytes(opened.database.export(query, format or default))

@@ -1,6 +1,7 @@
 """A synthetic week of agent traffic, for trying the product with no agent at hand."""
 
 from toolwitness.demo.loading import WeekPresent, load_week
+from toolwitness.demo.reviews import review_week
 from toolwitness.demo.week import INCIDENT
 
-__all__ = ["INCIDENT", "WeekPresent", "load_week"]
+__all__ = ["INCIDENT", "WeekPresent", "load_week", "review_week"]

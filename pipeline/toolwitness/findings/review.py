@@ -31,6 +31,10 @@ class Review:
         return {name: getattr(self, name) for name in self.__slots__} | {"time": to_rfc3339(self.time)}
 
 
+def is_reviewer_name(name: str) -> bool:
+    return 0 < len(name) <= MAX_REVIEWER_CHARS and name.isprintable() and name == name.strip()
+
+
 def outcome_of(reviews: Iterable[Review]) -> ReviewOutcome | None:
     """As the `review_outcomes` view has it, from one finding's reviews, oldest first."""
     decisions = set({review.reviewer: review.decision for review in reviews if not review.stale}.values())

@@ -4,7 +4,6 @@ Nothing is kept on the server, so a restart or another replica signs nobody out 
 """
 
 import asyncio
-import getpass
 import hmac
 import secrets
 from collections.abc import Callable, Mapping
@@ -18,7 +17,8 @@ from multidict import MultiDict
 
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.events.times import SECOND, Micros
-from toolwitness.findings.review import MAX_REVIEWER_CHARS
+from toolwitness.findings.review import is_reviewer_name
+from toolwitness.store.reviews import system_user
 from toolwitness.web.access import bearer_token, host_name, is_local, is_local_name, same_secret
 from toolwitness.web.refusals import Refusal, too_large
 
@@ -45,17 +45,6 @@ def visitor_of(request: web.Request) -> Visitor | None:
     return request.get(_VISITOR)
 
 
-def is_name(name: str) -> bool:
-    return 0 < len(name) <= MAX_REVIEWER_CHARS and name.isprintable() and name == name.strip()
-
-
-def system_user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container may run under a number alone
-        return "local"
-
-
 class Reviewers:
     """Those who have a token; or, if there are no tokens and the server is on loopback, this machine."""
 
@@ -78,7 +67,7 @@ class Reviewers:
         self.approach(request)
         if not self.need_tokens:
             chosen = unquote(request.cookies.get(_NAME, ""))
-            name: str | None = chosen if is_name(chosen) else system_user()
+            name: str | None = chosen if is_reviewer_name(chosen) else system_user()
         elif (token := bearer_token(request)) is not None:
             name = self._owner(token)
         else:

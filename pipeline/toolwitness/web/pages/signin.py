@@ -7,11 +7,11 @@ from http import HTTPStatus
 
 from aiohttp import hdrs, web
 
-from toolwitness.findings.review import MAX_REVIEWER_CHARS
+from toolwitness.findings.review import MAX_REVIEWER_CHARS, is_reviewer_name
 from toolwitness.web.app import Route
 from toolwitness.web.pages.rendering import render
 from toolwitness.web.refusals import Refusal
-from toolwitness.web.visitors import Reviewers, checked_form, is_name, read_form, visitor_of
+from toolwitness.web.visitors import Reviewers, checked_form, read_form, visitor_of
 
 # Browsers read `//host` and `/\host` as another site, and drop tabs and newlines before they do.
 _ON_THIS_SITE = re.compile(r"/(?![/\\])[!-~]*")
@@ -53,7 +53,7 @@ async def _get_reviewer(reviewers: Reviewers, request: web.Request) -> web.Respo
 async def _rename(reviewers: Reviewers, request: web.Request) -> web.Response:
     form = await checked_form(request)
     name, onward = form.get("name", "").strip(), form.get("next", "")
-    if not is_name(name):
+    if not is_reviewer_name(name):
         problem = f"A name must be 1 to {MAX_REVIEWER_CHARS} printable characters."
         return _form(request, "name", onward, HTTPStatus.BAD_REQUEST, problem)
     reviewers.rename(request, name)

@@ -1,0 +1,117 @@
+"""`toolwitness review`."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, cast
+
+import click
+
+from toolwitness.audit.auditor import wall_clock
+from toolwitness.cli import findings, options
+from toolwitness.cli.report import SHORT_ID, headline
+from toolwitness.cli.settings import load_settings
+from toolwitness.cli.show import finding_named, print_evidence
+from toolwitness.cli.storage import opened_store
+from toolwitness.cli.terminal import Failure, counted, say, styled
+from toolwitness.cli.timeline import Timeline
+from toolwitness.findings.finding import Finding
+from toolwitness.findings.review import DECISIONS, Decision
+from toolwitness.store.database import Database
+from toolwitness.store.queries import FindingFilter, count_findings, select_findings, select_records
+from toolwitness.store.reviews import ReviewError, add_reviews, system_user
+
+_KEYS = {decision[0]: decision for decision in DECISIONS}
+_PROMPT = "[c]orrect  [i]ncorrect  [u]nsure  [n]ote  [s]kip  [q]uit"
+_BATCH = 100
+
+
+@click.command("review")
+@click.argument("words", nargs=-1, metavar="[FINDING... correct|incorrect|unsure]")
+@options.store
+@click.option("--note", default="", help="Kept with the decision.")
+@click.option("--reviewer", metavar="NAME", help="Who decides.  [default: your user name]")
+@click.option("--list", "only_list", is_flag=True, help="List the backlog, even on a terminal.")
+@findings.filters
+def command(
+    words: tuple[str, ...], store: str | None, note: str, reviewer: str | None, only_list: bool, **filters: Any
+) -> None:
+    """Record whether findings were right.
+
+    With no arguments it goes through the unreviewed blocks, one key for each; when piped, it lists them.
+    """
+    wanted, reviewer = FindingFilter(**filters), system_user() if reviewer is None else reviewer
+    if words and (len(words) < 2 or words[-1].lower() not in DECISIONS):
+        raise click.UsageError("Name one or more findings, and then correct, incorrect or unsure.")
+    if words and (only_list or wanted != FindingFilter()):
+        raise click.UsageError("Filters and --list choose from the backlog. Leave them out when you name findings.")
+    if note and not words:
+        raise click.UsageError("--note goes with a decision: review FINDING correct --note TEXT.")
+    backlog = replace(wanted, verdicts=wanted.verdicts or ["blocked"], reviews=wanted.reviews or ["unreviewed"])
+    with opened_store(load_settings(store=store).store) as opened:
+        database = opened.database
+        try:
+            if words:
+                named = {each.id: each for each in (finding_named(database, name) for name in words[:-1])}
+                _record(database, list(named.values()), reviewer, cast(Decision, words[-1].lower()), note)
+            elif only_list or not _is_interactive():
+                _list(database, backlog)
+            else:
+                _go_through(database, backlog, reviewer)
+        except ReviewError as error:
+            raise Failure(str(error)) from error
+
+
+def _is_interactive() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def _record(database: Database, named: Sequence[Finding], reviewer: str, decision: Decision, note: str) -> None:
+    add_reviews(database, named, reviewer=reviewer, decision=decision, note=note, now=wall_clock())
+    for finding in named:
+        say(styled(finding.id[:SHORT_ID], dim=True), headline(finding))
+    say(styled(f"Recorded {counted(len(named), 'finding')} as {decision}, by {reviewer.strip()}."))
+
+
+def _list(database: Database, backlog: FindingFilter) -> None:
+    total = findings.print_newest(database, backlog, advice="narrow the filters, or use `export`").total()
+    advice = " Decide with `toolwitness review FINDING correct`, `incorrect` or `unsure`." if total else ""
+    say(f"{counted(total, 'finding')} to review.{advice}")
+
+
+def _go_through(database: Database, backlog: FindingFilter, reviewer: str) -> None:
+    shown: set[str] = set()
+    total = count_findings(database, backlog).total()
+    while batch := [
+        each for each in select_findings(database, backlog, limit=len(shown) + _BATCH) if each.id not in shown
+    ]:
+        for finding in batch:
+            shown.add(finding.id)
+            say(styled(f"── {len(shown):,} of {max(total, len(shown)):,} ──", bold=True))
+            print_evidence(database, finding, Timeline(select_records(database, finding.conversation, finding.events)))
+            if not _decide(database, finding, reviewer):
+                return
+            say()
+    say(f"{counted(count_findings(database, backlog).total(), 'finding')} left to review.")
+
+
+def _decide(database: Database, finding: Finding, reviewer: str) -> bool:
+    """False to stop."""
+    note = ""
+    say()
+    while True:
+        say(styled(_PROMPT, bold=True))
+        sys.stdout.flush()
+        try:
+            key = click.getchar().lower()
+        except EOFError:
+            return False
+        if key in _KEYS:
+            _record(database, [finding], reviewer, _KEYS[key], note)
+            return True
+        if key in ("s", "q", ""):
+            return key == "s"
+        if key == "n":
+            say("Note, on one line:")
+            sys.stdout.flush()
+            note = sys.stdin.readline()

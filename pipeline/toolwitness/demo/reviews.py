@@ -1,0 +1,43 @@
+"""Synthetic reviews of the week's older blocks, which leave the newer ones to be reviewed."""
+
+from collections import defaultdict
+from random import Random
+
+from toolwitness.events.times import HOUR, Micros
+from toolwitness.findings.finding import Finding
+from toolwitness.findings.review import Decision
+from toolwitness.store.database import Database
+from toolwitness.store.queries import FindingFilter, select_findings
+from toolwitness.store.reviews import add_reviews
+
+_REVIEWED = 100
+_FIRST, _SECOND = "synthetic-a", "synthetic-b"
+_NOTES: dict[Decision, str] = {
+    "correct": "",
+    "incorrect": "Synthetic review: this could have gone through.",
+    "unsure": "Synthetic review: the record does not settle it.",
+}
+# Dealt out in turn, so that each kind is there whatever the number of blocks.
+_HANDS: list[dict[str, Decision]] = [
+    {_FIRST: "incorrect"},
+    {_FIRST: "correct", _SECOND: "incorrect"},
+    {_SECOND: "unsure"},
+    {_SECOND: "incorrect"},
+    {_FIRST: "correct", _SECOND: "correct"},
+    *({reviewer: "correct"} for reviewer in [_FIRST] * 9 + [_SECOND] * 6),
+]
+
+
+def review_week(database: Database, conversations: set[str], now: Micros) -> int:
+    """Returns the number of reviews."""
+    older = FindingFilter(verdicts=["blocked"], conversations=conversations, until=now - 24 * HOUR)
+    blocks = sorted(select_findings(database, older), key=lambda finding: finding.id)
+    given: defaultdict[tuple[str, Decision], list[Finding]] = defaultdict(list)
+    for number, finding in enumerate(Random(0).sample(blocks, min(_REVIEWED, len(blocks)))):
+        for reviewer, decision in _HANDS[number % len(_HANDS)].items():
+            given[reviewer, decision].append(finding)
+    for hours, ((reviewer, decision), findings) in enumerate(given.items(), 12):
+        add_reviews(
+            database, findings, reviewer=reviewer, decision=decision, note=_NOTES[decision], now=now - hours * HOUR
+        )
+    return sum(map(len, given.values()))

@@ -1,0 +1,137 @@
+"""The JSON API: findings, their reviews, and originals."""
+
+import re
+from dataclasses import fields
+from functools import partial
+from http import HTTPStatus
+from typing import Any
+
+import orjson
+from aiohttp import hdrs, web
+
+from toolwitness.events.values import excerpt
+from toolwitness.findings.finding import Finding
+from toolwitness.findings.review import DECISIONS
+from toolwitness.store.database import Database
+from toolwitness.store.exports import Reviewed, original_of, page_of
+from toolwitness.store.queries import FindingFilter, count_findings, select_findings
+from toolwitness.store.reviews import ReviewError, add_reviews, reviews_of, reviews_of_withdrawn
+from toolwitness.web.app import Route
+from toolwitness.web.desk import Desk
+from toolwitness.web.pages.selection import Selection
+from toolwitness.web.refusals import Refusal
+from toolwitness.web.visitors import Reviewers, read_body, visitor_of
+
+DEFAULT_LIMIT = 100
+MAX_LIMIT = 1000
+
+_LIST_PARAMETERS = (*(field.name for field in fields(Selection)), "limit", "after")
+_REVIEW_FIELDS = ("decision", "note", "verdict", "reason", "reviewer")
+_CURSOR = re.compile("([0-9]{1,18})-([0-9a-f]{32})")
+
+
+def api_routes(desk: Desk, reviewers: Reviewers) -> list[Route]:
+    rule = reviewers.admit
+    return [
+        Route("GET", "/api/v1/findings", rule, partial(_list_findings, desk)),
+        Route("GET", "/api/v1/findings/{id}", rule, partial(_get_finding, desk)),
+        Route("POST", "/api/v1/findings/{id}/reviews", rule, partial(_add_review, desk, reviewers)),
+        Route("GET", "/api/v1/originals", rule, partial(_get_original, desk)),
+    ]
+
+
+async def _list_findings(desk: Desk, request: web.Request) -> web.Response:
+    query = request.query
+    for name in query:  # one that was ignored would give a wrong total without a word
+        if name not in _LIST_PARAMETERS or len(query.getall(name)) > 1:
+            raise _bad(f"{excerpt(name, 40)!r} is unknown or repeated. Give any of {', '.join(_LIST_PARAMETERS)} once.")
+    given = query.get("limit", str(DEFAULT_LIMIT))
+    if not re.fullmatch("[0-9]{1,9}", given) or not 1 <= (limit := int(given)) <= MAX_LIMIT:
+        raise _bad(f"limit must be a number from 1 to {MAX_LIMIT}.")
+    after = None
+    if "after" in query:
+        if not (cursor := _CURSOR.fullmatch(query["after"])):
+            raise _bad("after cannot be read. Follow `next` of the page before.")
+        after = int(cursor[1]), cursor[2]
+    wanted = Selection.of(query).to_filter(desk.clock())
+    total, page = await desk.ask(
+        lambda database: (count_findings(database, wanted).total(), page_of(database, wanted, limit + 1, after))
+    )
+    onward = None
+    if len(page) > limit:
+        last = page[limit - 1].finding
+        onward = str(request.rel_url.update_query(after=f"{last.time}-{last.id}"))
+    return _json({"total": total, "findings": [each.to_json() for each in page[:limit]], "next": onward})
+
+
+async def _get_finding(desk: Desk, request: web.Request) -> web.Response:
+    def read(database: Database) -> Reviewed:
+        finding = _standing(database, request.match_info["id"], HTTPStatus.GONE)
+        return Reviewed(finding, reviews_of(database, [finding]).get(finding.id, []))
+
+    return _json((await desk.ask(read)).to_json())
+
+
+async def _add_review(desk: Desk, reviewers: Reviewers, request: web.Request) -> web.Response:
+    body, visitor = await _review_in(request), visitor_of(request)
+    assert visitor
+    reviewer = body.get("reviewer", visitor.name)
+    if reviewers.need_tokens and reviewer != visitor.name:
+        raise Refusal(HTTPStatus.FORBIDDEN, f"This token reviews as {visitor.name}. Leave `reviewer` out.")
+
+    def add(database: Database) -> dict[str, Any]:
+        finding = _standing(database, request.match_info["id"], HTTPStatus.CONFLICT)
+        if any(name in body and body[name] != getattr(finding, name) for name in ("verdict", "reason")):
+            now = f"{finding.verdict}, for {finding.reason}"
+            raise Refusal(HTTPStatus.CONFLICT, f"The finding is now {now}. Nothing was recorded; look at it again.")
+        decision, note = body["decision"], body.get("note", "")
+        [review] = add_reviews(database, [finding], reviewer=reviewer, decision=decision, note=note, now=desk.clock())
+        return review.to_json()
+
+    try:
+        return _json(await desk.ask(add), HTTPStatus.CREATED)
+    except ReviewError as error:
+        raise _bad(str(error)) from None
+
+
+async def _review_in(request: web.Request) -> dict[str, Any]:
+    # No other site's page can send this type without a preflight, which is never granted.
+    if request.content_type != "application/json":
+        raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "Send the review with `Content-Type: application/json`.")
+    try:
+        body = orjson.loads((await read_body(request)).decode("utf-8-sig"))
+    except ValueError as error:
+        raise _bad(f"The body is not JSON in UTF-8: {error}.") from None
+    if not isinstance(body, dict) or body.get("decision") not in DECISIONS:
+        raise _bad(f"The body must be an object whose `decision` is one of {', '.join(DECISIONS)}.")
+    for name, value in body.items():
+        if name not in _REVIEW_FIELDS or not isinstance(value, str | None):
+            raise _bad(f"{excerpt(name, 40)!r} is unknown or not text. A review takes {', '.join(_REVIEW_FIELDS)}.")
+    return {name: value for name, value in body.items() if value is not None}
+
+
+async def _get_original(desk: Desk, request: web.Request) -> web.Response:
+    conversation, digest = request.query.get("conversation"), request.query.get("digest", "").lower()
+    if conversation is None or not re.fullmatch("[0-9a-f]{64}", digest):
+        raise _bad("Give `conversation`, and as `digest` the event's SHA-256 in hex.")
+    original = await desk.ask(lambda database: original_of(database, conversation, digest))
+    if original is None:
+        raise Refusal(HTTPStatus.NOT_FOUND, "That conversation has no event with that digest.")
+    disposition = {hdrs.CONTENT_DISPOSITION: f'attachment; filename="{digest}.json"'}
+    return web.Response(body=original, content_type="application/octet-stream", headers=disposition)
+
+
+def _standing(database: Database, name: str, if_withdrawn: HTTPStatus) -> Finding:
+    for finding in list(select_findings(database, FindingFilter(ids=[name.lower()]), limit=1)):
+        return finding
+    if reviews_of_withdrawn(database, name.lower()):
+        raise Refusal(if_withdrawn, "This finding was withdrawn. `toolwitness export` still has its reviews.")
+    raise Refusal(HTTPStatus.NOT_FOUND, "There is no finding with this id. It must have all 32 characters.")
+
+
+def _json(value: object, status: int = HTTPStatus.OK) -> web.Response:
+    return web.Response(body=orjson.dumps(value), status=status, content_type="application/json")
+
+
+def _bad(message: str) -> Refusal:
+    return Refusal(HTTPStatus.BAD_REQUEST, message)
