@@ -17,9 +17,10 @@ _TYPES = dict.fromkeys(Finding.__slots__, "String") | {
     "enforced": "Nullable(Bool)",
     "resolved": "Bool",
     "events": "Array(String)",
+    "caused_by": "Nullable(String)",
 }
 _COLUMNS = ", ".join(f"`{name}`" for name in _TYPES)
-_OPTIONAL = ("agent", "tool", "provider", "model", "caused_by")
+_OPTIONAL = ("agent", "tool", "provider", "model")
 _AS_SEEN = {name: f"JSONExtract(last_seen, '{name}', '{type}')" for name, type in _TYPES.items()} | {
     "time": "parseDateTime64BestEffort(JSONExtractString(last_seen, 'time'), 6, 'UTC')",
     "evidence": "JSONExtractRaw(last_seen, 'evidence')",
