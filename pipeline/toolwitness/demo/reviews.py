@@ -24,8 +24,8 @@ _HANDS: list[dict[str, Decision]] = [
     {_SECOND: "unsure"},
     {_SECOND: "incorrect"},
     {_FIRST: "correct", _SECOND: "correct"},
-    *({reviewer: "correct"} for reviewer in [_FIRST] * 9 + [_SECOND] * 6),
 ]
+_HANDS += [{reviewer: "correct"} for reviewer in [_FIRST] * 9 + [_SECOND] * 6]
 
 
 def review_week(database: Database, conversations: set[str], now: Micros) -> int:
