@@ -14,7 +14,7 @@ from toolwitness.store.rows import SELECT_FINDING, decode_finding
 HEAD_BYTES = 64 * 1024
 
 # What may be read whole, beyond the heads. An object takes about as long to read as this many bytes of plain text.
-_BYTES_PER_OBJECT = 600
+_BYTES_PER_OBJECT = 1000
 _BUDGET_OF_NAMED = MAX_EVENT_BYTES
 _BUDGET_OF_OTHERS = 4 * 1024 * 1024
 _RESULT_BYTES = 1024 * 1024  # only the start of a result is ever shown
@@ -110,14 +110,18 @@ def _select(
 
 
 def _affordable(glimpses: Collection[Glimpse], named: Collection[str]) -> list[tuple[str, str]]:
-    """The named ones first; then the latest, since a later history repeats the earlier ones."""
-    chosen, spent = [], 0
+    """The named ones first; then the latest, since a later history repeats the earlier ones.
+
+    Where none is named, one history may be as large as a named one.
+    """
+    chosen: list[tuple[str, str]] = []
+    spent = 0
     rank = {name: place for place, name in enumerate(named)}
     for glimpse in sorted(glimpses, key=lambda each: (rank.get(each.id, len(rank)), -each.number)):
         if glimpse.record or (glimpse.type == "tool.result" and glimpse.size > _RESULT_BYTES):
             continue
         cost = glimpse.size + glimpse.objects * _BYTES_PER_OBJECT * (glimpse.type != "tool.result")
-        if spent + cost <= (_BUDGET_OF_NAMED if glimpse.id in rank else _BUDGET_OF_OTHERS):
+        if spent + cost <= (_BUDGET_OF_NAMED if glimpse.id in rank or not (named or chosen) else _BUDGET_OF_OTHERS):
             spent += cost
             chosen.append((glimpse.id, glimpse.digest))
     return chosen

@@ -2,6 +2,7 @@
 
 import re
 from http import HTTPStatus
+from typing import Any
 
 from aiohttp import web
 
@@ -39,7 +40,7 @@ async def get_conversation(desk: Desk, request: web.Request) -> web.Response:
         verdicts = dict.fromkeys(VERDICTS, 0)
         for (verdict, _, _), count in count_findings(database, FindingFilter(conversations=[name])).items():
             verdicts[verdict] += count
-        values = {"name": name, "window": window, "start": start, "length": EVENTS_PER_PAGE}
+        values: dict[str, Any] = {"name": name, "window": window, "start": start, "length": EVENTS_PER_PAGE}
         return render(request, "conversation.html", entries=entries, verdicts=verdicts, **values)
 
     return await desk.ask(page)

@@ -84,11 +84,12 @@ class Case:
 def repair_panels(repair: StoredRepair) -> Iterator[Panel]:
     """What `toolwitness repair` would change in this history."""
     for edit in repair.edits[:_EDITS_SHOWN]:
-        sides = passages.changed(edit.get("before"), edit.get("after"))
         title = f"{edit['action'].replace('_', ' ').capitalize()} at {edit['path']}"
-        yield Panel(title, excerpt(edit["detail"], 500), [side for side in sides if side.spans])
+        yield Panel(title, excerpt(edit["detail"], 500))
     if (more := len(repair.edits) - _EDITS_SHOWN) > 0:
         yield Panel(f"And {more:,} more", "The command toolwitness repair lists them all.")
+    if repair.patch:
+        yield Panel("The exact change", passages=[passage("JSON Patch", repair.patch)])
     for left in repair.unmended[:_EDITS_SHOWN]:
         yield Panel(f"Not mended: {left['reason']} at {left['path']}", excerpt(left["why"], 500))
     for warning in repair.warnings[:_EDITS_SHOWN]:
@@ -207,7 +208,7 @@ def _response(case: Case) -> Iterator[Panel]:
 
 
 def _recovery(case: Case) -> Iterator[Panel]:
-    sides = []
+    sides: list[Passage] = []
     for label, reading in zip(("The retry", "The call that failed"), case.readings, strict=False):
         if reading.event and (exchange := reading.exchange):
             route = reading.event.model_dump(include={"url", "gateway", "status", "partial_output"}, exclude_none=True)

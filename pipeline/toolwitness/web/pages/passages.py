@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import orjson
 
 from toolwitness.checks.citation import normalised
+from toolwitness.events.values import as_text
 
 SHOWN_CHARS = 3000
 
@@ -40,7 +41,7 @@ def passage(label: str, value: Any, note: str = "") -> Passage:
         return Passage(label, [], "not recorded")
     text = readable(value)
     if len(text) > SHOWN_CHARS and not note:
-        note = f"the first {SHOWN_CHARS:,} of {len(text):,} characters"
+        note = f"start of {len(text):,} characters"
     return Passage(label, [Span(_start(text, SHOWN_CHARS))], note)
 
 
@@ -48,7 +49,8 @@ def changed(before: Any, after: Any) -> list[Passage]:
     """Both sides, with what lies between their common start and end marked."""
     if before is None or after is None:
         return [passage("Before", before), passage("After", after)]
-    old, new = readable(before), readable(after)
+    # Beside raw text, indentation of our own would look like a change.
+    old, new = map(as_text if isinstance(before, str) or isinstance(after, str) else readable, (before, after))
     start = _common(old, new)
     end = _common(old[start:][::-1], new[start:][::-1])
     return [
@@ -90,8 +92,8 @@ def quote_in(source: str, quote: str) -> list[Passage]:
     ours, theirs = _compared(sought.split(" "), near.split(" "))
     ours.append(Span("…" * (sought != wanted)))
     return [
-        Passage("The draft quotes", ours, "words that the source lacks are underlined"),
-        Passage("The nearest passage in the source", theirs, f"{note}; shared words are highlighted"),
+        Passage("The draft quotes", ours, "differences underlined"),
+        Passage("Nearest passage", theirs, note),
     ]
 
 

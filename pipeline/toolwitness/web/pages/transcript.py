@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from toolwitness.dialects import result_text
 from toolwitness.dialects.fields import decoded, mapping
-from toolwitness.dialects.shape import Block, Call, Exchange, Part, Result, Role, spell
+from toolwitness.dialects.shape import Block, Call, Exchange, Part, Path, Result, Role, spell
 from toolwitness.dialects.summaries import content_of, exchange_of, parts_of, summarise_exchange
 from toolwitness.events.models import Event, HistorySnapshot, ModelCall, ToolCall, ToolResult
 from toolwitness.events.summaries import cut, summarise
@@ -38,7 +38,7 @@ _TITLES = {
 
 @dataclass(slots=True)
 class Entry:
-    kind: Literal["user", "assistant", "system", "tool", "call", "result", "event", "gap"]
+    kind: Literal["user", "assistant", "system", "tool", "block", "call", "result", "event", "gap"]
     title: str
     text: str = ""
     label: str = ""  # a call's id, or a block's type
@@ -79,17 +79,20 @@ class Subject:
         self.finding = finding
         self._ids = {finding.subject, re.sub(r"#\d+$", "", finding.subject)}
         self._kinds = _PARTS_JUDGED.get(finding.check, ())
-        self._paths = [path for name in _PATHS if isinstance(path := finding.evidence.get(name), str)]
+        self._paths = [_steps(path) for name in _PATHS if isinstance(path := finding.evidence.get(name), str)]
 
     def is_part(self, event: str, part: Part) -> bool:
         if event not in self.finding.events:
             return False
         named = not isinstance(part, Block) and isinstance(part, self._kinds) and part.id in self._ids
         if self._paths and part.path and event == self.finding.events[0]:
-            path = spell(part.path)
-            at_path = any(path == each or path.startswith((f"{each}.", f"{each}[")) for each in self._paths)
+            at_path = any(part.path[: len(path)] == path for path in self._paths)
             return at_path or (named and self.finding.reason.startswith("duplicate"))
         return named
+
+
+def _steps(spelled: str) -> Path:
+    return tuple(int(step) if step.isdecimal() else step for step in re.findall(r"[^.\[\]]+", spelled))
 
 
 def entry_of(role: Role, part: Part) -> Entry:
@@ -101,7 +104,7 @@ def entry_of(role: Role, part: Part) -> Entry:
     elif part.kind == "text":
         entry = Entry(role, role.capitalize(), _shown(content_of(part)))
     else:
-        entry = Entry(role, role.capitalize(), "" if part.kind == "media" else _shown(part.raw), cut(part.type))
+        entry = Entry("block", role.capitalize(), "" if part.kind == "media" else _shown(part.raw), cut(part.type))
     entry.path = spell(part.path)
     return entry
 
@@ -198,12 +201,23 @@ def _key(event: Event, role: str, part: Part, uses: Counter[tuple[object, ...]])
     if isinstance(part, Call):
         what: tuple[object, ...] = ("call", part.id, part.tool, as_text(decoded(part.arguments)))
     elif isinstance(part, Result):
-        what = ("result", part.id, part.text)
+        what = ("result", part.id, _unwrapped(part.text))
     else:
         what = (role, as_text(content_of(part)))
     key = (event.thread or event.agent, *what)
     uses[key] += 1
     return (*key, uses[key])
+
+
+def _unwrapped(text: str | None) -> str | None:
+    """Gemini takes only objects as results, so a history has `{"output": …}` where the tool gave text."""
+    if (
+        text
+        and text.startswith(('{"output":', '{"result":', '{"content":'))
+        and len(fields := mapping(decoded(text))) == 1
+    ):
+        return as_text(*fields.values())
+    return text
 
 
 def _shown(value: Any) -> str:
