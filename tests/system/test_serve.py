@@ -1,45 +1,26 @@
 """`toolwitness serve` as a real process, with its embedded store."""
 
 import json
-import re
 import signal
 import socket
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+from contextlib import closing
 from http.client import HTTPConnection
 from urllib.request import urlopen
 
 import pytest
 
 from tests.cli.invoke import call, result, run, run_json, write
+from tests.system.serving import COMMAND, post, serve
 from toolwitness.store.database import connect
 
 pytestmark = pytest.mark.system
-
-COMMAND = [sys.executable, "-m", "toolwitness"]
 
 
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@contextmanager
-def serve():
-    with subprocess.Popen([*COMMAND, "serve", "--port", "0"], stderr=subprocess.PIPE, text=True) as process:
-        try:
-            line = process.stderr.readline()
-            assert "Listening on http://127.0.0.1:" in line
-            process.port = int(re.search(r":(\d+)/?$", line)[1])
-            yield process
-        finally:
-            process.kill()
-
-
-def post(process, *events):
-    with urlopen(f"http://127.0.0.1:{process.port}/v1/events", json.dumps(events).encode(), 60) as response:
-        assert json.load(response)["accepted"] == len(events)
 
 
 def refusal(*arguments):

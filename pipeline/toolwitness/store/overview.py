@@ -1,7 +1,7 @@
 """The figures of the overview page."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from toolwitness.events.models import Verdict
 from toolwitness.events.times import SECOND, Micros
@@ -28,28 +28,27 @@ def extent(database: Database) -> tuple[Micros, Micros] | None:
 
 
 def overview(database: Database, wanted: FindingFilter, step: Micros) -> Overview:
-    figures = Overview()
+    """In one pass, since merging the findings' revisions is most of the cost. Only blocks are joined to reviews."""
     condition, parameters = wanted.to_sql()
-    seconds = step // SECOND
     query = f"""
-        SELECT verdict, `check`, reason, intDiv(toUnixTimestamp(time), {seconds:d}) AS step, agent, count()
-        FROM findings WHERE {condition} GROUP BY ALL"""
-    for verdict, check, reason, number, agent, count in database.rows(query, parameters):
+        SELECT f.verdict, `check`, f.reason, step, agent, generic_tool, outcome, sum(findings), min(oldest)
+        FROM (
+            SELECT verdict, `check`, reason, intDiv(toUnixTimestamp(time), {step // SECOND:d}) AS step, agent,
+                if({IS_GENERIC}, tool, NULL) AS generic_tool, if(verdict = 'blocked', id, '') AS block,
+                count() AS findings, toUnixTimestamp64Micro(min(time)) AS oldest
+            FROM findings WHERE {condition} GROUP BY ALL
+        ) AS f
+        LEFT JOIN review_outcomes AS r ON f.block = r.finding AND f.verdict = r.verdict AND f.reason = r.reason
+        GROUP BY ALL"""
+    figures = Overview()
+    for verdict, check, reason, number, agent, generic_tool, outcome, count, oldest in database.rows(query, parameters):
         figures.tally[verdict, check, reason] += count
         figures.over_time[verdict, number * step] += count
         figures.agents.add(agent)
-
-    query = f"SELECT tool, count() FROM findings WHERE {condition} AND {IS_GENERIC} GROUP BY tool"
-    figures.generic.update(dict(database.rows(query, parameters)))
-
-    condition, parameters = replace(wanted, verdicts=["blocked"]).to_sql()
-    query = f"""
-        SELECT `check`, f.reason, outcome, count(), toUnixTimestamp64Micro(min(time))
-        FROM (SELECT id, `check`, verdict, reason, time FROM findings WHERE {condition}) AS f
-        LEFT JOIN review_outcomes AS r ON f.id = r.finding AND f.verdict = r.verdict AND f.reason = r.reason
-        GROUP BY ALL"""
-    for check, reason, outcome, count, oldest in database.rows(query, parameters):
-        figures.reviewed[check, reason][outcome or "unreviewed"] = count
-        if not outcome:
-            figures.oldest_unreviewed = min(oldest, figures.oldest_unreviewed or oldest)
+        if generic_tool is not None:
+            figures.generic[generic_tool] += count
+        if verdict == "blocked":
+            figures.reviewed[check, reason][outcome or "unreviewed"] += count
+            if not outcome:
+                figures.oldest_unreviewed = min(oldest, figures.oldest_unreviewed or oldest)
     return figures

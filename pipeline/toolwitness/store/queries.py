@@ -16,7 +16,8 @@ from toolwitness.store.rows import SELECT_FINDING, SELECT_RECORD, decode_finding
 Tally: TypeAlias = Counter[tuple[Verdict, str, str]]  # by verdict, check and reason
 ReviewState: TypeAlias = ReviewOutcome | Literal["unreviewed"]  # stale reviews do not count
 
-IS_GENERIC = "`check` IN ('reduction', 'size') AND JSONExtractBool(evidence, 'generic')"
+# Several times cheaper than parsing, and as exact: within a string of the evidence, a quote is escaped.
+IS_GENERIC = """position(evidence, '"generic":true') > 0"""
 
 _NAMES_PER_QUERY = 5000
 _ID_LENGTH = 32
