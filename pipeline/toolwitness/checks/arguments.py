@@ -1,6 +1,7 @@
 """`arguments`: a call's arguments are whole, and nobody ran a guess."""
 
-from toolwitness.checks.outcome import Outcome, ranked, sighted
+from toolwitness.checks.facts import Origin
+from toolwitness.checks.outcome import Outcome, ranked, sighted, thread_evidence
 from toolwitness.checks.policy import Policy
 from toolwitness.checks.subjects import Use
 
@@ -8,11 +9,22 @@ from toolwitness.checks.subjects import Use
 def judge(use: Use, policy: Policy) -> Outcome | None:
     if use.called is None:
         return None
+    outcome = _outcome(use, use.called)
+    # Where the call stands, so that the `broken_calls` view can tell which call came next.
+    outcome.evidence |= thread_evidence(use.thread.name, outcome.origin)
+    if use.round and use.round.name is not None:
+        outcome.evidence["round"] = use.round.name
+    if (seq := outcome.origin.order[1]) > 0:
+        outcome.evidence["seq"] = seq
+    return outcome
+
+
+def _outcome(use: Use, called: Origin) -> Outcome:
     if not use.faults or not (reasons := ranked("arguments", use.faults)):
         if use.arguments_seen:
-            return Outcome("valid_arguments", use.called, (), {})
+            return Outcome("valid_arguments", called, (), {})
         message = f"A logger cut or redacted the arguments of call {use.label}, so they could not be checked."
-        return Outcome("arguments_not_captured", use.called, (), {}, message)
+        return Outcome("arguments_not_captured", called, (), {}, message)
     sighting = use.faults[reasons[0]]
     success = next((result.origin for result in use.results if not result.is_error), None)
     if success and "invalid_arguments" in reasons:

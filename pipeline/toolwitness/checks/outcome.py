@@ -28,6 +28,11 @@ def ranked(check: str, reasons: Any) -> list[str]:
     return [reason for reason in CHECKS[check].reasons if reason in reasons]
 
 
+def thread_evidence(thread: str, origin: Origin) -> dict[str, Any]:
+    """What the views need to tell one thread's call from another's; nothing for the agent's own thread."""
+    return {} if thread == (origin.agent or "") else {"thread": thread}
+
+
 def sighted(reasons: list[str], sighting: Sighting, thread: Thread) -> Outcome:
     """The block that a sighting shows, under the first of its reasons."""
     return Outcome(

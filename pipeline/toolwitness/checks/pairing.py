@@ -1,11 +1,25 @@
 """`pairing`: every call has one result, and every result a call."""
 
-from toolwitness.checks.outcome import Outcome, ranked, sighted
+from toolwitness.checks.outcome import Outcome, ranked, sighted, thread_evidence
 from toolwitness.checks.policy import Policy
 from toolwitness.checks.subjects import Sighting, Use
 
 
 def judge(use: Use, policy: Policy) -> Outcome | None:
+    outcome = _outcome(use)
+    if outcome and (answer := _answer(use)):
+        outcome.evidence |= {"answer": answer} | thread_evidence(use.thread.name, outcome.origin)
+    return outcome
+
+
+def _answer(use: Use) -> str | None:
+    """How the call ended. A result that only a history shows says nothing: most dialects have no error flag."""
+    if use.results:
+        return "error" if all(result.is_error for result in use.results) else "ok"
+    return "added" if use.added and not use.first_shown else None
+
+
+def _outcome(use: Use) -> Outcome | None:
     if use.faults and (reasons := ranked("pairing", use.faults)):
         return _fault(use, reasons)
     shown = use.first_shown

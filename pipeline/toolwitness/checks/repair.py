@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from toolwitness.checks.artifacts import is_only_trace
 from toolwitness.checks.facts import Origin, RepairFact
-from toolwitness.checks.outcome import Outcome
+from toolwitness.checks.outcome import Outcome, thread_evidence
 from toolwitness.checks.pairs import pair_history
 from toolwitness.checks.policy import Policy
 from toolwitness.checks.subjects import Repair
@@ -35,6 +35,7 @@ def judge(repair: Repair, policy: Policy) -> Outcome:
     fact = repair.fact
     reason, detail = fact.reason, fact.detail
     evidence = {"action": fact.action} | ({"call": repair.call} if repair.call else {}) | fact.evidence
+    evidence |= thread_evidence(fact.origin.thread, fact.origin)
     if repair.answered and reason == "fabricated_result":
         evidence["also"] = ["already_answered"]
     elif repair.answered:

@@ -28,6 +28,10 @@ def judge(use: Use, policy: Policy) -> Outcome | None:
         evidence |= {"marker": weight.marker.text, "reducer": weight.marker.producer, "generic": True}
         if weight.marker.tokens is not None:
             evidence |= {"tokens": weight.marker.tokens, "counted_by": "marker"}
+        # A count of text that was already cut is no count of the original.
+        already_cut = weight.marker.tokens is None and weight.measure and weight.measure.marker
+        counts = {"tokens_before": None if already_cut else evidence.get("tokens"), "tokens_after": weight.delivered}
+        evidence |= {name: count for name, count in counts.items() if count}
         message = f"The result of {use.label} was cut for size by {weight.marker.producer}: “{weight.marker.text}”."
         return _overflow("single_result_overflow", use, round_, evidence, message)
     if weight.overflows(cap):
