@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Literal, TypeAlias
 
 from toolwitness.audit.conversation import Conversation
 from toolwitness.audit.log import Log, Revision, Standing
 from toolwitness.events.times import HOUR, Micros
 from toolwitness.findings.finding import Finding
+
+Occasion: TypeAlias = Literal["intake", "import", "replay"]
 
 
 class Account:
@@ -35,7 +38,7 @@ class Account:
             self._strays.append(other)
         self._stored[revision.finding.id] = revision
 
-    def revise(self, now: Micros, *, live: bool) -> list[Revision]:
+    def revise(self, now: Micros, occasion: Occasion) -> list[Revision]:
         """Judge, and return what differs from the store. After a crash, that is taken to be everything."""
         afresh, findings = self.conversation.judge(self.settled_until)
         version = self._version
@@ -49,7 +52,13 @@ class Account:
                 if old:
                     gone.add(name)
                 continue
-            new = Revision(finding, version, policy, now, live)
+            new = Revision(
+                finding,
+                version,
+                policy,
+                now,
+                occasion == "intake" or (occasion == "import" and _is_fresh(finding, now)),
+            )
             if old:
                 gone.discard(name)
                 if trusted and old.finding == finding and old.policy == policy:
@@ -88,6 +97,11 @@ def load(log: Log, accounts: Mapping[str, Account]) -> None:
         hours.add(record.time // HOUR)
     for revision in log.revisions(accounts, hours):
         accounts[revision.finding.conversation].remember(revision)
+
+
+def _is_fresh(finding: Finding, now: Micros) -> bool:
+    """Importing the last hour's events is a way of running live. Other input may only have borrowed its time."""
+    return finding.time > now - HOUR and "source" not in finding.evidence
 
 
 def _withdrawal(old: Revision, version: int) -> Revision:

@@ -131,7 +131,7 @@ class Auditor:
             conversation, standing = account.conversation, account.standing
             if clocks and (clock := clocks.get(self._lane_of(name))) is not None:
                 account.settled_until = max(account.settled_until, clock - conversation.policy.wait)
-            changes = account.revise(now, live=not imported)
+            changes = account.revise(now, "import" if imported else "intake")
             revisions += changes
             unchanged = (standing.events, standing.deadline) == (conversation.events, conversation.deadline)
             if changes or not unchanged or not standing.judged:

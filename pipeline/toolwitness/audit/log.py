@@ -32,7 +32,7 @@ class Revision:
     version: int
     policy: str
     judged_at: Micros  # when it got this verdict and reason
-    live: bool  # it got them as events flowed in, not from an import or a replay
+    live: bool  # it got them as events flowed in, not from old files or a replay
     withdrawn: bool = False
     was_flagged: bool = False  # it replaces a blocked or unobservable finding; not stored
 

@@ -43,7 +43,7 @@ class Replay:
             now, revisions, moved = self._clock(), [], []
             for name, account in accounts.items():
                 stored = account.findings()
-                changes = account.revise(now, live=False)
+                changes = account.revise(now, "replay")
                 differences += _differences(stored, account.findings())
                 if changes or not standings[name].judged or standings[name].policy != account.conversation.policy.id:
                     # Under a new epoch every finding is written, so that none is left for an older writer to replace.

@@ -102,7 +102,7 @@ SELECT id, conversation, `check`, subject, verdict, reason, enforced, resolved, 
     message, action, events, evidence, caused_by, judged_at, policy, live
 FROM stored_findings FINAL
 WHERE NOT withdrawn
-COMMENT 'Every finding once, as it stands now. evidence is JSON; live is false for verdicts of an import or a replay.';
+COMMENT 'Every finding once, as it stands now. evidence is JSON; live is false for verdicts from importing old files or from a replay.';
 
 CREATE VIEW IF NOT EXISTS policies AS
 SELECT id, settings

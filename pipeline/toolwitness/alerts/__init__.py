@@ -1,0 +1,1 @@
+"""Spike rules, and telling someone."""
