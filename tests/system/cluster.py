@@ -87,8 +87,7 @@ class Cluster:
             init = toolwitness("init", *self._kafka, *self._outputs, f"--partitions={PARTITIONS}", cwd=self.folder)
             assert init.returncode == 0, init.stderr
             self.database = self._cleanup.enter_context(closing(connect(self.store.url, create=False)))
-            self.serve = self._launch("serve", [*TOOLWITNESS, "serve"])
-            self.until(self.serve.ready, "serve to be ready")
+            self.serve = self.add_serve()
             topics = self._admin.list_topics(timeout=PATIENCE).topics
             self._sizes = {name: len(topic.partitions) for name, topic in topics.items()}
             self._cleanup = self._cleanup.pop_all()
@@ -98,6 +97,11 @@ class Cluster:
         self._cleanup.close()
         for service in self._services:  # pytest shows it if the test failed
             print(f"--- {service.name}\n{service.log.read_text()[-3000:]}", file=sys.stderr)
+
+    def add_serve(self, *flags):
+        serve = self._launch(f"serve-{len(self._services)}", [*TOOLWITNESS, "serve", *flags])
+        self.until(serve.ready, "serve to be ready")
+        return serve
 
     def add_worker(self, *, poll_interval=300, launcher=TOOLWITNESS):
         """Returns once it owns partitions."""

@@ -105,7 +105,7 @@ def _faults_of_making(use: Use, reduction: Reduction) -> Iterator[tuple[str, str
         if result.is_json and reduction.broken_json:
             yield "broken_json", "starts as JSON but does not parse, though the original did"
     if result and result.count_error and result.tokens is None:
-        yield "reduced_without_count", f"was cut although counting had failed: {result.count_error}"
+        yield "reduced_without_count", f"was cut although counting had failed: {result.count_error.rstrip('.')}"
     if len(reduction.notice_lacks) == len(Notice.model_fields):
         yield "silent_reduction", "came with no notice"
     elif reduction.notice_lacks:

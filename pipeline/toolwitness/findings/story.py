@@ -41,6 +41,15 @@ _PHRASES = {
     "partial_output_unknown": "a retry that may have kept half a stream",
     "retried_call_not_seen": "a retry of a call that was not recorded",
     "restarted_whole": "a retry",
+    "substituted": "a citation that stood in for another ({subject})",
+    "source_unreachable": "a source that could not be reached for {subject}",
+    "citation_not_found": "a citation that was not found ({subject})",
+    "quote_mismatch": "a quote that is not in {subject}",
+    "published_blocked_citation": "the publication of draft {subject}",
+    "published_unverified": "the publication of draft {subject}",
+    "regenerated_without_cause": "the regeneration of draft {subject}",
+    "stopped_by_gate": "the stopping of draft {subject}",
+    "held": "the holding of draft {subject}",
     "completed": "a call that the provider answered",
 }
 

@@ -73,6 +73,6 @@ def _templates() -> Environment:
         "rfc3339": to_rfc3339,
         "moment": moment,
         "span": span,
-        "words": lambda name: name.replace("_", " ").capitalize(),
+        "words": lambda name: name.replace("_", " ").capitalize().replace(" json", " JSON"),
     }
     return templates
