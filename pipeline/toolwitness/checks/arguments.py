@@ -14,7 +14,7 @@ def judge(use: Use, policy: Policy) -> Outcome | None:
     outcome.evidence |= thread_evidence(use.thread.name, outcome.origin)
     if use.round and use.round.name is not None:
         outcome.evidence["round"] = use.round.name
-    if (seq := outcome.origin.order[1]) > 0:
+    if seq := outcome.origin.order[1]:
         outcome.evidence["seq"] = seq
     return outcome
 

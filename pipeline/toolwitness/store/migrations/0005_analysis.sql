@@ -55,7 +55,8 @@ WITH
             if(`check` = 'repair', JSONExtractString(evidence, 'call'), subject) AS label,
             anyIf((id, time, judged_at, live, toString(f.agent), toString(f.tool), toString(verdict), toString(reason)),
                 `check` = 'arguments') AS shown,
-            anyIf((time, JSONExtractInt(evidence, 'seq'), events[1]), `check` = 'arguments') AS place,
+            anyIf((time, JSONExtractInt(evidence, 'seq'), toUInt64OrZero(events[1]), events[1]),
+                `check` = 'arguments') AS place,
             anyIf(JSONExtractString(evidence, 'round'), `check` = 'arguments') AS round_name,
             anyIf(JSONExtractString(evidence, 'answer'), `check` = 'pairing') AS answer,
             countIf(reason = 'arguments_invented') > 0 AS invented,
@@ -74,11 +75,13 @@ WITH
         SELECT conversation,
             groupArrayIf((shown, label, answer, invented, added_without_error), broken) AS faulty,
             min(place) AS start,
+            -- One stored history can show many rounds at once, in an order that findings do not keep.
+            any(round_name) = '' AND count() > 1 AS unordered,
             argMin(multiIf(broken OR answer = 'error', 'error', answer = 'ok', 'ok', 'unknown'), (place, label)) AS first,
             leadInFrame(first, 1, 'no_next_call') OVER (PARTITION BY conversation, thread, shown.6 AS called_tool
                 ORDER BY start ROWS BETWEEN CURRENT ROW AND 1 FOLLOWING) AS next
         FROM calls
-        GROUP BY conversation, thread, called_tool, (round_name, if(round_name = '', place.3, ''))
+        GROUP BY conversation, thread, called_tool, (round_name, if(round_name = '', place.4, ''))
     )
 SELECT call.1.1 AS finding, conversation, call.2 AS subject, call.1.2 AS time, call.1.3 AS judged_at, call.1.4 AS live,
     call.1.5 AS agent, call.1.6 AS tool, call.1.7 AS verdict, call.1.8 AS reason,
@@ -86,7 +89,10 @@ SELECT call.1.1 AS finding, conversation, call.2 AS subject, call.1.2 AS time, c
         call.4 OR call.3 = 'ok', 'guessed',
         call.3 = 'error' OR (call.3 = 'added' AND NOT call.5), 'marked',
         'neither') AS handling,
-    multiIf(handling = 'marked', next, handling = 'guessed' AND call.3 IN ('ok', 'error'), call.3, 'unknown') AS outcome
+    multiIf(
+        handling = 'marked' AND NOT unordered, next,
+        handling = 'guessed' AND call.3 IN ('ok', 'error'), call.3,
+        'unknown') AS outcome
 FROM rounds
 ARRAY JOIN faulty AS call
 COMMENT 'Each call with broken arguments. handling: marked (answered with an error), guessed (run all the same) or neither. outcome: ok, error or unknown, of the guessed call itself or, once marked, of the next call to that tool in its thread, else no_next_call.';
