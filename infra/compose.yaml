@@ -101,6 +101,8 @@ services:
       <<: *writer
       TOOLWITNESS_REVIEWER_TOKENS: ${TOOLWITNESS_REVIEWER_TOKENS:?set it in infra/.env}
       TOOLWITNESS_PUBLIC_URL: ${TOOLWITNESS_PUBLIC_URL:-}
+      TOOLWITNESS_ALERT_WEBHOOK: ${TOOLWITNESS_ALERT_WEBHOOK:-}
+      TOOLWITNESS_ALERTMANAGER: ${TOOLWITNESS_ALERTMANAGER:-}
       TOOLWITNESS_INGEST_TOKEN: ${TOOLWITNESS_INGEST_TOKEN:?set it in infra/.env}
     ports: ["127.0.0.1:4318:4318"]
     depends_on: *initialised
@@ -126,11 +128,13 @@ services:
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
       GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/toolwitness-overview.json
       GF_NEWS_NEWS_FEED_ENABLED: "false"
     ports: ["127.0.0.1:3000:3000"]
     volumes:
       - grafana:/var/lib/grafana
       - ../dashboards/provisioning:/etc/grafana/provisioning:ro
+      - ../dashboards/json:/etc/grafana/dashboards:ro
     depends_on: *initialised
     healthcheck:
       <<: *probe

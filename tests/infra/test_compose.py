@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[2]
 INFRA = ROOT / "infra"
 EXAMPLE = INFRA / ".env.example"
 SECRETS = {name: f"secret-{n}" for n, name in enumerate(re.findall(r"^(\w+)=", EXAMPLE.read_text(), re.MULTILINE))}
+RECEIVERS = ("TOOLWITNESS_ALERT_WEBHOOK", "TOOLWITNESS_ALERTMANAGER")
 OURS = ("init", "serve", "worker")
 
 
@@ -29,7 +30,7 @@ def compose(request, tmp_path):
 
     def config(variables):
         (tmp_path / "env").write_text("".join(f"{name}={value}\n" for name, value in variables.items()))
-        unset = [f"-u{name}" for name in [*SECRETS, "WORKERS"]]
+        unset = [f"-u{name}" for name in [*SECRETS, *RECEIVERS, "WORKERS"]]
         files = ["--env-file", tmp_path / "env", "--file", INFRA / "compose.yaml"]
         command = ["env", *unset, *program, *files, "config", "--format=json"]
         return subprocess.run(command, capture_output=True, text=True)
@@ -111,7 +112,26 @@ def test_our_commands_parse_and_are_probed_where_they_listen(services, name):
 
 def test_every_mounted_file_exists(services):
     mounts = [mount for service in services.values() for mount in service.get("volumes", []) if mount["type"] == "bind"]
-    assert [(Path(mount["source"]).exists(), mount["read_only"]) for mount in mounts] == [(True, True)] * 3
+    assert [(Path(mount["source"]).exists(), mount["read_only"]) for mount in mounts] == [(True, True)] * 4
+
+
+def test_grafana_finds_the_dashboards_and_the_alert_rules(services):
+    mounted = {mount["target"]: Path(mount["source"]) for mount in services["grafana"]["volumes"]}
+    provisioning = mounted["/etc/grafana/provisioning"]
+    [provider] = yaml.safe_load((provisioning / "dashboards/toolwitness.yaml").read_text())["providers"]
+    assert len(list(mounted[provider["options"]["path"]].glob("*.json"))) == 6
+    home = Path(services["grafana"]["environment"]["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"])
+    assert (mounted[str(home.parent)] / home.name).exists()
+    assert json.loads((provisioning / "alerting/toolwitness.json").read_text())["groups"][0]["rules"]
+
+
+@pytest.mark.parametrize("name", RECEIVERS)
+def test_serve_takes_an_optional_receiver_of_alerts(compose, services, name):
+    assert services["serve"]["environment"][name] == ""
+    given = json.loads(compose(SECRETS | {name: "http://127.0.0.1:9"}).stdout)["services"]
+    assert {key: each["environment"][name] for key, each in given.items() if name in each["environment"]} == {
+        "serve": "http://127.0.0.1:9"
+    }
 
 
 def test_grafana_reads_the_workers_database_as_the_reader(services):

@@ -1,0 +1,42 @@
+from grafana_foundation_sdk.builders.dashboard import Panel
+from grafana_foundation_sdk.models.dashboard import Dashboard
+
+from dashboards.generator import panels
+from dashboards.generator.board import TAG, board
+from dashboards.generator.queries import AGENT, SHARES, findings, over_time
+
+
+def _firing_alerts() -> Panel:
+    states = {"firing": True, "error": True, "pending": False, "noData": False, "normal": False}
+    return (
+        Panel()
+        .type("alertlist")
+        .title("Firing alerts")
+        .description("The provisioned rules as they stand now, whatever the time range, agent and tool.")
+        .options({"alertInstanceLabelFilter": f'{{source="{TAG}"}}', "stateFilter": states, "maxItems": 20})
+        .span(8)
+        .height(4)
+    )
+
+
+def build() -> Dashboard:
+    return board(
+        "overview",
+        "Overview",
+        "What was blocked, what passed, and what could not be judged.",
+        panels.verdict_figures(
+            "Findings", "Each share is of all findings, so the three add up to 100%.", findings(), span=16
+        ),
+        _firing_alerts(),
+        panels.verdict_bars("Findings over time", "By the time of the first event that shows each.", findings()),
+        panels.lines(
+            "Shares over time",
+            "Each verdict's share of all findings. Click a name in the legend to see it alone.",
+            over_time(SHARES, findings()),
+            unit=panels.SHARE,
+        ),
+        panels.verdicts_by("By check", "Click a count for its findings.", "check", "`check` AS `Check`", findings()),
+        panels.verdicts_by("By agent", "Click a count for its findings.", "agent", AGENT, findings()),
+        panels.reasons("Why steps were blocked", "The most frequent first.", findings("verdict = 'blocked'"), span=24),
+        panels.latest("Latest blocks", "Of every check.", findings("verdict = 'blocked'")),
+    )

@@ -1,0 +1,89 @@
+"""The ClickHouse plugin's queries, and the SQL that the dashboards share."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from grafana_foundation_sdk.cog.builder import Builder
+from grafana_foundation_sdk.cog.variants import Dataquery
+from grafana_foundation_sdk.models.common import DataSourceRef
+
+from toolwitness.findings.finding import VERDICTS
+from toolwitness.web.pages.selection import NONE
+
+DATASOURCE = DataSourceRef(type_val="grafana-clickhouse-datasource", uid="toolwitness")
+ALL = "all"
+
+
+@dataclass(frozen=True)
+class Target(Dataquery, Builder[Dataquery]):
+    """A query model that the SDK has no builder for."""
+
+    model: dict[str, object]
+
+    def build(self) -> Self:
+        return self
+
+    def to_json(self) -> dict[str, object]:
+        return self.model
+
+
+def one_line(sql: str) -> str:
+    return " ".join(line.strip() for line in sql.strip().splitlines())
+
+
+def sql_target(sql: str, *, over_time: bool = False) -> Target:
+    shape = {"queryType": "timeseries", "format": 0} if over_time else {"queryType": "table", "format": 1}
+    editor = {"editorType": "sql", "pluginVersion": "4.20.0"}
+    return Target({"refId": "A", "datasource": DATASOURCE, "rawSql": sql, **editor, **shape})
+
+
+def shown(column: str) -> str:
+    """An agent or tool as the review pages spell it, so that a link from an absent one finds its findings."""
+    return f"if({column} = '', '{NONE}', {column})"
+
+
+def options(column: str, source: str) -> str:
+    """A variable's values, then its labels.
+
+    A value is `x` and the name in hex. Grafana would take a name such as `All` or `$__all` for its own, and drop ''.
+    """
+    return f"SELECT concat('x', hex({column})) AS value, {shown(column)} AS label FROM {source} ORDER BY label"
+
+
+def chosen(column: str) -> str:
+    """The condition for the variable of the same name.
+
+    Grafana's `singlequote` and `sqlstring` leave backslashes alone, so a value can end their string early.
+    `percentencode` lets neither a quote, a backslash nor a macro's `$` through, whatever the address holds.
+    """
+    values = f"'${{{column}:percentencode}}'"
+    names = f"arrayMap(v -> unhex(substring(v, 2)), extractAll(decodeURLComponent({values}), 'x[0-9A-F]*'))"
+    return f"({values} = '{ALL}' OR has({names}, {column}))"
+
+
+CHOSEN = f"{chosen('agent')} AND {chosen('tool')}"
+IN_VIEW = f"$__timeFilter(time) AND {CHOSEN}"
+BY_VERDICT = ", ".join(f"countIf(verdict = '{verdict}') AS {verdict}" for verdict in VERDICTS)
+# Always all three and of all findings, so that unobservable is never part of another verdict's share.
+SHARES = ", ".join(f"countIf(verdict = '{each}') / nullIf(count(), 0) AS `{each} share`" for each in VERDICTS)
+AGENT, TOOL = f"{shown('agent')} AS Agent", f"{shown('tool')} AS Tool"
+
+
+def findings(condition: str = "", view: str = "findings") -> str:
+    """What follows FROM, for the rows in the dashboard's time range and variables."""
+    return f"{view} WHERE {condition} AND {IN_VIEW}" if condition else f"{view} WHERE {IN_VIEW}"
+
+
+def over_time(columns: str, source: str, time: str = "time") -> str:
+    # Not `AS time`: in ClickHouse the alias would replace the column in the time filter too.
+    return f"SELECT $__timeInterval({time}) AS bucket, {columns} FROM {source} GROUP BY bucket ORDER BY bucket"
+
+
+def counts_over_time(series: str, source: str, time: str = "time") -> str:
+    """The ten largest series, and the rest as one."""
+    return f"""
+        SELECT bucket, if(place <= 10, name, '(others)') AS series, sum(n) AS total FROM (
+        SELECT *, dense_rank() OVER (ORDER BY size DESC, name) AS place FROM (
+        SELECT $__timeInterval({time}) AS bucket, toString({series}) AS name, count() AS n,
+        sum(n) OVER (PARTITION BY name) AS size FROM {source} GROUP BY bucket, name))
+        GROUP BY bucket, series ORDER BY bucket, series"""
