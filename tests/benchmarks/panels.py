@@ -9,6 +9,7 @@ import time
 from tempfile import TemporaryDirectory
 
 from tests.benchmarks.stores import multiplied_week
+from tests.dashboards.grafana import PANELS, RULES, VARIABLES, Viewer
 from toolwitness.store import open_store
 
 RUNS = 3
@@ -39,8 +40,6 @@ def seconds(viewer, sql):
 
 def report(database):
     """Whether every panel and variable met the target."""
-    from tests.dashboards.grafana import PANELS, RULES, VARIABLES, Viewer
-
     [(end,)] = database.rows("SELECT toUnixTimestamp(max(judged_at)) + 1 FROM stored_findings")
     viewer = Viewer(database, end - 24 * 3600, end)
     queries = {name: panel["targets"][0]["rawSql"] for name, panel in PANELS.items()}

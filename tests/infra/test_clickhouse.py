@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from tests.dashboards.grafana import PANELS, RULES, VARIABLES, Viewer
 from tests.system.cluster import toolwitness
 
 pytestmark = pytest.mark.system
@@ -43,6 +44,10 @@ def test_the_writer_can_found_and_fill_the_store_and_the_reader_can_only_read_it
 
     become("reader", tmp_path)
     assert int(query("SELECT count() FROM toolwitness.findings", tmp_path).stdout) > 0
+    grafanas = [panel["targets"][0]["rawSql"] for panel in PANELS.values()]
+    grafanas += [*RULES.values(), *(VARIABLES[name]["query"]["rawSql"] for name in ("agent", "tool"))]
+    dashboards = query(Viewer(None, 0, 2**32 - 1).expand(";".join(["USE toolwitness", *grafanas])), tmp_path)
+    assert (dashboards.returncode, dashboards.stderr) == (0, "")
     assert "ACCESS_DENIED" in query("INSERT INTO toolwitness.stored_policies VALUES ('a', 'b')", tmp_path).stderr
 
 
