@@ -20,6 +20,7 @@ COMMANDS = {
     "review": "review",
     "export": "export",
     "sql": "sql",
+    "alerts": "alerts",
     "repair": "repair",
     "replay": "replay",
     "demo": "demo",

@@ -54,6 +54,18 @@ def _http_url(url: str) -> str:
     return url
 
 
+def _webhook_url(url: str) -> str:
+    if not re.fullmatch(r"(?i:https?)://[^\s/?#]+([/?][^\s#]*)?", url := url.strip()):
+        raise ValueError("it must be a URL that starts with https:// or http://")
+    return url
+
+
+def _alertmanager_url(url: str) -> str:
+    if not re.fullmatch(r"(?i:https?)://[^\s/?#]+(/[^\s?#]*)?", url := url.strip()):
+        raise ValueError("it must be Alertmanager's base URL, such as http://127.0.0.1:9093")
+    return url.rstrip("/").removesuffix("/api/v2/alerts")
+
+
 def _site_url(url: str) -> str:
     if not re.fullmatch(
         r"https?://([a-z0-9_.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?", url := url.strip().lower().rstrip("/")
@@ -94,6 +106,8 @@ class Configuration(BaseSettings):
     ingest_token: Token | None = None
     reviewer_tokens: Annotated[dict[str, Token], AfterValidator(_one_each)] | None = None
     public_url: Annotated[str, AfterValidator(_site_url)] | None = None
+    alert_webhook: Annotated[str, AfterValidator(_webhook_url)] | None = None
+    alertmanager: Annotated[str, AfterValidator(_alertmanager_url)] | None = None
     telemetry_endpoint: Annotated[str, AfterValidator(_http_url)] | None = None
 
 

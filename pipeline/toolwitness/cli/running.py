@@ -114,9 +114,11 @@ class OneLine(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         text = super().format(record)
-        for token in filter(None, [self._settings.ingest_token, *self._settings.reviewer_tokens.values()]):
-            text = text.replace(token, "***")
-        if kafka := self._settings.kafka:
+        settings = self._settings
+        tokens = [settings.ingest_token, *settings.reviewer_tokens.values()]
+        for secret in filter(None, [settings.alert_webhook, settings.alertmanager, *tokens]):
+            text = text.replace(secret, "***")
+        if kafka := settings.kafka:
             text = kafka.conceal(text)
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         return f"{time} {styled(excerpt(text, _LONGEST_LINE))}"

@@ -3,7 +3,7 @@
 import logging
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,7 @@ from toolwitness.store.database import Database, StoreError
 
 if TYPE_CHECKING:
     from toolwitness.stream.intake import Intake
+    from toolwitness.stream.processor import Timer
     from toolwitness.stream.telemetry import Telemetry
     from toolwitness.web.visitors import Reviewers
 
@@ -48,6 +49,8 @@ def command(host: str, port: int, **flags: Any) -> None:
 
 def run(settings: Settings, host: str, port: int, announce: Callable[[int], None] = lambda port: None) -> None:
     """`announce` is told the port, once requests to it will be answered."""
+    from toolwitness.alerts.watch import Watch
+    from toolwitness.cli.alerts import evaluator
     from toolwitness.cli.running import listen, long_running, run_until_signalled
     from toolwitness.web.app import intake_routes
     from toolwitness.web.desk import Desk
@@ -56,11 +59,28 @@ def run(settings: Settings, host: str, port: int, announce: Callable[[int], None
     with long_running("serve", settings) as telemetry, ExitStack() as cleanup:
         # First, so that a port in use leaves no empty store behind.
         listener = cleanup.enter_context(listen(host, port, loopback_only=settings.ingest_token is None))
-        intake, database = _intake_and_store(settings, telemetry, cleanup)
+        watch = Watch()
+        intake, database = _intake_and_store(settings, telemetry, _timers(settings, watch.timer), cleanup)
         routes = intake_routes(intake, settings.ingest_token)
         routes += review_routes(Desk(database), _reviewers(settings, listener))
         announce(listener.getsockname()[1])
-        run_until_signalled(intake, telemetry, listener, routes)
+        with watch.running(evaluator(settings, database, settings.public_url or _address(listener)).run):
+            run_until_signalled(intake, telemetry, listener, routes)
+
+
+def _timers(settings: Settings, alerts: "Timer") -> list["Timer"]:
+    if not settings.kafka or "://" in settings.store:
+        return [alerts]
+    if settings.alert_webhook or settings.alertmanager:
+        logger.warning("No alerts are sent. With Kafka, set --store to the URL of the workers' store.")
+    return []
+
+
+def _address(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    if host in ("0.0.0.0", "::"):
+        host = socket.gethostname()
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def _reviewers(settings: Settings, listener: socket.socket) -> "Reviewers":
@@ -75,16 +95,16 @@ def _reviewers(settings: Settings, listener: socket.socket) -> "Reviewers":
 
 
 def _intake_and_store(
-    settings: Settings, telemetry: "Telemetry", cleanup: ExitStack
+    settings: Settings, telemetry: "Telemetry", timers: Sequence["Timer"], cleanup: ExitStack
 ) -> tuple["Intake", Callable[[], Database]]:
     if settings.kafka:
         from toolwitness.stream.kafka.producer import KafkaIntake
 
-        return KafkaIntake(settings.kafka, telemetry), _opened_on_first_use(settings.store, cleanup)
+        return KafkaIntake(settings.kafka, telemetry, timers=timers), _opened_on_first_use(settings.store, cleanup)
     from toolwitness.stream.embedded import EmbeddedIntake
 
     store = cleanup.enter_context(held_store(settings))
-    return EmbeddedIntake(store.log, settings.policy, telemetry), lambda: store.database
+    return EmbeddedIntake(store.log, settings.policy, telemetry, timers=timers), lambda: store.database
 
 
 def _opened_on_first_use(location: str, cleanup: ExitStack) -> Callable[[], Database]:

@@ -27,6 +27,8 @@ class Settings(NamedTuple):
     policy_changes: Mapping[str, Any] = {}  # the policy's settings that were given, not defaults
     reviewer_tokens: Mapping[str, str] = {}  # by name
     public_url: str | None = None
+    alert_webhook: str | None = None  # a secret
+    alertmanager: str | None = None  # may hold a password
 
 
 def load_settings(**flags: Any) -> Settings:
@@ -46,10 +48,11 @@ def load_settings(**flags: Any) -> Settings:
     reviewers, public_url = values.pop("reviewer_tokens", {}), values.pop("public_url", None)
     if token in reviewers.values():
         raise Failure("The ingest token is also a reviewer's, so agents could review themselves. Give each its own.")
+    receivers = values.pop("alert_webhook", None), values.pop("alertmanager", None)
     store = values.pop("store", DEFAULT_STORE)
     if values.get("tokenizer") == "":  # switches off one that is configured or stored
         values["tokenizer"] = None
-    return Settings(store, Policy(**values), kafka, token, endpoint, values, reviewers, public_url)
+    return Settings(store, Policy(**values), kafka, token, endpoint, values, reviewers, public_url, *receivers)
 
 
 def overlaid(weaker: dict[str, Any], stronger: dict[str, Any]) -> dict[str, Any]:

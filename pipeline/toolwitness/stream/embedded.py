@@ -15,7 +15,7 @@ from toolwitness.events.times import Micros
 from toolwitness.store.errors import StoreError
 from toolwitness.stream.grace import Grace
 from toolwitness.stream.intake import Busy
-from toolwitness.stream.processor import Batch, Processor
+from toolwitness.stream.processor import Batch, Processor, Timer
 from toolwitness.stream.telemetry import Telemetry
 
 logger = logging.getLogger(__name__)
@@ -36,8 +36,15 @@ class EmbeddedIntake:
     """Whatever arrives during one write goes into the next, so concurrent requests share the cost of a sync."""
 
     def __init__(
-        self, log: Log, policy: Policy, telemetry: Telemetry, *, clock: Callable[[], Micros] = wall_clock
+        self,
+        log: Log,
+        policy: Policy,
+        telemetry: Telemetry,
+        *,
+        clock: Callable[[], Micros] = wall_clock,
+        timers: Sequence[Timer] = (),
     ) -> None:
+        self._timers = timers
         self._auditor = Auditor(log, policy, clock=clock)
         self._telemetry = telemetry
         self._clock = clock
@@ -65,7 +72,7 @@ class EmbeddedIntake:
         await request.done
 
     async def run(self, stop: asyncio.Event) -> None:
-        processor = Processor(self._auditor, self._telemetry)
+        processor = Processor(self._auditor, self._telemetry, self._timers)
         processor.every(_TICK_SECONDS, self._end_waits)
         stopping = asyncio.ensure_future(stop.wait())
         stopping.add_done_callback(lambda _: self._wake.set())

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import faust
 from faust.app import BootStrategy
@@ -19,6 +19,8 @@ from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
 from toolwitness.store.errors import StoreError
 from toolwitness.stream.telemetry import Telemetry
+
+_SETTLE_SECONDS = 1.0
 
 
 @dataclass
@@ -41,18 +43,31 @@ class _App(faust.App):
     BootStrategy = _WithoutKafka
 
 
-class Processor:
-    """Made inside a running event loop, to which the app binds."""
+class Timer(NamedTuple):
+    """Runs soon after the start, and then at its interval."""
 
-    def __init__(self, auditor: Auditor, telemetry: Telemetry) -> None:
-        self._auditor = auditor
-        self._telemetry = telemetry
-        self._thread = ThreadPoolExecutor(1, "auditor")  # the store blocks, and the loop must go on answering
+    seconds: float
+    job: Callable[[], Awaitable[None]]  # must not block or raise
+
+
+class TimedApp:
+    """The Faust app with timers and no agent. Made inside a running event loop, to which the app binds."""
+
+    def __init__(self, timers: Sequence[Timer] = ()) -> None:
         self._folder = TemporaryDirectory(prefix="toolwitness-")  # Faust insists on one, and keeps nothing in it
         # This broker is never connected. Naming it keeps Faust from importing aiokafka, which it cannot.
         self._app = _App("toolwitness", broker="confluent://", web_enabled=False, datadir=self._folder.name)
-        self._batches = self._app.channel(maxsize=1)
-        self._app.agent(self._batches, name="audit")(self._agent)
+        for timer in timers:
+            self.every(*timer)
+            self._soon(timer.job)
+
+    def _soon(self, job: Callable[[], Awaitable[None]]) -> None:
+        async def once(app: faust.App) -> None:
+            await app.sleep(_SETTLE_SECONDS)
+            if not app.should_stop:
+                await job()
+
+        self._app.task(once)
 
     def every(self, seconds: float, job: Callable[[], Awaitable[None]]) -> None:
         """Add a timer, before the app runs."""
@@ -60,13 +75,29 @@ class Processor:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        with self._folder, self._thread:
+        with self._folder:
             await self._app.start()
             self._app.flow_control.resume()
             try:
                 yield
             finally:
                 await self._app.stop()
+
+
+class Processor(TimedApp):
+    def __init__(self, auditor: Auditor, telemetry: Telemetry, timers: Sequence[Timer] = ()) -> None:
+        super().__init__(timers)
+        self._auditor = auditor
+        self._telemetry = telemetry
+        self._thread = ThreadPoolExecutor(1, "auditor")  # the store blocks, and the loop must go on answering
+        self._batches = self._app.channel(maxsize=1)
+        self._app.agent(self._batches, name="audit")(self._agent)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        with self._thread:
+            async with super().running():
+                yield
 
     async def process(self, batch: Batch) -> Receipt:
         """Returns once the store has the batch's originals and findings, and raises otherwise."""

@@ -3,6 +3,8 @@
 import asyncio
 import logging
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import TYPE_CHECKING
 
 from toolwitness.audit.batches import batched
 from toolwitness.events.record import Record
@@ -11,6 +13,9 @@ from toolwitness.stream.kafka.messages import record_message
 from toolwitness.stream.kafka.sender import Sender
 from toolwitness.stream.kafka.settings import BrokerError, KafkaSettings
 from toolwitness.stream.telemetry import Telemetry
+
+if TYPE_CHECKING:
+    from toolwitness.stream.processor import Timer
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +34,8 @@ def produce_all(settings: KafkaSettings, records: Iterable[Record]) -> int:
 
 
 class KafkaIntake:
-    def __init__(self, settings: KafkaSettings, telemetry: Telemetry) -> None:
+    def __init__(self, settings: KafkaSettings, telemetry: Telemetry, *, timers: Sequence["Timer"] = ()) -> None:
+        self._timers = timers
         self._settings = settings
         self._sender: Sender | None = None
         self._under_way: set[asyncio.Future[None]] = set()
@@ -51,13 +57,19 @@ class KafkaIntake:
             await asyncio.to_thread(sender.partitions, self._settings.topic)
             self._sender, self._trouble = sender, None
             try:
-                while not await is_set_within(stop, _PROBE_SECONDS):
-                    if sender.failure:
-                        raise sender.failure
-                    await self._probe(sender)
+                async with self._timers_running():
+                    while not await is_set_within(stop, _PROBE_SECONDS):
+                        if sender.failure:
+                            raise sender.failure
+                        await self._probe(sender)
             finally:
                 self._sender, self._trouble = None, "shutting down"
                 await asyncio.gather(*self._under_way, return_exceptions=True)
+
+    def _timers_running(self) -> AbstractAsyncContextManager[None]:
+        from toolwitness.stream.processor import TimedApp  # `import` uses this module too, and needs no Faust
+
+        return TimedApp(self._timers).running() if self._timers else nullcontext()
 
     async def _send(self, sender: Sender, records: Sequence[Record]) -> None:
         topic = self._settings.topic

@@ -9,6 +9,7 @@ from aiohttp import web
 from toolwitness.events.times import HOUR, SECOND, Micros, to_rfc3339
 from toolwitness.findings.finding import VERDICTS
 from toolwitness.findings.review import Share, share_correct
+from toolwitness.store.alerts import firing_episodes
 from toolwitness.store.database import Database
 from toolwitness.store.overview import Overview, extent, overview
 from toolwitness.web.desk import Desk
@@ -58,6 +59,7 @@ def _figures(database: Database, asked: Selection, period_chosen: bool, now: Mic
     starts = range(first // step * step, last + 1, step)
     by_reason = figures.tally.most_common()
     return {
+        "alerts": firing_episodes(database),
         "selection": selection,
         "figures": figures,
         "step": step,

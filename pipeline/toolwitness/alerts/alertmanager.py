@@ -1,0 +1,61 @@
+"""Messages for Alertmanager's v2 API."""
+
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
+
+from toolwitness.alerts.delivery import Message, Notice, link, owed
+from toolwitness.alerts.episodes import identity
+from toolwitness.events.times import HOUR, Micros, to_rfc3339
+from toolwitness.events.values import excerpt
+from toolwitness.store.alerts import Episode
+
+# Alertmanager resolves what is not sent again within this. It leaves room for a command that runs hourly.
+VALID_FOR: Micros = 3 * HOUR
+_MOST_PER_REQUEST = 500
+_LONGEST_LABEL = 200
+
+
+class Alertmanager:
+    name = "alertmanager"
+
+    def __init__(self, url: str, site: str) -> None:
+        self.url = f"{url.rstrip('/')}/api/v2/alerts"
+        self._site = site
+
+    def messages(self, episodes: Sequence[Episode], now: Micros) -> Iterator[Message]:
+        refreshed = [Notice(each, "firing") for each in episodes if each.firing and each.told[self.name] == "firing"]
+        # A request holds one state of each alert, since Alertmanager would merge two.
+        batch: dict[object, Notice] = {}
+        for notice in [*owed(episodes, self.name), *refreshed]:
+            if identity(notice.episode) in batch or len(batch) == _MOST_PER_REQUEST:
+                yield self._message(list(batch.values()), now)
+                batch = {}
+            batch[identity(notice.episode)] = notice
+        if batch:
+            yield self._message(list(batch.values()), now)
+
+    def _message(self, notices: Sequence[Notice], now: Micros) -> Message:
+        return Message([self._alert(notice, now) for notice in notices], notices)
+
+    def _alert(self, notice: Notice, now: Micros) -> dict[str, object]:
+        episode = notice.episode
+        labels = {name: _label(value) for name, value in episode.labels.items()}
+        ends = episode.resolved_at if notice.state == "resolved" else None
+        return {
+            "labels": labels | {"alertname": episode.rule, "service": "toolwitness"},
+            "annotations": {
+                "summary": episode.title,
+                "description": excerpt(episode.summary, 1000),
+                "action": episode.action,
+            },
+            "startsAt": to_rfc3339(episode.fired_at),
+            "endsAt": to_rfc3339(ends or now + VALID_FOR),
+            "generatorURL": link(self._site, episode),
+        }
+
+
+def _label(value: str) -> str:
+    """Labels are an alert's identity, so two that are cut must still differ."""
+    if len(value) <= _LONGEST_LABEL:
+        return value
+    return f"{excerpt(value, _LONGEST_LABEL)} {sha256(value.encode()).hexdigest()[:12]}"

@@ -1,0 +1,80 @@
+"""What a receiver is owed, and getting it there in order."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from http import HTTPStatus
+from typing import NamedTuple, Protocol
+
+import aiohttp
+
+from toolwitness.events.times import Micros
+from toolwitness.store.alerts import Episode, Told
+
+TIMEOUT_SECONDS = 5.0
+_RETRY_AFTER_SECONDS = 0.5
+_LONGEST_LINK = 1500
+
+
+class DeliveryError(Exception):
+    """Its message never holds the receiver's URL, which may be a secret."""
+
+
+class Notice(NamedTuple):
+    episode: Episode
+    state: Told
+
+
+class Message(NamedTuple):
+    body: object
+    notices: Sequence[Notice]
+
+
+class Receiver(Protocol):
+    name: str
+    url: str
+
+    def messages(self, episodes: Sequence[Episode], now: Micros) -> Iterator[Message]:
+        """What to send now, in order."""
+
+
+def owed(episodes: Sequence[Episode], receiver: str) -> list[Notice]:
+    """In the order in which it happened."""
+    timed = []
+    for episode in episodes:
+        told = episode.told.get(receiver)
+        if told == "nothing":
+            timed.append((episode.fired_at, Notice(episode, "firing")))
+        if told in ("nothing", "firing") and episode.resolved_at is not None:
+            timed.append((episode.resolved_at, Notice(episode, "resolved")))
+    return [notice for _, notice in sorted(timed, key=lambda pair: pair[0])]
+
+
+def link(site: str, episode: Episode) -> str:
+    """A label can make an address too long to send or to open; the overview lists the alert too."""
+    return f"{site}/{episode.path.lstrip('/') if len(episode.path) <= _LONGEST_LINK else ''}"
+
+
+def post(url: str, body: object) -> None:
+    """Return once the receiver has accepted it, or raise DeliveryError."""
+    try:
+        status = asyncio.run(_post(url, body))
+    except TimeoutError:
+        raise DeliveryError(f"it did not answer within {TIMEOUT_SECONDS:g} seconds") from None
+    except (aiohttp.ClientError, OSError, ValueError) as error:
+        raise DeliveryError(f"it could not be reached ({type(error).__name__})") from None
+    if status // 100 != 2:
+        raise DeliveryError(f"it answered HTTP {status}{', and redirects are not followed' * (status // 100 == 3)}")
+
+
+async def _post(url: str, body: object) -> int:
+    async with asyncio.timeout(TIMEOUT_SECONDS), aiohttp.ClientSession() as session:
+
+        async def attempt() -> int:
+            async with session.post(url, json=body, allow_redirects=False) as response:
+                return response.status
+
+        status = await attempt()
+        if status < HTTPStatus.INTERNAL_SERVER_ERROR and status != HTTPStatus.TOO_MANY_REQUESTS:
+            return status
+        await asyncio.sleep(_RETRY_AFTER_SECONDS)
+        return await attempt()

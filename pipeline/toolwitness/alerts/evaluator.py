@@ -1,0 +1,153 @@
+"""One evaluation: run the rules, record what changed, and tell the receivers."""
+
+import logging
+import random
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from typing import NamedTuple
+from uuid import uuid4
+
+from toolwitness.alerts import rules
+from toolwitness.alerts.delivery import DeliveryError, Receiver, post
+from toolwitness.alerts.episodes import advance, not_evaluated
+from toolwitness.alerts.standby import Standby
+from toolwitness.audit.auditor import wall_clock
+from toolwitness.events.times import Micros
+from toolwitness.store.alerts import Episode, claim_turn, live_episodes, release_turn, save_episodes
+from toolwitness.store.database import Database
+from toolwitness.store.errors import StoreError
+
+logger = logging.getLogger(__name__)
+
+PATIENCE_SECONDS = 10.0  # for another evaluator to finish
+_DELIVERY_SECONDS = 20.0  # for each receiver; the rest waits for the next evaluation
+
+
+class Outcome(NamedTuple):
+    firing: list[Episode]
+    failures: list[str]  # of the rules, the store or a delivery
+
+
+class Evaluator:
+    def __init__(
+        self,
+        database: Callable[[], Database],
+        receivers: Sequence[Receiver],
+        standby: Standby,
+        *,
+        clock: Callable[[], Micros] = wall_clock,
+        evaluate: Callable[[Database, Micros], Sequence[rules.Alert]] = rules.evaluate,
+    ) -> None:
+        """`database` is asked at each evaluation, and raises StoreError while the store cannot be opened."""
+        self._database = database
+        self._receivers = receivers
+        self._standby = standby
+        self._clock = clock
+        self._evaluate = evaluate
+
+    def run(self) -> Outcome:
+        database, alerts, trouble = self._look()
+        give_up = time.monotonic() + PATIENCE_SECONDS
+        while (outcome := self._in_turn(database, alerts, trouble)) is None:
+            if time.monotonic() >= give_up:
+                busy = "Another evaluation of the alerts is still under way, so this one recorded and sent nothing."
+                return Outcome(advance([], alerts, (), self._clock()), [*filter(None, [trouble]), busy])
+            time.sleep(random.uniform(0.05, 0.5))  # two that stepped back together must not return together
+        return outcome
+
+    def _look(self) -> tuple[Database | None, Sequence[rules.Alert], str | None]:
+        database = None
+        try:
+            database = self._database()
+            return database, self._evaluate(database, self._clock()), None
+        except StoreError as error:
+            return database, (), str(error)
+        except Exception as error:
+            logger.exception("A bug in toolwitness stopped the alert rules.")
+            return database, (), f"A bug in toolwitness stopped the alert rules: {type(error).__name__}."
+
+    def _in_turn(self, database: Database | None, alerts: Sequence[rules.Alert], trouble: str | None) -> Outcome | None:
+        """None while it is another evaluator's turn."""
+        with ExitStack() as turn:
+            if not turn.enter_context(self._standby.turn()):
+                return None
+            now, stored = self._clock(), None
+            try:
+                if database:
+                    if not (alerts or trouble or self._standby.episodes or live_episodes(database, now)):
+                        return Outcome([], [])  # the usual case writes nothing
+                    holder = uuid4().hex
+                    turn.callback(_release, database, holder)
+                    if not claim_turn(database, holder):
+                        return None
+                    stored = live_episodes(database, now, self._standby.unsaved)
+            except StoreError as error:
+                database, trouble = None, trouble or str(error)
+            ledger = _Ledger(database, stored, self._standby, now)
+            found = [not_evaluated(trouble)] if trouble else alerts
+            ledger.record(advance(ledger.episodes, found, [receiver.name for receiver in self._receivers], now))
+            undelivered = [_deliver(receiver, ledger, now) for receiver in self._receivers]
+            failures = filter(None, [trouble or ledger.failure, *undelivered])
+            return Outcome([episode for episode in ledger.episodes if episode.firing], list(failures))
+
+
+class _Ledger:
+    """The live episodes during one turn. A change goes to the store if it can, and to the standby copy."""
+
+    def __init__(
+        self, database: Database | None, stored: Sequence[Episode] | None, standby: Standby, now: Micros
+    ) -> None:
+        self._database = database
+        self._standby = standby
+        self._now = now
+        self._unsaved = set(standby.unsaved)
+        self.failure: str | None = None
+        known = standby.episodes
+        if stored is not None:
+            known = [*stored, *(episode for episode in known if episode.id in self._unsaved)]
+        newest = {episode.id: episode for episode in sorted(known, key=lambda episode: episode.version)}
+        self._episodes = {episode.id: newest[episode.id] for episode in known}
+
+    @property
+    def episodes(self) -> list[Episode]:
+        return sorted(self._episodes.values(), key=lambda episode: episode.fired_at)
+
+    def record(self, episodes: Iterable[Episode]) -> None:
+        for episode in episodes:
+            if episode != self._episodes.get(episode.id):
+                self._episodes[episode.id] = replace(episode, version=max(episode.version + 1, self._now))
+                self._unsaved.add(episode.id)
+        if self._database:
+            try:
+                save_episodes(self._database, [each for each in self.episodes if each.id in self._unsaved])
+                self._unsaved.clear()
+            except StoreError as error:
+                self._database, self.failure = None, str(error)
+        worth_keeping = (each for each in self.episodes if each.is_live(self._now) or each.id in self._unsaved)
+        self._standby.keep(worth_keeping, self._unsaved)
+
+
+def _deliver(receiver: Receiver, ledger: _Ledger, now: Micros) -> str | None:
+    """Stops at the first failure, which keeps the order, and says what it was."""
+    give_up = time.monotonic() + _DELIVERY_SECONDS
+    try:
+        for message in receiver.messages(ledger.episodes, now):
+            if time.monotonic() >= give_up:
+                raise DeliveryError(f"it took over {_DELIVERY_SECONDS:g} seconds to accept the earlier messages")
+            post(receiver.url, message.body)
+            states = {notice.episode.id: notice.state for notice in message.notices}
+            ledger.record(
+                replace(episode, told={**episode.told, receiver.name: states[episode.id]})
+                for episode in ledger.episodes
+                if episode.id in states
+            )
+    except DeliveryError as error:
+        return f"Alerts were not delivered to the {receiver.name}: {error}. The next evaluation tries again."
+    return None
+
+
+def _release(database: Database, holder: str) -> None:
+    with suppress(StoreError):  # the claim runs out by itself
+        release_turn(database, holder)

@@ -1,0 +1,78 @@
+"""A copy of the live alerts outside the store, so that the store's own failure is told once, and resolved."""
+
+import fcntl
+import logging
+import os
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from hashlib import sha256
+from pathlib import Path
+
+import orjson
+
+from toolwitness.store.alerts import Episode
+from toolwitness.store.locations import Folder, locate
+
+logger = logging.getLogger(__name__)
+
+
+def standby_file(store: str) -> Path:
+    """The same for every process of this user that watches the store."""
+    location = locate(store)
+    name = location.socket.parent.resolve() if isinstance(location, Folder) else location.name
+    home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111 (pathlib may raise)
+    return Path(home, "toolwitness", f"alerts-{sha256(os.fsencode(name)).hexdigest()[:16]}.json")
+
+
+class Standby:
+    """With no file, or one that cannot be written, it lasts as long as the process."""
+
+    def __init__(self, file: Path | None = None) -> None:
+        self._file = file
+        self.episodes: list[Episode] = []
+        self.unsaved: set[str] = set()  # the ids of those that the store has yet to get
+
+    @contextmanager
+    def turn(self) -> Iterator[bool]:
+        """False while another process has it."""
+        with ExitStack() as cleanup:
+            yield self._claim(cleanup)
+
+    def keep(self, episodes: Iterable[Episode], unsaved: Collection[str]) -> None:
+        self.episodes, self.unsaved = list(episodes), set(unsaved)
+        if not self._file:
+            return
+        try:
+            draft = self._file.with_suffix(".new")
+            draft.write_bytes(orjson.dumps({"episodes": self.episodes, "unsaved": list(unsaved)}))
+            draft.replace(self._file)
+        except OSError as error:
+            self._do_without(error)
+
+    def _claim(self, cleanup: ExitStack) -> bool:
+        if not self._file:
+            return True
+        try:
+            self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = cleanup.enter_context(self._file.with_suffix(".lock").open("ab"))
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            kept = orjson.loads(self._file.read_bytes())
+            self.episodes, self.unsaved = [Episode(**each) for each in kept["episodes"]], set(kept["unsaved"])
+        except BlockingIOError:
+            return False
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            self._do_without(error)
+        except (ValueError, TypeError, KeyError):
+            logger.warning("%s is damaged, and is written anew.", self._file)
+        return True
+
+    def _do_without(self, error: OSError) -> None:
+        logger.warning(
+            "%s cannot be kept (%s), so each new process reports a store's outage again. Set XDG_STATE_HOME to a "
+            "folder that can be written.",
+            self._file,
+            error.strerror,
+        )
+        self._file = None

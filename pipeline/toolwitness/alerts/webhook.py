@@ -1,0 +1,58 @@
+"""Messages for a webhook that takes Slack's JSON."""
+
+import html
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from toolwitness.alerts.delivery import Message, Notice, link, owed
+from toolwitness.events.times import Micros
+from toolwitness.events.values import excerpt
+from toolwitness.store.alerts import Episode
+
+MOST_IN_FULL = 5  # more than this at once go into one message
+
+# Slack has escapes for &, < and > only. The rest of its markup, and Markdown's, gives way to look-alikes.
+_LOOK_ALIKES = str.maketrans("*`~@#[]|\\", "∗ˋ∼＠＃［］｜＼")
+_EMPHASIS = re.compile(r"(?<![^\W_])_|_(?![^\W_])")  # inside a word, an underscore is plain
+_JOINT = re.compile(r"(?<=:)(?=\S)|(?<=\.)(?=[^\W\d_]{2})")  # of an address or an emoji's name
+
+
+class Webhook:
+    name = "webhook"
+
+    def __init__(self, url: str, site: str) -> None:
+        self.url = url
+        self._site = site
+
+    def messages(self, episodes: Sequence[Episode], now: Micros) -> Iterator[Message]:
+        notices = owed(episodes, self.name)
+        for group in [notices] if len(notices) > MOST_IN_FULL else [[notice] for notice in notices]:
+            parts = [self._in_full(notice) for notice in group[:MOST_IN_FULL]]
+            if rest := group[MOST_IN_FULL:]:
+                parts.append(self._counted(rest))
+            yield Message({"text": "\n\n".join(parts), "unfurl_links": False, "unfurl_media": False}, group)
+
+    def _in_full(self, notice: Notice) -> str:
+        episode = notice.episode
+        labels = ", ".join(f"{name} {literal(value or '(none)', 100)}" for name, value in episode.labels.items())
+        summary = literal(episode.summary, 600)
+        lines = [f"*{notice.state.capitalize()}: {episode.title}*" + (f" ({labels})" if labels else "")]
+        lines += [summary, literal(episode.action, 600)] if notice.state == "firing" else [f"It was: {summary}"]
+        return "\n".join([*lines, _anchor(link(self._site, episode), "Open in toolwitness")])
+
+    def _counted(self, notices: Sequence[Notice]) -> str:
+        counts = Counter((notice.state, notice.episode.title) for notice in notices)
+        lines = [f"{count:,} more {state}: {title}" for (state, title), count in counts.items()]
+        return "\n".join([*lines, _anchor(f"{self._site}/", "See what is firing")])
+
+
+def literal(text: str, limit: int) -> str:
+    """One line that cannot mention, link or format."""
+    line = "".join(character if character.isprintable() else " " for character in excerpt(text, limit))
+    line = _JOINT.sub("\u200b", _EMPHASIS.sub("＿", line.translate(_LOOK_ALIKES)))
+    return html.escape(line, quote=False)
+
+
+def _anchor(url: str, label: str) -> str:
+    return f"<{html.escape(url, quote=False)}|{label}>"

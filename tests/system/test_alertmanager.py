@@ -1,0 +1,64 @@
+"""Against the real Alertmanager, which passes what it is told on to a webhook."""
+
+import json
+import re
+import shutil
+import subprocess
+from urllib.request import urlopen
+
+import pytest
+
+from tests.alerts.receivers import SITE, Scene, inbox, spike
+from tests.brokers import unavailable
+from toolwitness.alerts.alertmanager import Alertmanager
+from toolwitness.events.times import HOUR
+
+pytestmark = pytest.mark.system
+
+
+@pytest.fixture
+def pager():
+    with inbox() as server:
+        yield server
+
+
+@pytest.fixture
+def alertmanager(request, tmp_path, pager):
+    if not (program := shutil.which("prometheus-alertmanager")):
+        unavailable(request, "prometheus-alertmanager")
+    route = {"receiver": "pager", "group_wait": "0s", "group_interval": "200ms"}
+    config = tmp_path / "alertmanager.yml"
+    config.write_text(
+        json.dumps({"route": route, "receivers": [{"name": "pager", "webhook_configs": [{"url": pager.url}]}]})
+    )
+    flags = [f"--config.file={config}", f"--storage.path={tmp_path / 'data'}"]
+    flags += ["--web.listen-address=127.0.0.1:0", "--cluster.listen-address="]
+    with subprocess.Popen([program, *flags], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            listening = next(line for line in process.stderr if "Listening on" in line)
+            yield "http://" + re.search(r"127\.0\.0\.1:\d+", listening)[0]
+        finally:
+            process.kill()
+
+
+def active(url):
+    with urlopen(f"{url}/api/v2/alerts", timeout=30) as response:
+        return json.load(response)
+
+
+def test_an_alert_reaches_alertmanager_and_resolves(alertmanager, pager, database, tmp_path):
+    scene = Scene(database, tmp_path, Alertmanager(alertmanager, SITE))
+    scene.now -= HOUR  # so that it resolves in Alertmanager's past
+    for _ in range(2):
+        assert scene.evaluate(spike()).failures == []
+    [alert] = active(alertmanager)
+    assert alert["labels"] == {"alertname": "spike", "service": "toolwitness", "tool": "search"}
+    assert alert["annotations"] == {"summary": "Spike", "description": "40 results of search.", "action": "Narrow it."}
+    assert alert["generatorURL"] == f"{SITE}/queue?tool=x&generic=1"
+    assert pager.heard.wait(30)
+    pager.heard.clear()
+
+    assert scene.clear() == ([], [])
+    assert active(alertmanager) == []
+    assert pager.heard.wait(30)
+    assert [body["status"] for body in pager.bodies] == ["firing", "resolved"]
