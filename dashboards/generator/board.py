@@ -37,7 +37,7 @@ def board(name: str, title: str, description: str, *panels: Builder[models.Panel
         .current(models.VariableOption(text=REVIEW_URL, value=REVIEW_URL))
     )
     others = dashboard.DashboardLink("Dashboards").type(models.DashboardLinkType.DASHBOARDS).tags([TAG])
-    others.build().placement = None  # the SDK would hide them in a menu
+    others.build().placement = None  # type: ignore[assignment]  # the SDK's only value hides them in a menu
     builder = (
         dashboard.Dashboard(title)
         .uid(f"{TAG}-{name}")
