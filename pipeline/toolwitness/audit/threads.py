@@ -188,7 +188,7 @@ class ThreadLedger:
         if not (call.damaged or use.arguments_seen):
             use.arguments_seen = True
             self._changed[use] = None
-        # A `tool.call` event cannot say that its tool takes text; only the provider's own record of the call can.
+        # A `tool.call` event need not say that its tool takes text; the provider's own record of the call does.
         if call.free_text and not use.call.free_text:
             use.call = use.call._replace(free_text=True, problem=None)
             use.faults.pop("invalid_arguments", None)

@@ -77,7 +77,8 @@ class Extractor:
         return extract(self, event, origin) if extract else _TAKEN_BY_THEIR_CHECK[event.type](event, origin)
 
     def _call(self, event: ToolCall, origin: Origin) -> Fact:
-        return CallFact(origin, event.call_id, _shape(Call((), event.call_id, event.tool, event.arguments)))
+        call = Call((), event.call_id, event.tool, event.arguments, free_text=bool(event.free_text))
+        return CallFact(origin, event.call_id, _shape(call))
 
     def _result(self, event: ToolResult, origin: Origin) -> Fact:
         text = result_text(event.content)

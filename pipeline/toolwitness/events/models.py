@@ -57,6 +57,8 @@ class ToolCall(BaseEvent):
     """The tool's name."""
     arguments: Any = None
     """The model's raw text, or a parsed value."""
+    free_text: bool | None = None
+    """The tool takes text, not JSON."""
 
 
 class ToolResult(BaseEvent):
