@@ -1,0 +1,1 @@
+"""Recording from frameworks and from the providers' SDKs."""

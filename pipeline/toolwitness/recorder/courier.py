@@ -1,0 +1,237 @@
+"""The background thread: redacts, sends, and spools what cannot be sent."""
+
+import atexit
+import json
+import logging
+import os
+import sys
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+from toolwitness.recorder.destinations import Destination, TooLarge
+from toolwitness.recorder.encoding import encode
+from toolwitness.recorder.losses import Losses, anonymous
+from toolwitness.recorder.spool import Spool
+
+logger = logging.getLogger("toolwitness.recorder")
+
+Redact: TypeAlias = Callable[[dict[str, Any]], dict[str, Any] | None]
+
+QUEUE_BYTES = 128 * 1024 * 1024
+EVENT_BYTES = 32 * 1024 * 1024  # as intake's limit
+_BATCH_BYTES = 2 * 1024 * 1024
+_GATHER_SECONDS = 0.2
+_LONGEST_PAUSE_SECONDS = 15.0
+_LOOK_FOR_SPOOLED_SECONDS = 30.0
+
+_couriers: "weakref.WeakSet[Courier]" = weakref.WeakSet()
+
+
+class Courier:
+    def __init__(
+        self,
+        open_destination: Callable[[], Destination],
+        spool: Spool,
+        redact: Redact | None,
+        new_id: Callable[[], str],
+    ) -> None:
+        self._open_destination = open_destination
+        self._spool = spool
+        self._redact = redact
+        self._new_id = new_id
+        self.reset()
+        _couriers.add(self)
+
+    def reset(self) -> None:
+        """In a forked child too: what is queued is the parent's to send, and no thread or lock survives."""
+        self._lock = threading.RLock()  # reentrant, since a signal handler or a finalizer may record
+        self._queue: deque[bytes] = deque()
+        self._queued_bytes = 0
+        self._in_hand: list[bytes] = []  # being sent
+        self._losses = Losses(self._new_id)
+        self._waiters: deque[list[Any]] = deque()  # of flushes: an event to set, and then the outcome
+        self._wake = threading.Event()
+        self._thread: threading.Thread | None = None
+        self._closing = False
+        self._pause = self._retry_at = self._look_at = 0.0
+        self._inherited = getattr(self, "_destination", None)  # never closed: its threads are the parent's
+        self._destination: Destination | None = None
+
+    def put(self, line: bytes, event: Mapping[str, Any]) -> None:
+        with self._lock:
+            if self._queued_bytes + len(line) > QUEUE_BYTES:
+                self._losses.add(event, "events came faster than they could be sent or spooled")
+            else:
+                self._queue.append(line)
+                self._queued_bytes += len(line)
+            self._start()
+        if self._queued_bytes > _BATCH_BYTES:
+            self._wake.set()
+
+    def lose(self, event: Mapping[str, Any], why: str) -> None:
+        with self._lock:
+            self._losses.add(event, why)
+            self._start()
+
+    def flush(self, timeout: float) -> bool:
+        waiter: list[Any] = [threading.Event(), False]
+        with self._lock:
+            self._waiters.append(waiter)
+            self._start()
+        self._wake.set()
+        waiter[0].wait(timeout)
+        return bool(waiter[1])
+
+    def close(self, timeout: float) -> None:
+        if (thread := self._thread) is not None:
+            self._closing = True
+            self._wake.set()
+            thread.join(timeout)
+        # If the thread still waits for an answer, its batch may yet arrive as well; it then counts once.
+        self._set_aside(self._in_hand)
+        while self._queue:
+            self._set_aside(self._take())
+        if self._losses:
+            self._spool.add(self._reports(), reports=True)
+
+    def _start(self) -> None:
+        if self._thread is not None:
+            return
+        self._closing, self._thread = False, threading.Thread(target=self._run, name="toolwitness", daemon=True)
+        try:
+            self._thread.start()
+        except RuntimeError:  # the interpreter is exiting, or out of threads; closing still spools
+            self._thread = None
+        # A multiprocessing child leaves without running atexit.
+        if (processes := sys.modules.get("multiprocessing")) and processes.parent_process():
+            sys.modules["multiprocessing.util"].Finalize(None, _close_all, exitpriority=0)
+
+    def _run(self) -> None:
+        while True:
+            self._wake.wait(_GATHER_SECONDS)
+            self._wake.clear()
+            closing, waiters = self._closing, [self._waiters.popleft() for _ in range(len(self._waiters))]
+            if closing or waiters:
+                self._retry_at = self._look_at = 0.0
+            delivered = self._deliver_all()
+            for waiter in waiters:
+                waiter[1] = delivered
+                waiter[0].set()
+            with self._lock:
+                if closing and not (self._queue or self._waiters):
+                    destination, self._destination, self._thread = self._destination, None, None
+                    break
+        if destination:
+            destination.close()
+
+    def _deliver_all(self) -> bool:
+        """Spooled events go first, to keep the order. During a pause, small amounts wait in memory."""
+        if time.monotonic() < self._retry_at and self._queued_bytes < _BATCH_BYTES:
+            return False
+        delivered = self._deliver_spooled()
+        for _ in range(self._queued_bytes // _BATCH_BYTES + 1):  # what is queued now, however fast more comes
+            self._in_hand = lines = self._take()
+            if lines and not (delivered and self._send(lines)):
+                delivered = False
+                self._set_aside(lines)
+            self._in_hand = []
+        if self._losses and (delivered or self._closing):
+            reports = self._reports()
+            if not (delivered and self._send(reports)):
+                self._spool.add(reports, reports=True)
+            delivered = False
+        return delivered
+
+    def _deliver_spooled(self) -> bool:
+        now = time.monotonic()
+        if now < self._retry_at:
+            return False
+        if self._pause or now >= self._look_at:
+            self._look_at = now + _LOOK_FOR_SPOOLED_SECONDS
+            for file in self._spool.files():
+                with suppress(OSError):  # another process has taken it
+                    if not self._send(file.read_bytes().splitlines()):
+                        return False
+                    file.unlink()
+        return True
+
+    def _take(self) -> list[bytes]:
+        """The next batch, redacted."""
+        lines, size = [], 0
+        with self._lock:
+            while self._queue and size < _BATCH_BYTES:
+                lines.append(self._queue.popleft())
+                size += len(lines[-1])
+            self._queued_bytes -= size
+        if self._redact:
+            lines = [kept for line in lines if (kept := self._redacted(self._redact, line))]
+        self._lose([line for line in lines if len(line) > EVENT_BYTES], "it was larger than the limit of 32 MiB")
+        return [line for line in lines if len(line) <= EVENT_BYTES]
+
+    def _reports(self) -> list[bytes]:
+        """Of losses. They name conversations and agents, so they are redacted too."""
+        reports = []
+        for report in self._losses.take():
+            try:
+                report = (self._redact(dict(report)) if self._redact else report) or anonymous(report)
+            except Exception:
+                report = anonymous(report)
+            reports.append(encode(report))
+        return reports
+
+    def _redacted(self, redact: Redact, line: bytes) -> bytes | None:
+        try:
+            event = redact(json.loads(line))
+            return None if event is None else encode(event)
+        except Exception as error:  # the event may hold just what must not leave
+            self._lose([line], f"the redaction hook raised {type(error).__name__}")
+            return None
+
+    def _send(self, lines: Sequence[bytes]) -> bool:
+        try:
+            self._destination = self._destination or self._open_destination()
+            self._destination.send(lines)
+        except TooLarge:
+            if (half := len(lines) // 2) > 0:
+                return self._send(lines[:half]) and self._send(lines[half:])
+            self._lose(lines, "the destination does not take one so large")
+        except Exception as error:
+            if not self._pause:
+                logger.warning("Events cannot be delivered, and are spooled until they can: %s", error)
+            self._pause = min(2 * self._pause or 0.5, _LONGEST_PAUSE_SECONDS)
+            self._retry_at = time.monotonic() + self._pause
+            return False
+        self._pause = 0.0
+        return True
+
+    def _set_aside(self, lines: Sequence[bytes]) -> None:
+        if lines and not self._spool.add(lines):
+            self._lose(lines, "the spool was full or could not be written")
+
+    def _lose(self, lines: Sequence[bytes], why: str) -> None:
+        for line in lines:
+            try:
+                event = dict(json.loads(line))
+            except (ValueError, TypeError, RecursionError):
+                event = {}
+            self._losses.add(event, why)
+
+
+def _close_all() -> None:
+    for courier in list(_couriers):
+        courier.close(5.0)
+
+
+def _reset_all() -> None:
+    for courier in list(_couriers):
+        courier.reset()
+
+
+atexit.register(_close_all)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reset_all)

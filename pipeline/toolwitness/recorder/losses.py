@@ -1,0 +1,62 @@
+"""What the recorder could not keep, as events that say so."""
+
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any
+
+logger = logging.getLogger("toolwitness.recorder")
+
+# The auditor knows this pair: in such a conversation, a result that is absent may only have been lost.
+NAME, REASON = "toolwitness.recorder", "events_lost"
+
+_CONVERSATIONS = 2000
+_OTHERS = ("toolwitness-recorder", None)
+
+
+class Losses:
+    def __init__(self, new_id: Callable[[], str]) -> None:
+        self._new_id = new_id
+        self._lock = threading.RLock()
+        self._lost: dict[tuple[str, str | None], Counter[str]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._lost)
+
+    def add(self, event: Mapping[str, Any], why: str) -> None:
+        conversation, agent = event.get("conversation"), event.get("agent")
+        where = (str(conversation), agent if isinstance(agent, str) else None)
+        with self._lock:
+            if not self._lost:
+                logger.warning("An event was lost, because %s. Losses are reported as unobservable findings.", why)
+            if not isinstance(conversation, str | int) or (
+                where not in self._lost and len(self._lost) >= _CONVERSATIONS
+            ):
+                where = _OTHERS
+            self._lost.setdefault(where, Counter())[why] += 1
+
+    def take(self) -> list[dict[str, Any]]:
+        with self._lock:
+            lost, self._lost = self._lost, {}
+        report = {
+            "type": "check.result",
+            "time": time.time(),
+            "name": NAME,
+            "verdict": "unobservable",
+            "reason": REASON,
+        }
+        return [
+            report | {"id": self._new_id(), "conversation": conversation, "agent": agent, **_told(causes)}
+            for (conversation, agent), causes in lost.items()
+        ]
+
+
+def anonymous(report: dict[str, Any]) -> dict[str, Any]:
+    return report | dict(zip(("conversation", "agent"), _OTHERS, strict=True))
+
+
+def _told(causes: Counter[str]) -> dict[str, str]:
+    detail = "; ".join(f"{count:,} lost because {why}" for why, count in causes.items())
+    return {"subject": f"{causes.total():,} of its events", "detail": detail}

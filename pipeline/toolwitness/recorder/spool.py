@@ -1,0 +1,48 @@
+"""Events on disk while their destination is away. Any process with the same destination may deliver them."""
+
+import os
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+
+_GRACE_BYTES = 1024 * 1024  # beyond the limit, for the reports of what it cost
+
+
+class Spool:
+    def __init__(self, folder: str | os.PathLike[str] | None, address: str, limit: int) -> None:
+        state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111 (never raises)
+        root = Path(state, "toolwitness", "spool") if folder is None else Path(folder)
+        self._folder = root.absolute() / sha256(os.fsencode(address)).hexdigest()[:16]
+        self._limit = limit
+
+    def add(self, lines: Sequence[bytes], *, reports: bool = False) -> bool:
+        """False if there is no room, or the disk refuses."""
+        data, name = b"\n".join(lines), f"{time.time_ns():020d}-{os.getpid()}"
+        partial = self._folder / f"{name}.partial"
+        try:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if self._size() + len(data) > self._limit + reports * _GRACE_BYTES:
+                return False
+            partial.write_bytes(data)
+            partial.rename(self._folder / f"{name}.jsonl")
+        except OSError:
+            with suppress(OSError):
+                partial.unlink()
+            return False
+        return True
+
+    def files(self) -> list[Path]:
+        """Oldest first."""
+        try:
+            return sorted(file for file in self._folder.iterdir() if file.suffix == ".jsonl")
+        except OSError:
+            return []
+
+    def _size(self) -> int:
+        size = 0
+        for file in self._folder.iterdir():
+            with suppress(FileNotFoundError):  # another process has just delivered it
+                size += file.stat().st_size
+        return size
