@@ -4,6 +4,7 @@ CHAT_PARTS = {"text", "image_url", "input_audio", "refusal", "audio", "file"}
 RESPONSES_PARTS = {"input_text", "input_image", "input_file", "output_text", "refusal", "summary_text"}
 ANTHROPIC_BLOCKS = {"text", "image", "document", "search_result", "thinking", "redacted_thinking"}
 ANTHROPIC_BLOCKS |= {"tool_use", "tool_result", "server_tool_use", "web_search_tool_result"}
+UNANSWERED = "`tool_use` ids were found without `tool_result` blocks immediately after"
 
 
 def refusal(dialect, prompt, tokens, limit):
@@ -20,9 +21,9 @@ def _blocks(message):
 
 def _unknown_parts(messages, known):
     for message in messages:
-        for part in _blocks(message):
+        for part in [] if isinstance(message.get("content"), str) else _blocks(message):
             if part.get("type") not in known:
-                yield f"Invalid value: '{part.get('type')}'. Supported values are: {', '.join(map(repr, sorted(known)))}."
+                yield f"Invalid value: '{part.get('type')}'. Supported values are: {sorted(known)}."
 
 
 def _chat(messages):
@@ -38,7 +39,7 @@ def _chat(messages):
             asked = [call["id"] for call in message.get("tool_calls") or []]
             waiting = list(asked)
         elif not asked or len(set(asked)) < len(asked):
-            yield "Invalid parameter: messages with role 'tool' must be a response to a preceeding message with 'tool_calls'."
+            yield "messages with role 'tool' must be a response to a preceeding message with 'tool_calls'."
         elif (call_id := message.get("tool_call_id")) in waiting:
             waiting.remove(call_id)
         elif call_id in asked:
@@ -64,7 +65,7 @@ def _anthropic(messages):
         for m, block in enumerate(_blocks(message)):
             at = f"messages.{n}.content.{m}"
             if block.get("type") not in ANTHROPIC_BLOCKS:
-                yield f"{at}: Input tag '{block.get('type')}' found using 'type' does not match any of the expected tags"
+                yield f"{at}: Input tag '{block.get('type')}' found does not match any of the expected tags"
             elif block["type"] == "tool_use" and not isinstance(block.get("input"), dict):
                 yield f"{at}.tool_use.input: Input should be a valid dictionary"
     if not turns:
@@ -78,7 +79,7 @@ def _anthropic(messages):
         if len(set(answered)) < len(answered):
             yield f"messages.{n}.content.1: each tool_use must have a single result."
         if missing := ", ".join(each for each in asked if each not in leading):
-            yield f"messages.{n - 1}: `tool_use` ids were found without `tool_result` blocks immediately after: {missing}."
+            yield f"messages.{n - 1}: {UNANSWERED}: {missing}."
         asked = [block["id"] for block in blocks if block["type"] == "tool_use"]
         if len(set(asked)) < len(asked):
             yield f"messages.{n}.content.1: `tool_use` ids must be unique"

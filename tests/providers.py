@@ -36,7 +36,7 @@ class Reply:
     text: str = ""
     calls: list[Call] = field(default_factory=list)
     cut: bool = False  # it stops at its length limit; give the last call half of its arguments
-    # A stream fails before its last piece of content: "connection" drops, "error" sends an error event, "silently" ends.
+    # A stream fails before its last content: "connection" drops, "error" sends an error event, "silently" ends.
     breaks: str | None = None
     compressed: bool = False
     gate: threading.Event | None = None  # a stream waits for it after the first chunk
