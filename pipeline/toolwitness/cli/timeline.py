@@ -48,6 +48,9 @@ class Timeline:
         if record.problem:
             step.summary = f"{record.problem.detail}: {cut(record.original.decode(errors='replace'))}"
             return step
+        if not record.events:
+            step.summary = cut(record.original.decode(errors="replace"))
+            return step
         event = record.events[0]
         step.seq, step.agent = event.seq, event.agent
         if not isinstance(event, ModelCall | HistorySnapshot):

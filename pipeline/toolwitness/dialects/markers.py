@@ -55,7 +55,12 @@ _WRAPPERS = ("output", "result", "content")
 
 
 def find_marker(text: str) -> Marker | None:
-    if "runcated" in text or "s omitted]" in text or text.endswith(("token limit]", "token limit]\n")):
+    if (
+        "runcated" in text
+        or "s omitted]" in text
+        or "Total output lines: " in text[:_EDGE]
+        or text.endswith(("token limit]", "token limit]\n"))
+    ):
         return _search(_unwrapped(text))
     return _first(_AT_START, r"\A({})", text[:_EDGE]) if text.startswith(_OPENERS) else None
 

@@ -26,10 +26,12 @@ class Record:
     form: str  # which reader turns `original` into events; see readers/forms.py
     conversation: str
     id: str
-    type: str  # of its first event; else the unknown type, or "unreadable"
+    type: str  # of its first event; else the unknown type, "unreadable" or "log.line"
     time: Micros  # for ordering, and always within 1970 to times.LATEST
     source: str  # where it was first read, such as "events.jsonl:12"
-    events: tuple[Event, ...] = ()  # empty exactly when there is a problem
+    events: tuple[Event, ...] = ()  # none if there is a problem, or if it is a log's line with nothing to judge
     problem: Problem | None = None
     fingerprint: int = 0  # equal for equal values, within this process only
     received: Micros = 0  # set on intake; waits run from here
+    span: str | None = None  # for telemetry, the span that it tells of; several records may tell of one call
+    remedy: str | None = None  # the setting to change, where telemetry left something out

@@ -17,10 +17,16 @@ from toolwitness.readers.configs import ConfigReader, is_config
 from toolwitness.readers.documents import read_stream
 from toolwitness.readers.errors import InputError, NothingRecognisedError
 
+if sys.version_info >= (3, 14):
+    from compression.zstd import ZstdError, ZstdFile
+else:
+    from backports.zstd import ZstdError, ZstdFile
+
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
 
 _STANDARD_INPUT = "-"
 _GZIP_MAGIC = b"\x1f\x8b"
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _BUFFER = 2**18
 
 
@@ -68,7 +74,7 @@ class _UntilFailure(RawIOBase):
         try:
             # A failing read loses what it had decompressed, hence the small steps.
             size = 0 if self._ended else self._stream.readinto1(buffer if self._count else memoryview(buffer)[:8192])
-        except (OSError, EOFError, zlib.error) as error:
+        except (OSError, EOFError, zlib.error, ZstdError) as error:
             self._failures.append(error)
             size = 0
         self._ended = not size
@@ -107,8 +113,10 @@ def _read_file(
         return
     with opened as file:
         stream = BufferedReader(_UntilFailure(cast(BufferedIOBase, file), failures, count), _BUFFER)
-        if stream.peek(2).startswith(_GZIP_MAGIC):
-            stream = BufferedReader(_UntilFailure(GzipFile(fileobj=stream), failures, None), _BUFFER)
+        packing = "zstd" if stream.peek(4).startswith(_ZSTD_MAGIC) else "gzip"
+        if stream.peek(4).startswith((_GZIP_MAGIC, _ZSTD_MAGIC)):
+            unpacked = ZstdFile(stream) if packing == "zstd" else GzipFile(fileobj=stream)
+            stream = BufferedReader(_UntilFailure(unpacked, failures, None), _BUFFER)
         head = stream.read(_BUFFER)
         whole = BufferedReader(_Rewound(head, stream), _BUFFER)
         if is_config(name, head):
@@ -121,8 +129,8 @@ def _read_file(
         else:
             yield from read_stream(whole, name, now=now, refuse=refuse_content)
     for failure in failures[:1]:
-        is_gzip = isinstance(failure, BadGzipFile | EOFError | zlib.error)
-        fault = "the gzip data is damaged" if is_gzip else "reading failed"
+        is_damage = isinstance(failure, BadGzipFile | EOFError | zlib.error | ZstdError)
+        fault = f"the {packing} data is damaged" if is_damage else "reading failed"
         refuse(InputError(f"{name}: {fault} ({failure}). Only what came before was read; get a whole copy of it."))
 
 
@@ -132,15 +140,16 @@ def _files_at(path: str, refuse: Callable[[InputError], None]) -> list[str]:
     files = []
     for folder, folders, names in os.walk(path, onerror=lambda error: refuse(_cannot_open(error.filename, error))):
         folders[:] = [name for name in folders if not name.startswith(".")]
-        files += [
-            Path(folder, name)
-            for name in names
-            if not name.startswith(".") and name.lower().removesuffix(".gz").endswith(SUFFIXES)
-        ]
+        files += [Path(folder, name) for name in names if not name.startswith(".") and _holds_records(name.lower())]
     if not files:
         kinds = ", ".join(SUFFIXES)
         refuse(InputError(f"{_name_of(path)}: the folder holds no {kinds} files. Name any other file by its own path."))
     return [str(file) for file in sorted(files)]
+
+
+def _holds_records(name: str) -> bool:
+    is_sub_agents_label = name.startswith("agent-") and name.endswith(".meta.json")  # Claude Code's, beside each log
+    return name.removesuffix(".gz").removesuffix(".zst").endswith(SUFFIXES) and not is_sub_agents_label
 
 
 def _total_size(files: Sequence[str]) -> int | None:

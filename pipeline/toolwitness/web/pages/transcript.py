@@ -23,6 +23,7 @@ _ENTRY_CHARS = 600
 _PATHS = ("path", "call_path", "result_path")
 _PARTS_JUDGED: dict[str, tuple[type, ...]] = {"pairing": (Call, Result), "arguments": (Call,), "size": (Result,)}
 _TITLES = {
+    "log.line": "Log line",
     "tool.call": "Call",
     "tool.result": "Result",
     "tool.reduction": "Reduction",
