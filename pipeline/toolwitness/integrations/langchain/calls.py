@@ -1,0 +1,125 @@
+"""Tool calls and their answers, each recorded once however often LangChain shows it."""
+
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+
+from toolwitness.dialects.fields import decoded
+from toolwitness.dialects.results import make_result
+from toolwitness.integrations.langchain.places import Place
+from toolwitness.recorder import Recorder
+from toolwitness.recorder.recorder import new_id
+
+# Calls outlast their run, since a later one may resume, repair or repeat them. No content is kept.
+REMEMBERED_CALLS = 10_000
+# A stand-in for a result is a sentence or two; real results need not be read again at every step.
+_LONGEST_STAND_IN = 1000
+
+
+@dataclass(slots=True)
+class _Call:
+    round: str | None
+    answered: bool = False
+
+
+class Calls:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._known: OrderedDict[tuple[object, str], _Call] = OrderedDict()
+
+    def asked(self, place: Place, reply: AIMessage, streamed: Mapping[str, str], round_: str) -> None:
+        """`streamed` has each call's arguments as the model wrote them, which the reply may no longer have."""
+        where = place.envelope
+        where["round"] = round_
+        for call in (*reply.tool_calls, *reply.invalid_tool_calls):
+            if not (call_id := call.get("id")):
+                continue  # the reply itself shows it
+            parsed, written = call.get("args"), streamed.get(call_id, "")
+            self._remember(place, call_id, _Call(round_))
+            # A custom tool takes free text, which LangChain files under this name.
+            if isinstance(parsed, dict) and parsed.keys() == {"__arg1"}:
+                self._recorder.tool_call(call_id, call["name"] or "unknown", parsed["__arg1"], free_text=True, **where)
+                continue
+            self._recorder.tool_call(call_id, call.get("name") or "unknown", written or parsed, **where)
+            if isinstance(parsed, dict) and written.strip() not in ("", "null") and decoded(written) != parsed:
+                self._recorder.history_repair(
+                    "rewrite_arguments", call_id=call_id, before=written, after=parsed, adapter="langchain", **where
+                )
+
+    def started(self, place: Place, call_id: str, tool: str, arguments: Any, *, by_model: bool) -> None:
+        """Running an answered call again is a new use of its id: only one of the results will be in the history."""
+        known = self._known.get((place.line, call_id))
+        if not by_model or (known and known.answered):
+            where = place.envelope
+            where["round"] = round_ = new_id() if by_model else None
+            self._remember(place, call_id, _Call(round_))
+            self._recorder.tool_call(call_id, tool, arguments, **where)
+
+    def answered(self, place: Place, call_id: str, content: Any, *, is_error: bool) -> None:
+        self._recorder.tool_result(call_id, content, is_error=is_error, **self._close(place, call_id))
+
+    def stored(self, place: Place, state: Any) -> None:
+        """A stand-in that a node is handed was added earlier, perhaps by another process."""
+        for message in tool_messages(state):
+            if (place.line, message.tool_call_id) not in self._known and _is_stand_in(message):
+                self._close(place, message.tool_call_id)
+
+    def sent(self, place: Place, messages: list[BaseMessage]) -> None:
+        """Finds the results that were put in on the way to the model."""
+        for message in messages:
+            if isinstance(message, ToolMessage) and _is_stand_in(message):
+                known = self._known.get((place.line, message.tool_call_id))
+                if not (known and known.answered):
+                    self._repaired(place, message)
+
+    def written(self, place: Place, update: Any) -> None:
+        """Finds answers that no tool gave: to an unknown tool, a rejected call or a structured response."""
+        for message in tool_messages(update):
+            known = self._known.get((place.line, message.tool_call_id))
+            if known is None or known.answered:
+                continue
+            if _is_stand_in(message):
+                self._repaired(place, message)
+            else:
+                self.answered(place, message.tool_call_id, message.content, is_error=message.status == "error")
+
+    def _repaired(self, place: Place, message: ToolMessage) -> None:
+        after, call_id = {"content": message.content, "is_error": message.status == "error"}, message.tool_call_id
+        where = self._close(place, call_id)
+        self._recorder.history_repair("add_result", call_id=call_id, after=after, adapter="langchain", **where)
+
+    def _close(self, place: Place, call_id: str) -> dict[str, Any]:
+        known = self._known.get((place.line, call_id))
+        round_ = known.round if known else None
+        self._remember(place, call_id, _Call(round_, answered=True))
+        return {**place.envelope, "round": round_}
+
+    def _remember(self, place: Place, call_id: str, call: _Call) -> None:
+        self._known[place.line, call_id] = call
+        self._known.move_to_end((place.line, call_id))
+        if len(self._known) > REMEMBERED_CALLS:
+            self._known.popitem(last=False)
+
+
+def tool_messages(output: Any) -> Iterator[ToolMessage]:
+    """Those in what a tool or a node gives or takes: a message, a state, a `Command`, or a list of them."""
+    if isinstance(output, ToolMessage):
+        yield output
+    elif isinstance(output, list | tuple):
+        for each in output:
+            yield from tool_messages(each)
+    elif isinstance(output, Mapping):
+        yield from tool_messages(output.get("messages"))
+    elif hasattr(output, "goto"):
+        yield from tool_messages(output.update)
+    elif isinstance(messages := getattr(output, "messages", None), list):
+        yield from tool_messages(messages)
+
+
+def _is_stand_in(message: ToolMessage) -> bool:
+    if not isinstance(message.content, str) or len(message.content) > _LONGEST_STAND_IN:
+        return False
+    return make_result((), message.tool_call_id, message.name, message.content, message.status == "error").added

@@ -1,0 +1,101 @@
+"""One run of a chat model, from its messages to its `model.call`."""
+
+import json
+import time
+from collections.abc import Mapping
+from typing import Any, cast
+from uuid import UUID
+
+from langchain_core.messages import BaseMessage
+
+from toolwitness.dialects.fields import decoded
+from toolwitness.integrations.credentials import Credentials
+from toolwitness.integrations.langchain.places import Place
+from toolwitness.integrations.unfinished import abandoned
+from toolwitness.recorder import Recorder
+from toolwitness.recorder.events import ModelCallFields
+
+# Their adapters always pass on why a reply ended, so a stream with no such word was closed early.
+_SAY_WHY_THEY_STOP = ("openai", "azure", "anthropic")
+_STOP_KEYS = ("finish_reason", "stop_reason", "normalized_finish_reason")
+
+
+class Generation:
+    def __init__(
+        self,
+        recorder: Recorder,
+        run_id: UUID,
+        place: Place,
+        messages: list[BaseMessage],
+        metadata: Mapping[str, Any],
+        settings: Mapping[str, Any],
+    ) -> None:
+        self._recorder, self._credentials = recorder, Credentials()
+        self.id = str(run_id)
+        # A retry or a fallback may trim the history or change the system prompt, but it answers the same message.
+        self.question = (place.line, place.task, hash(str(messages[-1].content)) if messages else None)
+        self._request = {**self._credentials.without_fields(settings), "messages": [_plain(m) for m in messages]}
+        self._fields: ModelCallFields = {
+            **cast(ModelCallFields, place.envelope),
+            "id": self.id,
+            "round": self.id,
+            "time": time.time(),
+            "dialect": "langchain",
+            "provider": metadata.get("ls_provider"),
+            "model": metadata.get("ls_model_name"),
+        }
+        self._chunks = 0
+        self._pieces: dict[str, list[str]] = {}  # of each call's arguments, by its id
+        self._at_index: dict[object, str] = {}
+
+    def retries(self, failed: str, *, afresh: bool) -> None:
+        self._fields["retry_of"] = failed
+        self._fields["partial_output"] = "discarded" if afresh else None
+
+    def received(self, chunk: object) -> None:
+        self._chunks += 1
+        for piece in getattr(chunk, "tool_call_chunks", ()):
+            if call_id := piece.get("id") or self._at_index.get(piece.get("index")):
+                self._at_index[piece.get("index")] = call_id
+                self._pieces.setdefault(call_id, []).append(piece.get("args") or "")
+
+    @property
+    def streamed_arguments(self) -> dict[str, str]:
+        return {call_id: "".join(pieces) for call_id, pieces in self._pieces.items()}
+
+    def completed(self, reply: BaseMessage) -> None:
+        response, about = _plain(reply), reply.response_metadata
+        if streamed := self.streamed_arguments:
+            response["tool_call_chunks"] = [{"id": call_id, "args": text} for call_id, text in streamed.items()]
+        stopped = any(about.get(key) for key in _STOP_KEYS) or about.get("status") in ("completed", "incomplete")
+        if self._chunks and not stopped and self._fields["provider"] in _SAY_WHY_THEY_STOP:
+            self._fields |= {"error": "The stream ended without a finish signal.", "chunks": self._chunks}
+        self._record({**self._fields, "response": self._credentials.hide(response)})
+
+    def failed(self, error: Exception) -> None:
+        for each in (error, error.__cause__):
+            # Not `each.request`: on an HTTP library's error, that raises when there is none.
+            if hasattr(request := getattr(each, "__dict__", {}).get("request"), "headers"):
+                self._credentials.note_request(request)
+        fields, status = self._fields, getattr(error, "status_code", None)
+        fields["error"] = self._credentials.hide_in_error(f"{type(error).__name__}: {error}")
+        fields["chunks"] = self._chunks or None
+        if isinstance(status, int):
+            fields["status"] = status
+            if status >= 300 and isinstance(body := getattr(error, "body", None), dict):
+                fields["response"] = decoded(self._credentials.hide_in_error(json.dumps(body, default=str)))
+        self._record(fields)
+
+    def abandon(self) -> None:
+        self._record(abandoned(self._fields))
+
+    def _record(self, fields: ModelCallFields) -> None:
+        self._recorder.model_call(self._credentials.hide(self._request), **fields)
+
+
+def _plain(message: BaseMessage) -> dict[str, Any]:
+    """Without HTTP headers, a tool's artifact, which the model never sees, or an id, which differs in each attempt."""
+    fields = {name: value for name, value in message if name == "content" or (name not in ("artifact", "id") and value)}
+    if about := fields.get("response_metadata"):
+        fields["response_metadata"] = {name: value for name, value in about.items() if name != "headers"}
+    return fields

@@ -1,0 +1,193 @@
+"""The callback handler: follows LangChain's tree of runs, and forgets each tree when its root ends."""
+
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.outputs import LLMResult
+from langchain_core.runnables.config import var_child_runnable_config
+
+from toolwitness.integrations.langchain.calls import Calls, tool_messages
+from toolwitness.integrations.langchain.generations import Generation
+from toolwitness.integrations.langchain.places import Place
+from toolwitness.recorder import Recorder
+
+# LangChain reports no end for some cancelled runs.
+MAX_OPEN_RUNS = 10_000
+
+
+@dataclass(slots=True)
+class _Tree:
+    root: UUID
+    open: set[UUID] = field(default_factory=set)
+    failures: dict[object, str] = field(default_factory=dict)  # the failed model call, by its question
+    unclaimed: dict[object, list[Any]] = field(default_factory=dict)  # the latest reply's calls, by line
+
+
+@dataclass(slots=True)
+class _Run:
+    tree: _Tree
+    parent_id: UUID | None
+    place: Place
+    inside: Place  # where its children begin
+    is_node: bool = False
+    restarts_whole: bool = False  # it is known to drop a failed model call's output
+    call_id: str | None = None
+    generation: Generation | None = None
+
+
+class RecordingHandler(BaseCallbackHandler):
+    """Records the model calls, tool calls, results and repairs of every run that has it among its `callbacks`.
+
+    One handler serves any number of runs at once, sync or async.
+    """
+
+    run_inline = True  # recording does not block, and an executor would lose the order of events
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._calls = Calls(recorder)
+        self._runs: dict[UUID, _Run] = {}
+        self._lock = threading.RLock()
+
+    def on_chain_start(self, serialized: dict[str, Any], inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        with self._lock:
+            run = self._begin(run_id, kwargs)
+            if run.is_node:
+                self._calls.stored(run.place, inputs)
+            by_create_agent = (kwargs.get("metadata") or {}).get("ls_integration") == "langchain_create_agent"
+            run.restarts_whole = kwargs.get("name") == "RunnableWithFallbacks" or (
+                by_create_agent and run.place.node == "model"
+            )
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        with self._lock:
+            if (run := self._end(run_id)) and run.is_node:
+                self._calls.written(run.place, outputs)
+
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
+        with self._lock:
+            # A handoff leaves its graph as an exception that carries the `Command`.
+            if (run := self._end(run_id)) and _is_control_flow(error):
+                self._calls.written(run.place, error.args)
+
+    def on_retriever_start(self, serialized: dict[str, Any], query: str, *, run_id: UUID, **kwargs: Any) -> None:
+        self.on_chain_start(serialized, query, run_id=run_id, **kwargs)  # it may run a model
+
+    def on_retriever_end(self, documents: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        self.on_chain_end(None, run_id=run_id)
+
+    def on_retriever_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
+        self.on_chain_error(error, run_id=run_id)
+
+    def on_chat_model_start(
+        self, serialized: dict[str, Any], messages: list[list[BaseMessage]], *, run_id: UUID, **kwargs: Any
+    ) -> None:
+        metadata, settings = kwargs.get("metadata") or {}, kwargs.get("invocation_params") or {}
+        with self._lock:
+            run = self._begin(run_id, kwargs)
+            self._calls.sent(run.place, messages[0])
+            run.generation = Generation(self._recorder, run_id, run.place, messages[0], metadata, settings)
+            if failed := run.tree.failures.pop(run.generation.question, None):
+                run.generation.retries(failed, afresh=run.restarts_whole)
+
+    def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **kwargs: Any) -> None:
+        if (run := self._runs.get(run_id)) and run.generation:
+            run.generation.received(getattr(chunk, "message", None))
+
+    def on_stream_event(self, event: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        # This way of streaming parses arguments strictly, so the reply keeps broken ones as they were.
+        self.on_llm_new_token("", run_id=run_id)
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
+        with self._lock:
+            if not ((run := self._end(run_id)) and (generation := run.generation)):
+                return
+            first = next((each for choices in response.generations for each in choices), None)
+            reply = getattr(first, "message", None) or AIMessage("")
+            generation.completed(reply)
+            if isinstance(reply, AIMessage):
+                self._calls.asked(run.place, reply, generation.streamed_arguments, generation.id)
+                run.tree.unclaimed[run.place.line] = list(reply.tool_calls)
+
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
+        with self._lock:
+            if not ((run := self._end(run_id)) and (generation := run.generation)):
+                return
+            if isinstance(error, Exception):
+                generation.failed(error)
+                run.tree.failures[generation.question] = generation.id
+            else:
+                generation.abandon()
+
+    def on_tool_start(self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **kwargs: Any) -> None:
+        tool, arguments = (serialized or {}).get("name") or "unknown", kwargs.get("inputs")
+        with self._lock:
+            run = self._begin(run_id, kwargs)
+            asked = kwargs.get("tool_call_id") or _claim(run, tool, arguments)
+            run.call_id = asked or str(run_id)
+            run.inside = run.place.branch(f"{tool}:{run.call_id}")
+            arguments = {"input": input_str} if arguments is None else arguments
+            self._calls.started(run.place, run.call_id, tool, arguments, by_model=bool(asked))
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        with self._lock:
+            if not ((run := self._end(run_id)) and run.call_id):
+                return
+            message = next((each for each in tool_messages(output) if each.tool_call_id == run.call_id), output)
+            if isinstance(message, ToolMessage):
+                self._calls.answered(run.place, run.call_id, message.content, is_error=message.status == "error")
+            elif not hasattr(output, "goto"):  # a `Command` with no message leaves the call unanswered
+                self._calls.answered(run.place, run.call_id, "null" if output is None else output, is_error=False)
+
+    def on_tool_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
+        with self._lock:
+            if (run := self._end(run_id)) and run.call_id and not _is_control_flow(error):
+                self._calls.answered(run.place, run.call_id, error, is_error=True)
+
+    def _begin(self, run_id: UUID, callback: Mapping[str, Any]) -> _Run:
+        parent_id, ambient = callback.get("parent_run_id"), var_child_runnable_config.get() or {}
+        parent = self._runs.get(parent_id or run_id)
+        # `with_fallbacks` reports its attempts as its siblings, and a run with its own callbacks has no parent.
+        enclosing = self._runs.get(getattr(ambient.get("callbacks"), "parent_run_id", run_id))
+        if enclosing and parent_id in (None, enclosing.parent_id):
+            parent = enclosing
+        outer = parent.inside if parent else Place.outermost(self._recorder.envelope(), run_id)
+        place = outer.child({**ambient.get("configurable", {}), **(callback.get("metadata") or {})})
+        run = _Run(parent.tree if parent else _Tree(run_id), parent_id, place, place, is_node=place.task != outer.task)
+        run.restarts_whole = bool(parent and parent.restarts_whole)
+        run.tree.open.add(run_id)
+        self._runs[run_id] = run
+        if len(self._runs) > MAX_OPEN_RUNS:
+            self._give_up(next(iter(self._runs)))
+        return run
+
+    def _end(self, run_id: UUID) -> _Run | None:
+        if run := self._runs.pop(run_id, None):
+            run.tree.open.discard(run_id)
+            if run_id == run.tree.root:
+                for left_open in list(run.tree.open):
+                    self._give_up(left_open)
+        return run
+
+    def _give_up(self, run_id: UUID) -> None:
+        if (run := self._end(run_id)) and run.generation:
+            run.generation.abandon()
+
+
+def _claim(run: _Run, tool: str, arguments: Any) -> str | None:
+    """The id of the model's call, where a graph's own node passes a tool the arguments alone."""
+    calls = run.tree.unclaimed.get(run.place.line, [])
+    for n, call in enumerate(calls):
+        if (call["name"], call["args"]) == (tool, arguments):
+            return calls.pop(n)["id"] or None
+    return None
+
+
+def _is_control_flow(error: BaseException) -> bool:
+    """LangGraph's interrupts and handoffs. Known by name, since LangChain can be used without LangGraph."""
+    return any(kind.__name__ == "GraphBubbleUp" for kind in type(error).__mro__)
