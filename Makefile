@@ -32,5 +32,5 @@ $(INSTALLED): pyproject.toml constraints.txt
 	touch $@
 
 ## Pin the versions that .venv holds now.
-constraints: $(INSTALLED)
+constraints:
 	$(BIN)/python -m pip list --format=freeze --exclude-editable --exclude pip --exclude setuptools --exclude uv > constraints.txt

@@ -92,6 +92,7 @@ def _oddity(rng, history):
     return rng.choice(
         [
             {"type": "tool.whistle"},
+            b.own_check("unobservable", name="toolwitness.recorder", reason="events_lost"),
             {"type": "tool.call"},
             {"type": "model.call", "status": 503},
             {"type": "model.call", "request": chained},

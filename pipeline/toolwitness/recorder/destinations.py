@@ -51,7 +51,7 @@ class File:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         data = b"\n".join(lines) + b"\n"
         # One appending write, so that several processes can share the file.
-        with open(self._path, "ab", buffering=0, opener=partial(os.open, mode=0o600)) as file:  # noqa: PTH123
+        with open(self._path, "ab", buffering=0, opener=partial(os.open, mode=0o600)) as file:
             if (written := file.write(data)) < len(data):
                 file.truncate(file.tell() - written)
                 raise OSError("the disk is full")

@@ -7,10 +7,9 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
-logger = logging.getLogger("toolwitness.recorder")
+from toolwitness.events.losses import LOSS_CHECK, LOSS_REASON
 
-# The auditor knows this pair: in such a conversation, a result that is absent may only have been lost.
-NAME, REASON = "toolwitness.recorder", "events_lost"
+logger = logging.getLogger("toolwitness.recorder")
 
 _CONVERSATIONS = 2000
 _OTHERS = ("toolwitness-recorder", None)
@@ -43,9 +42,9 @@ class Losses:
         report = {
             "type": "check.result",
             "time": time.time(),
-            "name": NAME,
+            "name": LOSS_CHECK,
             "verdict": "unobservable",
-            "reason": REASON,
+            "reason": LOSS_REASON,
         }
         return [
             report | {"id": self._new_id(), "conversation": conversation, "agent": agent, **_told(causes)}
