@@ -9,6 +9,10 @@ from tests.web.serving import serving
 CUT = [calls("x", "d", "m3", "c4"), answers("rx", "x", "c4", "a\n... [9000 characters truncated] ...\nz")]
 
 
+def rows(query):
+    return run("sql", query).stdout.splitlines()[1:]
+
+
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -26,12 +30,8 @@ def test_importing_a_grown_log_adds_its_new_lines_and_their_cut_results(tmp_path
     run("import", log)
     log.write_bytes(text_of(SESSION + CUT))
     assert "Stored 2 new events" in run("import", log).output
-    assert run_json("sql", "SELECT reason FROM findings WHERE verdict != 'passed'") == [
-        {"reason": "single_result_overflow"}
-    ]
-    assert run_json("sql", "SELECT subject, reducer FROM reductions WHERE generic") == [
-        {"subject": "c4", "reducer": "claude-code"}
-    ]
+    assert rows("SELECT reason FROM findings WHERE verdict != 'passed'") == ["single_result_overflow"]
+    assert rows("SELECT subject, reducer FROM reductions WHERE generic") == ["c4\tclaude-code"]
     assert "log.line" in run("show", "s1").output
 
 
