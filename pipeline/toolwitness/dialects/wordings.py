@@ -12,6 +12,7 @@ _WRONG = r"(?:no|missing|expected|unexpected|duplicated?|repeated|multiple|orpha
 
 ID_FORM = rf"{_ID}.{{0,160}}(?:pattern|too long|too short|length|at most|characters|empty|must be a-z)"
 _PAIRING = (
+    r"tool use concurrency",
     ID_FORM,
     rf"{_ID}.{{0,120}}(?:not found|unique|duplicat|without|not have|not match|missing|required|unknown|invalid)",
     rf"\b(?:{_WRONG}|invalid) (?:\w+ ){{0,3}}'?{_ID}",
