@@ -24,6 +24,7 @@ from toolwitness.checks.outcome import Outcome
 from toolwitness.checks.policy import Policy
 from toolwitness.checks.registry import JUDGES
 from toolwitness.checks.subjects import Attempt, Histories, Subject, Unjudged
+from toolwitness.events.losses import LOSS_CHECK, LOSS_REASON
 from toolwitness.events.times import Micros
 from toolwitness.events.values import excerpt
 from toolwitness.findings.catalogue import OWN_REASONS, REASONS
@@ -43,6 +44,10 @@ _IN_CONVERSATION: dict[type[Fact], Callable[[ClaimLedger, Any], None]] = {
     DecisionFact: ClaimLedger.decision,
     CustomFact: ClaimLedger.own_check,
 }
+# What a setting of the telemetry can cause.
+_LEFT_OUT = frozenset(
+    {"content_not_captured", "arguments_not_captured", "history_not_visible", "token_count_unavailable"}
+)
 
 
 def failure(origin: Origin, error: Exception) -> ProblemFact:
@@ -83,6 +88,9 @@ class Ledger:
             else:
                 self._claims = self._claims or ClaimLedger(self._changed)
                 _IN_CONVERSATION[type(fact)](self._claims, fact)
+                if type(fact) is CustomFact and (fact.name, fact.reason) == (LOSS_CHECK, LOSS_REASON):
+                    for thread in self._threads.values():
+                        thread.excuse_unanswered()
         except Exception as error:
             self.fold(failure(fact.origin, error))
 
@@ -151,10 +159,18 @@ class Ledger:
         if self._histories is None:
             self._histories = Histories(("conversation",), self._conversation, fact.origin)
         histories = self._histories
+        # A span may leave its messages to a log record.
+        span = fact.origin.span
         if fact.history is None or fact.holed:
-            histories.not_captured = histories.not_captured or fact.origin
+            if span not in histories.captured_spans:
+                known = histories.not_captured.get(span)
+                if known is None or (span and fact.holed):
+                    histories.not_captured[span] = fact.origin
         else:
             histories.recorded = histories.recorded or fact.origin
+            if span:
+                histories.captured_spans.add(span)
+                histories.not_captured.pop(span, None)
         histories.offended |= bool(fact.offences)
         self._changed[histories] = None
 
@@ -190,7 +206,7 @@ class Ledger:
             origin.provider,
             origin.model,
             outcome.message,
-            entry.action,
+            (outcome.reason in _LEFT_OUT and origin.remedy) or entry.action,
             events,
             outcome.evidence,
             outcome.cause and finding_id(self._conversation, *outcome.cause),

@@ -6,6 +6,8 @@ from collections.abc import Container, Sequence
 from toolwitness.checks.facts import CallShape, Origin, ShownPair
 from toolwitness.checks.subjects import Thread, Use
 
+_SIDE_BY_SIDE = 64  # how many open calls a tool's span is compared with
+
 
 class Uses:
     """Every use of every call id in one thread. Each look-up begins a new use where none fits."""
@@ -16,6 +18,26 @@ class Uses:
         self._by_round: dict[tuple[str, str], Use] = {}
         self._places: dict[tuple[str, int], list[int]] = {}  # of each (reused id, signature) in `_by_id`
         self._nameless: dict[int, Use] = {}  # id-less calls of replies, which a client may yet give an id
+        self._asked: list[Use] = []  # the calls of replies since the last tool span
+        self._ran = False
+
+    def for_run(self, call_id: str, call: CallShape, origin: Origin) -> Use:
+        """A tool's span. Its arguments are the framework's, and another span may tell of the same run."""
+        self._ran = True
+        if call_id == origin.span:  # it has no call id
+            open_ = [use for use in self._asked if use.tool == call.tool and not (use.reported or use.answered)]
+            alike = [use for use in open_ if use.call and use.call.signature == call.signature]
+            if asked := alike or [use for use in open_ if use.call and not use.call.problem]:
+                self._by_id[call_id] = asked[:1]
+        uses = self._known(call_id, call) or ()
+        # Sub-agents that run side by side may each have a call with this id.
+        for use in reversed(uses[-_SIDE_BY_SIDE:]):
+            if not use.reported and use.call and use.call.signature == call.signature:
+                return use
+        last = uses[-1] if uses else None
+        if last and (not last.reported or (last.call_history == self._thread.histories and last.tool == call.tool)):
+            return last
+        return self._begin(call_id, origin)
 
     def for_call(self, call_id: str, call: CallShape, origin: Origin) -> Use:
         """A `tool.call` event. The use has been `reported` already only if the id stands twice in one round."""
@@ -60,6 +82,8 @@ class Uses:
             if (same and not use.answered) if use.replied else (same or not use.answered):
                 return self._note_round(pair.call_id, use, origin)
         use = self._begin(pair.call_id, origin, pair)
+        if origin.span:
+            self._asked, self._ran = [*(() if self._ran else self._asked[-_SIDE_BY_SIDE:]), use], False
         if pair.call and not pair.has_id:
             self._nameless[pair.call.signature] = use
         return self._note_round(pair.call_id, use, origin)

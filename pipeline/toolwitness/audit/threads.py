@@ -37,12 +37,17 @@ class ThreadLedger:
         self._reweigh: dict[Round, None] = {}
         self._offenders: dict[str, Offender] = {}
         self._attempts: list[Attempt] = []
+        self._attempted_spans: set[str] = set()
+        self._running: dict[str | None, Use] = {}  # by span, between its call and its result
         self._awaited: dict[Use, None] = {}  # reported calls with no reported result, since the last holed history
 
     def call(self, fact: CallFact) -> None:
         origin = fact.origin
-        use = self._uses.for_call(fact.call_id, fact.call, origin)
-        if use.reported:
+        if origin.span:
+            use = self._running[origin.span] = self._uses.for_run(fact.call_id, fact.call, origin)
+        else:
+            use = self._uses.for_call(fact.call_id, fact.call, origin)
+        if use.reported and not origin.span:
             detail = f"Two calls of round {origin.round} have the id {fact.call_id}."
             self._sight(use, "duplicate_call_id", origin, detail, {})
         elif origin.round is not None and (earlier := self._uses.before(fact.call_id, use)):
@@ -56,8 +61,14 @@ class ThreadLedger:
 
     def result(self, fact: ResultFact) -> None:
         origin = fact.origin
-        use = self._uses.for_result(fact.call_id, origin)
+        use = self._running.pop(origin.span, None) or self._uses.for_result(fact.call_id, origin)
         self._awaited.pop(use, None)
+        if origin.span and use.results:
+            # A retry of the tool, or one instrumentation inside another: the model still gets one result.
+            known = use.results[0]
+            if (fact.is_error, fact.measure is None) >= (known.is_error, known.measure is None):
+                return
+            use.results.clear()
         if use.results and origin.round is not None:
             self._pass_on_early_result(use, fact.call_id, origin.round)
         if use.results:
@@ -100,10 +111,7 @@ class ThreadLedger:
             uses = self._uses.for_history(fact.history, origin)
             blocks += self._show(fact.history, uses, origin, fact)
         if fact.holed:
-            for use in self._awaited:
-                use.hidden = True
-            self._changed.update(self._awaited.items())
-            self._awaited.clear()
+            self.excuse_unanswered()
         if not fact.sent:
             return None
         named = self._begin_round(origin.round) if origin.round is not None else None
@@ -116,11 +124,22 @@ class ThreadLedger:
             if fact.outcome == _REFUSAL_FOR[cause.check]:
                 sighting.refused = True
                 causes.append((cause.check == "arguments", sighting.first.order, cause))
+        if origin.span:  # a span and its log record are one model call
+            if origin.span in self._attempted_spans:
+                return None
+            self._attempted_spans.add(origin.span)
         earliest = min(causes, key=lambda each: each[:2])[2] if causes else None
         attempt = Attempt(("event", origin.id), origin.id, origin, fact=fact, uses=uses, cause=earliest)
         self._attempts.append(attempt)
         self._changed[attempt] = None
         return attempt
+
+    def excuse_unanswered(self) -> None:
+        """Part of the record is missing, and the results of the calls so far may be in it."""
+        for use in self._awaited:
+            use.hidden = True
+        self._changed.update(self._awaited.items())
+        self._awaited.clear()
 
     def spread(self) -> None:
         """A result that changed bears on its whole round, and on the model calls that carried the round."""

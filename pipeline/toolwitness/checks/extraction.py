@@ -55,6 +55,8 @@ def origin_of(record: Record, event: Event | None) -> Origin:
         event.thread or event.agent or "",
         event.round,
         None if record.form == "event" else record.source,
+        record.span,
+        record.remedy,
     )
 
 

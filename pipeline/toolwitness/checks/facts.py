@@ -24,6 +24,8 @@ class Origin:
     thread: str = ""
     round: str | None = None
     source: str | None = None  # only for input that has no id of its own to be found by
+    span: str | None = None  # as in Record
+    remedy: str | None = None
     provider: str | None = None
     model: str | None = None
 

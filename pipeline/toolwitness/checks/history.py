@@ -12,7 +12,7 @@ def judge_offender(offender: Offender, policy: Policy) -> Outcome:
 
 
 def judge_conversation(histories: Histories, policy: Policy) -> Outcome | None:
-    if origin := histories.not_captured:
+    if origin := next(iter(histories.not_captured.values()), None):
         message = f"Messages of event {origin.id} were not recorded, so its history could not be checked in full."
         return Outcome("content_not_captured", origin, (), {}, message)
     if histories.recorded and not histories.offended:

@@ -132,7 +132,8 @@ class Histories(Subject):
     """A conversation's histories, taken together."""
 
     recorded: Origin | None = None
-    not_captured: Origin | None = None
+    not_captured: dict[str | None, Origin] = field(default_factory=dict)  # the first of each span, and of no span
+    captured_spans: set[str] = field(default_factory=set)
     offended: bool = False
 
 

@@ -1,6 +1,7 @@
 """`toolwitness worker`."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -16,7 +17,14 @@ from toolwitness.cli.storage import held_store
 @click.option("--port", type=options.PORT, metavar="N", help="Answer /healthz, /readyz and /metrics here.")
 @options.policy
 @options.kafka
-def command(host: str, port: int | None, **flags: Any) -> None:
+@click.option(
+    "--otlp-topic",
+    "otlp_topics",
+    metavar="NAME",
+    multiple=True,
+    help="Also read an OpenTelemetry Collector's topic of traces or logs. Repeatable.",
+)
+def command(host: str, port: int | None, otlp_topics: tuple[str, ...], **flags: Any) -> None:
     """Store and judge the events on the Kafka topic.
 
     Workers of one group share its partitions; several need a ClickHouse server as their store. SIGTERM or Ctrl-C
@@ -34,4 +42,5 @@ def command(host: str, port: int | None, **flags: Any) -> None:
         nullcontext() if port is None else listen(host, port, loopback_only=False) as listener,
         held_store(settings) as store,
     ):
-        run_until_signalled(Worker(settings.kafka, store.log, settings.policy, telemetry), telemetry, listener)
+        kafka = replace(settings.kafka, otlp_topics=otlp_topics)
+        run_until_signalled(Worker(kafka, store.log, settings.policy, telemetry), telemetry, listener)

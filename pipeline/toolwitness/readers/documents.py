@@ -8,8 +8,11 @@ from typing import BinaryIO
 from toolwitness.events.record import MAX_EVENT_BYTES, Record
 from toolwitness.events.times import Micros
 from toolwitness.readers.errors import InputError, NothingRecognisedError, OversizeError
-from toolwitness.readers.forms import MESSAGE_LINES, PARTIAL_LINES, UNKNOWN
+from toolwitness.readers.forms import MESSAGE_LINES, OTLP_EXPORT, PARTIAL_LINES, UNKNOWN
 from toolwitness.readers.framing import pieces
+from toolwitness.readers.logs.reading import LogReader
+from toolwitness.readers.otlp.exports import ExportError, items_of
+from toolwitness.readers.otlp.records import Reading
 from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.readers.records import read_form, read_record
 
@@ -25,7 +28,7 @@ def read_stream(
     that it holds events, so whatever it holds is kept.
     """
     if events_only:
-        return _records(stream, name, now, refuse)
+        return _records(stream, name, now, refuse, Reading())
     return _if_any_recognised(stream, name, now, refuse)
 
 
@@ -34,16 +37,25 @@ def line_of(record: Record) -> int:
     return int(record.source.rpartition(":")[2])
 
 
-def _records(stream: BinaryIO, name: str, now: Micros, refuse: Callable[[InputError], None]) -> Iterator[Record]:
+def _records(
+    stream: BinaryIO, name: str, now: Micros, refuse: Callable[[InputError], None], telemetry: Reading
+) -> Iterator[Record]:
     history = bytearray()  # the lines that are single messages; together they are one snapshot
     history_line, form, lost = 0, MESSAGE_LINES, False
+    log = LogReader(name)
     for line, original in pieces(stream):
         if original is None:
             lost = True
+            log.lose_line()
             refuse(OversizeError(name, line))
             continue
+        if (logged := log.read(original, f"{name}:{line}", now)) is not None:
+            yield from logged
+            continue
         record = read_record(original, f"{name}:{line}", now)
-        if record.form != MESSAGE_LINES.name:
+        if record.form == OTLP_EXPORT.name:
+            yield from _split(record, now, telemetry)
+        elif record.form != MESSAGE_LINES.name:
             # Before the first message, sound JSON of no known shape is a header, not a damaged message.
             if record.problem and not lost:
                 lost = (bool(history) and record.form == UNKNOWN.name) or type(parse(original)) is Unparsed
@@ -54,10 +66,18 @@ def _records(stream: BinaryIO, name: str, now: Micros, refuse: Callable[[InputEr
             history_line = history_line or line
             # A lost line leaves a hole only if messages follow it; otherwise the history just ends.
             form = PARTIAL_LINES if lost else form
+    yield from log.finish(now)
     if len(history) > MAX_EVENT_BYTES:
         refuse(OversizeError(name, history_line))
     elif history:
         yield read_form(bytes(history), form.name, f"{name}:{history_line}", now)
+
+
+def _split(export: Record, now: Micros, telemetry: Reading) -> list[Record]:
+    try:
+        return list(telemetry.records(items_of(parse(export.original)), export.source, now))
+    except ExportError:
+        return [export]
 
 
 def _if_any_recognised(
@@ -70,7 +90,8 @@ def _if_any_recognised(
         cause = None
         refuse(error)
 
-    records = _records(stream, name, now, refuse_part)
+    telemetry = Reading()
+    records = _records(stream, name, now, refuse_part, telemetry)
     held = 0
     with SpooledTemporaryFile(_HELD_IN_MEMORY) as waiting:
         for record in records:
@@ -81,6 +102,8 @@ def _if_any_recognised(
             marshal.dump((record.original, record.form, record.source, record.time), waiting)
             held += 1
         else:
+            if cause and telemetry.skipped:
+                cause = f"none of its {telemetry.skipped:,} spans and log records is a model call or a tool call"
             if cause:
                 refuse(NothingRecognisedError(name, cause))
             return

@@ -7,6 +7,8 @@ from toolwitness.dialects import looks_like_messages
 from toolwitness.events.models import BaseEvent, ModelCall
 from toolwitness.events.record import Problem
 from toolwitness.events.values import excerpt
+from toolwitness.readers.logs.litellm_payloads import is_payload, payload_fields
+from toolwitness.readers.otlp.exports import LOGS, SPANS, is_export
 from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.readers.scanner import Scanner
 from toolwitness.readers.validation import Fields, event_type, respell_keys
@@ -36,6 +38,10 @@ def recognise(value: Any) -> Form | None:
     own = respell_keys(value, (*ENVELOPE, "request", "status", "response"))
     if event_type(own.get("type")) or all(name in own for name in ENVELOPE):
         return EVENT
+    if is_export(value):
+        return OTLP_EXPORT
+    if is_payload(value):
+        return LITELLM_PAYLOAD
     if "request" in own and ("status" in own or "response" in own or _has_any(own["request"], _REQUEST_HISTORIES)):
         return EXCHANGE
     if _has_any(value, _REQUEST_MARKS) and _has_any(value, ("messages", "contents")):
@@ -129,9 +135,29 @@ MESSAGES = Form("messages", _snapshot, "history")
 MESSAGE_LINES = Form("message-lines", _snapshot, "history", _parse_each)
 PARTIAL_LINES = Form("partial-message-lines", _partial_snapshot, "partial-history", _parse_each)
 LITELLM_CONFIG = Form("litellm-config", dict, "config")  # the event derived from one; the config itself is never kept
+_NOT_SPLIT = Problem(
+    "unreadable_event", "an OTLP export that is malformed, or on the events topic; name its own topic with --otlp-topic"
+)
+OTLP_EXPORT = Form("otlp-export", lambda _: _NOT_SPLIT)  # a sound one becomes spans and logs, and is not kept itself
+SPAN = Form(SPANS.form, lambda _: _NOT_SPLIT)
+LOG = Form(LOGS.form, lambda _: _NOT_SPLIT)
+LITELLM_PAYLOAD = Form("litellm-payload", payload_fields, "litellm")
 UNKNOWN = Form("unknown", lambda _: Problem("unreadable_event", "not an event, request, exchange or list of messages"))
 
 FORMS = {
     form.name: form
-    for form in (EVENT, REQUEST, EXCHANGE, MESSAGES, MESSAGE_LINES, PARTIAL_LINES, LITELLM_CONFIG, UNKNOWN)
+    for form in (
+        EVENT,
+        REQUEST,
+        EXCHANGE,
+        MESSAGES,
+        MESSAGE_LINES,
+        PARTIAL_LINES,
+        LITELLM_CONFIG,
+        LITELLM_PAYLOAD,
+        OTLP_EXPORT,
+        SPAN,
+        LOG,
+        UNKNOWN,
+    )
 }

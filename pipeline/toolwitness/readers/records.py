@@ -8,7 +8,21 @@ from toolwitness.events.models import Event
 from toolwitness.events.record import MAX_EVENT_BYTES, Problem, Record
 from toolwitness.events.times import Micros, to_datetime, to_micros
 from toolwitness.events.values import canonical, digest_of
-from toolwitness.readers.forms import ENVELOPE, EVENT, FORMS, MESSAGE_LINES, UNKNOWN, Form, recognise, resembles_event
+from toolwitness.readers.forms import (
+    ENVELOPE,
+    EVENT,
+    FORMS,
+    LOG,
+    MESSAGE_LINES,
+    SPAN,
+    UNKNOWN,
+    Form,
+    recognise,
+    resembles_event,
+)
+from toolwitness.readers.logs.lines import LOG_FORMS, revive_line
+from toolwitness.readers.otlp.exports import ExportError, items_of
+from toolwitness.readers.otlp.records import read_item
 from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.readers.validation import as_name, as_time, respell_keys, validate, validate_exact
 
@@ -36,6 +50,8 @@ def read_form(original: bytes, form: str, source: str, now: Micros) -> Record:
 
 def revive(original: bytes, *, form: str, conversation: str, id: str, time: Micros, source: str) -> Record:
     """The record as it was first read, from what the store kept of it. It stays filed where it was."""
+    if form in LOG_FORMS:
+        return revive_line(original, form, conversation, id, time, source)
     record = read_form(original, form, source, time)
     record.form, record.conversation, record.id, record.time = form, conversation, id, time
     return record
@@ -45,6 +61,10 @@ def _read_as(form: Form, original: bytes, value: Any, source: str, now: Micros) 
     if type(value) is Unparsed:
         problem = Problem("unreadable_event", value.cause)
         return _unreadable(original, value.salvage, form, problem, source, now, fingerprint=hash(original))
+    if form is SPAN or form is LOG:
+        with suppress(ExportError):
+            if (item := next(items_of(value), None)) and (record := read_item(item, source, now, original)):
+                return record
     fields = form.fields(value)
     if form.prefix and not isinstance(fields, Problem):
         name = f"{form.prefix}-{digest_of(value)}"

@@ -52,6 +52,9 @@ class Telemetry:
         self._forwarded = meter.create_counter(
             "toolwitness.forwarded", description="Records sent on to their conversation's partition."
         )
+        self._skipped = meter.create_counter(
+            "toolwitness.otlp.skipped", description="Spans, log records and metrics that show no model or tool call."
+        )
         self._batch_time = meter.create_histogram(
             "toolwitness.batch.duration",
             "s",
@@ -90,6 +93,9 @@ class Telemetry:
 
     def forwarded(self, records: int) -> None:
         self._forwarded.add(records)
+
+    def skipped(self, signal: str, count: int) -> None:
+        self._skipped.add(count, {"signal": signal})
 
     def set_lag(self, behind: Mapping[int, int]) -> None:
         """Records behind, by partition. A partition that is left out is no longer reported."""

@@ -12,8 +12,10 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
+from toolwitness.readers.otlp.exports import LOGS, SPANS
 from toolwitness.stream.intake import Busy, Intake, Service
 from toolwitness.stream.telemetry import Telemetry
+from toolwitness.web import otlp
 from toolwitness.web.access import Rule, anyone, is_local, senders
 from toolwitness.web.bodies import Limits, Reception
 from toolwitness.web.events import post_events
@@ -40,7 +42,13 @@ class Route(NamedTuple):
 
 def intake_routes(intake: Intake, token: str | None, limits: Limits | None = None) -> list[Route]:
     reception = Reception(intake, limits or Limits())
-    return [Route("POST", "/v1/events", senders(token), partial(post_events, reception))]
+    rule = senders(token)
+    return [
+        Route("POST", "/v1/events", rule, partial(post_events, reception)),
+        Route("POST", "/v1/traces", rule, partial(otlp.post_export, reception, SPANS), otlp.refuse),
+        Route("POST", "/v1/logs", rule, partial(otlp.post_export, reception, LOGS), otlp.refuse),
+        Route("POST", "/v1/metrics", rule, partial(otlp.post_metrics, reception), otlp.refuse),
+    ]
 
 
 def probe_routes(service: Service, telemetry: Telemetry) -> list[Route]:
@@ -73,6 +81,7 @@ class Site:
         self._home = next((route for route in routes if route.path == "/"), None)
         # Bodies are inflated in bodies.py, where the result is bounded and off the loop.
         self.app = web.Application(handler_args={"auto_decompress": False}, middlewares=[self._unrouted])
+        self.app[otlp.TELEMETRY] = telemetry
         self.app.on_response_prepare.append(_protect)
         self.app.add_routes(web.route(route.method, route.path, partial(self._answer, route)) for route in routes)
 

@@ -1,6 +1,9 @@
 """One worker in this process, on Apache Kafka or else librdkafka's mock cluster."""
 
 import asyncio
+import json
+from dataclasses import replace
+from hashlib import sha256
 from uuid import uuid4
 
 import pytest
@@ -9,6 +12,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from infra.kafka.broker import Broker
 from tests import builders as b
 from tests.audit.logs import MemoryLog, stored_findings
+from tests.readers.otlp import spans as s
 from tests.stream.services import running, until
 from toolwitness.audit.auditor import Auditor
 from toolwitness.checks.policy import Policy
@@ -139,3 +143,23 @@ def test_a_refused_commit_has_the_owner_withdraw_what_a_stale_writer_added(setti
 def test_a_missing_topic_says_to_run_init(real_kafka):
     with pytest.raises(BrokerError, match=r"no topic absent\. Create it with `toolwitness init`"):
         produce_all(KafkaSettings(real_kafka.address, "absent"), [])
+
+
+def test_a_collectors_topic_is_split_and_judged_whatever_its_encoding(settings, _session_broker):
+    collector = replace(settings, topic=f"{settings.topic}.otlp")
+    producer = Producer({"bootstrap.servers": settings.servers})
+    if isinstance(_session_broker, Broker):
+        create_topics(collector, partitions=PARTITIONS)
+    asking = s.export(s.chat(1, [s.ASK], s.calls("a", "b", "c")), s.span(2, {"http.method": "GET"}))
+    logged = s.export(s.log(4, "gen_ai.tool.message", {"id": "b", "content": "At nine."}))
+    values = [s.message(each).SerializeToString() for each in (asking, logged)]
+    for value in (*values, json.dumps(s.export(s.tool(3, "a"), s.tool(5, "c"))).encode(), b"\xff not OTLP"):
+        producer.produce(collector.topic, value)
+    assert producer.flush(30) == 0
+    log, garbage = MemoryLog(), "unreadable-" + sha256(b"\xff not OTLP").hexdigest()[:16]
+
+    async def scenario(worker):
+        await until(lambda: pairing(log, s.TRACE) == dict.fromkeys("abc", "paired") and stored_findings(log, [garbage]))
+
+    work(replace(settings, otlp_topics=(collector.topic,)), log, scenario)
+    assert committed(replace(collector, group=f"{settings.group}.otlp")) == 4

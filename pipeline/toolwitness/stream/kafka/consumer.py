@@ -38,6 +38,17 @@ class Fetched:
     heard_until: dict[int, Micros] = field(default_factory=dict)
 
 
+def is_message(polled: Any, settings: KafkaSettings) -> bool:
+    """Else it is an error, which is logged, or raised if the consumer cannot go on."""
+    if not (error := polled.error()):
+        return True
+    detail = f"Kafka at {settings.servers}: {settings.conceal(error.str())}"
+    if error.fatal():
+        raise BrokerError(detail)
+    logger.warning("%s", detail)
+    return False
+
+
 class Source:
     """The events topic, as one member of the group sees it.
 
@@ -70,12 +81,7 @@ class Source:
             message = self._consumer.poll(left)
             if message is None:
                 break
-            if error := message.error():
-                detail = f"Kafka at {self._settings.servers}: {self._settings.conceal(error.str())}"
-                if error.fatal():
-                    raise BrokerError(detail)
-                logger.warning("%s", detail)
-            else:
+            if is_message(message, self._settings):
                 fetched.messages.append(message)
                 size += len(message)
         self._advance(fetched)

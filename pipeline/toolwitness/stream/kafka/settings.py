@@ -37,8 +37,11 @@ class KafkaSettings:
     findings_topic: str = "toolwitness.findings"
     group: str = "toolwitness"
     options: Mapping[str, str] = field(default_factory=dict, repr=False)  # any librdkafka properties
+    otlp_topics: tuple[str, ...] = ()  # a Collector's
 
     def __post_init__(self) -> None:
+        if own := {self.topic, self.findings_topic}.intersection(self.otlp_topics):
+            raise BrokerError(f"{min(own)} is toolwitness's own topic. Give the Collector another for --otlp-topic.")
         if fixed := sorted(self.options.keys() & {*_PRODUCER_FIXED, *_CONSUMER_FIXED, *_ALIASES}):
             raise BrokerError(f"The Kafka option {fixed[0]} cannot be changed: not losing events depends on it.")
 

@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Collection, Sequence
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -76,7 +78,7 @@ class Worker:
             await self._on_kafka_thread(lambda: self._sender.partitions(self._settings.findings_topic))
             self._source = await self._on_kafka_thread(lambda: Source(self._settings, self._clock))
             try:
-                async with self._processor.running():
+                async with self._processor.running(), self._relaying():
                     while not stop.is_set():
                         await self._deliver(await self._on_kafka_thread(self._collect))
             except _Stopped:
@@ -84,6 +86,25 @@ class Worker:
             finally:
                 self._trouble = "shutting down"
                 await self._on_kafka_thread(self._source.close)
+
+    @asynccontextmanager
+    async def _relaying(self) -> AsyncIterator[None]:
+        if not self._settings.otlp_topics:
+            yield
+            return
+        # Imported here, since it loads protobuf.
+        from toolwitness.stream.kafka.relay import Relay
+
+        done = threading.Event()
+        with ThreadPoolExecutor(1, "otlp-relay") as thread:
+            relay = Relay(self._settings, self._sender, self._telemetry)
+            running = asyncio.wrap_future(thread.submit(relay.run, done))
+            running.add_done_callback(lambda _: self._stop.set())  # its failure ends the worker, and is raised below
+            try:
+                yield
+            finally:
+                done.set()
+                await running
 
     async def _deliver(self, delivery: Delivery) -> None:
         await self._store(delivery)

@@ -1,0 +1,138 @@
+"""The fields of a `model.call`, from the span or log record of one."""
+
+import re
+from typing import Any
+
+from toolwitness.dialects.fields import Json, decoded, sequence, token_sum, word
+from toolwitness.readers.otlp.attributes import LENGTH_LIMIT, REDACTED, Attributes
+from toolwitness.readers.otlp.messages import CHOICE, COUNT_LIMIT, EVENT_ROLES, HIDDEN, Messages, event_message
+from toolwitness.readers.otlp.observations import Observation
+
+_OPERATIONS = ("chat", "generate_content", "text_completion", "completion")
+_HISTORIES = ("gen_ai.input.messages", "llm.input_messages.", "gen_ai.prompt.", "gen_ai.prompt")
+_REPLIES = ("gen_ai.output.messages", "llm.output_messages.", "gen_ai.completion.", "gen_ai.completion")
+_ON_SERVER = ("gen_ai.request.previous_response.id", "gen_ai.request.previous_response_id")
+# Conventions differ on whether these include the cached tokens. One that is below them evidently does not.
+_INPUT_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
+_CACHED_TOKENS = tuple(
+    f"gen_ai.usage.cache_{kind}{joint}input_tokens" for kind in ("read", "creation") for joint in "._"
+)
+_CHUNK_EVENTS = ("llm.content.completion.chunk", "First Token Stream Event")
+_STATUS = re.compile(r"(?i)\b(?:error|status)[ _]code[:=] ?([45]\d\d)\b|^([45]\d\d)\b")
+_STATUS_OF_ERROR = {
+    "BadRequestError": 400,
+    "AuthenticationError": 401,
+    "PermissionDeniedError": 403,
+    "NotFoundError": 404,
+    "UnprocessableEntityError": 422,
+    "RateLimitError": 429,
+    "InternalServerError": 500,
+}
+
+
+def is_model_call(attributes: Attributes) -> bool:
+    if kind := attributes.name("openinference.span.kind"):
+        return kind.upper() == "LLM"
+    if operation := attributes.name("gen_ai.operation.name", "llm.request.type"):
+        return operation in _OPERATIONS
+    return attributes.first("gen_ai.input.messages", "gen_ai.prompt.0.role", "gen_ai.request.model") is not None
+
+
+def model_call(seen: Observation) -> Json:
+    attributes = seen.attributes
+    if seen.dropped:
+        attributes.lacks(COUNT_LIMIT)
+    asked = [event_message(name, body) for name, body in seen.events if name in EVENT_ROLES]
+    history = _messages(seen, _HISTORIES, asked)
+    request: Json = {}
+    if history:
+        history.restore_invalid_calls(attributes.first("input.value"), reply=False)
+        history.look_for_omissions()
+        request["messages"] = history.list
+        if _continues_on_server(seen, history):
+            request["previous_response_id"] = attributes.name(*_ON_SERVER) or "unknown"
+    else:
+        attributes.lacks(HIDDEN if attributes.first("input.value") == REDACTED else seen.capture_remedy)
+    fields = {
+        "type": "model.call",
+        "dialect": "otel",
+        "provider": attributes.name("gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system"),
+        "model": attributes.name("gen_ai.request.model", "llm.model_name", "gen_ai.response.model"),
+        "request": request or None,
+        "partial": seen.dropped or (history is not None and history.holed) or None,
+    }
+    return fields | (_failure(seen, error) if (error := seen.error) else {"response": _response(seen)})
+
+
+def _messages(seen: Observation, keys: tuple[str, ...], from_events: list[Json]) -> Messages | None:
+    attributes = seen.attributes
+    for key in keys:
+        given = attributes.indexed(key) if key.endswith(".") else attributes.first(key)
+        value = decoded(given)
+        if not key.endswith(".") and isinstance(value, dict):
+            value = value.get("messages", [value])
+        if isinstance(value, str):
+            if value.startswith("["):
+                attributes.lacks(LENGTH_LIMIT)
+        elif value:
+            messages = Messages(value, attributes, lossy=seen.dropped, whole_texts=isinstance(given, str))
+            if _is_responses_api(seen):
+                messages.drop_item_ids(reply=keys is _REPLIES)
+            if messages.list:
+                return messages
+    return Messages(from_events, attributes, lossy=True) if from_events else None
+
+
+def _is_responses_api(seen: Observation) -> bool:
+    attributes = seen.attributes
+    return (
+        seen.name == "openai.response"
+        or word(attributes.first("gen_ai.response.id")).startswith("resp_")
+        or ('"resp_' in word(attributes.first("output.value"))[:20])
+    )
+
+
+def _continues_on_server(seen: Observation, history: Messages) -> bool:
+    attributes = seen.attributes
+    if attributes.name(*_ON_SERVER) or attributes.first("gen_ai.conversation.compacted") is True:
+        return True
+    if parameters := attributes.first("llm.invocation_parameters"):
+        given = decoded(parameters)
+        if isinstance(given, dict):
+            return any(given.get(key) for key in ("previous_response_id", "conversation", "cached_content"))
+    # Not every instrumentation records `previous_response_id`. Such a request begins with results.
+    if parameters or _is_responses_api(seen):
+        return all(part.get("type") != "tool_call" for message in history.list for part in message["parts"])
+    return False
+
+
+def _response(seen: Observation) -> Json:
+    attributes = seen.attributes
+    reply = _messages(seen, _REPLIES, [event_message(name, body) for name, body in seen.events if name == CHOICE])
+    messages: list[Any] = []
+    if reply:
+        reply.restore_invalid_calls(attributes.first("output.value"), reply=True)
+        messages = reply.list
+        if _is_responses_api(seen):  # its messages are the items of one reply, not choices
+            messages = [messages[-1] | {"parts": [part for message in messages for part in message["parts"]]}]
+        stops = attributes.first("gen_ai.response.finish_reasons", "llm.finish_reason")
+        first = messages[0]
+        first["role"] = first.get("role") or "assistant"
+        first["finish_reason"] = first.get("finish_reason") or next(iter(sequence(stops)), stops)
+    counted = token_sum(attributes.values, *_CACHED_TOKENS) or 0
+    uncached = attributes.first(*_INPUT_TOKENS)
+    if type(uncached) is int:
+        counted = uncached if uncached >= counted else uncached + counted
+    return {"messages": messages, "usage": {"input_tokens": counted}}
+
+
+def _failure(seen: Observation, error: str) -> Json:
+    attributes = seen.attributes
+    status = attributes.first("http.response.status_code", "http.status_code")
+    if type(status) is not int or not 400 <= status < 600:
+        said = _STATUS.search(error)
+        kind = error.partition(":")[0].rpartition(".")[2]
+        status = int(said[1] or said[2]) if said else _STATUS_OF_ERROR.get(kind)
+    chunks = sum(name in _CHUNK_EVENTS for name, _ in seen.events)
+    began = attributes.first("gen_ai.response.time_to_first_chunk") is not None
+    return {"status": status, "error": error, "chunks": chunks or int(began) or None}
