@@ -1,0 +1,127 @@
+"""One result on its way under the cap: its size, and ever smaller versions of it."""
+
+import json
+import logging
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from toolwitness.guards.contents import as_json, value_of
+from toolwitness.guards.notices import next_action, write_notice
+from toolwitness.guards.reducers import SHAPES, Reducer, by_shape, short_values
+from toolwitness.recorder.encoding import encode
+
+log = logging.getLogger("toolwitness.guards")
+
+_GENERIC = "by_shape"
+_STRIPPING = "short_values"
+
+
+class Attempt(NamedTuple):
+    text: str
+    notice: dict[str, Any]
+    reducer: str
+    generic: bool
+    tokens: int | None
+    weight: int  # tokens, or bytes where there is no count
+
+
+@dataclass(eq=False)
+class Candidate:
+    text: str
+    cap: int
+    counter: Callable[[str], int] | None
+    reducer: Reducer | None
+    is_error: bool
+    source_truncated: bool | None
+    can_read_files: bool
+    spill: dict[str, Any] | None = None
+    tokens: int | None = None
+    count_error: str | None = None
+    reason: Literal["single_result_overflow", "round_total_overflow"] = "single_result_overflow"
+    reduction: Attempt | None = None
+
+    def __post_init__(self) -> None:
+        self._bytes = len(self.text.encode())
+
+    @property
+    def weight(self) -> int:
+        """What the original is known to need at most. One whose count failed is left out of every sum."""
+        if self.count_error:
+            return 0
+        return self._bytes if self.tokens is None else self.tokens
+
+    @property
+    def delivered(self) -> int:
+        return self.reduction.weight if self.reduction else self.weight
+
+    def count(self) -> None:
+        if self.tokens is None and not self.count_error:
+            self.tokens, self.count_error = self._count(self.text)
+
+    def reduce_to_stub(self) -> bool:
+        """Keep only the notice and the original's size. False if even that is no gain, or over the cap."""
+        stub = self._attempt(_STRIPPING, "stripped", None)
+        if self._fits(stub, self.cap):
+            self.reduction = stub
+        return self.reduction is not None
+
+    def grow(self, spare: int) -> int:
+        """Swap the stub for the fullest version that needs at most `spare` more tokens. Returns how many it took."""
+        stub = self.delivered
+        for attempt in self._attempts() if spare > 0 else ():
+            # Others gave way on the stub's figure, so less than that could leave their reductions needless.
+            if attempt.weight >= stub and self._fits(attempt, stub + spare):
+                self.reduction = attempt
+                break
+        return self.delivered - stub
+
+    def _fits(self, attempt: Attempt, room: int) -> bool:
+        return len(attempt.text) < len(self.text) and attempt.weight <= room and attempt.weight < self.weight
+
+    def _attempts(self) -> Iterator[Attempt]:
+        by_its_own = False
+        if self.reducer:
+            name = str(getattr(self.reducer, "__name__", type(self.reducer).__name__))
+            try:
+                for level in ("preview", "skeleton"):
+                    if (kept := self.reducer(value_of(self.text), level)) is not None:
+                        by_its_own = True
+                        plain = json.loads(encode(kept), parse_constant=str)
+                        yield self._attempt(name, level, plain)._replace(generic=False)
+            except Exception as error:
+                by_its_own = True
+                log.warning("The reducer %s raised %s, so only short values are kept.", name, type(error).__name__)
+        value = value_of(self.text)
+        for limits in () if by_its_own else SHAPES:
+            yield self._attempt(_GENERIC, limits.level, by_shape(value, limits))
+        values = list(short_values(value).items())
+        while values:
+            yield self._attempt(_STRIPPING, "stripped", dict(values))
+            values = values[: len(values) // 2]
+
+    def _attempt(self, reducer: str, level: str, kept: Any) -> Attempt:
+        readable = self.can_read_files and self.spill is not None
+        notice = write_notice(
+            tokens=self.weight,
+            counted=self.tokens is not None,
+            cap=self.cap,
+            level=level,
+            reason=self.reason,
+            action=next_action(self.reason, file_is_readable=readable, is_error=self.is_error),
+            spill=self.spill,
+        )
+        shown = {"original_chars": len(self.text), "source_truncated": self.source_truncated, "result": kept}
+        text = as_json({"notice": notice} | {name: value for name, value in shown.items() if value is not None})
+        tokens, _ = self._count(text)
+        return Attempt(text, notice, reducer, True, tokens, len(text.encode()) if tokens is None else tokens)
+
+    def _count(self, text: str) -> tuple[int | None, str | None]:
+        if self.counter is None:
+            return None, None
+        try:
+            tokens = operator.index(self.counter(text))
+        except Exception as error:
+            return None, f"{type(error).__name__}: {error}"
+        return (tokens, None) if tokens >= 0 else (None, f"the counter returned {tokens}")
