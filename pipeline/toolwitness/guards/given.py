@@ -1,0 +1,58 @@
+"""A history as an agent holds it: a request or a list, of JSON or of an SDK's objects."""
+
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from toolwitness.dialects import read_exchange
+from toolwitness.dialects.fields import decoded, mapping
+from toolwitness.events.models import DialectName, ModelCall
+from toolwitness.recorder import Recorder
+
+
+class GivenHistory:
+    def __init__(self, original: Any, dialect: str | None, provider: str | None = None, url: str | None = None) -> None:
+        if not isinstance(original, Mapping | list | tuple):
+            raise TypeError(f"Give a request as a dict or its messages as a list, not a {type(original).__name__}.")
+        if dialect is not None and dialect not in get_args(DialectName):
+            raise ValueError(f"There is no dialect {dialect!r}; give one of {', '.join(get_args(DialectName))}.")
+        self.original = original
+        try:
+            self.body = _as_json(original)
+        except RecursionError:
+            raise ValueError("The history is nested too deeply to be read, or contains itself.") from None
+        self.call = ModelCall.model_construct(request=self.body, dialect=dialect, provider=provider, url=url)
+        self.exchange = read_exchange(self.call)
+        turns = self.exchange.history.turns if self.exchange.history else []
+        self._key = str(turns[0].path[0]) if turns else "messages"
+
+    def messages_in(self, body: Any) -> list[Any]:
+        """Nothing where the request holds a bare prompt."""
+        messages = decoded(body.get(self._key)) if isinstance(body, Mapping) else body
+        return list(messages) if isinstance(messages, list | tuple) else []
+
+    def holding(self, messages: list[Any]) -> Any:
+        """The original's form, with these messages."""
+        return {**self.original, self._key: messages} if isinstance(self.original, Mapping) else messages
+
+    def in_own_form(self, body: Any) -> Any:
+        """`body` with the agent's own objects in place of the messages that it shares with `self.body`."""
+        pairs = zip(self.messages_in(self.body), self.messages_in(self.original), strict=True)
+        own = {id(read): message for read, message in pairs if not isinstance(message, dict)}
+        if isinstance(body, dict) and not isinstance(mapping(body).get(self._key), list):
+            return body
+        return self.holding([own.get(id(message), message) for message in self.messages_in(body)])
+
+    def record(self, body: Any, recorder: Recorder) -> None:
+        if (history := self.exchange.history) and (messages := self.messages_in(body)):
+            recorder.history_snapshot(messages, dialect=history.dialect, partial=history.partial or None)
+
+
+def _as_json(value: Any) -> Any:
+    """A copy. Bytes stay bytes, since Bedrock's client takes images so."""
+    if isinstance(value, Mapping):
+        return {key: _as_json(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(each) for each in value]
+    if hasattr(value, "model_dump") and not isinstance(value, type):
+        return _as_json(value.model_dump(exclude_none=True))
+    return value

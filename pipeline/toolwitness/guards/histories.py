@@ -1,0 +1,107 @@
+"""Checking and mending a history before it is sent."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from toolwitness.checks.offences import find_offences
+from toolwitness.checks.pairs import pair_history
+from toolwitness.checks.structure import argument_problem
+from toolwitness.dialects.shape import Exchange, spell
+from toolwitness.guards.given import GivenHistory
+from toolwitness.guards.problems import Checked, Problem, problem
+from toolwitness.recorder import Recorder
+from toolwitness.repair import Repair, mend
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryEdit:
+    action: str
+    path: str  # in the original
+    detail: str
+    call_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Repaired:
+    history: Any
+    edits: tuple[HistoryEdit, ...]
+    unmended: tuple[Problem, ...]
+    warnings: tuple[str, ...]
+
+
+def check_history(
+    request_or_messages: Any,
+    *,
+    dialect: str | None = None,
+    provider: str | None = None,
+    url: str | None = None,
+    recorder: Recorder | None = None,
+) -> Checked:
+    """Judge a request, or its messages, as about to be sent."""
+    given = GivenHistory(request_or_messages, dialect, provider, url)
+    problems = tuple(_problems(given.exchange))
+    if recorder:
+        given.record(given.body, recorder)
+        # It was not sent, so it is no model call; but a snapshot shows neither a provider's rules nor its settings.
+        stored = replace(given.exchange, sent=False, auto_truncation=None)
+        shown = set(_problems(stored)) if stored.history else set()
+        for each in problems:
+            if each not in shown:
+                recorder.check_result("check_history", each.subject, each.verdict, each.reason, detail=each.message)
+    return Checked(problems)
+
+
+def repair_history(
+    request_or_messages: Any,
+    *,
+    dialect: str | None = None,
+    provider: str | None = None,
+    url: str | None = None,
+    recorder: Recorder | None = None,
+) -> Repaired:
+    """Mend the record of a request, or of its messages, in a copy. No content is invented or lost."""
+    given = GivenHistory(request_or_messages, dialect, provider, url)
+    repair = mend(given.call)
+    if recorder and repair.edits:
+        _record(given, repair, recorder)
+    return Repaired(
+        given.in_own_form(repair.mended),
+        tuple(HistoryEdit(edit.action, edit.path, edit.detail, edit.call_id) for edit in repair.edits),
+        tuple(problem(left.check, left.reason, left.path, left.why) for left in repair.unmended),
+        repair.warnings + repair.unobservable,
+    )
+
+
+def _problems(exchange: Exchange) -> Iterator[Problem]:
+    if exchange.history is None and exchange.chat:
+        yield problem("history", "content_not_captured", "request", "The request has no messages that can be read.")
+    for pair in pair_history(exchange):
+        call, place = pair.call, spell((pair.call or pair.results[0]).path)
+        yield from (problem("pairing", fault.reason, place, fault.detail) for fault in pair.faults)
+        if pair.gap == "hidden":
+            yield problem("pairing", "history_not_visible", place)
+        if call and (wrong := argument_problem(call)):
+            yield problem("arguments", "invalid_arguments", place, f"The arguments at {place} {wrong}.")
+        elif call and call.cut_off:
+            yield problem("arguments", "truncated_arguments", place)
+    for offence in find_offences(exchange):
+        yield from (problem("history", reason, spell(offence.path), offence.detail) for reason in offence.reasons)
+    if exchange.auto_truncation:
+        yield problem("response", "auto_truncation", exchange.auto_truncation)
+
+
+def _record(given: GivenHistory, repair: Repair, recorder: Recorder) -> None:
+    """The first snapshot shows the faults, and the last one resolves them."""
+    given.record(given.body, recorder)
+    pairs = pair_history(given.exchange)
+    uses = Counter((pair.call or pair.results[0]).id for pair in pairs)
+    answered = {pair.call.id for pair in pairs if pair.call and pair.results}
+    for edit in repair.edits:
+        if fields := edit.event_fields():
+            # An event's id means the latest call that has it, which may not be the one that was mended.
+            if uses[edit.call_id] != 1 or (edit.action == "add_result" and edit.call_id in answered):
+                fields["call_id"] = None
+            recorder.history_repair(**fields, adapter="toolwitness", dialect=repair.dialect)
+    given.record(repair.mended, recorder)

@@ -1,0 +1,105 @@
+"""Running a tool so that its call always gets a result."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from typing import Any
+
+from toolwitness.checks.structure import argument_problem
+from toolwitness.dialects.fields import decoded
+from toolwitness.dialects.shape import Call
+from toolwitness.guards.fitting import ToolOutput
+from toolwitness.recorder import Recorder
+
+
+def run_tool(
+    function: Callable[..., Any],
+    arguments: str | Mapping[str, Any] | None,
+    *,
+    call_id: str,
+    tool: str | None = None,
+    cut_off: bool = False,
+    recorder: Recorder | None = None,
+    record_result: bool = False,
+) -> ToolOutput:
+    """Call `function` with the model's arguments as keywords. Set `record_result` if `fit_round` will not get it."""
+    run = _Run(function, arguments, call_id, tool, recorder, record_result)
+    if refusal := run.refusal(cut_off):
+        return run.output(refusal, is_error=True)
+    try:
+        content = function(**run.keywords())
+    except Exception as error:
+        return run.failure(error)
+    if inspect.iscoroutine(content):
+        content.close()
+        raise TypeError(f"The tool {run.tool} is asynchronous; run it with arun_tool.")
+    return run.output(content)
+
+
+async def arun_tool(
+    function: Callable[..., Any],
+    arguments: str | Mapping[str, Any] | None,
+    *,
+    call_id: str,
+    tool: str | None = None,
+    cut_off: bool = False,
+    recorder: Recorder | None = None,
+    record_result: bool = False,
+) -> ToolOutput:
+    """As `run_tool`. A function that is not asynchronous runs in a thread."""
+    run = _Run(function, arguments, call_id, tool, recorder, record_result)
+    if refusal := run.refusal(cut_off):
+        return run.output(refusal, is_error=True)
+
+    def start() -> Any:
+        try:
+            return function(**run.keywords())
+        except StopIteration as error:  # a future cannot carry it
+            raise RuntimeError("the tool raised StopIteration") from error
+
+    try:
+        content = start() if inspect.iscoroutinefunction(function) else await asyncio.to_thread(start)
+        content = await content if inspect.isawaitable(content) else content
+    except Exception as error:
+        return run.failure(error)
+    return run.output(content)
+
+
+class _Run:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        arguments: Any,
+        call_id: str,
+        tool: str | None,
+        recorder: Recorder | None,
+        record_result: bool,
+    ) -> None:
+        self.tool: str = tool or str(getattr(function, "__name__", type(function).__name__))
+        self._call_id = call_id
+        self._arguments = dict(arguments) if isinstance(arguments, Mapping) else arguments
+        self._result_recorder = recorder if record_result else None
+        if recorder:
+            recorder.tool_call(call_id, self.tool, self._arguments)
+
+    def refusal(self, cut_off: bool) -> str | None:
+        wrong = argument_problem(Call((), self._call_id, self.tool, self._arguments))
+        if cut_off:
+            wrong = "may be incomplete, because the reply was cut at its length limit"
+        elif not wrong and isinstance(text := decoded(self._arguments), str) and text.strip() not in ("", "null"):
+            wrong = "are not JSON"  # the check excuses text that bears a logger's mark
+        return wrong and f"The tool was not run: its arguments {wrong}. Call it again with a whole JSON object."
+
+    def keywords(self) -> dict[str, Any]:
+        """A copy: the arguments are part of the history, and the tool may change what it is given."""
+        arguments = decoded(self._arguments)
+        return deepcopy(arguments) if isinstance(arguments, dict) else {}
+
+    def failure(self, error: Exception) -> ToolOutput:
+        return self.output(f"{type(error).__name__}: {error}", is_error=True)
+
+    def output(self, content: Any, *, is_error: bool = False) -> ToolOutput:
+        if self._result_recorder:
+            self._result_recorder.tool_result(self._call_id, "null" if content is None else content, is_error=is_error)
+        return ToolOutput(call_id=self._call_id, tool=self.tool, content=content, is_error=is_error)
