@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+MLFLOW := .cache/mlflow/bin/mlflow
 
-.PHONY: demo test lint install constraints kafka
+.PHONY: demo test lint install constraints kafka bench
 
 ## Load the synthetic week into ./.toolwitness-demo, and host the review pages on it until Ctrl-C.
 demo: $(INSTALLED)
@@ -34,3 +35,18 @@ $(INSTALLED): pyproject.toml constraints.txt
 ## Pin the versions that .venv holds now.
 constraints:
 	$(BIN)/python -m pip list --format=freeze --exclude-editable --exclude pip --exclude setuptools --exclude uv > constraints.txt
+
+## Every benchmark, in about 20 minutes, on Linux. The acceptance suite beside the repository supplies two of the loads.
+bench: $(INSTALLED)
+	for name in importing streaming pages panels recording fitting limits outage_memory; do \
+		echo "== $$name"; $(BIN)/python -m tests.benchmarks.$$name || exit; \
+	done
+	if [ -d ../shared ]; then \
+		PATH="$$PWD/$(BIN):$$PATH" ../shared/acceptance/run speed; \
+		$(MAKE) $(MLFLOW) && $(BIN)/python -m tests.benchmarks.spans ../shared/acceptance/otlp_load.py $(MLFLOW); \
+	fi
+
+# The peer of one benchmark, installed apart.
+$(MLFLOW):
+	$(PYTHON) -m venv .cache/mlflow
+	.cache/mlflow/bin/python -m pip install --quiet --disable-pip-version-check 'mlflow==3.18.*'

@@ -32,6 +32,10 @@ class ClickHouseServer:
     def url(self):
         return f"http://127.0.0.1:{self.port}"
 
+    @property
+    def pid(self):
+        return self._process.pid
+
     def start(self):
         command = [sys.executable, __file__, str(self.folder), f"--port={self.port}", f"--password={self.password}"]
         self._process = subprocess.Popen(command, stdout=subprocess.PIPE)

@@ -6,6 +6,7 @@ from typing import Any
 
 from toolwitness.audit.claims import ClaimLedger
 from toolwitness.audit.threads import Subjects, ThreadLedger
+from toolwitness.audit.waits import Waits
 from toolwitness.checks.facts import (
     CallFact,
     CitationFact,
@@ -28,7 +29,7 @@ from toolwitness.events.losses import LOSS_CHECK, LOSS_REASON
 from toolwitness.events.times import Micros
 from toolwitness.events.values import excerpt
 from toolwitness.findings.catalogue import OWN_REASONS, REASONS
-from toolwitness.findings.finding import Finding, finding_id
+from toolwitness.findings.finding import Finding, Key, finding_id
 
 log = logging.getLogger(__name__)
 
@@ -67,12 +68,12 @@ class Ledger:
         self._histories: Histories | None = None
         self._attempts: dict[str, Attempt] = {}  # by event id
         self._early_retries: dict[str, list[Attempt]] = {}  # by the id that they name, until that call is seen
-        self._waiting: dict[Subject, Micros] = {}  # with the receipt that each waits from
+        self._waits = Waits()
         self._failed: set[str] = set()
 
     @property
     def waiting_since(self) -> Micros | None:
-        return min(self._waiting.values()) if self._waiting else None
+        return self._waits.earliest()
 
     def fold(self, fact: Fact) -> None:
         try:
@@ -102,32 +103,29 @@ class Ledger:
         for thread in self._active.values():
             thread.spread()
         self._active.clear()
-        if self._waiting:
-            self._changed.update((subject, None) for subject, since in self._waiting.items() if since <= settled_until)
+        self._changed.update(dict.fromkeys(self._waits.over(settled_until)))
         for subject in self._changed:
-            self._waiting.pop(subject, None)
+            self._waits.since.pop(subject, None)
             blocked = unresolved = False
             for check, judge in JUDGES[type(subject)].items():
-                name = finding_id(self._conversation, check, subject.key)
                 try:
                     outcome = judge(subject, self._policy)
                 except Exception as error:
-                    yield name, None
-                    yield self._fail(name, check, subject, error)
+                    yield from self._fail(check, subject, error)
                     continue
-                if self._failed and name in self._failed:
-                    self._failed.remove(name)
-                    yield finding_id(self._conversation, "intake", ("finding", name)), None
-                if outcome is None:
-                    yield name, None
-                elif outcome.waits and (since := outcome.origin.received) > settled_until:
-                    self._waiting[subject] = min(since, self._waiting.get(subject, since))
-                    yield name, None
-                else:
-                    finding = self._finding(name, check, subject, outcome)
+                if self._failed:
+                    yield from self._recover(check, subject)
+                if outcome and outcome.waits and outcome.origin.received > settled_until:
+                    self._waits.begin(subject, outcome.origin.received)
+                    outcome = None
+                if outcome:
+                    finding = self._finding(check, subject.key, subject, outcome)
                     if finding.verdict == "blocked":
                         blocked, unresolved = True, unresolved or not finding.resolved
-                    yield name, finding
+                    yield finding.id, finding
+                elif subject.judged:  # otherwise there is nothing to withdraw
+                    yield finding_id(self._conversation, check, subject.key), None
+            subject.judged = True
             if blocked and subject.thread:
                 thread = self._threads[subject.thread.name]
                 thread.blocks[subject] = thread.open_blocks[subject] = None
@@ -174,15 +172,21 @@ class Ledger:
         histories.offended |= bool(fact.offences)
         self._changed[histories] = None
 
-    def _fail(self, name: str, check: str, subject: Subject, error: Exception) -> tuple[str, Finding]:
+    def _fail(self, check: str, subject: Subject, error: Exception) -> Iterator[tuple[str, Finding | None]]:
         log.error("The %s check failed on %r", check, subject.label, exc_info=error)
+        name = finding_id(self._conversation, check, subject.key)
         self._failed.add(name)
         message = _failed(f"The {check} check of {subject.label}", error)
         outcome = Outcome("check_failed", subject.first, (), {"check": check}, message)
-        name = finding_id(self._conversation, "intake", ("finding", name))
-        return name, self._finding(name, "intake", subject, outcome)
+        finding = self._finding("intake", ("finding", name), subject, outcome)
+        yield from ((name, None), (finding.id, finding))
 
-    def _finding(self, name: str, check: str, subject: Subject, outcome: Outcome) -> Finding:
+    def _recover(self, check: str, subject: Subject) -> Iterator[tuple[str, None]]:
+        if (name := finding_id(self._conversation, check, subject.key)) in self._failed:
+            self._failed.remove(name)
+            yield finding_id(self._conversation, "intake", ("finding", name)), None
+
+    def _finding(self, check: str, key: Key, subject: Subject, outcome: Outcome) -> Finding:
         origin = outcome.origin
         entry = OWN_REASONS[outcome.verdict] if outcome.verdict else REASONS[check, outcome.reason]
         events: tuple[str, ...] = (origin.id,)
@@ -192,7 +196,7 @@ class Ledger:
         if origin.source:
             outcome.evidence["source"] = origin.source
         return Finding(
-            name,
+            finding_id(self._conversation, check, key),
             self._conversation,
             check,
             subject.label,

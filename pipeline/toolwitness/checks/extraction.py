@@ -72,6 +72,7 @@ class Extractor:
     def __init__(self, count_tokens: CountTokens | None) -> None:
         self._count_tokens = count_tokens
         self._shared: dict[ShownPair, ShownPair] = {}
+        self._replayed: dict[int, Measure | None] = {}  # by the hash of a result's text
 
     def fact(self, event: Event, origin: Origin) -> Fact:
         # Not `match`: pydantic's metaclass makes each failed isinstance test cost as much as a whole check.
@@ -132,7 +133,7 @@ class Extractor:
         if pair.results:
             # An added result counts only where the call has no other.
             best = max(pair.results, key=lambda result: (not result.added, len(result.text or "")))
-            result = ShownResult(best.path, self._measure(best.text), best.added)
+            result = ShownResult(best.path, self._measure_replayed(best.text), best.added)
         call_id = half.id or digest_of([half.tool, _value(call.arguments) if call else None])
         shape = _shape(call) if call else None
         shown = ShownPair(call_id, bool(half.id), half.tool, shape, result, pair.round, pair.faults, pair.gap)
@@ -144,6 +145,10 @@ class Extractor:
         size = len(text) if text.isascii() else len(text.encode())
         tokens = None if counted or self._count_tokens is None else self._count_tokens(text)
         return Measure(len(text), size, tokens, find_marker(text))
+
+    def _measure_replayed(self, text: str | None) -> Measure | None:
+        key = hash(text)
+        return self._replayed.get(key) or self._replayed.setdefault(key, self._measure(text))
 
 
 _MEASURED: dict[str, Callable[[Extractor, Any, Origin], Fact]] = {
@@ -163,10 +168,10 @@ _TAKEN_BY_THEIR_CHECK: dict[str, Callable[[Any, Origin], Fact]] = {
 
 
 def _shape(call: Call) -> CallShape:
-    problem = argument_problem(call)
+    problem, arguments = argument_problem(call), call.arguments
     return CallShape(
         call.tool,
-        hash((call.tool, canonical(_value(call.arguments)))),
+        hash((call.tool, canonical(arguments if type(arguments) is dict else _value(arguments)))),
         problem,
         excerpt(as_text(call.arguments), 500) if problem or call.cut_off else None,
         call.cut_off,

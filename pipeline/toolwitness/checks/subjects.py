@@ -63,6 +63,7 @@ class Subject:
     first: Origin
     thread: Thread | None = None
     tool: str | None = None
+    judged: bool = False
 
 
 @dataclass(slots=True, eq=False)

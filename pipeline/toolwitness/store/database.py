@@ -22,6 +22,7 @@ Parameters: TypeAlias = Mapping[str, Any]
 
 _SETTINGS = {
     "async_insert": 0,  # a server's default may answer before the rows are on disk, or hold them back for others
+    "input_format_parallel_parsing": 0,  # for a batch, its threads cost more than they save
     "max_query_size": 64 * 1024 * 1024,  # a batch's conversations are looked up in one query
     "session_timezone": "UTC",
 }
