@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 Level: TypeAlias = Literal["preview", "skeleton"]
 Reducer: TypeAlias = Callable[[Any, Level], Any]
-"""Gets its own copy of a result, parsed if it is JSON, and returns what to keep, or None for a shape it does not know."""
+"""Gets its own copy of a result, parsed if it is JSON, and returns what to keep, or None for an unknown shape."""
 
 _PREVIEW_ROWS = 80
 _ROW_KEYS = ("rows", "data", "results", "records")
