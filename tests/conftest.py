@@ -12,6 +12,17 @@ from tests.brokers import mock_cluster, unavailable
 REAL_SERVER = os.environ.get("TOOLWITNESS_TEST_CLICKHOUSE")
 
 
+def pytest_configure():
+    """No key or tracing setting comes in from the shell, for any test, fixture or child process.
+
+    LangSmith caches what it reads from the environment, so this runs before a test module can import it.
+    """
+    for name in list(os.environ):
+        if name.upper().startswith(("LANGSMITH_", "LANGCHAIN_", "OPENAI_", "ANTHROPIC_")):
+            del os.environ[name]
+    os.environ["LANGSMITH_TRACING_V2"] = "false"
+
+
 def fresh_name():
     return f"test_{uuid4().hex}"
 

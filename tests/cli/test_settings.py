@@ -107,3 +107,11 @@ def test_flags_that_would_not_do_what_they_say_are_refused(command, message):
     complaint = run(*command.split(), exits=2).stderr
     assert message in complaint
     assert "s3cret" not in complaint
+
+
+def test_a_collectors_topics_come_from_the_flag_the_variable_or_the_file(monkeypatch):
+    FILE.write_text('kafka = "127.0.0.1:9"\notlp_topics = ["file"]\n')
+    assert load_settings().kafka.otlp_topics == ("file",)
+    monkeypatch.setenv("TOOLWITNESS_OTLP_TOPICS", '["spans", "logs"]')
+    assert load_settings().kafka.otlp_topics == ("spans", "logs")
+    assert "own topic" in run("worker", "--otlp-topic", "toolwitness.events", exits=2).stderr

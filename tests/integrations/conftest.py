@@ -12,11 +12,9 @@ from toolwitness.checks.policy import Policy
 
 @pytest.fixture(autouse=True)
 def _only_loopback(monkeypatch):
-    """No key, proxy or tracing setting comes in from the shell, and no other host can be looked up."""
-    from langsmith import tracing_context
-
+    """No proxy comes in from the shell, and no other host can be looked up."""
     for name in list(os.environ):
-        if name.upper().startswith(("LANGSMITH_", "LANGCHAIN_", "OPENAI_", "ANTHROPIC_")) or "PROXY" in name.upper():
+        if "PROXY" in name.upper():
             monkeypatch.delenv(name)
     look_up, strangers = socket.getaddrinfo, []
 
@@ -27,8 +25,7 @@ def _only_loopback(monkeypatch):
         return look_up(host, *args, **kwargs)
 
     monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
-    with tracing_context(enabled=False):
-        yield
+    yield
     assert not strangers
 
 

@@ -17,6 +17,7 @@ from toolwitness.findings.review import MAX_REVIEWER_CHARS, is_reviewer_name
 _JSON_EXAMPLES = {
     "regenerate_on": '["duplicate"]',
     "agent_caps": '{"researcher": 20000}',
+    "otlp_topics": '["otlp_spans"]',
     "kafka_options": '{"security.protocol": "SASL_SSL"}',
     "reviewer_tokens": '{"NAME": "A-LONG-RANDOM-TOKEN"}',
 }
@@ -102,6 +103,7 @@ class Configuration(BaseSettings):
     topic: str | None = None
     findings_topic: str | None = None
     group: str | None = None
+    otlp_topics: tuple[str, ...] | None = None
     kafka_options: Annotated[dict[str, str], BeforeValidator(_as_properties)] | None = None
     ingest_token: Token | None = None
     reviewer_tokens: Annotated[dict[str, Token], AfterValidator(_one_each)] | None = None

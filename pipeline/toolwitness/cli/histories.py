@@ -9,6 +9,7 @@ from typing import Any
 from toolwitness.checks.extraction import origin_of
 from toolwitness.cli.terminal import Failure
 from toolwitness.dialects import read_exchange
+from toolwitness.dialects.fields import decoded
 from toolwitness.events.models import Event, HistorySnapshot, ModelCall
 from toolwitness.events.record import Record
 from toolwitness.events.values import canonical, excerpt
@@ -19,6 +20,7 @@ from toolwitness.readers.validation import respell_keys
 from toolwitness.repair import RecordedResult, Repair, apply_patch, results_of
 
 _LINES = (forms.MESSAGE_LINES.name, forms.PARTIAL_LINES.name)
+_STANDALONE = (*_LINES, forms.REQUEST.name, forms.EXCHANGE.name, forms.MESSAGES.name)
 _THREADS_LISTED = 20
 
 
@@ -36,7 +38,10 @@ class Chosen:
         """Read again by the standard library, which keeps integers of any size and halves of surrogate pairs."""
         record = self.record
         before: Any
-        if self.in_lines:
+        if record.form not in (*_STANDALONE, forms.EVENT.name):
+            # A span or a log holds its history in another shape than the one that the patch is for.
+            before = decoded(self.event.request) if isinstance(self.event, ModelCall) else self.event.messages
+        elif self.in_lines:
             before = [json.loads(text or b"") for _, text in Scanner(record.original).values()]
         else:
             before = json.loads(record.original)
@@ -52,10 +57,10 @@ class Chosen:
 
 
 def choose(records: Iterable[Record], thread: str | None, *, each_record: bool) -> list[Chosen]:
-    """Each conversation's latest history; with `each_record`, also every history that is not an event's."""
+    """Each conversation's latest history; with `each_record`, also every history that stands by itself."""
     conversations: defaultdict[object, list[Record]] = defaultdict(list)
     for n, record in enumerate(records):
-        conversations[n if each_record and record.form != forms.EVENT.name else record.conversation].append(record)
+        conversations[n if each_record and record.form in _STANDALONE else record.conversation].append(record)
     return [chosen for each in conversations.values() for chosen in _latest(each, thread)]
 
 

@@ -47,6 +47,7 @@ class Inputs:
     paths: Sequence[str]
     allowed_models: list[str] | None = None
     refusals: int = 0
+    skipped: int = 0
 
     @contextmanager
     def records(self) -> Iterator[Iterator[Record]]:
@@ -54,11 +55,19 @@ class Inputs:
         configs, now = ConfigReader(self.allowed_models, warn), to_micros(datetime.now(UTC))
         try:
             with _progress_bar() as progress:
-                yield read_paths(self.paths, now=now, refuse=self._refuse, progress=progress, configs=configs)
+                yield read_paths(
+                    self.paths, now=now, refuse=self._refuse, progress=progress, configs=configs, skipped=self._skip
+                )
         except TokenizerError as error:
             raise Failure(str(error)) from error
+        if self.skipped:
+            noun = "span or log record" if self.skipped == 1 else "spans or log records"
+            warn(f"Skipped {self.skipped:,} {noun} with no model call or tool call.")
         if self.allowed_models is not None and not configs.seen and not self.refusals:
             warn("--allowed-models had no effect, since no input was a LiteLLM config.")
+
+    def _skip(self, count: int) -> None:
+        self.skipped += count
 
     def _refuse(self, error: InputError) -> None:
         self.refusals += 1

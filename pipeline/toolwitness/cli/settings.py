@@ -15,7 +15,7 @@ DEFAULT_STORE = "./.toolwitness"
 MAX_CAP = 2**53 - 1
 MAX_CALL_TIMEOUT = 365 * 24 * 3600
 
-_KAFKA_NAMES = ("topic", "findings_topic", "group")
+_KAFKA_NAMES = ("topic", "findings_topic", "group", "otlp_topics")
 
 
 class Settings(NamedTuple):
@@ -43,7 +43,9 @@ def load_settings(**flags: Any) -> Settings:
     values = overlaid(values, flags)
     kafka = _take_kafka(values)
     if kafka is None and flags.keys() & {*_KAFKA_NAMES, "kafka_options"}:
-        raise Failure("--topic, --findings-topic, --group and --kafka-option need a broker. Name one with --kafka.")
+        raise Failure(
+            "--topic, --findings-topic, --group, --otlp-topic and --kafka-option need a broker. Name one with --kafka."
+        )
     token, endpoint = values.pop("ingest_token", None), values.pop("telemetry_endpoint", None)
     reviewers, public_url = values.pop("reviewer_tokens", {}), values.pop("public_url", None)
     if token in reviewers.values():

@@ -6,7 +6,7 @@ from typing import Any
 
 from toolwitness.dialects.shape import Block, Call, Result, spell
 from toolwitness.dialects.summaries import content_of, exchange_of, parts_of, summarise_exchange
-from toolwitness.events.models import HistorySnapshot, ModelCall
+from toolwitness.events.models import Event, HistorySnapshot, ModelCall
 from toolwitness.events.record import Record
 from toolwitness.events.summaries import cut, summarise
 from toolwitness.events.times import Micros, to_rfc3339
@@ -51,18 +51,22 @@ class Timeline:
         if not record.events:
             step.summary = cut(record.original.decode(errors="replace"))
             return step
-        event = record.events[0]
-        step.seq, step.agent = event.seq, event.agent
+        step.seq, step.agent = record.events[0].seq, record.events[0].agent
+        step.summary = "; ".join(
+            f"{event.type} " * (place > 0) + self._summarise(event, step) for place, event in enumerate(record.events)
+        )
+        return step
+
+    def _summarise(self, event: Event, step: Step) -> str:
+        """Also notes the lines of its history."""
         if not isinstance(event, ModelCall | HistorySnapshot):
-            step.summary = summarise(event)
-            return step
+            return summarise(event)
         exchange = exchange_of(event)
-        step.summary = summarise_exchange(event, exchange)
         for number, (role, part) in enumerate([*parts_of(exchange.history), *parts_of(exchange.answer)]):
             line = f"{spell(part.path)} {role} {_describe(part)}"
             key, place = (event.thread or event.agent, line), (_order(step), number)
             self._first_shown[key] = min(place, self._first_shown.get(key, place))
-        return step
+        return summarise_exchange(event, exchange)
 
 
 def _order(step: Step) -> tuple[Micros, int, str, str]:

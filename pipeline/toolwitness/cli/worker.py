@@ -1,7 +1,6 @@
 """`toolwitness worker`."""
 
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import Any
 
 import click
@@ -30,7 +29,7 @@ def command(host: str, port: int | None, otlp_topics: tuple[str, ...], **flags: 
     Workers of one group share its partitions; several need a ClickHouse server as their store. SIGTERM or Ctrl-C
     finishes the batch in hand, and exits 0.
     """
-    settings = load_settings(**flags)
+    settings = load_settings(otlp_topics=otlp_topics or None, **flags)
     if settings.kafka is None:
         raise click.UsageError("A worker reads from Kafka. Name a broker with --kafka or TOOLWITNESS_KAFKA.")
     # Imported here, so that `--help` does not load Faust and aiohttp.
@@ -42,5 +41,4 @@ def command(host: str, port: int | None, otlp_topics: tuple[str, ...], **flags: 
         nullcontext() if port is None else listen(host, port, loopback_only=False) as listener,
         held_store(settings) as store,
     ):
-        kafka = replace(settings.kafka, otlp_topics=otlp_topics)
-        run_until_signalled(Worker(kafka, store.log, settings.policy, telemetry), telemetry, listener)
+        run_until_signalled(Worker(settings.kafka, store.log, settings.policy, telemetry), telemetry, listener)

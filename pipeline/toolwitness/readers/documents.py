@@ -5,31 +5,40 @@ from collections.abc import Callable, Iterator
 from tempfile import SpooledTemporaryFile
 from typing import BinaryIO
 
-from toolwitness.events.record import MAX_EVENT_BYTES, Record
+from toolwitness.events.record import MAX_EVENT_BYTES, Problem, Record
 from toolwitness.events.times import Micros
 from toolwitness.readers.errors import InputError, NothingRecognisedError, OversizeError
 from toolwitness.readers.forms import MESSAGE_LINES, OTLP_EXPORT, PARTIAL_LINES, UNKNOWN
 from toolwitness.readers.framing import pieces
 from toolwitness.readers.logs.reading import LogReader
-from toolwitness.readers.otlp.exports import ExportError, items_of
+from toolwitness.readers.otlp.exports import ExportError, ExportTooLargeError, items_of
 from toolwitness.readers.otlp.records import Reading
 from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.readers.records import read_form, read_record
+
+MAX_UNRECOGNISED = 20_000  # records before the first that is recognised
 
 _HELD_IN_MEMORY = 2**20
 
 
 def read_stream(
-    stream: BinaryIO, name: str, *, now: Micros, refuse: Callable[[InputError], None], events_only: bool = False
+    stream: BinaryIO,
+    name: str,
+    *,
+    now: Micros,
+    refuse: Callable[[InputError], None],
+    events_only: bool = False,
+    skipped: Callable[[int], None] | None = None,
 ) -> Iterator[Record]:
     """Read a decompressed stream. The nth record, if it has no time of its own, takes `now` plus n microseconds.
 
     A stream in which nothing is recognised is refused and yields nothing, unless `events_only`: its sender has said
-    that it holds events, so whatever it holds is kept.
+    that it holds events, so whatever it holds is kept. Otherwise `skipped` gets, at the end, the number of spans and
+    log records that show no model call or tool call.
     """
     if events_only:
         return _records(stream, name, now, refuse, Reading())
-    return _if_any_recognised(stream, name, now, refuse)
+    return _if_any_recognised(stream, name, now, refuse, skipped)
 
 
 def line_of(record: Record) -> int:
@@ -76,12 +85,19 @@ def _records(
 def _split(export: Record, now: Micros, telemetry: Reading) -> list[Record]:
     try:
         return list(telemetry.records(items_of(parse(export.original)), export.source, now))
+    except ExportTooLargeError as error:
+        export.problem = Problem("unreadable_event", f"an OTLP export that is too large: {error}; split it")
+        return [export]
     except ExportError:
         return [export]
 
 
 def _if_any_recognised(
-    stream: BinaryIO, name: str, now: Micros, refuse: Callable[[InputError], None]
+    stream: BinaryIO,
+    name: str,
+    now: Micros,
+    refuse: Callable[[InputError], None],
+    skipped: Callable[[int], None] | None,
 ) -> Iterator[Record]:
     cause: str | None = "it is empty"
 
@@ -99,6 +115,9 @@ def _if_any_recognised(
                 break
             if record.problem and not held:
                 cause = f"line {line_of(record)}: {record.problem.detail}"
+            if held == MAX_UNRECOGNISED:
+                refuse(NothingRecognisedError(name, f"given up after its first {held:,} records; {cause or 'none fits'}"))
+                return
             marshal.dump((record.original, record.form, record.source, record.time), waiting)
             held += 1
         else:
@@ -112,3 +131,5 @@ def _if_any_recognised(
             yield read_form(*marshal.load(waiting))
     yield record
     yield from records
+    if skipped:
+        skipped(telemetry.skipped)

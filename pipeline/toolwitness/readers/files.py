@@ -37,6 +37,7 @@ def read_paths(
     refuse: Callable[[InputError], None],
     progress: Callable[[int, int | None], None] | None = None,
     configs: ConfigReader | None = None,
+    skipped: Callable[[int], None] | None = None,
 ) -> Iterator[Record]:
     """Read every path in turn. What cannot be read goes to `refuse`, and reading goes on.
 
@@ -53,7 +54,7 @@ def read_paths(
             progress(done, total)
 
     for file in files:
-        for record in _read_file(file, now, refuse, count, configs or ConfigReader()):
+        for record in _read_file(file, now, refuse, count, configs or ConfigReader(), skipped):
             now += 1
             yield record
 
@@ -97,7 +98,12 @@ class _Rewound(RawIOBase):
 
 
 def _read_file(
-    path: str, now: Micros, refuse: Callable[[InputError], None], count: Callable[[int], None], configs: ConfigReader
+    path: str,
+    now: Micros,
+    refuse: Callable[[InputError], None],
+    count: Callable[[int], None],
+    configs: ConfigReader,
+    skipped: Callable[[int], None] | None,
 ) -> Iterator[Record]:
     name = _name_of(path)
     failures: list[Exception] = []
@@ -127,7 +133,7 @@ def _read_file(
             except InputError as error:
                 refuse(error)
         else:
-            yield from read_stream(whole, name, now=now, refuse=refuse_content)
+            yield from read_stream(whole, name, now=now, refuse=refuse_content, skipped=skipped)
     for failure in failures[:1]:
         is_damage = isinstance(failure, BadGzipFile | EOFError | zlib.error | ZstdError)
         fault = f"the {packing} data is damaged" if is_damage else "reading failed"

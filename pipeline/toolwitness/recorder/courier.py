@@ -28,8 +28,11 @@ _BATCH_BYTES = 2 * 1024 * 1024
 _GATHER_SECONDS = 0.2
 _LONGEST_PAUSE_SECONDS = 15.0
 _LOOK_FOR_SPOOLED_SECONDS = 30.0
+_EXIT_SECONDS = 5.0
 
 _couriers: "weakref.WeakSet[Courier]" = weakref.WeakSet()
+_inherited: list[Destination] = []  # never closed or collected: their threads are a parent process's
+_exit_by: float | None = None
 
 
 class Courier:
@@ -53,30 +56,35 @@ class Courier:
         self._queue: deque[bytes] = deque()
         self._queued_bytes = 0
         self._in_hand: list[bytes] = []  # being sent
+        self._unredacted: list[bytes] = []  # taken from the queue, and still with the hook
+        self._reports_in_hand: list[bytes] = []
         self._losses = Losses(self._new_id)
         self._waiters: deque[list[Any]] = deque()  # of flushes: an event to set, and then the outcome
         self._wake = threading.Event()
         self._thread: threading.Thread | None = None
         self._closing = False
         self._pause = self._retry_at = self._look_at = 0.0
-        self._inherited = getattr(self, "_destination", None)  # never closed: its threads are the parent's
+        if parents := getattr(self, "_destination", None):
+            _inherited.append(parents)
         self._destination: Destination | None = None
 
     def put(self, line: bytes, event: Mapping[str, Any]) -> None:
         with self._lock:
-            if self._queued_bytes + len(line) > QUEUE_BYTES:
-                self._losses.add(event, "events came faster than they could be sent or spooled")
-            else:
+            if fits := self._queued_bytes + len(line) <= QUEUE_BYTES:
                 self._queue.append(line)
                 self._queued_bytes += len(line)
-            self._start()
-        if self._queued_bytes > _BATCH_BYTES:
+                self._start()
+        if not fits:
+            self.lose(event, "events came faster than they could be sent or spooled")
+        if self._queued_bytes > _BATCH_BYTES and not self._wake.is_set():
             self._wake.set()
+        self._close_if_exiting()
 
     def lose(self, event: Mapping[str, Any], why: str) -> None:
+        self._losses.add(event, why)
         with self._lock:
-            self._losses.add(event, why)
             self._start()
+        self._close_if_exiting()
 
     def flush(self, timeout: float) -> bool:
         waiter: list[Any] = [threading.Event(), False]
@@ -88,16 +96,27 @@ class Courier:
         return bool(waiter[1])
 
     def close(self, timeout: float) -> None:
-        if (thread := self._thread) is not None:
+        if (thread := self._thread) is threading.current_thread():
+            return
+        if thread is not None:
             self._closing = True
             self._wake.set()
-            thread.join(timeout)
+            with suppress(RuntimeError):  # another thread is only just starting it
+                thread.join(timeout)
         # If the thread still waits for an answer, its batch may yet arrive as well; it then counts once.
-        self._set_aside(self._in_hand)
-        while self._queue:
-            self._set_aside(self._take())
-        if self._losses:
-            self._spool.add(self._reports(), reports=True)
+        unredacted, self._unredacted = self._unredacted, []  # first, since a batch goes from here to there
+        in_hand, self._in_hand = self._in_hand, []
+        self._set_aside(in_hand)
+        self._set_aside(self._fit_to_send(unredacted))
+        for _ in range(self._queued_bytes // _BATCH_BYTES + 1):  # what is queued now, however fast more comes
+            self._set_aside(self._fit_to_send(self._take()))
+        if reports := self._reports_in_hand + self._reports():
+            self._spool.add(reports, reports=True)
+
+    def _close_if_exiting(self) -> None:
+        """An exit handler that runs after ours may still record, and nothing else would send that."""
+        if _exit_by is not None:
+            self.close(max(0.0, _exit_by - time.monotonic()))
 
     def _start(self) -> None:
         if self._thread is not None:
@@ -135,16 +154,18 @@ class Courier:
             return False
         delivered = self._deliver_spooled()
         for _ in range(self._queued_bytes // _BATCH_BYTES + 1):  # what is queued now, however fast more comes
-            self._in_hand = lines = self._take()
+            self._unredacted = self._take()
+            self._in_hand = lines = self._fit_to_send(self._unredacted)
+            self._unredacted = []
             if lines and not (delivered and self._send(lines)):
                 delivered = False
                 self._set_aside(lines)
             self._in_hand = []
         if self._losses and (delivered or self._closing):
-            reports = self._reports()
+            self._reports_in_hand = reports = self._reports()
             if not (delivered and self._send(reports)):
                 self._spool.add(reports, reports=True)
-            delivered = False
+            self._reports_in_hand, delivered = [], False
         return delivered
 
     def _deliver_spooled(self) -> bool:
@@ -155,19 +176,22 @@ class Courier:
             self._look_at = now + _LOOK_FOR_SPOOLED_SECONDS
             for file in self._spool.files():
                 with suppress(OSError):  # another process has taken it
-                    if not self._send(file.read_bytes().splitlines()):
+                    # A power cut can leave one empty.
+                    if (lines := file.read_bytes().splitlines()) and not self._send(lines):
                         return False
                     file.unlink()
         return True
 
     def _take(self) -> list[bytes]:
-        """The next batch, redacted."""
         lines, size = [], 0
         with self._lock:
             while self._queue and size < _BATCH_BYTES:
                 lines.append(self._queue.popleft())
                 size += len(lines[-1])
             self._queued_bytes -= size
+        return lines
+
+    def _fit_to_send(self, lines: list[bytes]) -> list[bytes]:
         if self._redact:
             lines = [kept for line in lines if (kept := self._redacted(self._redact, line))]
         self._lose([line for line in lines if len(line) > EVENT_BYTES], "it was larger than the limit of 32 MiB")
@@ -178,17 +202,16 @@ class Courier:
         reports = []
         for report in self._losses.take():
             try:
-                report = (self._redact(dict(report)) if self._redact else report) or anonymous(report)
-            except Exception:
-                report = anonymous(report)
-            reports.append(encode(report))
+                reports.append(encode((self._redact(dict(report)) if self._redact else report) or anonymous(report)))
+            except BaseException:  # whatever the hook raises, the thread must live
+                reports.append(encode(anonymous(report)))
         return reports
 
     def _redacted(self, redact: Redact, line: bytes) -> bytes | None:
         try:
             event = redact(json.loads(line))
             return None if event is None else encode(event)
-        except Exception as error:  # the event may hold just what must not leave
+        except BaseException as error:  # the event may hold just what must not leave
             self._lose([line], f"the redaction hook raised {type(error).__name__}")
             return None
 
@@ -223,11 +246,15 @@ class Courier:
 
 
 def _close_all() -> None:
+    global _exit_by
     for courier in list(_couriers):
-        courier.close(5.0)
+        courier.close(_EXIT_SECONDS)
+    _exit_by = time.monotonic() + _EXIT_SECONDS
 
 
 def _reset_all() -> None:
+    global _exit_by
+    _exit_by = None
     for courier in list(_couriers):
         courier.reset()
 

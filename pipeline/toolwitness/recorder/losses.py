@@ -28,13 +28,14 @@ class Losses:
         conversation, agent = event.get("conversation"), event.get("agent")
         where = (str(conversation), agent if isinstance(agent, str) else None)
         with self._lock:
-            if not self._lost:
-                logger.warning("An event was lost, because %s. Losses are reported as unobservable findings.", why)
+            is_first = not self._lost
             if not isinstance(conversation, str | int) or (
                 where not in self._lost and len(self._lost) >= _CONVERSATIONS
             ):
                 where = _OTHERS
             self._lost.setdefault(where, Counter())[why] += 1
+        if is_first:  # outside the lock, since a logging handler may record
+            logger.warning("An event was lost, because %s. Losses are reported as unobservable findings.", why)
 
     def take(self) -> list[dict[str, Any]]:
         with self._lock:

@@ -5,8 +5,8 @@ import inspect
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
 from contextvars import ContextVar
 from itertools import count
 from random import SystemRandom
@@ -85,14 +85,9 @@ class Recorder(EventMethods):
         """One model call and the tool calls that it asks for."""
         return _within(**{**_context.get({}), "round": new_id() if name is None else name})
 
-    @contextmanager
-    def call(self, call_id: str) -> Iterator[None]:
+    def call(self, call_id: str) -> AbstractContextManager[None]:
         """Gives a decorated tool the id of the model's call, which ties it to the recorded histories."""
-        token = _call_id.set(call_id)
-        try:
-            yield
-        finally:
-            _call_id.reset(token)
+        return _Setting(_call_id, call_id)
 
     def envelope(self) -> Envelope:
         """The current context, to pass as keywords from where it does not reach."""
@@ -162,49 +157,69 @@ class Recorder(EventMethods):
         return str(event["id"])
 
     def _recording(self, function: Callable[..., Any], name: str | None) -> Callable[..., Any]:
-        tool, signature = name or getattr(function, "__name__", type(function).__name__), inspect.signature(function)
+        tool, signature = name or getattr(function, "__name__", type(function).__name__), None
+        with suppress(ValueError, TypeError):  # some built-in functions have none
+            signature = inspect.signature(function)
 
-        @contextmanager
-        def recorded(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[list[Any]]:
-            call_id, outcome = _call_id.get() or new_id(), [None]
+        def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+            call_id = _call_id.get() or new_id()
             self.tool_call(call_id, tool, _by_name(signature, args, kwargs))
-            token = _call_id.set(None)  # a tool that this one calls is not the model's call
-            try:
-                yield outcome
-            except BaseException as error:
-                self.tool_result(call_id, error, is_error=True)
-                raise
-            finally:
-                _call_id.reset(token)
-            self.tool_result(call_id, "null" if outcome[0] is None else outcome[0])
+            return call_id
 
         @functools.wraps(function)
         def run(*args: Any, **kwargs: Any) -> Any:
-            with recorded(args, kwargs) as outcome:
-                outcome[0] = function(*args, **kwargs)
-            return outcome[0]
+            with _ToolRun(self, begin(args, kwargs)) as running:
+                running.result = function(*args, **kwargs)
+            return running.result
 
         @functools.wraps(function)
         async def run_async(*args: Any, **kwargs: Any) -> Any:
-            with recorded(args, kwargs) as outcome:
-                outcome[0] = await function(*args, **kwargs)
-            return outcome[0]
+            with _ToolRun(self, begin(args, kwargs)) as running:
+                running.result = await function(*args, **kwargs)
+            return running.result
 
         return run_async if inspect.iscoroutinefunction(function) else run
 
 
-@contextmanager
-def _within(**context: Any) -> Iterator[None]:
-    token = _context.set({name: value for name, value in context.items() if value is not None})
-    try:
-        yield
-    finally:
-        with suppress(ValueError):  # a generator may be finished in another task than it began in
-            _context.reset(token)
+class _Setting:
+    """Not a `contextmanager`, which writes to an exception that passes through, and fails on a frozen one."""
+
+    def __init__(self, variable: ContextVar[Any], value: Any) -> None:
+        self._variable, self._value = variable, value
+
+    def __enter__(self) -> None:
+        self._token = self._variable.set(self._value)
+
+    def __exit__(self, *exception: object) -> None:
+        with suppress(ValueError, RuntimeError):  # a generator may be finished in another task than it began in
+            self._variable.reset(self._token)
 
 
-def _by_name(signature: inspect.Signature, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    named = dict(zip(signature.parameters, args, strict=False))
-    if len(args) > len(named):
-        named = {"args": args}
+class _ToolRun:
+    def __init__(self, recorder: Recorder, call_id: str) -> None:
+        self.result: Any = None
+        self._recorder, self._call_id = recorder, call_id
+        self._inside = _Setting(_call_id, None)  # a tool that this one calls is not the model's call
+
+    def __enter__(self) -> Self:
+        self._inside.__enter__()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._inside.__exit__()
+        if error is None:
+            self._recorder.tool_result(self._call_id, "null" if self.result is None else self.result)
+        else:
+            self._recorder.tool_result(self._call_id, error, is_error=True)
+
+
+def _within(**context: Any) -> _Setting:
+    return _Setting(_context, {name: value for name, value in context.items() if value is not None})
+
+
+def _by_name(signature: inspect.Signature | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    named: dict[str, Any] = {"args": args} if args else {}
+    if signature:
+        with suppress(TypeError):  # too many, as the tool itself is about to say
+            named = signature.bind_partial(*args).arguments
     return {name: value for name, value in (named | kwargs).items() if name not in ("self", "cls")}

@@ -19,7 +19,7 @@ class Spool:
 
     def add(self, lines: Sequence[bytes], *, reports: bool = False) -> bool:
         """False if there is no room, or the disk refuses."""
-        data, name = b"\n".join(lines), f"{time.time_ns():020d}-{os.getpid()}"
+        data, name = b"\n".join(lines), f"{time.time_ns():020d}-{os.urandom(8).hex()}"
         partial = self._folder / f"{name}.partial"
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from toolwitness.checks.structure import Pair
+from toolwitness.checks.structure import Pair, damaged_by_logger
 from toolwitness.dialects import read_exchange, read_snapshot
 from toolwitness.dialects.fields import decoded, mapping
 from toolwitness.dialects.results import is_placeholder
@@ -31,7 +31,7 @@ def results_of(events: Iterable[Event]) -> list[RecordedResult]:
     for event in events:
         for seen in _calls_in(event):
             # A `tool.call` event without its arguments cannot be compared with a call in a history.
-            if seen.path or seen.arguments is not None:
+            if seen.path or not (seen.arguments is None or damaged_by_logger(seen)):
                 calls[seen.id] = seen
             else:
                 calls.pop(seen.id, None)

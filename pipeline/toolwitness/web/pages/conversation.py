@@ -13,7 +13,7 @@ from toolwitness.store.queries import FindingFilter, count_findings
 from toolwitness.store.timeline import findings_at, window_from
 from toolwitness.web.desk import Desk
 from toolwitness.web.pages.rendering import render
-from toolwitness.web.pages.transcript import Reading, Transcript
+from toolwitness.web.pages.transcript import Entry, Reading, Transcript, entry_for
 from toolwitness.web.refusals import Refusal
 
 EVENTS_PER_PAGE = 50
@@ -33,10 +33,13 @@ async def get_conversation(desk: Desk, request: web.Request) -> web.Response:
         if not window.glimpses:
             lack = f"with {start:,} events " * (start > 1)
             raise Refusal(HTTPStatus.NOT_FOUND, f"There is no conversation {excerpt(name)!r} {lack}in this store.")
-        entries = Transcript([Reading.of(each) for each in window.glimpses], parts_per_event=_PARTS_PER_EVENT).entries
-        by_event = {entry.glimpse.id: entry for entry in entries if entry.glimpse}
+        entries = Transcript(Reading.all_of(window.glimpses), parts_per_event=_PARTS_PER_EVENT).entries
+        by_event: dict[str, list[Entry]] = {}
+        for entry in entries:
+            if entry.glimpse:
+                by_event.setdefault(entry.glimpse.id, []).append(entry)
         for finding in findings_at(database, name, list(by_event), limit=_FINDINGS_PER_PAGE):
-            by_event[finding.events[0]].findings.append(finding)
+            entry_for(finding, by_event[finding.events[0]]).findings.append(finding)
         verdicts = dict.fromkeys(VERDICTS, 0)
         for (verdict, _, _), count in count_findings(database, FindingFilter(conversations=[name])).items():
             verdicts[verdict] += count

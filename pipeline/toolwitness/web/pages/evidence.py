@@ -58,10 +58,15 @@ class Case:
 
     def __init__(self, finding: Finding, readings: Sequence[Reading]) -> None:
         self.finding, self.evidence, self.subject = finding, finding.evidence, Subject(finding)
-        self.readings = [each for name in finding.events for each in readings if each.glimpse.id == name]
+        named = [each for name in finding.events for each in readings if each.glimpse.id == name]
+        # One for each original. A model call comes last in its own, and stands for it.
+        self.readings = list({each.glimpse.digest: each for each in named}.values())
+        self._events = [each.event for each in named]
 
     def event(self, kind: type[E]) -> E | None:
-        return next((each.event for each in self.readings if isinstance(each.event, kind)), None)
+        """One original may tell of several calls, so the subject's comes first."""
+        events = (event for event in self._events if isinstance(event, kind))
+        return max(events, key=lambda event: self.subject.is_call(getattr(event, "call_id", None)), default=None)
 
     def part(self, kind: type[E]) -> E | None:
         parts = (

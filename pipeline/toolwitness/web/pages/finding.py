@@ -51,7 +51,7 @@ async def get_finding(desk: Desk, request: web.Request) -> web.Response:
 
 def _case(database: Database, finding: Finding, query: Mapping[str, str]) -> dict[str, Any]:
     window = window_around(database, finding.conversation, finding.events, before=_EVENTS_BEFORE, after=_EVENTS_AFTER)
-    readings = [Reading.of(glimpse) for glimpse in window.glimpses]
+    readings = Reading.all_of(window.glimpses)
     case = Case(finding, readings)
     reviews = reviews_of(database, [finding]).get(finding.id, [])
     mendable = finding.verdict == "blocked" and finding.check in _CHECKS_OF_HISTORIES and finding.events

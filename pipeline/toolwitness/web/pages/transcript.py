@@ -60,9 +60,13 @@ class Reading:
     exchange: Exchange | None
 
     @classmethod
-    def of(cls, glimpse: Glimpse) -> "Reading":
-        event = next(iter(glimpse.record.events), None) if glimpse.record else None
-        return cls(glimpse, event, exchange_of(event) if isinstance(event, ModelCall | HistorySnapshot) else None)
+    def all_of(cls, glimpses: Sequence[Glimpse]) -> list["Reading"]:
+        """At least one for each original. A tool's span holds a call and a result, and a log's line may hold more."""
+        return [
+            cls(glimpse, event, exchange_of(event) if isinstance(event, ModelCall | HistorySnapshot) else None)
+            for glimpse in glimpses
+            for event in (glimpse.record and glimpse.record.events) or (None,)
+        ]
 
     def opening(self) -> str:
         """Of an original that was not read whole: the start of its content, or else of the original itself."""
@@ -81,6 +85,9 @@ class Subject:
         self._ids = {finding.subject, re.sub(r"#\d+$", "", finding.subject)}
         self._kinds = _PARTS_JUDGED.get(finding.check, ())
         self._paths = [_steps(path) for name in _PATHS if isinstance(path := finding.evidence.get(name), str)]
+
+    def is_call(self, call_id: str | None) -> bool:
+        return call_id in self._ids
 
     def is_part(self, event: str, part: Part) -> bool:
         if event not in self.finding.events:
@@ -114,6 +121,12 @@ def gap(count: int, noun: str, start: int | None = None) -> Entry:
     return Entry("gap", f"{count:,} {noun}{'s' * (count != 1)} not shown", start=start)
 
 
+def entry_for(finding: Finding, entries: Sequence[Entry]) -> Entry:
+    """Of the entries of one original, the one that a finding is about; else the last."""
+    subject, kind = Subject(finding), "result" if finding.check == "size" else "call"
+    return max(reversed(entries), key=lambda each: (named := subject.is_call(each.label), named and each.kind == kind))
+
+
 class Transcript:
     def __init__(self, readings: Sequence[Reading], subject: Subject | None = None, *, parts_per_event: int) -> None:
         self.entries: list[Entry] = []
@@ -126,12 +139,13 @@ class Transcript:
                 self.entries.append(gap(number - previous - 1, "event", previous + 1))
             self._add(reading)
         if subject and subject.finding.events and not any(entry.marked for entry in self.entries):
-            for entry in self.entries:
+            last = {entry.glimpse.digest: entry for entry in self.entries if entry.glimpse}
+            for entry in last.values():
                 entry.marked = entry.glimpse is not None and entry.glimpse.id == subject.finding.events[0]
 
     def _add(self, reading: Reading) -> None:
         glimpse, event, exchange = reading.glimpse, reading.event, reading.exchange
-        own = Entry("event", _TITLES.get(glimpse.type, "Unreadable input"), glimpse=glimpse)
+        own = Entry("event", _TITLES.get(event.type if event else glimpse.type, "Unreadable input"), glimpse=glimpse)
         if event is None:
             problem = glimpse.record and glimpse.record.problem
             own.text, own.failed = (
