@@ -14,7 +14,7 @@ def rows(size):
 
 SHAPES = {
     "rows": rows,
-    "JSON text": lambda size: json.dumps(rows(size), separators=(",", ":")),
+    "JSON text": lambda size: json.dumps(rows(size)),  # spaced, or a tokenizer would remember the count of "rows"
     "one string": lambda size: {"text": "고객 note 🎉 " * (size // 17)},
 }
 
