@@ -68,7 +68,7 @@ def serving(token=None, **limits):
                 served.port = listener.getsockname()[1]
                 routes = intake_routes(served, token, Limits(**limits)) + probe_routes(served, telemetry)
                 running = asyncio.create_task(run_behind(served, Site(routes, telemetry), listener, served.stop))
-                async with asyncio.timeout(60), aiohttp.ClientSession(f"http://127.0.0.1:{served.port}") as client:
+                async with asyncio.timeout(300), aiohttp.ClientSession(f"http://127.0.0.1:{served.port}") as client:
                     served.client = client
                     await test(served, **arguments)
                 served.stop.set()

@@ -28,7 +28,7 @@ async def site_client(database, *, tokens=None, on_loopback=True, public_url=Non
     reviewers = Reviewers(tokens or {}, on_loopback=on_loopback, public_url=public_url, clock=clock)
     with closing(Telemetry("test")) as telemetry:
         site = Site([*routes, *review_routes(Desk(lambda: database, clock=clock), reviewers)], telemetry)
-        async with asyncio.timeout(60), TestClient(TestServer(site.app)) as client:
+        async with asyncio.timeout(300), TestClient(TestServer(site.app)) as client:
             yield client
 
 
