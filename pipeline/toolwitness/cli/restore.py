@@ -1,0 +1,50 @@
+"""`toolwitness restore`."""
+
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from toolwitness.audit.auditor import Auditor, wall_clock
+from toolwitness.checks.policy import Policy
+from toolwitness.cli import options
+from toolwitness.cli.backup import contents
+from toolwitness.cli.settings import load_settings
+from toolwitness.cli.terminal import Failure, say, styled, warn
+from toolwitness.store.backup import open_backup
+from toolwitness.store.database import PooledDatabase, StoreError
+from toolwitness.store.erasures import expire
+from toolwitness.store.locations import locate
+from toolwitness.store.log import StoredLog
+
+_REJUDGED_PER_BATCH = 200
+
+
+@click.command("restore")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@options.store
+def command(file: Path, store: str | None) -> None:
+    """Fill a new or empty store from a backup FILE.
+
+    The file is checked before anything is written. A restore that was interrupted can be repeated.
+    """
+    location = load_settings(store=store).store
+    try:
+        # Never through a running `serve`, which reads the open waits only when it starts.
+        with open_backup(file) as backup, closing(PooledDatabase(locate(location), create=True)) as database:
+            left_out = backup.restore(database)
+            expire(database, None, wall_clock())  # only finishes erasures that were under way
+            _judge_the_rest(StoredLog(database))
+    except StoreError as error:
+        raise Failure(str(error)) from error
+    for table in sorted(left_out):
+        warn(f"The table {table} is not toolwitness's own, and was not restored. Its rows are in {file}.")
+    say(styled(f"Restored {contents(backup.manifest)} from {file} to {database.name}."))
+
+
+def _judge_the_rest(log: StoredLog) -> None:
+    """The conversations that were written to during the backup, each under the policy that it has."""
+    names = [standing.conversation for standing in log.unfinished() if not standing.judged]
+    auditor = Auditor(log, Policy())
+    for start in range(0, len(names), _REJUDGED_PER_BATCH):
+        auditor.audit([], recheck=names[start : start + _REJUDGED_PER_BATCH])
