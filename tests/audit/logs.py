@@ -32,6 +32,9 @@ class MemoryLog:
     def standings(self, conversations):
         return (self._standings[name] for name in conversations if name in self._standings)
 
+    def look_up(self, conversations):
+        return {row.conversation: row for row in self.standings(conversations)}, {}
+
     def unfinished(self):
         return (row for row in self._standings.values() if row.deadline is not None or not row.judged)
 

@@ -47,7 +47,11 @@ def test_findings_are_counted_under_the_catalogues_names_only(telemetry):
     findings = [paired, replace(paired, reason="my own"), replace(paired, check="mine")]
     revisions = [Revision(finding, 1, "", 0, True) for finding in findings]
     telemetry.audited(Receipt(2, 1, [*revisions, Revision(paired, 1, "", 0, True, withdrawn=True)]))
-    assert samples(telemetry, "toolwitness_events_total") == {'{state="new"} 2.0', '{state="known"} 1.0'}
+    assert samples(telemetry, "toolwitness_events_total") == {
+        '{state="new"} 2.0',
+        '{state="known"} 1.0',
+        '{state="erased"} 0.0',
+    }
     assert samples(telemetry, "toolwitness_findings_total") == {
         '{check="pairing",reason="paired",verdict="passed"} 1.0',
         '{check="pairing",reason="other",verdict="passed"} 1.0',

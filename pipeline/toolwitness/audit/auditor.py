@@ -9,6 +9,7 @@ from typing import NamedTuple
 from toolwitness.audit.account import Account, load
 from toolwitness.audit.conversation import Conversation
 from toolwitness.audit.deadlines import Deadlines
+from toolwitness.audit.erasure import Erasure
 from toolwitness.audit.log import Log, Revision, Standing, StoredRepair
 from toolwitness.audit.repairs import repairs_of
 from toolwitness.audit.tokenizer import TokenizerError, load_counter
@@ -32,6 +33,7 @@ class Receipt(NamedTuple):
     new: int
     known: int
     revisions: list[Revision]
+    dropped: int = 0  # events of erased conversations
 
     @property
     def findings(self) -> list[Finding]:
@@ -60,6 +62,7 @@ class Auditor:
         self._capacity = capacity
         self._policies: dict[str, Policy] = {}  # those known to be in the store
         self._accounts: dict[str, Account] = {}  # the least recently used first
+        self._erasures: dict[str, Erasure] = {}  # of those accounts whose conversation was once erased
         self._weight = 0
         self._deadlines: defaultdict[int, Deadlines] = defaultdict(Deadlines)
 
@@ -114,6 +117,13 @@ class Auditor:
         self, accounts: dict[str, Account], records: Sequence[Record], clocks: Mapping[int, Micros], imported: bool
     ) -> Receipt:
         now = self._clock()
+        arrived = len(records)
+        if erasures := self._erasures:
+            records = [
+                record
+                for record in records
+                if record.conversation not in erasures or not erasures[record.conversation].covers(record)
+            ]
         fresh = []
         repairs: list[StoredRepair] = []
         for record in records:
@@ -138,7 +148,7 @@ class Auditor:
                 moved.append(account)
         if moved:
             self._write(moved, fresh, repairs, revisions)
-        return Receipt(len(fresh), len(records) - len(fresh), revisions)
+        return Receipt(len(fresh), len(records) - len(fresh), revisions, arrived - len(records))
 
     def _write(
         self, accounts: list[Account], records: list[Record], repairs: list[StoredRepair], revisions: list[Revision]
@@ -160,17 +170,27 @@ class Auditor:
 
     def _check_out(self, names: Collection[str]) -> dict[str, Account]:
         """Each conversation's account: from memory if nobody else has written to it, else from the store."""
-        standings = {standing.conversation: standing for standing in self._log.standings(names)}
-        accounts, reloads = {}, []
+        standings, erased = self._log.look_up(names)
+        # An unfinished erasure is finished first, or what it left would become part of the new beginning.
+        if leftovers := [name for name in erased if name in standings and standings[name].epoch < erased[name]]:
+            self._log.purge(leftovers)
+            for name in leftovers:
+                del standings[name]
+        accounts, reloads, once_erased = {}, [], []
         for name in names:
             standing, account = standings.get(name), self._accounts.pop(name, None)
             if account:
                 self._weight -= account.conversation.weight
             if account is None or account.standing != standing:
-                account = self._open(standing or Standing(name, self._policy.id, 0, 0, True, 0, None, 0))
+                epoch = erased.get(name, 0)
+                account = self._open(standing or Standing(name, self._policy.id, epoch, 0, True, 0, None, 0))
+                if epoch:
+                    once_erased.append(name)
                 if standing:
                     reloads.append(name)
             accounts[name] = account
+        if once_erased:
+            self._erasures |= self._log.erasures(once_erased)
         load(self._log, {name: accounts[name] for name in reloads})
         return accounts
 
@@ -202,6 +222,7 @@ class Auditor:
 
     def _forget(self, names: Collection[str]) -> None:
         for name in names:
+            self._erasures.pop(name, None)
             if account := self._accounts.pop(name, None):
                 self._weight -= account.conversation.weight
                 account.conversation.clear()

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
+from toolwitness.audit.erasure import Erasure
 from toolwitness.checks.policy import Policy
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
@@ -59,6 +60,14 @@ class Log(Protocol):
     def policy(self, policy_id: str) -> Policy: ...
 
     def standings(self, conversations: Collection[str]) -> Iterator[Standing]: ...
+
+    def look_up(self, conversations: Collection[str]) -> tuple[dict[str, Standing], dict[str, int]]:
+        """In one query: the standings, and the epoch at which each erased conversation begins afresh."""
+
+    def erasures(self, conversations: Collection[str]) -> dict[str, Erasure]: ...
+
+    def purge(self, conversations: Collection[str]) -> None:
+        """Remove what unfinished erasures have left."""
 
     def unfinished(self) -> Iterator[Standing]:
         """The conversations that have a deadline, or that a crash left unjudged."""

@@ -23,10 +23,14 @@ COMMANDS = {
     "alerts": "alerts",
     "repair": "repair",
     "replay": "replay",
+    "verify": "verify",
+    "erase": "erase",
     "demo": "demo",
     "serve": "serve",
     "worker": "worker",
     "init": "init",
+    "backup": "backup",
+    "restore": "restore",
 }
 
 # As a shell reports SIGINT and SIGPIPE. Click's own 1 would read as "something was blocked".

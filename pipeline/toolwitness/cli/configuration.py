@@ -22,6 +22,7 @@ _JSON_EXAMPLES = {
     "reviewer_tokens": '{"NAME": "A-LONG-RANDOM-TOKEN"}',
 }
 _SHORTEST_REVIEWER_TOKEN = 16
+_LONGEST_RETENTION_DAYS = 36_500
 
 
 def _no_boolean(value: object) -> object:
@@ -99,6 +100,9 @@ class Configuration(BaseSettings):
     tokenizer: str | None = None
     require_gateway: bool | None = None
     regenerate_on: tuple[str, ...] | None = None
+    retention_days: Annotated[float, Field(gt=0, le=_LONGEST_RETENTION_DAYS), BeforeValidator(_no_boolean)] | None = (
+        None
+    )
     kafka: str | None = None
     topic: str | None = None
     findings_topic: str | None = None

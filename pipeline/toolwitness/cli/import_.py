@@ -103,6 +103,7 @@ class Problems:
 class Imported:
     new: int = 0
     known: int = 0
+    dropped: int = 0
     problems: Problems = field(default_factory=Problems)
     conversations: set[str] = field(default_factory=set)
 
@@ -110,6 +111,7 @@ class Imported:
         self.problems.warn_of_the_rest()
         line = f"Stored {counted(self.new, 'new event')} in {store.database.name}"
         line += f"; {self.known:,} were there already" if self.known else ""
+        line += f"; {self.dropped:,} dropped, since their conversation was erased" if self.dropped else ""
         say(styled(f"{line}{self.problems.remark}."))
         # Asked of the store, since a later batch may have revised what an earlier one wrote.
         tally = count_findings(store.database, FindingFilter(conversations=self.conversations))
@@ -122,5 +124,6 @@ def import_records(records: Iterable[Record], store: Store, policy: Policy) -> I
         receipt = auditor.audit(batch, imported=True)
         imported.new += receipt.new
         imported.known += receipt.known
+        imported.dropped += receipt.dropped
         imported.conversations.update(record.conversation for record in imported.problems.noted(batch))
     return imported

@@ -52,6 +52,7 @@ def run(settings: Settings, host: str, port: int, announce: Callable[[int], None
     from toolwitness.alerts.watch import Watch
     from toolwitness.cli.alerts import evaluator
     from toolwitness.cli.running import listen, long_running, run_until_signalled
+    from toolwitness.stream.retention import Retention
     from toolwitness.web.app import intake_routes
     from toolwitness.web.desk import Desk
     from toolwitness.web.reviewing import review_routes
@@ -59,8 +60,10 @@ def run(settings: Settings, host: str, port: int, announce: Callable[[int], None
     with long_running("serve", settings) as telemetry, ExitStack() as cleanup:
         # First, so that a port in use leaves no empty store behind.
         listener = cleanup.enter_context(listen(host, port, loopback_only=settings.ingest_token is None))
-        watch = Watch()
-        intake, database = _intake_and_store(settings, telemetry, _timers(settings, watch.timer), cleanup)
+        watch, retention = Watch(), Retention(settings.retention_days)
+        timers = _timers(settings, watch.timer, retention.timer)
+        intake, database = _intake_and_store(settings, telemetry, timers, cleanup)
+        cleanup.enter_context(retention.running(database))
         routes = intake_routes(intake, settings.ingest_token)
         routes += review_routes(Desk(database), _reviewers(settings, listener))
         announce(listener.getsockname()[1])
@@ -68,11 +71,13 @@ def run(settings: Settings, host: str, port: int, announce: Callable[[int], None
             run_until_signalled(intake, telemetry, listener, routes)
 
 
-def _timers(settings: Settings, alerts: "Timer") -> list["Timer"]:
+def _timers(settings: Settings, alerts: "Timer", retention: "Timer") -> list["Timer"]:
     if not settings.kafka or "://" in settings.store:
-        return [alerts]
+        return [alerts, retention]
     if settings.alert_webhook or settings.alertmanager:
         logger.warning("No alerts are sent. With Kafka, set --store to the URL of the workers' store.")
+    if settings.retention_days:
+        logger.warning("Nothing expires. With Kafka, set --store to the URL of the workers' store.")
     return []
 
 

@@ -29,6 +29,7 @@ class Settings(NamedTuple):
     public_url: str | None = None
     alert_webhook: str | None = None  # a secret
     alertmanager: str | None = None  # may hold a password
+    retention_days: float | None = None  # None keeps everything
 
 
 def load_settings(**flags: Any) -> Settings:
@@ -51,10 +52,22 @@ def load_settings(**flags: Any) -> Settings:
     if token in reviewers.values():
         raise Failure("The ingest token is also a reviewer's, so agents could review themselves. Give each its own.")
     receivers = values.pop("alert_webhook", None), values.pop("alertmanager", None)
+    retention_days = values.pop("retention_days", None)
     store = values.pop("store", DEFAULT_STORE)
     if values.get("tokenizer") == "":  # switches off one that is configured or stored
         values["tokenizer"] = None
-    return Settings(store, Policy(**values), kafka, token, endpoint, values, reviewers, public_url, *receivers)
+    return Settings(
+        store,
+        Policy(**values),
+        kafka,
+        token,
+        endpoint,
+        values,
+        reviewers,
+        public_url,
+        *receivers,
+        retention_days=retention_days,
+    )
 
 
 def overlaid(weaker: dict[str, Any], stronger: dict[str, Any]) -> dict[str, Any]:

@@ -5,15 +5,23 @@ from contextlib import AbstractContextManager
 
 import orjson
 
+from toolwitness.audit.erasure import Erasure
 from toolwitness.audit.log import Revision, Standing, StoredRepair
 from toolwitness.checks.policy import Policy
 from toolwitness.events.record import Record
-from toolwitness.store import rows
+from toolwitness.store import erasures, rows
 from toolwitness.store.database import Database
 from toolwitness.store.errors import StoreError
 from toolwitness.store.repairs import write_repairs
 
 _STANDINGS = f"SELECT {', '.join(Standing._fields)} FROM stored_conversations FINAL"
+# An erasure comes as a standing with no policy. The names are sent once, since parsing them is most of the cost.
+_LOOK_UP = f"""
+    WITH %(names)s AS names
+    {_STANDINGS} WHERE conversation IN names
+    UNION ALL
+    SELECT names[indexOf(arrayMap(name -> SHA256(name), names), name_digest)], '', epoch, 0, true, 0, NULL, 0
+    FROM stored_erasures WHERE name_digest IN arrayMap(name -> SHA256(name), names)"""
 
 
 class StoredLog:
@@ -32,6 +40,22 @@ class StoredLog:
     def standings(self, conversations: Collection[str]) -> Iterator[Standing]:
         query = f"{_STANDINGS} WHERE conversation IN %(names)s"
         return map(Standing._make, self._database.rows(query, {"names": list(conversations)}))
+
+    def look_up(self, conversations: Collection[str]) -> tuple[dict[str, Standing], dict[str, int]]:
+        standings: dict[str, Standing] = {}
+        erased: dict[str, int] = {}
+        for row in map(Standing._make, self._database.rows(_LOOK_UP, {"names": list(conversations)})):
+            if row.policy:
+                standings[row.conversation] = row
+            else:
+                erased[row.conversation] = max(row.epoch, erased.get(row.conversation, 0))
+        return standings, erased
+
+    def erasures(self, conversations: Collection[str]) -> dict[str, Erasure]:
+        return erasures.erasures_of(self._database, conversations)
+
+    def purge(self, conversations: Collection[str]) -> None:
+        erasures.purge(self._database, conversations)
 
     def unfinished(self) -> Iterator[Standing]:
         return map(Standing._make, self._database.rows(f"{_STANDINGS} WHERE deadline IS NOT NULL OR NOT judged"))

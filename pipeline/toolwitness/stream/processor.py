@@ -4,6 +4,7 @@ Faust's own Kafka transport and Tables are not used; docs/architecture.md says w
 """
 
 import asyncio
+import logging
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -19,6 +20,8 @@ from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
 from toolwitness.store.errors import StoreError
 from toolwitness.stream.telemetry import Telemetry
+
+logger = logging.getLogger(__name__)
 
 _SETTLE_SECONDS = 1.0
 
@@ -131,6 +134,9 @@ class Processor(TimedApp):
         with self._telemetry.batch(len(batch.records) + len(batch.imported)):
             first = auditor.audit(batch.imported, imported=True)
             second = auditor.audit(batch.records, heard_until=batch.heard_until, recheck=batch.recheck)
-        receipt = Receipt(first.new + second.new, first.known + second.known, first.revisions + second.revisions)
+        revisions, dropped = first.revisions + second.revisions, first.dropped + second.dropped
+        receipt = Receipt(first.new + second.new, first.known + second.known, revisions, dropped)
+        if dropped:
+            logger.warning("Events dropped, since their conversation was erased: %d.", dropped)
         self._telemetry.audited(receipt)
         return receipt

@@ -45,7 +45,7 @@ class Telemetry:
         self._metrics = MeterProvider(readers, resource, shutdown_on_exit=False)
         self._tracer, meter = self._traces.get_tracer("toolwitness"), self._metrics.get_meter("toolwitness")
 
-        self._events = meter.create_counter("toolwitness.events", description="Events audited, new or known.")
+        self._events = meter.create_counter("toolwitness.events", description="Events audited, new, known or erased.")
         self._findings = meter.create_counter("toolwitness.findings", description="Findings written or revised.")
         self._store_errors = meter.create_counter("toolwitness.store.errors", description="Failed uses of the store.")
         self._pushbacks = meter.create_counter("toolwitness.pushbacks", description="Requests told to try again.")
@@ -82,6 +82,7 @@ class Telemetry:
     def audited(self, receipt: Receipt) -> None:
         self._events.add(receipt.new, {"state": "new"})
         self._events.add(receipt.known, {"state": "known"})
+        self._events.add(receipt.dropped, {"state": "erased"})
         for (verdict, check, reason), count in Counter(map(_kind, receipt.findings)).items():
             self._findings.add(count, {"verdict": verdict, "check": check, "reason": reason})
 

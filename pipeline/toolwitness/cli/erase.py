@@ -1,0 +1,57 @@
+"""`toolwitness erase`."""
+
+import sys
+from typing import Any
+
+import click
+
+from toolwitness.audit.auditor import wall_clock
+from toolwitness.cli import options
+from toolwitness.cli.settings import load_settings
+from toolwitness.cli.storage import opened_store
+from toolwitness.cli.terminal import Failure, counted, say, styled
+from toolwitness.events.values import excerpt
+from toolwitness.store.database import Database
+from toolwitness.store.erasures import erase, erasures_of, expire, held
+from toolwitness.store.reviews import system_user
+
+
+@click.command("erase")
+@click.argument("conversations", nargs=-1, metavar="[CONVERSATION]...")
+@options.store
+@click.option("--expired", is_flag=True, help="Erase what is past the retention_days setting.")
+@click.option("--yes", is_flag=True, help="Do not ask first, even on a terminal.")
+def command(conversations: tuple[str, ...], expired: bool, yes: bool, **flags: Any) -> None:
+    """Remove whole conversations for good: events, findings, repairs and reviews.
+
+    The erasure is recorded, and the same events are dropped if they arrive again. If it is interrupted, run it again.
+    """
+    if bool(conversations) == expired:
+        raise click.UsageError("Name the conversations to erase, or give --expired, but not both.")
+    settings, names = load_settings(**flags), set(conversations)
+    days = settings.retention_days
+    if expired and days is None:
+        raise Failure("Nothing expires, since no retention is set. Set retention_days or TOOLWITNESS_RETENTION_DAYS.")
+    with opened_store(settings.store) as store:
+        database = store.database
+        if expired:
+            _confirm(f"every conversation that has received no event for {days:g} days", database, yes)
+            erased = expire(database, days, wall_clock())
+        else:
+            if unknown := names - held(database, names) - erasures_of(database, names).keys():
+                raise Failure(f"The store has no conversation {excerpt(min(unknown))!r}. Nothing was erased.")
+            _confirm(counted(len(names), "conversation"), database, yes)
+            erased = erase(database, names, by=system_user(), now=wall_clock())
+    line = f"Erased {counted(erased.conversations, 'conversation')} with {counted(erased.events, 'event')}"
+    earlier = len(names) - erased.conversations
+    say(f"{line}; {earlier:,} had been erased before." if earlier > 0 else f"{line}.")
+
+
+def _confirm(what: str, database: Database, yes: bool) -> None:
+    question = styled(f"Erase {what} from {database.name}, with their findings and reviews? It cannot be undone.")
+    if not yes and _on_a_terminal() and not click.confirm(question, err=True):
+        raise Failure("Nothing was erased.")
+
+
+def _on_a_terminal() -> bool:
+    return sys.stdin.isatty()

@@ -1,0 +1,73 @@
+"""`toolwitness verify`."""
+
+from collections import Counter
+from typing import Any
+
+import click
+
+from toolwitness.audit.tokenizer import TokenizerError
+from toolwitness.cli import options
+from toolwitness.cli.settings import load_settings
+from toolwitness.cli.storage import opened_store
+from toolwitness.cli.terminal import Failure, counted, say, styled, warn, write_json_lines
+from toolwitness.events.values import excerpt
+from toolwitness.store.verification import Fault, Verified, verify
+
+
+@click.command("verify")
+@options.store
+@click.option("--conversation", "conversations", multiple=True, help="Only this one; repeat it for more.")
+@click.option("--json", "as_json", is_flag=True, help="Print each difference as one line.")
+def command(conversations: tuple[str, ...], as_json: bool, **flags: Any) -> None:
+    """Check that the originals match their digests, and that the findings follow from them.
+
+    Exits 0 if the store is sound, and 1 if anything differs. Nothing is written.
+    """
+    totals: Counter[str] = Counter()
+    unseen = set(conversations)
+    with opened_store(load_settings(**flags).store) as store:
+        try:
+            for batch in verify(store.database, conversations):
+                unseen -= batch.conversations
+                totals.update(_counts(batch))
+                _print_faults(batch.faults, as_json)
+        except TokenizerError as error:
+            raise Failure(str(error)) from error
+    if totals["busy"]:
+        warn(
+            f"Only digests were checked in {counted(totals['busy'], 'conversation')} that a writer is, or was, in the "
+            "middle of. `serve` and `worker` finish those, as does repeating an interrupted import."
+        )
+    if not as_json:
+        _print_totals(totals)
+    if unseen:
+        raise Failure(f"The store has no conversation {excerpt(min(unseen))!r}.")
+    if totals["difference"]:
+        raise SystemExit(1)
+
+
+def _counts(batch: Verified) -> dict[str, int]:
+    return {
+        "conversation": len(batch.conversations) - batch.busy,
+        "event": batch.events,
+        "finding": batch.findings,
+        "difference": len(batch.faults),
+        "reworded": batch.reworded,
+        "busy": batch.busy,
+    }
+
+
+def _print_faults(faults: list[Fault], as_json: bool) -> None:
+    if as_json:
+        write_json_lines(fault._asdict() for fault in faults)
+        return
+    for fault in faults:
+        where = f"{fault.id} in {fault.conversation}" if fault.id else fault.conversation
+        say(styled(fault.kind, bold=True), styled(f"{where}: {fault.detail}"))
+
+
+def _print_totals(totals: Counter[str]) -> None:
+    checked = ", ".join(counted(totals[noun], noun) for noun in ("conversation", "event", "finding"))
+    say(f"Verified {checked}: {counted(totals['difference'], 'difference') if totals['difference'] else 'sound'}.")
+    if totals["reworded"]:
+        say(f"This version words {counted(totals['reworded'], 'finding')} differently; `replay --apply` updates that.")

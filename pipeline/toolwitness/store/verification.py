@@ -1,0 +1,173 @@
+"""Whether a store still agrees with itself: originals with digests, findings with events, and both with the checks."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, fields
+from itertools import chain
+from typing import NamedTuple
+
+from toolwitness.audit.log import Revision, Standing
+from toolwitness.audit.replay import Difference, Replay
+from toolwitness.events.record import Record
+from toolwitness.findings.finding import Finding
+from toolwitness.store import rows
+from toolwitness.store.conversations import conversation_batches
+from toolwitness.store.database import Database
+from toolwitness.store.log import StoredLog
+
+_WORDING = {"message", "action"}
+_ORPHANS_PER_BATCH = 200
+_ATTEMPTS = 3
+
+
+class Fault(NamedTuple):
+    kind: str  # docs/keeping.md lists them
+    conversation: str
+    id: str | None  # of the event or finding
+    detail: str
+
+
+@dataclass
+class Verified:
+    conversations: set[str] = field(default_factory=set)
+    events: int = 0
+    findings: int = 0
+    reworded: int = 0
+    busy: int = 0  # conversations in the middle of a write, of which only the digests were checked
+    faults: list[Fault] = field(default_factory=list)
+
+
+def verify(database: Database, only: Collection[str] = ()) -> Iterator[Verified]:
+    """One result for each bounded batch of conversations. Nothing is written."""
+    for names in conversation_batches(database, only):
+        yield _verify_batch(database, names)
+    for names in _without_a_row(database, only):
+        yield _verify_batch(database, names)
+
+
+def _without_a_row(database: Database, only: Collection[str]) -> Iterator[list[str]]:
+    chosen = "AND conversation IN %(only)s" if only else ""
+    query = f"""
+        SELECT DISTINCT conversation FROM (
+            SELECT conversation FROM stored_events UNION ALL SELECT conversation FROM stored_findings)
+        WHERE conversation > %(after)s {chosen}
+            AND sipHash64(conversation) NOT IN (SELECT sipHash64(conversation) FROM stored_conversations)
+        ORDER BY conversation LIMIT {_ORPHANS_PER_BATCH}"""
+    after = ""
+    while names := [name for (name,) in database.rows(query, {"after": after, "only": list(only)})]:
+        yield names
+        after = names[-1]
+
+
+def _verify_batch(database: Database, names: Sequence[str]) -> Verified:
+    verified = Verified(set(names), faults=list(_altered_originals(database, names)))
+    for _ in range(_ATTEMPTS):
+        # The lock keeps out an embedded store's writer. A server's workers show in the rows that they change.
+        with database.exclusive():
+            reading = _Reading(database, names)
+            after = {standing.conversation: standing for standing in reading.standings(names)}
+        busy = []
+        for name in names:
+            standing = reading.before.get(name)
+            if standing != after.get(name) or (standing and not standing.judged and name not in reading.unerased):
+                busy.append(name)
+            else:
+                reading.report(name, verified)
+        if not (names := busy):
+            break
+    verified.busy = len(names)
+    return verified
+
+
+def _altered_originals(database: Database, names: Sequence[str]) -> Iterator[Fault]:
+    query = """
+        SELECT DISTINCT conversation, id, lower(hex(digest)), lower(hex(SHA256(original))) FROM stored_events
+        WHERE conversation IN %(names)s AND SHA256(original) != digest"""
+    for name, event, stored, actual in database.rows(query, {"names": list(names)}):
+        yield Fault("digest", name, event, f"The original's SHA-256 is {actual}, but its digest is {stored}.")
+
+
+class _Reading(StoredLog):
+    """A replay of some conversations, with notes on what it read."""
+
+    def __init__(self, database: Database, names: Sequence[str]) -> None:
+        super().__init__(database)
+        self._originals: Counter[str] = Counter()
+        self._event_ids: defaultdict[str, set[str]] = defaultdict(set)
+        self._findings: defaultdict[str, list[Finding]] = defaultdict(list)
+        self._differences: defaultdict[str, list[Difference]] = defaultdict(list)
+        self.before, erased = self.look_up(names)
+        self._policies = {policy for (policy,) in database.rows("SELECT id FROM policies")}
+        self.unerased = {name for name, row in self.before.items() if row.epoch < erased.get(name, 0)}
+        derivable = [name for name, row in self.before.items() if row.policy in self._policies]
+        if derivable:
+            for difference in Replay(self, {}).run(derivable, apply=False):
+                if finding := difference.stored or difference.derived:
+                    self._differences[finding.conversation].append(difference)
+        if others := set(names).difference(derivable):
+            deque(chain(self.records(others), self.revisions(others, ())), maxlen=0)  # read for the notes alone
+
+    def records(self, conversations: Collection[str]) -> Iterator[Record]:
+        for record in super().records(conversations):
+            self._originals[record.conversation] += 1
+            self._event_ids[record.conversation].update([record.id], (event.id for event in record.events))
+            yield record
+
+    def revisions(self, conversations: Collection[str], hours: Collection[int]) -> Iterator[Revision]:
+        """Of every hour, since a finding that has lost its events may lie in any."""
+        query = f"""
+            SELECT {rows.SELECT_REVISION} FROM stored_findings FINAL
+            WHERE conversation IN %(names)s AND NOT withdrawn"""
+        for revision in map(rows.decode_revision, self._database.rows(query, {"names": list(conversations)})):
+            self._findings[revision.finding.conversation].append(revision.finding)
+            yield revision
+
+    def report(self, name: str, verified: Verified) -> None:
+        faults = verified.faults
+        if name in self.unerased:
+            faults.append(Fault("erasure", name, None, "Its erasure is unfinished. Run `toolwitness erase` again."))
+            return
+        verified.events += self._originals[name]
+        verified.findings += len(self._findings[name])
+        if detail := self._disagreement(name, self.before.get(name)):
+            faults.append(Fault("conversation", name, None, detail))
+        for finding in self._findings[name]:
+            if missing := [event for event in finding.events if event not in self._event_ids[name]]:
+                faults.append(Fault("missing_event", name, finding.id, f"Not stored: {', '.join(missing)}."))
+        for twice, count in Counter(finding.id for finding in self._findings[name]).items():
+            if count > 1:
+                faults.append(Fault("finding", name, twice, f"It stands {count} times, in different hours."))
+        for difference in self._differences[name]:
+            if fault := _fault(name, difference):
+                faults.append(fault)
+            else:
+                verified.reworded += 1
+
+    def _disagreement(self, name: str, standing: Standing | None) -> str | None:
+        stored = self._originals[name]
+        if standing is None:
+            has_any = stored or self._findings[name]  # else it was erased since it was listed
+            return "It has events or findings, but no row of its own." if has_any else None
+        if standing.policy not in self._policies:
+            return f"Its policy {standing.policy} is not stored, so its findings cannot be derived."
+        if standing.events != stored:
+            return f"Events judged: {standing.events:,}. Events stored: {stored:,}."
+        return None
+
+
+def _fault(name: str, difference: Difference) -> Fault | None:
+    """None where only the wording differs."""
+    stored, derived = difference
+    if stored and derived:
+        changed = [each.name for each in fields(Finding) if getattr(stored, each.name) != getattr(derived, each.name)]
+        if not (differing := [each for each in changed if each not in _WORDING]):
+            return None
+        detail = f"Stored as {_state(stored)}, derived as {_state(derived)}. They differ in {', '.join(differing)}."
+        return Fault("finding", name, stored.id, detail)
+    if stored:
+        return Fault("finding", name, stored.id, f"Stored as {_state(stored)}, but the events do not give it.")
+    return Fault("finding", name, derived.id, f"Derived as {_state(derived)}, but not stored.") if derived else None
+
+
+def _state(finding: Finding) -> str:
+    return f"{finding.check} {finding.verdict} {finding.reason}"
