@@ -16,7 +16,6 @@ from toolwitness.store.errors import StoreError
 from toolwitness.store.migrate import _STATUS_TABLE, format_of, migrate, migrations
 
 _MANIFEST = "manifest.json"
-_FORMAT = "TSVWithNames"
 _INSERT_BYTES = 8 * 1024 * 1024
 _STANDINGS = "stored_conversations"
 _UNFINISHED = "unfinished_restore"  # a view that names the backup, for as long as its restore has not ended
@@ -53,15 +52,17 @@ def write_backup(database: Database, file: BinaryIO) -> Manifest:
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
 
         def copy(table: str, name: str, *, unjudged: bool = False) -> _Member:
-            columns = ("false AS judged" if unjudged and c == "judged" else f"`{c}`" for c in _columns(database, table))
+            columns = _columns(database, table)
+            values = ("false" if unjudged and column == "judged" else quote_identifier(column) for column in columns)
             final = "FINAL" if "Replacing" in tables[table] else ""
-            manifest.rows[table] = -1  # the header is no row
+            query = f"SELECT {', '.join(values)} FROM {quote_identifier(table)} {final}"
+            manifest.rows[table] = 0
             with archive.open(name, "w", force_zip64=True) as member:
-                query = f"SELECT {', '.join(columns)} FROM {quote_identifier(table)} {final}"
-                for chunk in database.export(query, _FORMAT):
+                # The header is written here, since the embedded engine builds TSVWithNames whole in memory.
+                member.write("\t".join(columns).encode() + b"\n")
+                for chunk in database.export(query, "TSV"):
                     member.write(chunk)
                     manifest.rows[table] += chunk.count(b"\n")
-            manifest.rows[table] = max(manifest.rows[table], 0)
             return _Member(name=name, table=table)
 
         # The standings are copied twice: now as they are, and after the data as unjudged. Of equal versions the row
@@ -101,7 +102,7 @@ class Backup:
                 header = stream.readline()
                 while rows := stream.read(_INSERT_BYTES):
                     data = b"".join([header, rows, stream.readline()])
-                    database.insert(member.table, header.decode().split(), data, _FORMAT)
+                    database.insert(member.table, header.decode().split(), data, "TSVWithNames")
         database.command(f"DROP VIEW {_UNFINISHED}")
         migrate(database)
         return self.manifest.rows.keys() - tables.keys()
