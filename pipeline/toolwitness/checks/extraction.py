@@ -108,6 +108,7 @@ class Extractor:
         return self._exchange(read_snapshot(event.messages, event.dialect, partial=bool(event.partial)), origin)
 
     def _exchange(self, exchange: Exchange, origin: Origin, route: Route | None = None) -> ExchangeFact:
+        exchange.shorten_names()
         origin.provider, origin.model = exchange.provider, exchange.model
         answer = exchange.answer or Answer("completed")
         return ExchangeFact(

@@ -10,6 +10,7 @@ from toolwitness.dialects.fields import compact
 from toolwitness.dialects.providers import Rules
 from toolwitness.dialects.refusals import refuses_block_type, refuses_turn_order, refuses_unsigned_call
 from toolwitness.dialects.shape import Block, Exchange, History, Turn, spell
+from toolwitness.events.bounds import shortened
 from toolwitness.events.values import digest_of, excerpt
 
 _SUSPECT = ("artifact", "foreign", "foreign_tool")
@@ -73,7 +74,7 @@ def _block_offence(block: Block, history: History) -> Offence:
     else:
         reason, detail = "streaming_artifact", f"The {kind} block at {place} is a piece of a stream, stored as content."
     tool = raw.get("name")
-    return Offence((reason,), digest, block.path, block.type, detail, tool if isinstance(tool, str) else None)
+    return Offence((reason,), digest, block.path, kind, detail, shortened(tool) if isinstance(tool, str) else None)
 
 
 def _turn_offences(exchange: Exchange, history: History, rules: Rules) -> Iterator[Offence]:

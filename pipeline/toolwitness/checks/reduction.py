@@ -9,6 +9,7 @@ from toolwitness.checks.outcome import Outcome, ranked
 from toolwitness.checks.policy import Policy
 from toolwitness.checks.subjects import Use
 from toolwitness.checks.weighing import RoundWeight, is_whole, weigh
+from toolwitness.events.bounds import too_many_parts_in
 from toolwitness.events.models import Notice, ToolReduction
 from toolwitness.events.values import excerpt, loads
 
@@ -17,8 +18,8 @@ _FOR_THE_ROUND = "round_total_overflow"
 
 
 def is_json(text: str | None) -> bool | None:
-    """None for text that does not even start as a JSON object or array."""
-    if text is None or not _STARTS_AS_JSON.match(text):
+    """None for text that does not even start as a JSON object or array, or has too many to be read."""
+    if text is None or not _STARTS_AS_JSON.match(text) or too_many_parts_in(text):
         return None
     try:
         loads(text)

@@ -5,14 +5,15 @@ from toolwitness.checks.facts import ConfigFact, Fallback, Origin
 from toolwitness.checks.outcome import Outcome
 from toolwitness.checks.policy import Policy
 from toolwitness.checks.subjects import Attempt, FallbackClaim
+from toolwitness.events.bounds import shortened
 from toolwitness.events.models import RoutingConfig
 
 
 def take(event: RoutingConfig, origin: Origin) -> ConfigFact:
     verdicts = {target: allows(event, target) for target in set().union(*event.fallbacks.values())}
     fallbacks = [
-        Fallback(event.key, source, target, verdicts[target])
-        for source, targets in event.fallbacks.items()
+        Fallback(event.key, source, shortened(target), verdicts[target])
+        for source, targets in zip(map(shortened, event.fallbacks), event.fallbacks.values(), strict=True)
         for target in dict.fromkeys(targets)
     ]
     return ConfigFact(origin, fallbacks)

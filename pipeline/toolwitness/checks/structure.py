@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from toolwitness.dialects.fields import decoded
 from toolwitness.dialects.providers import Rules, rules_of
 from toolwitness.dialects.shape import Call, Exchange, Path, Refusal, Result
+from toolwitness.events.bounds import MAX_PARTS, too_many_parts_in
 from toolwitness.events.values import loads
 
 # What a logger leaves in place of text that the model got whole.
@@ -53,6 +54,8 @@ def argument_problem(call: Call) -> str | None:
     if call.free_text or isinstance(value, dict):
         return None
     if isinstance(value, str) and not call.parsed:
+        if too_many_parts_in(value):
+            return f"hold more than the limit of {MAX_PARTS:,} objects and arrays"
         try:
             value = loads(value, strict=True) if value.strip() else None
         except ValueError as error:

@@ -3,6 +3,7 @@
 from typing import Any, TypeAlias
 
 from toolwitness.dialects.shape import Role
+from toolwitness.events.bounds import too_many_parts_in
 from toolwitness.events.values import as_text, loads
 
 Json: TypeAlias = dict[str, Any]
@@ -71,7 +72,7 @@ def decoded(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     text = value.removeprefix("\ufeff").lstrip()
-    if not text.startswith(("{", "[")):
+    if not text.startswith(("{", "[")) or too_many_parts_in(text):
         return value
     try:
         parsed = loads(text)

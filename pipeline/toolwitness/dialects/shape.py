@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from toolwitness.events.bounds import shortened
 from toolwitness.events.models import DialectName
 
 # A place in a request, snapshot or response, such as ("messages", 4, "content", 1).
@@ -116,3 +117,11 @@ class Exchange:
     auto_truncation: str | None = None  # the setting that lets the provider drop input silently
     answer: Answer | None = None  # None when there is no status, response or error
     chat: bool = True  # false for embeddings and the like, which have no history to record
+
+    def shorten_names(self) -> None:
+        """For judging only: a repair must write ids as they were."""
+        self.model = shortened(self.model)
+        for turn in (*(self.history.turns if self.history else ()), *(self.answer.turns if self.answer else ())):
+            for part in turn.parts:
+                if not isinstance(part, Block):
+                    part.id, part.tool = shortened(part.id), shortened(part.tool)

@@ -15,6 +15,9 @@ MAX_NAME_CHARS = 1024
 
 Name: TypeAlias = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS)]
 Count: TypeAlias = Annotated[int, Field(ge=0, lt=2**53)]
+# Millions of wrong entries would otherwise make millions of errors.
+Texts: TypeAlias = Annotated[list[str], Field(fail_fast=True)]
+TextsByName: TypeAlias = Annotated[dict[str, Texts], Field(fail_fast=True)]
 
 
 class Model(BaseModel):
@@ -233,7 +236,7 @@ class DraftDecision(BaseEvent):
     """The draft's name."""
     decision: Literal["published", "held", "stopped", "regenerated"]
     """What was decided."""
-    citations: list[str] | None = None
+    citations: Texts | None = None
     """The citations that it holds."""
     cause: str | None = None
     """Why."""
@@ -247,17 +250,17 @@ class RoutingConfig(BaseEvent):
     """A gateway's fallbacks, beside the models that a key may use."""
 
     type: Literal["routing.config"] = "routing.config"
-    fallbacks: dict[str, list[str]]
+    fallbacks: TextsByName
     """Each model's fallback models."""
-    allowed_models: list[str] | None = None
+    allowed_models: Texts | None = None
     """Names and `*` patterns. An empty list allows everything."""
     key: str | None = None
     """The key's alias, never the secret."""
-    access_groups: dict[str, list[str]] | None = None
+    access_groups: TextsByName | None = None
     """The names and `*` patterns in each group that `allowed_models` may name."""
-    aliases: dict[str, str] | None = None
+    aliases: Annotated[dict[str, str], Field(fail_fast=True)] | None = None
     """The model that each alias stands for."""
-    provider_models: dict[str, list[str]] | None = None
+    provider_models: TextsByName | None = None
     """The `provider/model` names that serve each model."""
 
 

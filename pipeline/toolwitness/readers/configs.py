@@ -10,6 +10,7 @@ from typing import BinaryIO
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
 from toolwitness.events.values import canonical
+from toolwitness.readers.errors import InputError
 from toolwitness.readers.forms import LITELLM_CONFIG, recognise
 from toolwitness.readers.parsing import parse
 from toolwitness.readers.records import read_form
@@ -36,7 +37,10 @@ class ConfigReader:
             fields["allowed_models"] = sorted(set(self.allowed_models))
         elif fields["fallbacks"]:
             self.note(f"{name}: a config does not say what a key may use; give the key's list with --allowed-models.")
-        return read_form(canonical(fields), LITELLM_CONFIG.name, f"{name}:1", now)
+        record = read_form(canonical(fields), LITELLM_CONFIG.name, f"{name}:1", now)
+        if record.problem:  # a gate must not pass a config that it did not check
+            raise InputError(f"{name}: {record.problem.detail}.")
+        return record
 
 
 def is_config(name: str, head: bytes) -> bool:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from tempfile import SpooledTemporaryFile
 from typing import BinaryIO
 
-from toolwitness.events.record import MAX_EVENT_BYTES, Problem, Record
+from toolwitness.events.record import MAX_EVENT_BYTES, Record
 from toolwitness.events.times import Micros
 from toolwitness.readers.errors import InputError, NothingRecognisedError, OversizeError
 from toolwitness.readers.forms import MESSAGE_LINES, OTLP_EXPORT, PARTIAL_LINES, UNKNOWN
 from toolwitness.readers.framing import pieces
 from toolwitness.readers.logs.reading import LogReader
-from toolwitness.readers.otlp.exports import ExportError, ExportTooLargeError, items_of
+from toolwitness.readers.otlp.exports import ExportError, items_of
 from toolwitness.readers.otlp.records import Reading
 from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.readers.records import read_form, read_record
@@ -85,9 +85,6 @@ def _records(
 def _split(export: Record, now: Micros, telemetry: Reading) -> list[Record]:
     try:
         return list(telemetry.records(items_of(parse(export.original)), export.source, now))
-    except ExportTooLargeError as error:
-        export.problem = Problem("unreadable_event", f"an OTLP export that is too large: {error}; split it")
-        return [export]
     except ExportError:
         return [export]
 
@@ -116,7 +113,9 @@ def _if_any_recognised(
             if record.problem and not held:
                 cause = f"line {line_of(record)}: {record.problem.detail}"
             if held == MAX_UNRECOGNISED:
-                refuse(NothingRecognisedError(name, f"given up after its first {held:,} records; {cause or 'none fits'}"))
+                refuse(
+                    NothingRecognisedError(name, f"given up after its first {held:,} records; {cause or 'none fits'}")
+                )
                 return
             marshal.dump((record.original, record.form, record.source, record.time), waiting)
             held += 1

@@ -136,7 +136,8 @@ MESSAGE_LINES = Form("message-lines", _snapshot, "history", _parse_each)
 PARTIAL_LINES = Form("partial-message-lines", _partial_snapshot, "partial-history", _parse_each)
 LITELLM_CONFIG = Form("litellm-config", dict, "config")  # the event derived from one; the config itself is never kept
 _NOT_SPLIT = Problem(
-    "unreadable_event", "an OTLP export that is malformed, or on the events topic; name its own topic with --otlp-topic"
+    "unreadable_event",
+    "an OTLP export that is malformed, too large, or on the events topic; name its own topic with --otlp-topic",
 )
 OTLP_EXPORT = Form("otlp-export", lambda _: _NOT_SPLIT)  # a sound one becomes spans and logs, and is not kept itself
 SPAN = Form(SPANS.form, lambda _: _NOT_SPLIT)

@@ -57,7 +57,7 @@ def _is_json_lines(sample: Iterator[bytes]) -> bool:
 
 def _is_whole(text: bytes) -> bool:
     value = parse(text)
-    return type(value) is not Unparsed or value.too_deep
+    return type(value) is not Unparsed or value.past_limit
 
 
 def _lines(lines: Iterable[bytes]) -> Iterator[Piece]:
@@ -109,7 +109,7 @@ def _holds_records(scanner: Scanner) -> bool:
             values.append(value := parse(element))
             if type(value) is not Unparsed and (form := recognise(value)):
                 return form is not MESSAGE_LINES
-        if len(head) < size or probe.peek(1) or any(type(value) is Unparsed and value.too_deep for value in values):
+        if len(head) < size or probe.peek(1) or any(type(value) is Unparsed and value.past_limit for value in values):
             break
     is_empty = not elements and b"]" in head
     return is_empty or any(element.startswith((b"{", b"[")) for element in elements)

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
+from toolwitness.events.bounds import MAX_PARTS, has_too_many_parts
 from toolwitness.events.record import MAX_DEPTH
 from toolwitness.events.values import TooDeepError, loads
 
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
+_TOO_MANY = f"made of more than the limit of {MAX_PARTS:,} objects and arrays"
 _SHALLOW_START = re.compile(rb"(?:[^\[{]*[\[{]){1,100}")
 
 
@@ -21,9 +23,20 @@ class Unparsed(NamedTuple):
     def too_deep(self) -> bool:
         return self.cause == _TOO_DEEP
 
+    @property
+    def too_many(self) -> bool:
+        return self.cause == _TOO_MANY
+
+    @property
+    def past_limit(self) -> bool:
+        """It may well be whole."""
+        return self.too_deep or self.too_many
+
 
 def parse(original: bytes) -> Any:
     """The value, or an Unparsed."""
+    if len(original) > MAX_PARTS and has_too_many_parts(original):
+        return Unparsed(_TOO_MANY, _salvage(original, ValueError()))
     try:
         value = loads(original)
     except ValueError as error:

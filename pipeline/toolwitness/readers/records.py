@@ -4,7 +4,8 @@ from contextlib import suppress
 from hashlib import sha256
 from typing import Any
 
-from toolwitness.events.models import Event
+from toolwitness.events.bounds import config_excess, shorten_names
+from toolwitness.events.models import MAX_NAME_CHARS, Event
 from toolwitness.events.record import MAX_EVENT_BYTES, Problem, Record
 from toolwitness.events.times import Micros, to_datetime, to_micros
 from toolwitness.events.values import canonical, digest_of
@@ -77,6 +78,11 @@ def _read_as(form: Form, original: bytes, value: Any, source: str, now: Micros) 
 
 def _judgeable(original: bytes, value: Any, form: Form, timed: tuple[Event, Micros], source: str) -> Record:
     event, time = timed
+    if event.type == "routing.config" and (limit := config_excess(event)):
+        problem = Problem("unreadable_event", f"over the limit of {limit}; split the config into several")
+        return _unreadable(original, value, form, problem, source, time, fingerprint=hash(canonical(value)))
+    if len(original) > MAX_NAME_CHARS:
+        shorten_names(event)
     digest, fingerprint = sha256(original).digest(), hash(canonical(value))
     return Record(
         original, digest, form.name, event.conversation, event.id, event.type, time, source, (event,), None, fingerprint

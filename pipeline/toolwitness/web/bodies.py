@@ -100,6 +100,14 @@ class Reception:
                 await self._intake.submit(records)
             return records
 
+    @property
+    def most_events(self) -> int:
+        return self._limits.events
+
+    def check_count(self, events: int) -> None:
+        if events > self._limits.events:
+            raise too_large(f"The body holds more than {self._limits.events:,} events. Send fewer at a time.")
+
     async def _receive(self, request: web.Request, body: BytesIO, charge: Callable[[int], None]) -> None:
         limits = self._limits
         self._check_size(request.content_length or 0)
@@ -132,8 +140,7 @@ class Reception:
         records: list[Record] = []
         try:
             for record in read(body):
-                if len(records) == self._limits.events:
-                    raise too_large(f"The body holds more than {self._limits.events:,} events. Send fewer at a time.")
+                self.check_count(len(records) + 1)
                 charge(_RECORD_BYTES)
                 records.append(record)
         except (Refusal, Busy):

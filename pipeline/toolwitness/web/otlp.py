@@ -10,12 +10,12 @@ from aiohttp import hdrs, web
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.events.record import MAX_EVENT_BYTES, Record
 from toolwitness.readers.otlp import exports
-from toolwitness.readers.otlp.exports import SPANS, ExportError, Signal
+from toolwitness.readers.otlp.exports import SPANS, ExportError, ExportTooLargeError, Signal
 from toolwitness.readers.otlp.records import Reading
 from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.stream.telemetry import Telemetry
 from toolwitness.web.bodies import MIB, Reception
-from toolwitness.web.refusals import Refusal
+from toolwitness.web.refusals import Refusal, too_large
 
 TELEMETRY = web.AppKey("telemetry", Telemetry)
 
@@ -95,7 +95,7 @@ def _protobuf() -> Any:
 def _json(body: BinaryIO) -> Any:
     value = parse(body.read().removeprefix(b"\xef\xbb\xbf").strip() or b"{}")
     if type(value) is Unparsed:
-        raise ExportError(f"it is {value.cause}")
+        raise (ExportTooLargeError if value.too_many else ExportError)(f"it is {value.cause}")
     return value
 
 
@@ -103,6 +103,8 @@ def _json(body: BinaryIO) -> Any:
 def _decoding() -> Iterator[None]:
     try:
         yield
+    except ExportTooLargeError as error:
+        raise too_large(f"The export is too large: {error}. Lower the exporter's batch size.") from None
     except ExportError as error:
         message = f"The body is not an OTLP export: {error}. Check the exporter's protocol and the Content-Type."
         raise Refusal(HTTPStatus.BAD_REQUEST, message) from None

@@ -3,6 +3,7 @@
 from hashlib import sha256
 from typing import Any
 
+from toolwitness.events.bounds import shorten_names
 from toolwitness.events.record import Problem, Record
 from toolwitness.events.times import Micros, to_datetime
 from toolwitness.events.values import canonical
@@ -31,6 +32,7 @@ def read_line(original: bytes, line: Any, filing: Filing, conversation: str, tim
         if isinstance(outcome, Problem):
             record.type, record.events, record.problem = "unreadable", (), outcome
             return record
+        shorten_names(outcome[0])
         record.events += (outcome[0],)
     if said:
         record.type = record.events[0].type

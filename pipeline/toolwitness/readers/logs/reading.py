@@ -58,7 +58,7 @@ class LogReader:
             self._log.lose_line()
             record = read_record(original, source, self._time or now)
             record.conversation = self._conversation()
-            if type(value) is Unparsed and not value.too_deep and original.lstrip().startswith(b"{"):
+            if type(value) is Unparsed and not value.past_limit and original.lstrip().startswith(b"{"):
                 self._damaged = record
                 return records
             return [*records, record]

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from toolwitness.dialects.fields import Json, identifier, mapping, objects, sequence
+from toolwitness.events.bounds import too_many_parts_in
 
 REDACTED = "__REDACTED__"  # OpenInference's placeholder, which the checks know as a logger's damage
 
@@ -44,6 +45,8 @@ def plain_pairs(pairs: Any) -> Json:
 
 def ends_early(text: str) -> bool:
     """Whether this is the beginning of JSON, and sound as far as it goes."""
+    if too_many_parts_in(text):
+        return False
     try:
         json.loads(text)
     except json.JSONDecodeError as error:

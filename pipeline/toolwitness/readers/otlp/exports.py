@@ -11,10 +11,15 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from toolwitness.dialects.fields import Json, mapping
+from toolwitness.events.values import canonical, loads
 
 
 class ExportError(ValueError):
     """Not an OTLP export at all. The message says why."""
+
+
+class ExportTooLargeError(ExportError):
+    """The message names the limit."""
 
 
 class Signal(NamedTuple):
@@ -68,7 +73,8 @@ def is_export(value: Json) -> bool:
 def items_of(export: Any) -> Iterator[Item]:
     if not isinstance(export, dict):
         raise ExportError("it is not a JSON object")
-    export = _unwrapped(export)
+    # As an original will hold it, with keys in order and no bare NaN, so that it reads alike from the store.
+    export = _unwrapped(loads(canonical(export)))
     for signal in (SPANS, LOGS):
         for resource in _children(export, signal.resources):
             by_resource = _respelled({key: value for key, value in resource.items() if key not in signal.scopes})

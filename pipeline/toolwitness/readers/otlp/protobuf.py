@@ -14,7 +14,12 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 )
 
 from toolwitness.dialects.fields import Json
-from toolwitness.readers.otlp.exports import LOGS, SPANS, ExportError, Item, Signal, spell_double
+from toolwitness.readers.otlp.exports import LOGS, SPANS, ExportError, ExportTooLargeError, Item, Signal, spell_double
+
+MAX_MESSAGES = 1_000_000  # two bytes on the wire can take hundreds once decoded
+
+_FIXED_BYTES = {1: 8, 5: 4}  # by wire type
+_LENGTH_DELIMITED = 2
 
 
 def items_of(body: bytes, signal: Signal) -> Iterator[Item]:
@@ -52,9 +57,57 @@ def partial_success(signal: Signal, rejected: int, message: str) -> bytes:
 
 def _decode(kind: Any, body: bytes) -> Any:
     try:
+        if len(body) > 2 * MAX_MESSAGES:
+            _count_messages(kind.DESCRIPTOR, body)
         return kind.FromString(body)
-    except DecodeError:
-        raise ExportError(f"it is not a protobuf {kind.DESCRIPTOR.name}") from None
+    except (DecodeError, IndexError):
+        raise ExportError(f"it is not a protobuf {kind.DESCRIPTOR.name}, or is nested too deeply") from None
+
+
+def _count_messages(descriptor: Any, body: bytes) -> None:
+    """Walks the wire format, since the decoder has no limit on what it allocates."""
+    pending, messages, fields = [(descriptor, 0, len(body))], 0, 0
+    while pending:
+        descriptor, at, end = pending.pop()
+        children = _children(descriptor)
+        while at < end:
+            tag, at = _varint(body, at)
+            fields += 1
+            if tag & 7 == _LENGTH_DELIMITED:
+                size, at = _varint(body, at)
+                if at + size > end:
+                    raise DecodeError
+                if child := children.get(tag >> 3):
+                    messages += 1
+                    if size:
+                        pending.append((child, at, at + size))
+                at += size
+            elif tag & 7 == 0:
+                at = _varint(body, at)[1]
+            elif tag & 7 in _FIXED_BYTES:
+                at += _FIXED_BYTES[tag & 7]
+            else:
+                raise DecodeError
+            if messages > MAX_MESSAGES or fields > 3 * MAX_MESSAGES:
+                raise ExportTooLargeError(
+                    f"it holds more than {MAX_MESSAGES:,} protobuf messages or {3 * MAX_MESSAGES:,} fields"
+                )
+
+
+@cache
+def _children(descriptor: Any) -> dict[int, Any]:
+    return {field.number: field.message_type for field in descriptor.fields if field.message_type}
+
+
+def _varint(body: bytes, at: int) -> tuple[int, int]:
+    if (number := body[at]) < 0x80:
+        return number, at + 1
+    number = 0
+    for place in range(10):
+        number |= (body[at + place] & 0x7F) << 7 * place
+        if body[at + place] < 0x80:
+            return number, at + place + 1
+    raise DecodeError
 
 
 def _fields(message: Any, leave_out: str = "") -> Json:
@@ -85,8 +138,11 @@ def _spelling(field: Any) -> tuple[str, Callable[[Any], Any]]:
         return key, (lambda messages: [_fields(each) for each in messages]) if field.is_repeated else _fields
     if field.is_repeated:
         return key, list
+    if key.endswith("Id"):  # a short one is padded, as in JSON
+        digits = 32 if key == "traceId" else 16
+        return key, lambda raw: raw.hex().zfill(digits)
     if field.type == field.TYPE_BYTES:
-        return key, bytes.hex if key.endswith("Id") else lambda raw: base64.b64encode(raw).decode()
+        return key, lambda raw: base64.b64encode(raw).decode()
     if field.type in (field.TYPE_INT64, field.TYPE_FIXED64):
         return key, str
     return key, spell_double if field.type == field.TYPE_DOUBLE else lambda value: value

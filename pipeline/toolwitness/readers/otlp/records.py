@@ -8,17 +8,21 @@ from typing import Any
 from pydantic import ValidationError
 
 from toolwitness.dialects.fields import Json, mapping, word
+from toolwitness.events.bounds import shorten_names
 from toolwitness.events.models import EVENT_MODELS
 from toolwitness.events.record import MAX_EVENT_BYTES, Problem, Record
 from toolwitness.events.times import LATEST, Micros, to_datetime
 from toolwitness.events.values import canonical, digest_of
 from toolwitness.readers.otlp.attributes import Attributes, plain_pairs
-from toolwitness.readers.otlp.exports import SPANS, Item
+from toolwitness.readers.otlp.exports import SPANS, ExportTooLargeError, Item
 from toolwitness.readers.otlp.messages import CHOICE, EVENT_ROLES, Messages, event_message
 from toolwitness.readers.otlp.model_calls import is_model_call, model_call
 from toolwitness.readers.otlp.observations import DETAILS, Observation
 from toolwitness.readers.otlp.tool_calls import is_tool_call, tool_call
 from toolwitness.readers.validation import as_name
+
+MAX_ITEMS = 200_000
+MAX_SPLIT_BYTES = 128 * 2**20  # each original repeats its resource, so a small export can make many large ones
 
 _CONVERSATIONS = (
     "gen_ai.conversation.id",
@@ -47,8 +51,13 @@ class Reading:
         self.oversize = 0
 
     def records(self, items: Iterable[Item], source: str, now: Micros) -> Iterator[Record]:
-        for item in items:
+        size = 0
+        for number, item in enumerate(items):
+            if number == MAX_ITEMS:
+                raise ExportTooLargeError(f"it holds more than {MAX_ITEMS:,} spans or log records")
             record = read_item(item, source, now)
+            if record and (size := size + len(record.original)) > MAX_SPLIT_BYTES:
+                raise ExportTooLargeError(f"its spans, each with its resource, exceed {MAX_SPLIT_BYTES // 2**20} MiB")
             if record is None:
                 self.skipped += 1
             elif len(record.original) > MAX_EVENT_BYTES:
@@ -98,6 +107,8 @@ def read_item(item: Item, source: str, now: Micros, original: bytes | None = Non
     except ValidationError as error:
         record.problem = Problem("unreadable_event", f"its `{error.errors()[0]['loc'][0]}` is missing or malformed")
     else:
+        for event in record.events:
+            shorten_names(event)
         record.type, record.span, record.remedy = record.events[0].type, span if traced else name, attributes.remedy
     return record
 

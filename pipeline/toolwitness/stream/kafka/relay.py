@@ -10,7 +10,7 @@ from toolwitness.audit.auditor import wall_clock
 from toolwitness.audit.batches import BATCH_BYTES, BATCH_RECORDS
 from toolwitness.events.record import Record
 from toolwitness.readers.otlp import exports, protobuf
-from toolwitness.readers.otlp.exports import ExportError
+from toolwitness.readers.otlp.exports import ExportError, ExportTooLargeError
 from toolwitness.readers.otlp.records import Reading
 from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.readers.records import read_record
@@ -68,18 +68,20 @@ class Relay:
         value, now = message.value() or b"", wall_clock()
         source = f"{message.topic()}/{message.partition()}:{message.offset()}"
         export = parse(value) if value.lstrip()[:1] == b"{" else None
+        reading = Reading()
         try:
             if export is None or type(export) is Unparsed:
                 items = list(protobuf.items_of(value, protobuf.signal_of(value)))
             else:
                 items = list(exports.items_of(export))
+            records = list(reading.records(items, source, now))
+        except ExportTooLargeError:
+            return [read_record(value, source, now)]
         except ExportError:
             items = []
         if not items:  # it is kept, so that a wrong encoding shows as a finding
             is_empty = not value or export == {} or (isinstance(export, dict) and exports.is_export(export))
             return [] if is_empty else [read_record(value, source, now)]
-        reading = Reading()
-        records = list(reading.records(items, source, now))
         self._telemetry.skipped(items[0].signal.form, reading.skipped)
         if reading.oversize:
             logger.error("%s: %d spans are over the limit for one event, and were not kept.", source, reading.oversize)

@@ -1,0 +1,64 @@
+"""What keeps the cost of one event in proportion: short names, and a bounded number of parts."""
+
+import re
+from hashlib import sha256
+from typing import TypeVar, cast
+
+from toolwitness.events.models import EVENT_MODELS, MAX_NAME_CHARS, Event, RoutingConfig
+
+MAX_PARTS = 500_000  # objects and arrays in one JSON text; three bytes of text can take hundreds once read
+MAX_FALLBACKS = 10_000
+MAX_PATTERNS = 200
+MAX_COMPARISONS = 250_000
+
+Text = TypeVar("Text", bound=str | None)
+
+_STRING = re.compile(rb'"[^"\\]*+(?:\\.?[^"\\]*+)*+"?')
+_NAMES = ("agent", "thread", "round", "call_id", "tool", "reducer", "level", "provider", "model", "gateway", "adapter")
+_NAMES_BY_TYPE = {
+    kind: tuple(name for name in (*_NAMES, "retry_of", "draft", "key", "name") if name in model.model_fields)
+    for kind, model in EVENT_MODELS.items()
+}
+
+
+def shortened(name: Text) -> Text:
+    """A name can be repeated in any number of findings. Its digest keeps two long ones apart."""
+    if name is None or len(name) <= MAX_NAME_CHARS:
+        return name
+    return cast(Text, f"{name[:200]}--{sha256(name.encode()).hexdigest()[:16]}")
+
+
+def shorten_names(event: Event) -> None:
+    fields = event.__dict__
+    for key in _NAMES_BY_TYPE[event.type]:
+        if (name := fields[key]) and len(name) > MAX_NAME_CHARS:
+            fields[key] = shortened(name)
+
+
+def has_too_many_parts(text: bytes, most: int = MAX_PARTS) -> bool:
+    """Told without parsing. Brackets inside strings do not count."""
+    if len(text) <= most or (parts := text.count(b"{") + text.count(b"[")) <= most:
+        return False
+    for string in _STRING.finditer(text):
+        parts -= text.count(b"{", *string.span()) + text.count(b"[", *string.span())
+    return parts > most
+
+
+def too_many_parts_in(text: str) -> bool:
+    """For JSON that a string holds, which the limit on its record does not see."""
+    return len(text) > MAX_PARTS and has_too_many_parts(text.encode())
+
+
+def config_excess(config: RoutingConfig) -> str | None:
+    """The limit that it passes, if any: each fallback is a finding, and is compared with all that the key may use."""
+    if sum(map(len, config.fallbacks.values())) > MAX_FALLBACKS:
+        return f"{MAX_FALLBACKS:,} fallbacks"
+    allowed, groups = config.allowed_models or [], config.access_groups or {}
+    targets = set().union(*config.fallbacks.values())
+    names = [(config.aliases or {}).get(target, target) for target in targets] + list(targets)
+    served = sum(len((config.provider_models or {}).get(name, ())) for name in names)
+    entries = len(allowed) + sum(len(groups.get(entry, ())) for entry in allowed)
+    if (len(targets) + served) * max(entries, 1) > MAX_COMPARISONS:
+        return f"{MAX_COMPARISONS:,} comparisons of a fallback with an allowed model"
+    patterns = {name for entry in set(allowed) for name in (entry, *groups.get(entry, ())) if "*" in name}
+    return f"{MAX_PATTERNS} patterns of allowed models" if len(patterns) > MAX_PATTERNS else None
