@@ -18,7 +18,8 @@ def only_store(source, folder):
 
     client = get_client(interface="chdb", path=folder)
     client.command("""CREATE TABLE kept (conversation String, id UInt32, digest FixedString(32),
-        original String CODEC(ZSTD(1))) ENGINE = MergeTree ORDER BY (conversation, id) SETTINGS fsync_after_insert = 1""")
+        original String CODEC(ZSTD(1)))
+        ENGINE = MergeTree ORDER BY (conversation, id) SETTINGS fsync_after_insert = 1""")
     with Path(source).open("rb") as file:
         while lines := file.readlines(20_000_000):
             events = zip(map(orjson.loads, lines), lines, strict=True)

@@ -81,7 +81,7 @@ def kafka_delay(broker, folder):
 
 
 def backlog_cost(broker, folder, workers):
-    """CPU seconds of the workers and of the store's process, and the seconds that it took."""
+    """CPU seconds of the workers and of the store's process, and the events a second."""
     with Cluster(broker, folder, call_timeout=600) as cluster:
         started = [cluster.add_worker() for _ in range(workers)]
         cluster.until_shared_by(*started)
@@ -90,7 +90,7 @@ def backlog_cost(broker, folder, workers):
         cluster.store.start()
         pids = [worker.process.pid for worker in started] + [cluster.store.pid]
         before = sum(map(cpu_so_far, pids))
-        cluster.until(cluster.committed, "the first commit")
+        cluster.until(lambda: all(worker.ready() for worker in started), "every worker to be under way")
         first, began = cluster.committed(), time.monotonic()
         cluster.until_drained()
         return sum(map(cpu_so_far, pids)) - before, (EVENTS - first) / (time.monotonic() - began)

@@ -117,6 +117,7 @@ def test_an_interrupted_restore_is_finished_by_the_same_backup_only(saved, monke
     with monkeypatch.context() as patch:
         patch.setattr(PooledDatabase, "insert", interrupted)
         run("restore", file, "--store", "new", exits=130)
+    assert "half restored" in run("findings", "--store", "new", exits=2).stderr
     assert "already has data" in run("restore", rewritten(file, id="0" * 32), "--store", "new", exits=2).stderr
     run("restore", file, "--store", "new")
     assert contents_of("new") == contents_of(store)

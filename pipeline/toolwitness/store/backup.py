@@ -13,12 +13,11 @@ from pydantic import BaseModel, Field
 
 from toolwitness.store.database import Database
 from toolwitness.store.errors import StoreError
-from toolwitness.store.migrate import _STATUS_TABLE, format_of, migrate, migrations
+from toolwitness.store.migrate import STATUS_TABLE, UNFINISHED_RESTORE, format_of, migrate, migrations
 
 _MANIFEST = "manifest.json"
 _INSERT_BYTES = 8 * 1024 * 1024
 _STANDINGS = "stored_conversations"
-_UNFINISHED = "unfinished_restore"  # a view that names the backup, for as long as its restore has not ended
 _BOOKKEEPING = ("migrations", "alert_turns")  # a store with nothing else is empty
 
 # Writers go on meanwhile, so a row is copied before the rows that it refers to. Other tables go between these.
@@ -44,7 +43,7 @@ def write_backup(database: Database, file: BinaryIO) -> Manifest:
         raise StoreError(f"The store {database.name} has no tables, so there is nothing to back up.")
     _refuse_newer(number, f"The store {database.name}")
     tables = _tables(database)
-    if _UNFINISHED in _names(database):
+    if UNFINISHED_RESTORE in _names(database):
         raise StoreError(f"A restore into {database.name} has not ended. Run it again, then back the store up.")
     order = [*_FIRST, *sorted(tables.keys() - {*_FIRST, *_LAST}), *_LAST]
     manifest = Manifest(id=uuid4().hex, format=number, members=[], rows={})
@@ -103,7 +102,7 @@ class Backup:
                 while rows := stream.read(_INSERT_BYTES):
                     data = b"".join([header, rows, stream.readline()])
                     database.insert(member.table, header.decode().split(), data, "TSVWithNames")
-        database.command(f"DROP VIEW {_UNFINISHED}")
+        database.command(f"DROP VIEW {UNFINISHED_RESTORE}")
         migrate(database)
         return self.manifest.rows.keys() - tables.keys()
 
@@ -111,8 +110,8 @@ class Backup:
         """Give the store the tables of the backup's format."""
         current, wanted = format_of(database), self.manifest.format
         _refuse_newer(current, f"The store {database.name}")
-        resumed = _UNFINISHED in _names(database) and (self.manifest.id,) in list(
-            database.rows(f"SELECT backup FROM {_UNFINISHED}")
+        resumed = UNFINISHED_RESTORE in _names(database) and (self.manifest.id,) in list(
+            database.rows(f"SELECT backup FROM {UNFINISHED_RESTORE}")
         )
         # Inserts are safe to repeat, but not into tables that a later migration has changed since.
         if not (resumed and current <= wanted) and (filled := _first_filled(database)):
@@ -120,13 +119,13 @@ class Backup:
                 f"The store {database.name} already has data, in {filled}, and was not changed. "
                 "Restore into a new folder or database."
             )
-        database.command(f"CREATE OR REPLACE VIEW {_UNFINISHED} AS SELECT '{self.manifest.id}' AS backup")
+        database.command(f"CREATE OR REPLACE VIEW {UNFINISHED_RESTORE} AS SELECT '{self.manifest.id}' AS backup")
         if current > wanted:
             ours = " ".join(statement for each in migrations() for statement in each.statements)
             created = [name for name in _names(database) if f"IF NOT EXISTS {name} " in ours.replace("\n", " ")]
             for name in (*created, "migrations"):
                 database.command(f"DROP TABLE {quote_identifier(name)} SYNC")
-        database.command(_STATUS_TABLE)  # its rows come from the backup
+        database.command(STATUS_TABLE)  # its rows come from the backup
         for migration in migrations():
             if migration.number <= wanted:
                 for statement in migration.statements:

@@ -6,7 +6,9 @@ from typing import NamedTuple
 from toolwitness.store.database import Database
 from toolwitness.store.errors import StoreError
 
-_STATUS_TABLE = """
+UNFINISHED_RESTORE = "unfinished_restore"  # a view that names the backup, for as long as its restore has not ended
+
+STATUS_TABLE = """
 CREATE TABLE IF NOT EXISTS migrations (number UInt32, name String, applied_at DateTime('UTC') DEFAULT now())
 ENGINE = ReplacingMergeTree ORDER BY number SETTINGS fsync_after_insert = 1, fsync_part_directory = 1
 COMMENT 'Internal. The migrations that have been applied; the highest number is the store format.'
@@ -31,9 +33,7 @@ def migrations() -> list[Migration]:
 
 def format_of(database: Database) -> int:
     """The last migration that the store has had, or 0."""
-    tables = "SELECT count() FROM system.tables WHERE database = currentDatabase() AND name = 'migrations'"
-    [(exists,)] = database.rows(tables)
-    if not exists:
+    if not _exists(database, "migrations"):
         return 0
     [(number,)] = database.rows("SELECT max(number) FROM migrations")
     return int(number)
@@ -41,6 +41,8 @@ def format_of(database: Database) -> int:
 
 def migrate(database: Database) -> list[Migration]:
     """Bring the store up to this version's format, and return what that took."""
+    if _exists(database, UNFINISHED_RESTORE):
+        raise StoreError(f"The store {database.name} is only half restored. Run `toolwitness restore` again first.")
     known, current = migrations(), format_of(database)
     if current > known[-1].number:
         raise StoreError(
@@ -50,8 +52,13 @@ def migrate(database: Database) -> list[Migration]:
     pending = [migration for migration in known if migration.number > current]
     for migration in pending:
         with database.exclusive():
-            for statement in (_STATUS_TABLE, *migration.statements):
+            for statement in (STATUS_TABLE, *migration.statements):
                 database.command(statement)
             row = f"{migration.number}\t{migration.name}\n".encode()
             database.insert("migrations", ("number", "name"), row, "TabSeparated")
     return pending
+
+
+def _exists(database: Database, table: str) -> bool:
+    query = "SELECT count() FROM system.tables WHERE database = currentDatabase() AND name = %(table)s"
+    return list(database.rows(query, {"table": table})) != [(0,)]
