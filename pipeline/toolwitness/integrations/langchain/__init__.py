@@ -1,5 +1,6 @@
-"""Recording from LangChain and LangGraph. Needs the extra `toolwitness[langchain]`."""
+"""Recording and guarding LangChain and LangGraph. Needs the extra `toolwitness[langchain]`."""
 
 from toolwitness.integrations.langchain.handler import RecordingHandler
+from toolwitness.integrations.langchain.middleware import GuardMiddleware
 
-__all__ = ["RecordingHandler"]
+__all__ = ["GuardMiddleware", "RecordingHandler"]

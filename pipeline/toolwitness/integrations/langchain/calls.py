@@ -30,7 +30,7 @@ class Calls:
         self._recorder = recorder
         self._known: OrderedDict[tuple[object, str], _Call] = OrderedDict()
 
-    def asked(self, place: Place, reply: AIMessage, streamed: Mapping[str, str], round_: str) -> None:
+    def asked(self, place: Place, reply: AIMessage, streamed: Mapping[str, str], round_: str, *, guarded: bool) -> None:
         """`streamed` has each call's arguments as the model wrote them, which the reply may no longer have."""
         where = place.envelope
         where["round"] = round_
@@ -44,6 +44,8 @@ class Calls:
                 self._recorder.tool_call(call_id, call["name"] or "unknown", parsed["__arg1"], free_text=True, **where)
                 continue
             self._recorder.tool_call(call_id, call.get("name") or "unknown", written or parsed, **where)
+            if guarded:
+                continue  # what LangChain made of broken arguments is neither run nor stored
             if isinstance(parsed, dict) and written.strip() not in ("", "null") and decoded(written) != parsed:
                 self._recorder.history_repair(
                     "rewrite_arguments", call_id=call_id, before=written, after=parsed, adapter="langchain", **where
@@ -85,6 +87,11 @@ class Calls:
                 self._repaired(place, message)
             else:
                 self.answered(place, message.tool_call_id, message.content, is_error=message.status == "error")
+
+    def settled(self, place: Place, call_id: str) -> str | None:
+        """Notes that the call's answer needs no more reporting, and gives its round."""
+        round_: str | None = self._close(place, call_id)["round"]
+        return round_
 
     def _repaired(self, place: Place, message: ToolMessage) -> None:
         after, call_id = {"content": message.content, "is_error": message.status == "error"}, message.tool_call_id

@@ -20,6 +20,23 @@ _SAY_WHY_THEY_STOP = ("openai", "azure", "anthropic")
 _STOP_KEYS = ("finish_reason", "stop_reason", "normalized_finish_reason")
 
 
+class StreamedArguments:
+    """Each call's arguments as the model wrote them, before LangChain completes them."""
+
+    def __init__(self) -> None:
+        self._pieces: dict[str, list[str]] = {}
+        self._at_index: dict[object, str] = {}
+
+    def add(self, chunk: object) -> None:
+        for piece in getattr(chunk, "tool_call_chunks", ()):
+            if call_id := piece.get("id") or self._at_index.get(piece.get("index")):
+                self._at_index[piece.get("index")] = call_id
+                self._pieces.setdefault(call_id, []).append(piece.get("args") or "")
+
+    def by_call(self) -> dict[str, str]:
+        return {call_id: "".join(pieces) for call_id, pieces in self._pieces.items()}
+
+
 class Generation:
     def __init__(
         self,
@@ -45,8 +62,7 @@ class Generation:
             "model": metadata.get("ls_model_name"),
         }
         self._chunks = 0
-        self._pieces: dict[str, list[str]] = {}  # of each call's arguments, by its id
-        self._at_index: dict[object, str] = {}
+        self._arguments = StreamedArguments()
 
     def retries(self, failed: str, *, afresh: bool) -> None:
         self._fields["retry_of"] = failed
@@ -54,14 +70,11 @@ class Generation:
 
     def received(self, chunk: object) -> None:
         self._chunks += 1
-        for piece in getattr(chunk, "tool_call_chunks", ()):
-            if call_id := piece.get("id") or self._at_index.get(piece.get("index")):
-                self._at_index[piece.get("index")] = call_id
-                self._pieces.setdefault(call_id, []).append(piece.get("args") or "")
+        self._arguments.add(chunk)
 
     @property
     def streamed_arguments(self) -> dict[str, str]:
-        return {call_id: "".join(pieces) for call_id, pieces in self._pieces.items()}
+        return self._arguments.by_call()
 
     def completed(self, reply: BaseMessage) -> None:
         response, about = _plain(reply), reply.response_metadata

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
@@ -18,6 +19,7 @@ from toolwitness.recorder import Recorder
 
 # LangChain reports no end for some cancelled runs.
 MAX_OPEN_RUNS = 10_000
+GUARDED = "toolwitness_guarded"  # in the metadata of a model call whose reply the middleware screens
 
 
 @dataclass(slots=True)
@@ -36,6 +38,7 @@ class _Run:
     inside: Place  # where its children begin
     is_node: bool = False
     restarts_whole: bool = False  # it is known to drop a failed model call's output
+    guarded: bool = False
     call_id: str | None = None
     generation: Generation | None = None
 
@@ -90,6 +93,7 @@ class RecordingHandler(BaseCallbackHandler):
         metadata, settings = kwargs.get("metadata") or {}, kwargs.get("invocation_params") or {}
         with self._lock:
             run = self._begin(run_id, kwargs)
+            run.guarded = GUARDED in metadata
             self._calls.sent(run.place, messages[0])
             run.generation = Generation(self._recorder, run_id, run.place, messages[0], metadata, settings)
             if failed := run.tree.failures.pop(run.generation.question, None):
@@ -111,7 +115,7 @@ class RecordingHandler(BaseCallbackHandler):
             reply = getattr(first, "message", None) or AIMessage("")
             generation.completed(reply)
             if isinstance(reply, AIMessage):
-                self._calls.asked(run.place, reply, generation.streamed_arguments, generation.id)
+                self._calls.asked(run.place, reply, generation.streamed_arguments, generation.id, guarded=run.guarded)
                 run.tree.unclaimed[run.place.line] = list(reply.tool_calls)
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
@@ -148,6 +152,11 @@ class RecordingHandler(BaseCallbackHandler):
         with self._lock:
             if (run := self._end(run_id)) and run.call_id and not _is_control_flow(error):
                 self._calls.answered(run.place, run.call_id, error, is_error=True)
+
+    def following(self, run_id: UUID) -> tuple[Place, Calls, AbstractContextManager[Any]] | None:
+        """For the middleware: an open run's place, the calls seen so far, and the lock to hold while using them."""
+        run = self._runs.get(run_id)
+        return (run.place, self._calls, self._lock) if run else None
 
     def _begin(self, run_id: UUID, callback: Mapping[str, Any]) -> _Run:
         parent_id, ambient = callback.get("parent_run_id"), var_child_runnable_config.get() or {}
