@@ -103,5 +103,7 @@ def _record(given: GivenHistory, repair: Repair, recorder: Recorder) -> None:
             # An event's id means the latest call that has it, which may not be the one that was mended.
             if uses[edit.call_id] != 1 or (edit.action == "add_result" and edit.call_id in answered):
                 fields["call_id"] = None
+            if edit.action == "strip_blocks" and edit.after is None:  # the piece of a stream was a whole item
+                fields |= {"action": "drop_messages", "before": [edit.before], "after": []}
             recorder.history_repair(**fields, adapter="toolwitness", dialect=repair.dialect)
     given.record(repair.mended, recorder)
