@@ -1,6 +1,8 @@
+from typing import Annotated
+
 import pytest
-from langchain_core.messages import AIMessage, HumanMessage
-from langchain_core.tools import tool
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.tools import InjectedToolCallId, tool
 from langgraph.types import Command, interrupt
 
 from tests.builders import CUT_ARGUMENTS
@@ -97,3 +99,38 @@ def test_a_history_is_repaired_once_before_it_is_sent(trail, config):
     assert provider.refusals == []
     assert len(trail.events("history.repair")) == 1
     assert trail.passes("repair") == ["original_preserved"]
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+def test_broken_arguments_of_an_unstreamed_reply_are_never_run(trail, config, api):
+    with Provider(Reply(calls=[Call("a", "ferries", CUT_ARGUMENTS)]), "Sorry.") as provider:
+        run(graph := guarded(provider, trail.recorder, api), config)
+    assert [each.status for each in results(graph, config)] == ["error"]
+    assert trail.faults() == ["invalid_arguments"]
+
+
+@tool
+def stored_timetable(tool_call_id: Annotated[str, InjectedToolCallId]) -> Command:
+    """Every sailing, as a change of state."""
+    return Command(update={"messages": [ToolMessage("Busan 08:00\n" * 900, tool_call_id=tool_call_id)]})
+
+
+def test_the_result_in_a_command_is_spilled_and_reduced(trail, config, tmp_path):
+    guard = GuardMiddleware(trail.recorder, cap=3000, count_tokens=len, spill=tmp_path / "spill", can_read_files=True)
+    with Provider(Reply(calls=[Call("a", "stored_timetable")]), "Some.") as provider:
+        run(graph := agent(provider, "chat", [stored_timetable], middleware=[guard]), config)
+    [result], [spilled] = results(graph, config), (tmp_path / "spill").iterdir()
+    assert len(result.content) <= 3000
+    assert spilled.name in result.content
+    assert spilled.read_text() == "Busan 08:00\n" * 900
+    assert trail.passes("reduction") == ["reduced"]
+
+
+def test_a_failing_counter_costs_no_data_and_is_reported(trail, config, caplog):
+    guard = GuardMiddleware(trail.recorder, cap=3000, count_tokens=lambda text: 1 // 0)
+    with Provider(Reply(calls=[Call("a", "timetable", {"lines": 900})]), "All.") as provider:
+        run(graph := agent(provider, "chat", [timetable], middleware=[guard]), config)
+    assert [each.content for each in results(graph, config)] == ["Busan 08:00\n" * 900]
+    assert trail.faults() == ["token_count_unavailable"]
+    assert "passed whole" in caplog.text
+    caplog.clear()
