@@ -19,7 +19,7 @@ ReviewState: TypeAlias = ReviewOutcome | Literal["unreviewed"]  # stale reviews 
 # Several times cheaper than parsing, and as exact: within a string of the evidence, a quote is escaped.
 IS_GENERIC = """position(evidence, '"generic":true') > 0"""
 
-_NAMES_PER_QUERY = 5000
+_NAME_CHARS_PER_QUERY = 4_000_000  # each query is a pass over the findings, so they are few and large
 _ID_LENGTH = 32
 
 
@@ -90,8 +90,9 @@ def select_findings(database: Database, wanted: FindingFilter, *, limit: int | N
 def count_findings(database: Database, wanted: FindingFilter) -> Tally:
     """For any number of conversations."""
     names, tally = sorted(set(wanted.conversations)), Tally()
-    for start in range(0, len(names) or 1, _NAMES_PER_QUERY):
-        condition, parameters = replace(wanted, conversations=names[start : start + _NAMES_PER_QUERY]).to_sql()
+    step = _NAME_CHARS_PER_QUERY // max([16, *map(len, names)])
+    for start in range(0, len(names) or 1, step):
+        condition, parameters = replace(wanted, conversations=names[start : start + step]).to_sql()
         sql = f"SELECT verdict, `check`, reason, count() FROM findings WHERE {condition} GROUP BY ALL"
         for verdict, check, reason, count in database.rows(sql, parameters):
             tally[verdict, check, reason] += count
