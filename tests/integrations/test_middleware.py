@@ -74,7 +74,8 @@ def test_a_raising_tool_gets_an_error_result_without_a_recorder(config, way):
 
 def test_an_interrupt_passes_through(trail, config):
     with Provider(Reply(calls=[Call("a", "book")]), "Booked.") as provider:
-        assert "__interrupt__" in run(graph := guarded(provider, trail.recorder), config)
+        graph = guarded(provider, trail.recorder)
+        assert "__interrupt__" in run(graph, config)
         graph.invoke(Command(resume="yes"), config)
     assert [event["content"] for event in trail.events("tool.result")] == ["yes"]
 
