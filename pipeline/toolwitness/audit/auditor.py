@@ -182,6 +182,8 @@ class Auditor:
             if account:
                 self._weight -= account.conversation.weight
             if account is None or account.standing != standing:
+                if account:
+                    account.conversation.clear()
                 epoch = erased.get(name, 0)
                 account = self._open(standing or Standing(name, self._policy.id, epoch, 0, True, 0, None, 0))
                 if epoch:

@@ -73,7 +73,7 @@ def toolwitness() -> None:
 def main() -> None:
     # Bulk work makes millions of objects and no cycles, which the collector would otherwise walk again and again.
     # Commands that keep running also collect by the clock: see running.py.
-    gc.set_threshold(200_000, 50, 100)
+    gc.set_threshold(4_000_000, 50, 100)
     # chDB takes as long to import pyarrow as to load itself, for an interface that no command uses.
     sys.modules.setdefault("pyarrow", None)  # type: ignore[arg-type]
     try:
@@ -82,3 +82,5 @@ def main() -> None:
         # A bug of ours. Python's own status 1 would read as "something was blocked".
         traceback.print_exc()
         sys.exit(Failure.exit_code)
+    finally:
+        gc.freeze()  # or the interpreter would spend a second of its exit freeing them one by one

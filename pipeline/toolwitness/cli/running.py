@@ -28,7 +28,8 @@ logger = logging.getLogger(__name__)
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _LONGEST_LINE = 8000
-_COLLECT_SECONDS = 30
+_COLLECT_SECONDS = 2
+_COLLECTIONS_TO_A_FULL_ONE = 300  # which walks every conversation in memory, and can take a second
 
 
 @contextmanager
@@ -87,10 +88,10 @@ def run_until_signalled(
                 signal.signal(number, signal.SIG_DFL)  # a second Ctrl-C does not wait
             stop.set()
 
-        def collect() -> None:
+        def collect(number: int = 1) -> None:
             # The collector counts objects, not bytes, so by itself it would leave a few large payloads for hours.
-            gc.collect()
-            loop.call_later(_COLLECT_SECONDS, collect)
+            gc.collect(1 if number % _COLLECTIONS_TO_A_FULL_ONE else 2)
+            loop.call_later(_COLLECT_SECONDS, collect, number + 1)
 
         for number in _STOP_SIGNALS:
             loop.add_signal_handler(number, on_signal, number)

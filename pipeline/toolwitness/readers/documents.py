@@ -8,13 +8,13 @@ from typing import BinaryIO
 from toolwitness.events.record import MAX_EVENT_BYTES, Record
 from toolwitness.events.times import Micros
 from toolwitness.readers.errors import InputError, NothingRecognisedError, OversizeError
-from toolwitness.readers.forms import MESSAGE_LINES, OTLP_EXPORT, PARTIAL_LINES, UNKNOWN
+from toolwitness.readers.forms import EVENT, MESSAGE_LINES, OTLP_EXPORT, PARTIAL_LINES, UNKNOWN
 from toolwitness.readers.framing import pieces
 from toolwitness.readers.logs.reading import LogReader
 from toolwitness.readers.otlp.exports import ExportError, items_of
 from toolwitness.readers.otlp.records import Reading
 from toolwitness.readers.parsing import Unparsed, parse
-from toolwitness.readers.records import read_form, read_record
+from toolwitness.readers.records import read_event, read_form, read_record
 
 MAX_UNRECOGNISED = 20_000  # records before the first that is recognised
 
@@ -51,17 +51,25 @@ def _records(
 ) -> Iterator[Record]:
     history = bytearray()  # the lines that are single messages; together they are one snapshot
     history_line, form, lost = 0, MESSAGE_LINES, False
-    log = LogReader(name)
+    log, after_event = LogReader(name), False
     for line, original in pieces(stream):
         if original is None:
             lost = True
             log.lose_line()
             refuse(OversizeError(name, line))
             continue
-        if (logged := log.read(original, f"{name}:{line}", now)) is not None:
+        source = f"{name}:{line}"
+        # After an event most likely comes another, which needs no looking for the signs of a log.
+        if after_event and (record := read_event(original, source)):
+            now += 1
+            yield record
+            continue
+        if (logged := log.read(original, source, now)) is not None:
+            after_event = False
             yield from logged
             continue
-        record = read_record(original, f"{name}:{line}", now)
+        record = read_record(original, source, now)
+        after_event = record.form == EVENT.name
         if record.form == OTLP_EXPORT.name:
             yield from _split(record, now, telemetry)
         elif record.form != MESSAGE_LINES.name:

@@ -42,6 +42,13 @@ def read_record(original: bytes, source: str, now: Micros) -> Record:
     return _read_as(form, original, [value] if form is MESSAGE_LINES else value, source, now)
 
 
+def read_event(original: bytes, source: str) -> Record | None:
+    """Only an event that is spelled exactly as the format has it."""
+    value = parse(original)
+    exact = validate_exact(value)
+    return _judgeable(original, value, EVENT, exact, source) if exact else None
+
+
 def read_form(original: bytes, form: str, source: str, now: Micros) -> Record:
     """Read an original whose form is already known."""
     known = FORMS.get(form, UNKNOWN)

@@ -24,6 +24,7 @@ _SETTINGS = {
     "async_insert": 0,  # a server's default may answer before the rows are on disk, or hold them back for others
     "input_format_parallel_parsing": 0,  # for a batch, its threads cost more than they save
     "max_query_size": 64 * 1024 * 1024,  # a batch's conversations are looked up in one query
+    "optimize_on_insert": 0,  # a batch holds no row twice, so there is nothing to merge
     "session_timezone": "UTC",
 }
 # `readonly` goes last, since nothing can be set after it.

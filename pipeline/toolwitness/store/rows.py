@@ -11,7 +11,7 @@ from toolwitness.events.record import Record
 from toolwitness.findings.finding import Finding
 from toolwitness.readers.records import revive
 
-RECORD_COLUMNS = ("conversation", "id", "type", "form", "agent", "source", "digest", "time", "received_at", "original")
+RECORD_COLUMNS = ("conversation", "type", "form", "agent", "id", "source", "digest", "time", "received_at", "original")
 SELECT_RECORD = """conversation, id, form, source, toUnixTimestamp64Micro(time), toUnixTimestamp64Micro(received_at),
     original"""
 
@@ -39,16 +39,28 @@ class _Lengths(dict[int, bytes]):
 _LENGTHS = _Lengths()
 
 
+def _string(text: str) -> bytes:
+    raw = text.encode()
+    return _LENGTHS[len(raw)] + raw
+
+
 def encode_records(records: Iterable[Record]) -> bytes:
     """RowBinary, in which an original's bytes pass untouched."""
     pieces: list[bytes] = []
+    shared: dict[tuple[str, ...], bytes] = {}  # what many records of a batch have in common
     for record in records:
-        agent = (record.events[0].agent or "") if record.events else ""
-        for text in (record.conversation, record.id, record.type, record.form, agent, record.source):
-            raw = text.encode()
-            pieces += (_LENGTHS[len(raw)], raw)
-        original = record.original
-        pieces += (_DIGEST_AND_TIMES(record.digest, record.time, record.received), _LENGTHS[len(original)], original)
+        common = (record.conversation, record.type, record.form, (record.events and record.events[0].agent) or "")
+        name, source, original = record.id.encode(), record.source.encode(), record.original
+        pieces += (
+            shared.get(common) or shared.setdefault(common, b"".join(map(_string, common))),
+            _LENGTHS[len(name)],
+            name,
+            _LENGTHS[len(source)],
+            source,
+            _DIGEST_AND_TIMES(record.digest, record.time, record.received),
+            _LENGTHS[len(original)],
+            original,
+        )
     return b"".join(pieces)
 
 
