@@ -38,20 +38,30 @@ def main():
             )
 
         # Starting up is left out of the growth figures, where it would flatter the larger run.
-        start = imported("start", 1).cpu
-        base = min(imported(f"base{n}", EVENTS) for n in range(2))
-        floor = min(cost_of(sys.executable, "-m", __spec__.name, folder / "in", folder / f"floor{n}") for n in range(2))
-        each = (base.cpu - start) / EVENTS
-        report("import / only storing", base.cpu / floor.cpu, 3, f"{each * 1e6:.0f} µs an event once started")
-
-        def grown(what, cost, count=EVENTS, against=each):
-            report(what, (cost.cpu - start) / count / against, 1.3, f"peak memory {cost.megabytes:.0f} MB")
-
-        grown("ten times the events", imported("full", 10 * EVENTS), 10 * EVENTS)
-        grown("ten times the length (400 events)", imported("long", EVENTS, length=400))
-        grown("a thousand times the length", imported("longer", EVENTS, length=40_000, under_way=2))
-        into_base = (imported("base0", EVENTS, name="more").cpu - start) / EVENTS
-        grown("a store ten times fuller", imported("full", EVENTS, name="more"), against=into_base)
+        start = min(imported(f"start{n}", 1) for n in range(2)).cpu
+        full = imported("full", 10 * EVENTS)
+        # The smaller runs take turns, and the quietest of each counts.
+        runs = [
+            (
+                imported(f"base{n}", EVENTS),
+                cost_of(sys.executable, "-m", __spec__.name, folder / "in", folder / f"floor{n}"),
+                imported(f"long{n}", EVENTS, length=400),
+                imported(f"longer{n}", EVENTS, length=40_000, under_way=2),
+                imported(f"base{n}", EVENTS, name="more"),
+                imported("full", EVENTS, name=f"more{n}"),
+            )
+            for n in range(2)
+        ]
+    base, floor, long, longer, into_base, into_full = map(min, zip(*runs, strict=True))
+    each = (base.cpu - start) / EVENTS
+    report("import / only storing", base.cpu / floor.cpu, 3, f"{each * 1e6:.0f} µs an event once started")
+    for what, cost, against, times in [
+        ("ten times the events", full, base, 10),
+        ("ten times the length (400 events)", long, base, 1),
+        ("a thousand times the length", longer, base, 1),
+        ("a store ten times fuller", into_full, into_base, 1),
+    ]:
+        report(what, (cost.cpu - start) / times / (against.cpu - start), 1.3, f"peak memory {cost.megabytes:.0f} MB")
 
 
 if __name__ == "__main__":
