@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 from uuid import uuid4
 
 import pytest
@@ -11,6 +12,8 @@ from tests.cli.invoke import run_json
 from tests.system.serving import serve
 from toolwitness import Recorder
 from toolwitness.recorder import courier
+from toolwitness.recorder.destinations import Http
+from toolwitness.recorder.spool import Spool
 from toolwitness.stream.kafka.settings import KafkaSettings
 from toolwitness.stream.kafka.topics import create_topics
 
@@ -30,8 +33,21 @@ def python(source):
     return done.stdout
 
 
-def test_an_outage_is_spooled_and_delivered_in_order_afterwards(intake):
+def spool_two_files(intake, recorder):
+    """The first has a query between two other results."""
     intake.status = 503
+    with recorder.conversation("trip"):
+        sent = [recorder.tool_result(name, text) for name, text in (("a", "ok"), ("b", "DROP TABLE"), ("c", "ok"))]
+    assert not recorder.flush(60)
+    sent += results(recorder, 2)
+    assert not recorder.flush(60)
+    intake.status = 200
+    return sent
+
+
+@pytest.mark.parametrize("status", [503, 429, 400, 401, 403, 404])
+def test_an_outage_or_a_wrong_setting_is_spooled_and_delivered_in_order_afterwards(intake, status):
+    intake.status = status
     with Recorder(intake.url, token="secret") as recorder:
         sent = results(recorder, 5)
         assert not recorder.flush(60)
@@ -95,6 +111,51 @@ def test_a_smaller_limit_on_the_way_costs_only_the_event_that_exceeds_it(intake)
     assert "does not take one so large" in intake.events[-1]["detail"]
 
 
+@pytest.mark.parametrize("status", [400, 422])
+def test_an_event_that_is_refused_as_malformed_is_reported_and_holds_up_no_other(intake, status):
+    intake.filter = lambda body: b"DROP TABLE" in body and status
+    with Recorder(intake.url) as recorder:
+        sent = spool_two_files(intake, recorder)
+        recorder.flush(60)
+    *events, report = intake.events
+    assert [event["id"] for event in events] == [sent[0], *sent[2:]]
+    assert (report["conversation"], report["reason"]) == ("trip", "events_lost")
+    assert report["detail"] == f"1 lost because the destination refused it with status {status}"
+    assert list(Path("state").rglob("*.jsonl")) == []
+
+
+def test_one_refusal_costs_no_event(intake):
+    statuses = [400]
+    intake.filter = lambda body: statuses and statuses.pop()
+    with Recorder(intake.url) as recorder:
+        sent = results(recorder, 1)
+        assert recorder.flush(60)
+    assert ids(intake) == sent
+
+
+@pytest.mark.parametrize("status", [401, 403, 406])
+def test_what_a_filter_forbids_waits_until_it_is_allowed_and_later_events_pass_it(intake, status):
+    intake.filter = lambda body: b"DROP TABLE" in body and status
+    with Recorder(intake.url) as recorder:
+        sent = spool_two_files(intake, recorder) + results(recorder, 1)
+        assert not recorder.flush(60)
+        assert ids(intake)[-3:] == sent[3:]
+        intake.filter = lambda body: None
+        assert recorder.flush(60)
+    assert sorted(ids(intake)) == sorted(sent)
+
+
+def test_a_refused_report_is_made_once_more_without_its_names_and_then_given_up(intake):
+    with Recorder(intake.url) as recorder:
+        for refused in (b"trip", b"{"):
+            intake.filter = lambda body, refused=refused: refused in body and 400
+            results(recorder, 1)
+            assert any(recorder.flush(60) for _ in range(4))
+    assert [(event["conversation"], event["reason"]) for event in intake.events] == [
+        ("toolwitness-recorder", "events_lost")
+    ]
+
+
 def test_it_flushes_at_exit_and_survives_forks_and_loads_nothing_heavy():
     heavy = python("""
 import multiprocessing, os, sys
@@ -123,18 +184,22 @@ def test_serve_takes_what_it_sends():
         with Recorder(f"http://127.0.0.1:{server.port}") as recorder:
             assert recorder.tool(len)("four") == 4
             assert recorder.flush(60)
+        # By this, a recorder tells a refusal of some events from a refusal of all.
+        Http(urlsplit(f"http://127.0.0.1:{server.port}"), None).send([b"", b""])
         assert [finding["reason"] for finding in run_json("findings", "--check", "pairing")] == ["paired"]
 
 
 @pytest.mark.system
-def test_kafka_gets_events_keyed_by_conversation(real_kafka):
+def test_kafka_gets_events_keyed_by_conversation_and_a_damaged_spool_file_as_it_is(real_kafka):
     name = uuid4().hex
     create_topics(KafkaSettings(real_kafka.address, name, f"{name}.findings"), partitions=2)
+    Spool(None, f"kafka://{real_kafka.address}/{name}", 1000).add([b'{"id": "cut by a power fail'])
     with Recorder(f"kafka://{real_kafka.address}/{name}") as recorder:
         [sent] = results(recorder, 1)
         assert recorder.flush(60)
     settings = {"bootstrap.servers": real_kafka.address, "group.id": name, "auto.offset.reset": "earliest"}
     with Consumer(settings) as consumer:
         consumer.subscribe([name])
-        message = consumer.poll(60)
-    assert (message.key(), json.loads(message.value())["id"]) == (b"trip", sent)
+        values = {message.key(): message.value() for message in consumer.consume(2, 60)}
+    assert json.loads(values.pop(b"trip"))["id"] == sent
+    assert list(values.values()) == [b'{"id": "cut by a power fail']

@@ -13,8 +13,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
-from toolwitness.recorder.destinations import Destination, TooLarge
-from toolwitness.recorder.encoding import encode
+from toolwitness.recorder.destinations import Destination, Forbidden, Refused
+from toolwitness.recorder.encoding import encode, fields_of
 from toolwitness.recorder.losses import Losses, anonymous
 from toolwitness.recorder.spool import Spool
 
@@ -62,7 +62,7 @@ class Courier:
         self._waiters: deque[list[Any]] = deque()  # of flushes: an event to set, and then the outcome
         self._wake = threading.Event()
         self._thread: threading.Thread | None = None
-        self._closing = False
+        self._closing = self._warned_of_forbidden = False
         self._pause = self._retry_at = self._look_at = 0.0
         if parents := getattr(self, "_destination", None):
             _inherited.append(parents)
@@ -150,37 +150,39 @@ class Courier:
 
     def _deliver_all(self) -> bool:
         """Spooled events go first, to keep the order. During a pause, small amounts wait in memory."""
-        if time.monotonic() < self._retry_at and self._queued_bytes < _BATCH_BYTES:
+        if (paused := time.monotonic() < self._retry_at) and self._queued_bytes < _BATCH_BYTES:
             return False
-        delivered = self._deliver_spooled()
+        delivered = not paused and self._deliver_spooled()
+        paused = not delivered and bool(self._pause)
         for _ in range(self._queued_bytes // _BATCH_BYTES + 1):  # what is queued now, however fast more comes
             self._unredacted = self._take()
             self._in_hand = lines = self._fit_to_send(self._unredacted)
             self._unredacted = []
-            if lines and not (delivered and self._send(lines)):
-                delivered = False
+            if lines and (paused or not self._send(lines)):
+                delivered, paused = False, bool(self._pause)
                 self._set_aside(lines)
             self._in_hand = []
-        if self._losses and (delivered or self._closing):
+        if self._losses and (not paused or self._closing):
             self._reports_in_hand = reports = self._reports()
-            if not (delivered and self._send(reports)):
+            if paused or not self._send(reports):
                 self._spool.add(reports, reports=True)
             self._reports_in_hand, delivered = [], False
         return delivered
 
     def _deliver_spooled(self) -> bool:
-        now = time.monotonic()
-        if now < self._retry_at:
-            return False
+        now, delivered = time.monotonic(), True
         if self._pause or now >= self._look_at:
             self._look_at = now + _LOOK_FOR_SPOOLED_SECONDS
             for file in self._spool.files():
                 with suppress(OSError):  # another process has taken it
                     # A power cut can leave one empty.
-                    if (lines := file.read_bytes().splitlines()) and not self._send(lines):
+                    if not (lines := file.read_bytes().splitlines()) or self._send(lines):
+                        file.unlink()
+                    elif self._pause:
                         return False
-                    file.unlink()
-        return True
+                    else:  # it is forbidden, and later ones may not be
+                        delivered = False
+        return delivered
 
     def _take(self) -> list[bytes]:
         lines, size = [], 0
@@ -216,13 +218,19 @@ class Courier:
             return None
 
     def _send(self, lines: Sequence[bytes]) -> bool:
+        """False if they must be sent again. A pause is then set, unless the destination takes other events."""
         try:
             self._destination = self._destination or self._open_destination()
             self._destination.send(lines)
-        except TooLarge:
+        except Refused as refusal:
             if (half := len(lines) // 2) > 0:
                 return self._send(lines[:half]) and self._send(lines[half:])
-            self._lose(lines, "the destination does not take one so large")
+            self._lose(lines, str(refusal))
+        except Forbidden as refusal:
+            if not self._warned_of_forbidden:
+                logger.warning("Some events are not let through, and are spooled until they are: %s", refusal)
+            self._warned_of_forbidden, self._pause = True, 0.0
+            return False
         except Exception as error:
             if not self._pause:
                 logger.warning("Events cannot be delivered, and are spooled until they can: %s", error)
@@ -238,11 +246,7 @@ class Courier:
 
     def _lose(self, lines: Sequence[bytes], why: str) -> None:
         for line in lines:
-            try:
-                event = dict(json.loads(line))
-            except (ValueError, TypeError, RecursionError):
-                event = {}
-            self._losses.add(event, why)
+            self._losses.add(fields_of(line), why)
 
 
 def _close_all() -> None:

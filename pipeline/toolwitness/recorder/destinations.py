@@ -8,10 +8,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 from urllib.parse import SplitResult, urlsplit
 
+from toolwitness.recorder.encoding import fields_of
+
 if TYPE_CHECKING:
     from toolwitness.stream.kafka.settings import KafkaSettings
 
 _HTTP_SECONDS = 15
+_MALFORMED = (400, 422)
+_BUSY = (408, 429)
+_TOO_LARGE = "the destination does not take one so large"
 
 
 class Destination(Protocol):
@@ -70,20 +75,31 @@ class Http:
             self._headers["Authorization"] = f"Bearer {token.strip()}"
 
     def send(self, lines: Sequence[bytes]) -> None:
+        body = b"\n".join(lines)
+        status, answer = self._post(body)
+        # Only a request without events tells whether these are at fault, or the address or the token.
+        if 400 <= status < 500 and status not in (413, *_BUSY) and 200 <= self._post(b"\n")[0] < 300:
+            if status not in _MALFORMED:
+                raise Forbidden(f"status {status}: {answer!r}")
+            status, answer = self._post(body)  # it may only have broken off
+            if status in _MALFORMED:
+                raise Refused(f"the destination refused it with status {status}")
+        if status == 413:  # a proxy on the way may take less than `serve` does
+            raise Refused(_TOO_LARGE)
+        if not 200 <= status < 300:
+            raise OSError(f"status {status}: {answer!r}")
+
+    def close(self) -> None:
+        """Nothing stays open."""
+
+    def _post(self, body: bytes) -> tuple[int, str]:
         from http.client import HTTPConnection, HTTPSConnection
 
         kind = HTTPSConnection if self._url.scheme == "https" else HTTPConnection
         with closing(kind(self._url.netloc, timeout=_HTTP_SECONDS)) as connection:
-            connection.request("POST", self._path, b"\n".join(lines), self._headers)
+            connection.request("POST", self._path, body, self._headers)
             response = connection.getresponse()
-            answer = response.read(300).decode(errors="replace")
-        if response.status == 413:  # a proxy on the way may take less than `serve` does
-            raise TooLarge
-        if not 200 <= response.status < 300:
-            raise OSError(f"status {response.status}: {answer!r}")
-
-    def close(self) -> None:
-        """Nothing stays open."""
+            return response.status, response.read(300).decode(errors="replace")
 
 
 class Kafka:
@@ -94,18 +110,26 @@ class Kafka:
         self._sender = self._open.enter_context(Sender(settings))
 
     def send(self, lines: Sequence[bytes]) -> None:
-        from toolwitness.events.values import loads
         from toolwitness.stream.kafka import messages, sender
 
-        keyed = [messages.Message(self._topic, str(loads(line).get("conversation")).encode(), line) for line in lines]
+        keyed = [messages.Message(self._topic, _key_of(line), line) for line in lines]
         try:
             self._sender.send(keyed).result()
         except sender.TooLarge:
-            raise TooLarge from None
+            raise Refused(_TOO_LARGE) from None
 
     def close(self) -> None:
         self._open.close()
 
 
-class TooLarge(Exception):
-    """The destination does not take this much at once."""
+def _key_of(line: bytes) -> bytes:
+    """A line that was damaged in the spool goes too, to be kept as unreadable."""
+    return str(fields_of(line).get("conversation")).encode(errors="replace")
+
+
+class Refused(Exception):
+    """The destination will never take these events together. Its text says why, should one be refused alone."""
+
+
+class Forbidden(Exception):
+    """The destination takes other events, but a rule that someone can change keeps these out."""

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -13,6 +14,14 @@ def encode(value: Any) -> bytes:
         return orjson.dumps(value, default=_plain, option=orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY)
     except TypeError:  # half a surrogate pair, or a huge integer: just what is worth recording
         return json.dumps(value, default=_plain, separators=(",", ":")).encode()
+
+
+def fields_of(line: bytes) -> dict[str, Any]:
+    """None at all, if it is damaged."""
+    for loads in (orjson.loads, json.loads):  # the second reads whatever `encode` writes
+        with suppress(ValueError, TypeError, RecursionError):
+            return dict(loads(line))
+    return {}
 
 
 def _plain(value: Any) -> Any:

@@ -26,6 +26,10 @@ class Losses:
 
     def add(self, event: Mapping[str, Any], why: str) -> None:
         conversation, agent = event.get("conversation"), event.get("agent")
+        if (event.get("name"), event.get("reason")) == (LOSS_CHECK, LOSS_REASON):
+            if conversation == _OTHERS[0]:  # or reports of lost reports would never end
+                return
+            conversation, why = None, f"it reported a loss, and {why}"
         where = (str(conversation), agent if isinstance(agent, str) else None)
         with self._lock:
             is_first = not self._lost
