@@ -39,3 +39,19 @@ def test_a_result_is_recorded_once_whether_or_not_it_is_fitted(tmp_path):
         run_tool(dict, "{", call_id="b", recorder=recorder, record_result=True)
     assert trail.types() == ["tool.call", "tool.result"] * 2
     assert [each.reason for each in trail.findings() if each.verdict != "passed"] == ["invalid_arguments"]
+
+
+def test_a_generator_is_read_to_its_end_or_its_failure():
+    def shares(among):
+        yield from ({1: 6, 2: 3}[each] for each in among)
+
+    async def async_shares(among):
+        for share in shares(among):
+            yield share
+
+    for among, content in (([1, 2], [6, 3]), ([1, 0], "KeyError: 0")):
+        assert run_tool(shares, {"among": among}, call_id="c").content == content
+        for function in (shares, async_shares):
+            assert asyncio.run(arun_tool(function, {"among": among}, call_id="c")).content == content
+    with pytest.raises(TypeError, match="arun_tool"):
+        run_tool(async_shares, {"among": []}, call_id="c")

@@ -28,11 +28,12 @@ def run_tool(
     if refusal := run.refusal(cut_off):
         return run.output(refusal, is_error=True)
     try:
-        content = function(**run.keywords())
+        content = run.start()
     except Exception as error:
         return run.failure(error)
     if inspect.iscoroutine(content):
         content.close()
+    if inspect.isawaitable(content) or inspect.isasyncgen(content):
         raise TypeError(f"The tool {run.tool} is asynchronous; run it with arun_tool.")
     return run.output(content)
 
@@ -54,13 +55,14 @@ async def arun_tool(
 
     def start() -> Any:
         try:
-            return function(**run.keywords())
+            return run.start()
         except StopIteration as error:  # a future cannot carry it
             raise RuntimeError("the tool raised StopIteration") from error
 
     try:
         content = start() if inspect.iscoroutinefunction(function) else await asyncio.to_thread(start)
         content = await content if inspect.isawaitable(content) else content
+        content = [piece async for piece in content] if inspect.isasyncgen(content) else content
     except Exception as error:
         return run.failure(error)
     return run.output(content)
@@ -77,7 +79,7 @@ class _Run:
         record_result: bool,
     ) -> None:
         self.tool: str = tool or str(getattr(function, "__name__", type(function).__name__))
-        self._call_id = call_id
+        self._function, self._call_id = function, call_id
         self._arguments = dict(arguments) if isinstance(arguments, Mapping) else arguments
         self._result_recorder = recorder if record_result else None
         if recorder:
@@ -91,10 +93,11 @@ class _Run:
             wrong = "are not JSON"  # the check excuses text that bears a logger's mark
         return wrong and f"The tool was not run: its arguments {wrong}. Call it again with a whole JSON object."
 
-    def keywords(self) -> dict[str, Any]:
-        """A copy: the arguments are part of the history, and the tool may change what it is given."""
+    def start(self) -> Any:
+        """With a copy: the arguments are part of the history, and the tool may change what it is given."""
         arguments = decoded(self._arguments)
-        return deepcopy(arguments) if isinstance(arguments, dict) else {}
+        content = self._function(**(deepcopy(arguments) if isinstance(arguments, dict) else {}))
+        return list(content) if inspect.isgenerator(content) else content  # it runs, and can fail, only when read
 
     def failure(self, error: Exception) -> ToolOutput:
         return self.output(f"{type(error).__name__}: {error}", is_error=True)

@@ -1,0 +1,27 @@
+"""Where in a conversation the running code is."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from contextvars import ContextVar
+from typing import Any
+
+PLACE: ContextVar[Mapping[str, Any]] = ContextVar("toolwitness")
+CALL_ID: ContextVar[str | None] = ContextVar("toolwitness_call", default=None)
+
+
+class Setting:
+    """Not a `contextmanager`, which writes to an exception that passes through, and fails on a frozen one."""
+
+    def __init__(self, variable: ContextVar[Any], value: Any) -> None:
+        self._variable, self._value = variable, value
+
+    def __enter__(self) -> None:
+        self._token = self._variable.set(self._value)
+
+    def __exit__(self, *exception: object) -> None:
+        with suppress(ValueError, RuntimeError):  # a generator may be finished in another task than it began in
+            self._variable.reset(self._token)
+
+
+def within(**place: Any) -> Setting:
+    return Setting(PLACE, {name: value for name, value in place.items() if value is not None})
