@@ -4,13 +4,14 @@ from dashboards.generator import panels
 from dashboards.generator.board import board
 from dashboards.generator.links import TO_CONVERSATION, TO_FINDING, cell, to_queue
 from dashboards.generator.queries import AGENT, TOOL, findings, over_time
+from toolwitness.findings.review import OUTCOMES
 
 # Joined on the reason too, so that a review of what the finding used to say does not count.
 _BLOCKS = f"""(SELECT id AS finding, time, `check`, reason FROM {findings("verdict = 'blocked'")}) AS blocks
     LEFT JOIN (SELECT finding, reason, outcome FROM review_outcomes WHERE verdict = 'blocked') AS outcomes
     USING (finding, reason)"""
 _PROGRESS = "countIf(outcome = '') AS unreviewed, countIf(outcome != '') AS reviewed"
-_OUTCOMES = ", ".join(f"countIf(outcome = '{o}') AS {o}" for o in ("correct", "incorrect", "unsure", "disputed"))
+_OUTCOMES = ", ".join(f"countIf(outcome = '{o}') AS {o}" for o in OUTCOMES)
 _PRECISION = "correct / nullIf(correct + incorrect, 0) AS `correct share`"
 _DECIDED = "The share is of the blocks found correct or incorrect; unsure and disputed ones are in neither."
 

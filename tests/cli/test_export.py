@@ -40,6 +40,14 @@ def test_parquet_reads_back_with_nested_reviews():
         assert list(store.database.rows(query)) == [("correct", ["unsure", "correct"], None)]
 
 
+@pytest.mark.parametrize("name", ["out.xlsx", "out.csv.gz", "out.json"])
+def test_a_file_is_not_given_another_format_than_its_name_says_unasked(name):
+    assert "--format" in run("export", "--output", name, exits=2).stderr
+    assert not Path(name).exists()
+    run("export", "--output", name, "--format", "jsonl")
+    assert Path(name).read_text() == run("export").stdout
+
+
 def test_a_failed_export_leaves_the_earlier_file():
     Path("out.csv").write_text("earlier")
     run("export", "--output", "out.csv", "--tool", "\udcff", exits=2)

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,15 @@ def test_the_input_is_never_overwritten(link):
         link(COPY, source)
     assert "is the input" in run("repair", source, "--output", COPY if link else source, "--force", exits=2).stderr
     assert json.loads(source.read_text()) == UNANSWERED
+
+
+def test_a_copy_is_as_private_as_an_export_and_may_go_to_a_device():
+    run("repair", saved(UNANSWERED))
+    assert COPY.stat().st_mode & 0o077 == 0
+    run("repair", "chat.json", "--output", os.devnull)
+    Path("folder").mkdir()
+    assert "cannot be written" in run("repair", "chat.json", "--output", "folder", exits=2).stderr
+    assert not list(Path().glob(".*draft*"))
 
 
 def test_another_file_is_replaced_only_by_force():

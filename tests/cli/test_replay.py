@@ -28,5 +28,9 @@ def test_a_change_is_shown_and_is_written_only_with_apply():
     assert "no difference" in run("replay").stdout
 
 
-def test_an_unknown_conversation_is_named():
-    assert "'absent'" in run("replay", "--conversation", "absent", exits=2).stderr
+@pytest.mark.parametrize("command", ["replay", "verify"])
+def test_an_unknown_conversation_is_named_and_not_called_sound(command):
+    refusal = run(command, "--conversation", "absent", exits=2)
+    assert "'absent'" in refusal.stderr
+    assert refusal.stdout == ""
+    assert "1 conversation" in run(command, "--conversation", "absent", "--conversation", "chat", exits=2).stdout

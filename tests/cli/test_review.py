@@ -26,6 +26,19 @@ def test_decisions_shorten_the_backlog_and_disagreement_shows(blocks):
     assert "the reviewers disagree" in shown and "맞음\\u001b" in shown
 
 
+def test_reviewed_means_any_outcome_as_on_the_pages(blocks):
+    run("review", blocks[0], "unsure")
+    assert having("reviewed") == blocks[:1]
+
+
+@pytest.mark.parametrize("command", ["findings", "review", "export"])
+def test_a_mistyped_reason_is_not_taken_for_one_that_never_occurred(command):
+    own = call(type="check.result", name="tone", subject="reply", verdict="blocked", reason="missing_results")
+    run("import", write(Path("events.jsonl"), own))
+    assert "Did you mean missing_result?" in run(command, "--reason", "missing-result").stderr
+    assert run(command, "--reason", "missing_results", "--reason", "orphan_result").stderr == ""
+
+
 def test_a_mistake_records_nothing(blocks):
     for mistake in [], ["absent", "correct"], ["correct", "--tool", "a"], ["correct", "--reviewer", ""]:
         run("review", blocks[0], *mistake, exits=2)

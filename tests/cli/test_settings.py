@@ -94,7 +94,10 @@ def test_a_bad_secret_is_named_but_not_shown(monkeypatch, variable, value):
     ("command", "message"),
     [
         ("worker", "Name a broker"),
-        ("serve --topic t", "need a broker"),
+        ("serve --topic t", "--topic needs a broker"),
+        ("worker --otlp-topic t", "--otlp-topic needs a broker"),
+        ("serve --kafka b:1 --group g", "No such option"),
+        ("import - --kafka b:1 --findings-topic t", "No such option"),
         ("serve --call-timeout nan", "--call-timeout"),
         ("init --partitions 3", "need --kafka"),
         ("init --kafka b:1 --kafka-option sasl.password s3cret", "KEY=VALUE"),

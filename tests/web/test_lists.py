@@ -110,7 +110,7 @@ async def test_a_finding_that_changed_after_it_was_seen_is_not_decided_and_a_sta
     assert list(database.rows("SELECT stale FROM reviews")) == [(True,)]
 
 
-@pytest.mark.parametrize("address", ["/queue?verdict=maybe", "/queue?since=soon", "/?period=ever"])
+@pytest.mark.parametrize("address", ["/queue?verdict=maybe", "/queue?since=soon", "/queue?check=sise", "/?period=ever"])
 @visiting()
 async def test_a_mistyped_filter_is_named(client, database, address):
     assert (await client.get(address)).status == 400

@@ -22,9 +22,12 @@ if TYPE_CHECKING:
 
 @click.command("alerts")
 @options.store
-@click.option("--json", "as_json", is_flag=True, help="Print each firing alert as one JSON object a line.")
+@click.option("--json", "as_json", is_flag=True, help="Print the firing alerts, one JSON object a line.")
 def command(store: str | None, as_json: bool) -> None:
-    """Evaluate the alert rules once, print what fires, and notify the configured receivers.
+    """Evaluate the alert rules once, and notify.
+
+    It prints what fires, and tells the receivers in the settings alert_webhook and alertmanager. `serve` does the
+    same each minute.
 
     Exits 0 if nothing fires, 1 if something does, and 2 if the rules could not be evaluated or a delivery failed.
     """

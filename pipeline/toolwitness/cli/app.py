@@ -4,49 +4,55 @@ import gc
 import os
 import sys
 import traceback
+from difflib import get_close_matches
 from importlib import import_module
+from keyword import iskeyword
 from typing import Any
 
 import click
 
 from toolwitness.cli.terminal import Failure
 
-# Each module holds one `command`.
-COMMANDS = {
-    "check": "check",
-    "import": "import_",
-    "findings": "findings",
-    "show": "show",
-    "review": "review",
-    "export": "export",
-    "sql": "sql",
-    "alerts": "alerts",
-    "repair": "repair",
-    "replay": "replay",
-    "verify": "verify",
-    "erase": "erase",
-    "demo": "demo",
-    "serve": "serve",
-    "worker": "worker",
-    "init": "init",
-    "backup": "backup",
-    "restore": "restore",
+# Each has a module of its name, which holds one `command`.
+SECTIONS = {
+    "Judge": ("demo", "check", "import", "repair"),
+    "Look and review": ("findings", "show", "review", "export", "sql", "alerts"),
+    "Run": ("serve", "worker", "init"),
+    "Keep": ("replay", "verify", "erase", "backup", "restore"),
 }
+COMMANDS = [name for names in SECTIONS.values() for name in names]
 
 # As a shell reports SIGINT and SIGPIPE. Click's own 1 would read as "something was blocked".
 INTERRUPTED = 130
 PIPE_CLOSED = 141
 
 
+def _load(name: str) -> click.Command:
+    command: click.Command = import_module(f"toolwitness.cli.{name}{'_' * iskeyword(name)}").command
+    return command
+
+
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return COMMANDS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = import_module(f"toolwitness.cli.{COMMANDS[cmd_name]}").command
-        return command
+        return _load(cmd_name) if cmd_name in COMMANDS else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            for near in get_close_matches(args[0].lower(), COMMANDS, 1):
+                ctx.fail(f"There is no command {args[0]!r}. Did you mean {near}?")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Each command's first sentence, which a narrow terminal wraps where click would cut it."""
+        width = max(map(len, COMMANDS))
+        for title, names in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), _load(name).get_short_help_str(sys.maxsize)) for name in names])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -67,7 +73,11 @@ class Commands(click.Group):
 @click.group("toolwitness", cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="toolwitness", message="%(prog)s %(version)s")
 def toolwitness() -> None:
-    """The audit trail of an LLM agent: every original kept, every step judged blocked, passed or unobservable."""
+    """The audit trail of an LLM agent: every original kept, every step judged blocked, passed or unobservable.
+
+    To look around, run `toolwitness demo --serve`. `toolwitness COMMAND --help` explains a command. Settings come
+    from flags, then TOOLWITNESS_* variables, then ./toolwitness.toml.
+    """
 
 
 def main() -> None:

@@ -22,14 +22,16 @@ BLOCKED, UNOBSERVABLE = 1, 3
 @click.command("check")
 @options.paths
 @click.option("--json", "as_json", is_flag=True, help="Print every finding, passes too, one JSON object a line.")
-@click.option("--all", "show_all", is_flag=True, help=f"Explain more than {SHOWN_PER_REASON} findings of a reason.")
-@options.cap
-@options.tokenizer
+@click.option("--all", "show_all", is_flag=True, help=f"Explain every finding, not only {SHOWN_PER_REASON} a reason.")
+@options.policy(waits=False)
 @allowed_models_option
 def command(
     paths: tuple[str, ...], as_json: bool, show_all: bool, allowed_models: list[str] | None, **flags: Any
 ) -> None:
-    """Judge files, folders or - (standard input), with no store. A file may be a LiteLLM proxy config.
+    """Judge files and explain what is wrong, with no store.
+
+    A PATH is a file, a folder, or - for standard input. It may hold events, a provider's requests, histories,
+    OpenTelemetry traces, the logs of Claude Code, Codex or LiteLLM, or a LiteLLM proxy config.
 
     Exits 0 if all passed, 1 if something is blocked, 3 if nothing is blocked but something is unobservable, and 2 for
     wrong usage or input that was refused.

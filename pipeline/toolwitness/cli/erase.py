@@ -19,12 +19,13 @@ from toolwitness.store.reviews import system_user
 @click.command("erase")
 @click.argument("conversations", nargs=-1, metavar="[CONVERSATION]...")
 @options.store
-@click.option("--expired", is_flag=True, help="Erase what is past the retention_days setting.")
+@click.option("--expired", is_flag=True, help="Erase every conversation that is past the setting retention_days.")
 @click.option("--yes", is_flag=True, help="Do not ask first, even on a terminal.")
 def command(conversations: tuple[str, ...], expired: bool, yes: bool, **flags: Any) -> None:
-    """Remove whole conversations for good: events, findings, repairs and reviews.
+    """Remove whole conversations for good.
 
-    The erasure is recorded, and the same events are dropped if they arrive again. If it is interrupted, run it again.
+    Their events, findings, repairs and reviews go. The erasure is recorded, and the same events are dropped if they
+    arrive again. If it is interrupted, run it again.
     """
     if bool(conversations) == expired:
         raise click.UsageError("Name the conversations to erase, or give --expired, but not both.")

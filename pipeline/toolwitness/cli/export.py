@@ -7,13 +7,13 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
 import orjson
 
 from toolwitness.cli import findings, options
+from toolwitness.cli.outputs import save
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import opened_store
 from toolwitness.cli.terminal import Failure, write_bytes
@@ -33,25 +33,46 @@ _FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f\ufeff]*[-=+@－＝＋＠]")
 @click.command("export")
 @options.store
 @click.option(
-    "--format", type=click.Choice(FORMATS, case_sensitive=False), help="[default: as --output ends, else jsonl]"
+    "--format",
+    type=click.Choice(FORMATS, case_sensitive=False),
+    metavar="NAME",
+    help=f"{options.one_of(FORMATS)}.  [default: the ending of --output, else jsonl]",
 )
 @click.option(
-    "--output", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="[default: standard output]"
+    "--output",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    metavar="FILE",
+    help="The file to write or replace.  [default: standard output]",
 )
 @findings.filters
 def command(store: str | None, format: str | None, output: Path | None, **filters: Any) -> None:
-    """Write findings with their reviews, newest first. With no filter it writes all, passes too."""
+    """Write findings with their reviews, for other tools.
+
+    With no filter it writes all, passes too, newest first. Repeat a filter to match any of its values.
+    """
     output = None if output == Path("-") else output
-    suffix = output.suffix[1:].lower() if output else ""
-    format = format or (suffix if suffix in FORMATS else "jsonl")
+    format = format or _format_of(output)
     if format == "parquet" and output is None and sys.stdout.isatty():
         raise click.UsageError("Parquet is not text. Name a file with --output.")
     with opened_store(load_settings(store=store).store) as opened:
-        chunks = _encoded(opened.database, FindingFilter(**filters), format)
+        chunks = _encoded(opened.database, findings.wanted_by(filters, opened.database), format)
         if output is None:
             write_bytes(chunks)
-        else:
-            _save(chunks, output)
+            return
+        try:
+            save(chunks, output)
+        except OSError as error:
+            raise Failure(f"{output} cannot be written: {error.strerror}. Give --output another path.") from error
+
+
+def _format_of(output: Path | None) -> str:
+    """A name such as blocks.xlsx or blocks.csv.gz must not quietly get JSON Lines."""
+    ending = output.suffix[1:].lower() if output else ""
+    if ending in ("", "ndjson"):
+        return "jsonl"
+    if ending not in FORMATS:
+        raise click.UsageError(f"--output must end in {options.one_of(FORMATS)}, unless --format names one of those.")
+    return ending
 
 
 def _encoded(database: Database, wanted: FindingFilter, format: str) -> Iterator[bytes]:
@@ -76,24 +97,3 @@ def _line(values: Iterable[object]) -> bytes:
     line = io.StringIO()
     csv.writer(line, quoting=csv.QUOTE_ALL).writerow(f"'{cell}" if _FORMULA.match(cell) else cell for cell in cells)
     return line.getvalue().encode()
-
-
-def _save(chunks: Iterable[bytes], path: Path) -> None:
-    """An export that fails leaves the earlier file as it was."""
-    try:
-        if path.exists() and not path.is_file():  # a pipe or a device
-            _write(chunks, path)
-            return
-        target = path.resolve()
-        with TemporaryDirectory(prefix=".export-", dir=target.parent) as folder:
-            draft = Path(folder, target.name)
-            draft.touch(0o600)  # as private as the store
-            _write(chunks, draft)
-            draft.replace(target)
-    except OSError as error:
-        raise Failure(f"{path} cannot be written: {error.strerror}. Name another file with --output.") from error
-
-
-def _write(chunks: Iterable[bytes], path: Path) -> None:
-    with path.open("wb") as file:
-        file.writelines(chunks)

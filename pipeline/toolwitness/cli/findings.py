@@ -1,9 +1,10 @@
 """`toolwitness findings`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from difflib import get_close_matches
 from typing import Any
 
 import click
@@ -12,12 +13,12 @@ from toolwitness.cli import options
 from toolwitness.cli.report import SHORT_ID, clock, print_fields, print_list, print_summary
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import opened_store
-from toolwitness.cli.terminal import counted, say, styled, write_json_lines
+from toolwitness.cli.terminal import counted, say, styled, warn, write_json_lines
 from toolwitness.events.times import HOUR, SECOND, Micros, to_micros
 from toolwitness.events.values import excerpt
-from toolwitness.findings.catalogue import CHECKS
+from toolwitness.findings.catalogue import CHECKS, REASONS
 from toolwitness.findings.finding import VERDICTS
-from toolwitness.findings.review import DECISIONS
+from toolwitness.findings.review import OUTCOMES
 from toolwitness.readers.validation import as_time
 from toolwitness.store.causes import Stuck, select_stuck
 from toolwitness.store.database import Database
@@ -43,23 +44,41 @@ class Moment(click.ParamType):
         return max(moment, 0)
 
 
+def _filter(flag: str, metavar: str, help: str, choices: Sequence[str] = ()) -> options.Decorator:
+    return click.option(
+        f"--{flag}",
+        f"{flag}s",
+        multiple=True,
+        type=click.Choice(choices, case_sensitive=False) if choices else None,
+        metavar=metavar,
+        help=f"{help}: {options.one_of(choices)}." if choices else f"{help}.",
+    )
+
+
 filters = options.together(
-    click.option("--verdict", "verdicts", multiple=True, type=click.Choice(VERDICTS, case_sensitive=False)),
-    click.option("--check", "checks", multiple=True, type=click.Choice(list(CHECKS), case_sensitive=False)),
-    click.option("--reason", "reasons", multiple=True, help="Such as missing_result."),
-    click.option("--agent", "agents", multiple=True),
-    click.option("--tool", "tools", multiple=True),
-    click.option("--conversation", "conversations", multiple=True),
+    _filter("verdict", "VERDICT", "Only this verdict", VERDICTS),
+    _filter("check", "NAME", "Only this check", list(CHECKS)),
+    _filter("reason", "NAME", "Only this reason, such as missing_result"),
+    _filter("agent", "NAME", "Only this agent"),
+    _filter("tool", "NAME", "Only this tool"),
+    _filter("conversation", "NAME", "Only this conversation"),
+    _filter("review", "STATE", "Only this state of review", ["unreviewed", "reviewed", *OUTCOMES]),
     click.option("--since", type=Moment(), help="At or after a time, a date (UTC), or an age such as 30m, 2h or 7d."),
     click.option("--until", type=Moment(), help="Before a time, a date or an age."),
-    click.option(
-        "--review",
-        "reviews",
-        multiple=True,
-        type=click.Choice(["unreviewed", *DECISIONS, "disputed"], case_sensitive=False),
-        help="What its reviewers make of it.",
-    ),
 )
+
+
+def wanted_by(filters: Mapping[str, Any], database: Database) -> FindingFilter:
+    """Warns of a mistyped reason, whose empty list would read as "it never happened"."""
+    wanted, known = FindingFilter(**filters), sorted({reason for _, reason in REASONS})
+    for reason in wanted.reasons:
+        # A check of the user's own may have any reason.
+        if reason not in known and not count_findings(database, FindingFilter(reasons=[reason])):
+            hint = "".join(f" Did you mean {near}?" for near in get_close_matches(reason.lower(), known, 1))
+            warn(f"No built-in check and no stored finding has the reason {excerpt(reason)!r}.{hint}")
+    if "reviewed" in filters["reviews"]:
+        return replace(wanted, reviews=[*(set(filters["reviews"]) - {"reviewed"}), *OUTCOMES])
+    return wanted
 
 
 @click.command("findings")
@@ -69,17 +88,18 @@ filters = options.together(
 @filters
 @click.option(
     "--limit",
-    type=click.IntRange(1, 2**53),
+    type=options.Whole(1, 2**53),
     metavar="N",
-    help=f"Only the newest N.  [default: {DEFAULT_LIMIT}; none with --json]",
+    help=f"Only the newest N.  [default: {DEFAULT_LIMIT}; all with --json]",
 )
 def command(store: str | None, as_json: bool, stuck: bool, limit: int | None, **filters: Any) -> None:
     """List the stored findings, newest first.
 
-    Passes are listed only with --verdict, --reason or --json. Repeat a filter to match any of its values.
+    Passes are listed only with --verdict, --reason, --json, or a --review other than unreviewed. Repeat a filter to
+    match any of its values.
     """
-    wanted = FindingFilter(**filters)
     with opened_store(load_settings(store=store).store) as opened:
+        wanted = wanted_by(filters, opened.database)
         if as_json:
             select = select_stuck if stuck else select_findings
             write_json_lines(row.to_json() for row in select(opened.database, wanted, limit=limit))

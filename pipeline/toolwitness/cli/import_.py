@@ -29,15 +29,17 @@ PROBLEMS_SHOWN = 20
 @click.command("import")
 @options.paths
 @options.store
-@options.cap
-@options.tokenizer
+@options.policy(waits=False)
 @allowed_models_option
 @options.kafka
 def command(paths: tuple[str, ...], allowed_models: list[str] | None, **flags: Any) -> None:
-    """Store and judge files, folders or - (standard input).
+    """Judge files, and store their originals and findings.
 
-    Exits 0 once everything is stored, whatever the verdicts. Importing again changes nothing, so an import that was
-    interrupted can be repeated. With --kafka the events go to the topic instead, for workers to store and judge.
+    A PATH is a file, a folder, or - for standard input, and may hold whatever `check` reads. Importing again changes
+    nothing, so an import that was interrupted can be repeated. With --kafka the events go to the topic instead, for
+    workers to store and judge.
+
+    Exits 0 once everything is stored, whatever the verdicts, and 2 for wrong usage or input that was refused.
     """
     if flags["store"] is not None and flags["kafka"]:
         raise click.UsageError("--store and --kafka cannot be combined: with Kafka, the workers choose the store.")

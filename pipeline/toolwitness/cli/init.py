@@ -14,19 +14,23 @@ from toolwitness.stream.kafka.settings import BrokerError
 @click.command("init")
 @options.store
 @options.kafka
+@options.findings_topic
 @click.option(
     "--partitions",
-    type=click.IntRange(1, 100_000),
+    type=options.Whole(1, 100_000),
     metavar="N",
-    help="Of a new topic; no more workers than this can share it.  [default: 48]",
+    help="Partitions of a new events topic; no more workers than this can share it.  [default: 48]",
 )
 @click.option(
-    "--replication", type=click.IntRange(1, 100), metavar="N", help="Copies of each partition of a new topic."
+    "--replication",
+    type=options.Whole(1, 100),
+    metavar="N",
+    help="Copies of each partition of a new topic.  [default: 3, or the number of brokers if fewer]",
 )
 def command(partitions: int | None, replication: int | None, **flags: Any) -> None:
     """Create the store's tables, and with --kafka the topics.
 
-    What exists already is left as it is.
+    What exists already is left as it is. Without Kafka it is not needed: `import` and `serve` create their store.
     """
     settings = load_settings(**flags)
     if kafka := settings.kafka:

@@ -36,7 +36,8 @@ allowed_models_option = click.option(
     multiple=True,
     callback=_model_names,
     metavar="NAME,...",
-    help="For a LiteLLM config: the key's models, access groups and * patterns. May be repeated.",
+    help="The models, access groups and * patterns of the key that a LiteLLM config is checked against. "
+    "May be repeated.",
 )
 
 

@@ -1,6 +1,6 @@
 """The options that several commands share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import click
@@ -11,20 +11,35 @@ from toolwitness.stream.kafka.settings import KafkaSettings
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-PORT = click.IntRange(0, 65535)
+
+class Whole(click.ParamType):
+    """Unlike click's IntRange, it names its bounds only to someone who has passed them."""
+
+    name = "integer"
+
+    def __init__(self, least: int, most: int) -> None:
+        self._least, self._most = least, most
+
+    def convert(self, value: str | int, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        try:
+            number = int(value)
+        except ValueError:
+            self.fail(f"{value!r} is not a whole number.", param, ctx)
+        if number < self._least:
+            self.fail(f"it must be at least {self._least:,}.", param, ctx)
+        if number > self._most:
+            self.fail(f"it must be at most {self._most:,}.", param, ctx)
+        return number
+
+
+PORT = Whole(0, 65535)
 
 paths = click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 store = click.option(
     "--store", metavar="FOLDER|URL", help=f"A folder, or the URL of a ClickHouse server.  [default: {DEFAULT_STORE}]"
 )
-cap = click.option(
-    "--cap",
-    type=click.IntRange(1, MAX_CAP),
-    metavar="N",
-    help=f"Tokens allowed for a result or a round.  [default: {Policy.cap}]",
-)
-tokenizer = click.option(
-    "--tokenizer", metavar="FILE|NAME", help="Count tokens with a tokenizer.json, or one from the Hugging Face hub."
+conversations = click.option(
+    "--conversation", "conversations", metavar="NAME", multiple=True, help="Only this conversation. May be repeated."
 )
 host = click.option("--host", metavar="ADDRESS", default="127.0.0.1", show_default=True, help="Where to listen.")
 
@@ -38,7 +53,7 @@ def refuse_policy(flags: Mapping[str, Any]) -> None:
 
 def _seconds(ctx: click.Context, param: click.Parameter, seconds: float | None) -> float | None:
     if seconds is not None and not 0 <= seconds <= MAX_CALL_TIMEOUT:  # click's own range lets NaN through
-        raise click.BadParameter(f"it must be from 0 to {MAX_CALL_TIMEOUT} seconds.")
+        raise click.BadParameter(f"it must be from 0 to {MAX_CALL_TIMEOUT:,} seconds.")
     return seconds
 
 
@@ -47,6 +62,10 @@ def _properties(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ..
     if not all(key.strip() and equals for key, equals, _ in parts):
         raise click.BadParameter("it must be KEY=VALUE.")  # not quoted, since it may be a secret
     return {key.strip(): value for key, _, value in parts} or None
+
+
+def one_of(words: Sequence[str]) -> str:
+    return f"{', '.join(words[:-1])} or {words[-1]}"
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -58,30 +77,45 @@ def together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-policy = together(
-    cap,
-    click.option(
+def policy(*, waits: bool = True, stored: bool = False) -> Decorator:
+    """Without `waits`, every wait is over. With `stored`, a flag that is not given leaves the stored policy's value."""
+
+    def default(value: object) -> str:
+        return f"  [default: {'as stored' if stored else value}]"
+
+    cap = click.option(
+        "--cap",
+        type=Whole(1, MAX_CAP),
+        metavar="N",
+        help="Tokens allowed for one result, and for a round's total." + default(Policy.cap),
+    )
+    call_timeout = click.option(
         "--call-timeout",
         type=float,
         callback=_seconds,
         metavar="SECONDS",
-        help=f"How long to wait for what has not arrived.  [default: {Policy.call_timeout:g}]",
-    ),
-    tokenizer,
-)
+        help="How long to wait for an event, such as a call's result." + default(f"{Policy.call_timeout:g}"),
+    )
+    tokenizer = click.option(
+        "--tokenizer",
+        metavar="FILE|NAME",
+        help="Count tokens with a tokenizer.json, or download one from the Hugging Face hub." + default("none"),
+    )
+    return together(cap, call_timeout, tokenizer) if waits else together(cap, tokenizer)
+
+
 kafka = together(
     click.option("--kafka", metavar="HOST:PORT", help="A Kafka broker, or several with commas between them."),
-    click.option("--topic", metavar="NAME", help=f"The events topic.  [default: {KafkaSettings.topic}]"),
-    click.option(
-        "--findings-topic", metavar="NAME", help=f"The findings topic.  [default: {KafkaSettings.findings_topic}]"
-    ),
-    click.option("--group", metavar="NAME", help=f"The workers' consumer group.  [default: {KafkaSettings.group}]"),
     click.option(
         "--kafka-option",
         "kafka_options",
         multiple=True,
         callback=_properties,
         metavar="KEY=VALUE",
-        help="Any librdkafka property; repeat it for more. Secrets belong in TOOLWITNESS_KAFKA_OPTIONS.",
+        help="A librdkafka property. May be repeated. Secrets belong in TOOLWITNESS_KAFKA_OPTIONS.",
     ),
+    click.option("--topic", metavar="NAME", help=f"The events topic.  [default: {KafkaSettings.topic}]"),
+)
+findings_topic = click.option(
+    "--findings-topic", metavar="NAME", help=f"The findings topic.  [default: {KafkaSettings.findings_topic}]"
 )

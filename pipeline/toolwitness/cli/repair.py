@@ -10,7 +10,6 @@ from difflib import unified_diff
 from itertools import takewhile
 from operator import eq
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Any
 
 import click
@@ -19,6 +18,7 @@ from toolwitness.cli import options
 from toolwitness.cli.check import BLOCKED, UNOBSERVABLE
 from toolwitness.cli.histories import Chosen, choose
 from toolwitness.cli.inputs import Inputs
+from toolwitness.cli.outputs import is_stream, save
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.terminal import Failure, counted, say, styled, warn, write_bytes
 from toolwitness.events.record import Record
@@ -36,7 +36,7 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @click.command("repair")
 @click.argument("name", metavar="FILE|CONVERSATION")
 @click.option(
-    "--output", metavar="PATH", help="Where the copy goes; - is standard output.  [default: NAME.repaired.json]"
+    "--output", metavar="FILE", help="Where the copy goes; - is standard output.  [default: NAME.repaired.json]"
 )
 @click.option("--force", is_flag=True, help="Replace the output file if it exists. The input is never replaced.")
 @click.option("--thread", metavar="NAME", help="Whose history to take, where a conversation has several.")
@@ -44,9 +44,10 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 def command(name: str, output: str | None, force: bool, thread: str | None, store: str | None) -> None:
     """Write a replayable copy of a history, and show what changed.
 
-    Takes a file, - (standard input), or the latest history of a stored conversation. Exits 0 if the copy has no
-    block left, 1 if one could not be mended, 3 if none is left but something is unobservable, and 2 for wrong usage
-    or input that was refused.
+    It takes a file, - for standard input, or the latest history of a stored conversation.
+
+    Exits 0 if the copy has no block left, 1 if one could not be mended, 3 if none is left but something is
+    unobservable, and 2 for wrong usage or input that was refused.
     """
     is_file = name == _STANDARD or os.path.lexists(name)
     records = _read_file(name) if is_file else _read_conversation(name, store)
@@ -128,18 +129,11 @@ def _write(copy: bytes, output: str, source: str | None, force: bool) -> None:
     try:
         if source is not None and path.exists() and _is_input(path, source):
             raise Failure(f"{output} is the input, which is never overwritten. Give --output another path.")
-        if force and path.is_file():
-            # A full disk must not cost the file that was there.
-            with NamedTemporaryFile(dir=path.parent, delete=False) as file:
-                file.write(copy)
-            Path(file.name).replace(path)
-        else:
-            with path.open("xb") as new:
-                new.write(copy)
-    except FileExistsError:
-        raise Failure(f"{output} exists. Give --output another path, or --force to replace a file.") from None
+        if os.path.lexists(path) and not (force or is_stream(path) or path.is_dir()):
+            raise Failure(f"{output} exists. Give --output another path, or --force to replace it.")
+        save([copy], path)
     except OSError as error:
-        raise Failure(f"{output} cannot be written ({error.strerror}). Give --output another path.") from error
+        raise Failure(f"{output} cannot be written: {error.strerror}. Give --output another path.") from error
 
 
 def _is_input(path: Path, source: str) -> bool:

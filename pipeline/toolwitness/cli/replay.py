@@ -21,15 +21,15 @@ EXAMPLES = 3
 
 @click.command("replay")
 @options.store
-@options.policy
-@click.option("--conversation", "conversations", multiple=True, help="Only this one; repeat it for more.")
+@options.policy(stored=True)
+@options.conversations
 @click.option("--apply", is_flag=True, help="Write the changes.")
-@click.option("--json", "as_json", is_flag=True, help="Print each change as one line: `stored` and `derived`.")
+@click.option("--json", "as_json", is_flag=True, help="Print the changes, one JSON object a line.")
 def command(conversations: tuple[str, ...], apply: bool, as_json: bool, **flags: Any) -> None:
-    """Derive the findings again from the stored originals, and show what would change.
+    """Judge the stored originals again, and show what would change.
 
-    Each conversation keeps its stored policy, but for the settings that are given now, such as --cap. Nothing is
-    written without --apply. Reviews are kept.
+    Each conversation keeps its stored policy, except for the settings that are given now, by flag, variable or file.
+    Nothing is written without --apply. Reviews are kept.
     """
     settings, summary = load_settings(**flags), Summary()
     with opened_store(settings.store) as store:
@@ -43,7 +43,7 @@ def command(conversations: tuple[str, ...], apply: bool, as_json: bool, **flags:
             summary.add(len(batch), differences)
             if as_json:
                 write_json_lines(_to_json(difference) for difference in differences if difference.matters)
-    if not as_json:
+    if not as_json and (summary.conversations or not unseen):
         summary.print(applied=apply)
     if unseen:
         raise Failure(f"The store has no conversation {excerpt(min(unseen))!r}.")
@@ -51,12 +51,12 @@ def command(conversations: tuple[str, ...], apply: bool, as_json: bool, **flags:
 
 class Summary:
     def __init__(self) -> None:
-        self._conversations = self._reworded = 0
+        self.conversations = self._reworded = 0
         self._changes: Counter[str] = Counter()
         self._examples: dict[str, list[Finding]] = {}
 
     def add(self, conversations: int, differences: list[Difference]) -> None:
-        self._conversations += conversations
+        self.conversations += conversations
         for difference in differences:
             finding = difference.derived or difference.stored
             if finding is None or not difference.matters:
@@ -77,7 +77,7 @@ class Summary:
         total, verb = self._changes.total(), "changed" if applied else "would change"
         line = f"{counted(total, 'finding')} {verb}" if total or self._reworded else "no difference"
         line += f", and {self._reworded:,} more only in wording or figures" if self._reworded else ""
-        say(f"Replayed {counted(self._conversations, 'conversation')}: {line}.")
+        say(f"Replayed {counted(self.conversations, 'conversation')}: {line}.")
         if (total or self._reworded) and not applied:
             say("Nothing was written. Add --apply to write it.")
 

@@ -24,9 +24,9 @@ _REJUDGED_PER_BATCH = 200
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @options.store
 def command(file: Path, store: str | None) -> None:
-    """Fill a new or empty store from a backup FILE.
+    """Fill a new or empty store from a backup.
 
-    The file is checked before anything is written. A restore that was interrupted can be repeated.
+    FILE is checked before anything is written. A restore that was interrupted can be repeated.
     """
     location = load_settings(store=store).store
     try:

@@ -29,27 +29,31 @@ _BATCH = 100
 @click.command("review")
 @click.argument("words", nargs=-1, metavar="[FINDING... correct|incorrect|unsure]")
 @options.store
-@click.option("--note", default="", help="Kept with the decision.")
+@click.option("--note", default="", help="A note to keep with the decision.")
 @click.option("--reviewer", metavar="NAME", help="Who decides.  [default: your user name]")
-@click.option("--list", "only_list", is_flag=True, help="List the backlog, even on a terminal.")
+@click.option("--list", "only_list", is_flag=True, help="Only list the findings, even on a terminal.")
 @findings.filters
 def command(
     words: tuple[str, ...], store: str | None, note: str, reviewer: str | None, only_list: bool, **filters: Any
 ) -> None:
     """Record whether findings were right.
 
-    With no arguments it goes through the unreviewed blocks, one key for each; when piped, it lists them.
+    With no arguments it goes through the unreviewed blocks, one key for each; when piped, it lists them. The filters
+    choose other findings. Repeat one to match any of its values.
+
+    With findings and a decision, it records that. Name a finding by its id, or by the first four or more characters.
     """
-    wanted, reviewer = FindingFilter(**filters), system_user() if reviewer is None else reviewer
+    reviewer = system_user() if reviewer is None else reviewer
     if words and (len(words) < 2 or words[-1].lower() not in DECISIONS):
         raise click.UsageError("Name one or more findings, and then correct, incorrect or unsure.")
-    if words and (only_list or wanted != FindingFilter()):
+    if words and (only_list or FindingFilter(**filters) != FindingFilter()):
         raise click.UsageError("Filters and --list choose from the backlog. Leave them out when you name findings.")
     if note and not words:
         raise click.UsageError("--note goes with a decision: review FINDING correct --note TEXT.")
-    backlog = replace(wanted, verdicts=wanted.verdicts or ["blocked"], reviews=wanted.reviews or ["unreviewed"])
     with opened_store(load_settings(store=store).store) as opened:
         database = opened.database
+        wanted = findings.wanted_by(filters, database)
+        backlog = replace(wanted, verdicts=wanted.verdicts or ["blocked"], reviews=wanted.reviews or ["unreviewed"])
         try:
             if words:
                 named = {each.id: each for each in (finding_named(database, name) for name in words[:-1])}

@@ -30,16 +30,23 @@ DEFAULT_PORT = 4318
 @options.store
 @options.host
 @click.option(
-    "--port", type=options.PORT, metavar="N", default=DEFAULT_PORT, show_default=True, help="0 takes a free one."
+    "--port",
+    type=options.PORT,
+    metavar="N",
+    default=DEFAULT_PORT,
+    show_default=True,
+    help="The port to listen on; 0 takes a free one.",
 )
-@options.policy
+@options.policy()
 @options.kafka
 def command(host: str, port: int, **flags: Any) -> None:
-    """Take events over HTTP, store and judge them, and host the review pages.
+    """Take events over HTTP, and host the review pages.
 
-    With --kafka it hands them to the events topic, for workers to judge. An address other than loopback needs
-    TOOLWITNESS_INGEST_TOKEN, and for the pages TOOLWITNESS_REVIEWER_TOKENS. SIGTERM or Ctrl-C finishes what was
-    taken in, and exits 0.
+    Post events to /v1/events, or point an OpenTelemetry exporter at the same address. It stores and judges them
+    itself; with --kafka it hands them to the events topic, for workers to judge.
+
+    An address other than loopback needs TOOLWITNESS_INGEST_TOKEN, and for the pages TOOLWITNESS_REVIEWER_TOKENS.
+    SIGTERM or Ctrl-C finishes what was taken in, and exits 0.
     """
     settings = load_settings(**flags)
     if settings.kafka:

@@ -43,10 +43,9 @@ def load_settings(**flags: Any) -> Settings:
     flags = {name: value for name, value in flags.items() if value is not None}
     values = overlaid(values, flags)
     kafka = _take_kafka(values)
-    if kafka is None and flags.keys() & {*_KAFKA_NAMES, "kafka_options"}:
-        raise Failure(
-            "--topic, --findings-topic, --group, --otlp-topic and --kafka-option need a broker. Name one with --kafka."
-        )
+    if kafka is None and (idle := flags.keys() & {*_KAFKA_NAMES, "kafka_options"}):
+        flag = min(idle).replace("_", "-").removesuffix("s")  # a flag that repeats is named in the singular
+        raise Failure(f"--{flag} needs a broker. Name one with --kafka.")
     token, endpoint = values.pop("ingest_token", None), values.pop("telemetry_endpoint", None)
     reviewers, public_url = values.pop("reviewer_tokens", {}), values.pop("public_url", None)
     if token in reviewers.values():

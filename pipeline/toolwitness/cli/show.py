@@ -38,9 +38,10 @@ _INDENT = " " * len(clock(0))
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object: conversation, findings and events.")
 @click.option("--original", metavar="EVENT", help="Write the exact bytes of this event, named by its id or digest.")
 def command(name: str, store: str | None, as_json: bool, original: str | None) -> None:
-    """Show one finding with its causes and evidence, or one conversation as a timeline.
+    """Explain one finding, or show a conversation's timeline.
 
-    A finding is named by its id, or by the first four or more characters of it.
+    A finding comes with its causes, evidence and reviews. Name it by its id, or by the first four or more characters
+    of that.
     """
     if as_json and original is not None:
         raise click.UsageError("--json and --original cannot be combined.")

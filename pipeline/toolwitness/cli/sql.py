@@ -22,7 +22,14 @@ from toolwitness.cli.terminal import write_bytes
     help="Any ClickHouse output format.  [default: PrettyCompact on a terminal, else TSVWithNames]",
 )
 def command(query: str, store: str | None, format: str | None) -> None:
-    """Run one read-only query over the views `events`, `findings` and `reviews`."""
+    """Run one read-only SQL query on the store.
+
+    QUERY is in ClickHouse's SQL, over views such as `events`, `findings` and `reviews`. This lists them all:
+
+    \b
+      SELECT name, comment FROM system.tables
+      WHERE database = currentDatabase() AND engine = 'View'
+    """
     default = "PrettyCompact" if sys.stdout.isatty() else "TSVWithNames"
     with opened_store(load_settings(store=store).store) as opened, _ended_at_once_by_ctrl_c():
         write_bytes(opened.database.export(query, format or default))

@@ -16,12 +16,14 @@ from toolwitness.store.verification import Fault, Verified, verify
 
 @click.command("verify")
 @options.store
-@click.option("--conversation", "conversations", multiple=True, help="Only this one; repeat it for more.")
-@click.option("--json", "as_json", is_flag=True, help="Print each difference as one line.")
+@options.conversations
+@click.option("--json", "as_json", is_flag=True, help="Print the differences, one JSON object a line.")
 def command(conversations: tuple[str, ...], as_json: bool, **flags: Any) -> None:
-    """Check that the originals match their digests, and that the findings follow from them.
+    """Check that the store is sound.
 
-    Exits 0 if the store is sound, and 1 if anything differs. Nothing is written.
+    Each original must match its digest, and the findings must follow from the originals. Nothing is written.
+
+    Exits 0 if the store is sound, 1 if anything differs, and 2 if it could not be checked.
     """
     totals: Counter[str] = Counter()
     unseen = set(conversations)
@@ -38,7 +40,7 @@ def command(conversations: tuple[str, ...], as_json: bool, **flags: Any) -> None
             f"Only digests were checked in {counted(totals['busy'], 'conversation')} that a writer is, or was, in the "
             "middle of. `serve` and `worker` finish those, as does repeating an interrupted import."
         )
-    if not as_json:
+    if not as_json and (totals["conversation"] or not unseen):
         _print_totals(totals)
     if unseen:
         raise Failure(f"The store has no conversation {excerpt(min(unseen))!r}.")

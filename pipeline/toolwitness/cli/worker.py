@@ -8,20 +8,23 @@ import click
 from toolwitness.cli import options
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import held_store
+from toolwitness.stream.kafka.settings import KafkaSettings
 
 
 @click.command("worker")
 @options.store
 @options.host
-@click.option("--port", type=options.PORT, metavar="N", help="Answer /healthz, /readyz and /metrics here.")
-@options.policy
+@click.option("--port", type=options.PORT, metavar="N", help="Answer /healthz, /readyz and /metrics on this port.")
+@options.policy()
 @options.kafka
+@options.findings_topic
+@click.option("--group", metavar="NAME", help=f"The workers' consumer group.  [default: {KafkaSettings.group}]")
 @click.option(
     "--otlp-topic",
     "otlp_topics",
     metavar="NAME",
     multiple=True,
-    help="Also read an OpenTelemetry Collector's topic of traces or logs. Repeatable.",
+    help="Also read an OpenTelemetry Collector's topic of traces or logs. May be repeated.",
 )
 def command(host: str, port: int | None, otlp_topics: tuple[str, ...], **flags: Any) -> None:
     """Store and judge the events on the Kafka topic.

@@ -11,6 +11,7 @@ Decision: TypeAlias = Literal["correct", "incorrect", "unsure"]
 ReviewOutcome: TypeAlias = Decision | Literal["disputed"]
 
 DECISIONS: tuple[Decision, ...] = ("correct", "incorrect", "unsure")
+OUTCOMES: tuple[ReviewOutcome, ...] = (*DECISIONS, "disputed")
 MAX_NOTE_CHARS = 10_000
 MAX_REVIEWER_CHARS = 100
 

@@ -3,14 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from http import HTTPStatus
-from typing import Any, Self, cast, get_args
+from typing import Any, Self, cast
 from urllib.parse import urlencode
 
 from toolwitness.events.models import Verdict
 from toolwitness.events.times import HOUR, Micros, to_micros
 from toolwitness.events.values import excerpt
+from toolwitness.findings.catalogue import CHECKS
 from toolwitness.findings.finding import VERDICTS
-from toolwitness.findings.review import Decision
+from toolwitness.findings.review import OUTCOMES
 from toolwitness.readers.validation import as_time
 from toolwitness.store.queries import FindingFilter, ReviewState
 from toolwitness.web.refusals import Refusal
@@ -22,10 +23,16 @@ PERIODS: dict[str, tuple[str, Micros | None]] = {
     "30d": ("Last 30 days", 30 * 24 * HOUR),
     "all": ("All time", None),
 }
-REVIEW_STATES = ("unreviewed", "reviewed", *get_args(Decision), "disputed", "any")
+REVIEW_STATES = ("unreviewed", "reviewed", *OUTCOMES, "any")
 NONE = "(none)"  # stands for an absent agent or tool, since an empty value means any
 
-_CHOICES = {"verdict": (*VERDICTS, "any"), "period": tuple(PERIODS), "review": REVIEW_STATES, "generic": ("", "1")}
+_CHOICES = {
+    "verdict": (*VERDICTS, "any"),
+    "check": tuple(CHECKS),
+    "period": tuple(PERIODS),
+    "review": REVIEW_STATES,
+    "generic": ("1",),
+}
 
 
 @dataclass(frozen=True)
@@ -67,7 +74,7 @@ class Selection:
 
     def to_filter(self, now: Micros) -> FindingFilter:
         length = PERIODS[self.period][1]
-        outcomes = {"any": (), "reviewed": (*get_args(Decision), "disputed")}.get(self.review, (self.review,))
+        outcomes = {"any": (), "reviewed": OUTCOMES}.get(self.review, (self.review,))
         return FindingFilter(
             verdicts=() if self.verdict == "any" else (cast(Verdict, self.verdict),),
             checks=_one(self.check),
