@@ -1,0 +1,42 @@
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from tests.cli.invoke import run
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+README = PAGES[0].read_text(encoding="utf-8")
+
+
+def prose(page):
+    return re.sub(r"(?s)```.*?```", "", page.read_text(encoding="utf-8"))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_links_to_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in README] == []
+
+
+def test_the_readmes_commands_work_in_their_order(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    request, name = re.search(r"(?s)echo '(.+?)' > (\S+)", README).groups()
+    Path(name).write_text(request)
+    commands = [shlex.split(line, comments=True) for line in re.findall(r"^toolwitness (\w+ .*)", README, re.M)]
+    outputs = {each[0]: run(*each, exits=int(each[0] == "check")).stdout for each in commands if each[0] != "serve"}
+    assert "1 edit, 0 blocks left" in outputs.pop("repair")
+    assert [name for name, text in outputs.items() if "missing_result" in text] == list(outputs) != []
