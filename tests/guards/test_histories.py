@@ -5,6 +5,7 @@ from copy import deepcopy
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
+from tests.builders import NUDGE, QUESTION, asks, tells
 from tests.guards.trail import Trail
 from tests.repair.histories import SPELLINGS, Writer, blocks_in, generated
 from toolwitness.guards import check_history, repair_history, trim_history
@@ -93,3 +94,25 @@ def test_truncation_by_the_provider_is_flagged_and_reported(tmp_path):
     assert (problem.verdict, problem.reason) == ("unobservable", "auto_truncation")
     assert [each.reason for each in trail.findings()] == ["auto_truncation"]
     assert repair_history(request).history == trim_history(request, 0).history == request
+
+
+@pytest.mark.parametrize("history", [[asks("a"), NUDGE], [asks("a")], [asks("a", "b"), tells("b")]])
+@pytest.mark.parametrize("is_error", [True, False])
+def test_a_result_that_the_history_lost_is_blocked_as_missing_and_not_as_the_guards_fault(history, is_error, tmp_path):
+    trail = Trail(tmp_path)
+    with trail.recording() as recorder:
+        recorder.tool_call("a", "ferries", {"port": "Busan"})
+        lost = recorder.tool_result("a", "Closed.", is_error=is_error)
+        repair_history([QUESTION, *history], recorder=recorder)
+    [repair] = trail.findings("repair")
+    assert (repair.verdict, lost in repair.events) == ("passed", True)
+    assert [(f.reason, f.resolved) for f in trail.findings() if f.verdict != "passed"] == [("missing_result", True)]
+
+
+def test_a_mended_fault_that_only_a_request_can_have_is_reported_and_resolves_the_checks(tmp_path):
+    trail, request = Trail(tmp_path), {"model": "claude-opus-4-1", "messages": [QUESTION, asks("a:1"), tells("a:1")]}
+    with trail.recording() as recorder:
+        check_history(request, recorder=recorder)
+        assert repair_history(request, recorder=recorder).edits
+    blocks = [(f.reason, f.resolved) for f in trail.findings() if f.verdict != "passed"]
+    assert blocks == [("invalid_call_id", True)] * 2

@@ -19,6 +19,9 @@ from toolwitness.events.values import as_text, canonical, excerpt
 
 Judgement: TypeAlias = tuple[str, str]  # a reason, and for a fault what the repair did
 
+# The guards' `adapter`. They see only the history, and report its missing result as a block before they add one.
+GUARDS = "toolwitness"
+
 _SOUND: Judgement = ("original_preserved", "")
 # What a wrapper may hold beside the original without that being a guess at an argument.
 _REMARK = re.compile(r"(?i)^_|error|reason|note|message|invalid|malformed|truncated")
@@ -38,7 +41,7 @@ def judge(repair: Repair, policy: Policy) -> Outcome:
     evidence |= thread_evidence(fact.origin.thread, fact.origin)
     if repair.answered and reason == "fabricated_result":
         evidence["also"] = ["already_answered"]
-    elif repair.answered:
+    elif repair.answered and fact.evidence.get("adapter") != GUARDS:
         reason, detail = "already_answered", f"added a result, but the call had one from event {repair.answered.id}"
     message = detail and f"The repair{f' of call {repair.call}' if repair.call else ''} {detail}."
     return Outcome(reason, fact.origin, (repair.answered,), evidence, message)

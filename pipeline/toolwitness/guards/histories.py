@@ -7,12 +7,15 @@ from typing import Any
 
 from toolwitness.checks.offences import find_offences
 from toolwitness.checks.pairs import pair_history
+from toolwitness.checks.repair import GUARDS
 from toolwitness.checks.structure import argument_problem
 from toolwitness.dialects.shape import Exchange, spell
 from toolwitness.guards.given import GivenHistory
 from toolwitness.guards.problems import Checked, Problem, problem
 from toolwitness.recorder import Recorder
 from toolwitness.repair import Repair, mend
+
+_CHECK = "check_history"
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,12 +47,8 @@ def check_history(
     problems = tuple(_problems(given.exchange))
     if recorder:
         given.record(given.body, recorder)
-        # It was not sent, so it is no model call; but a snapshot shows neither a provider's rules nor its settings.
-        stored = replace(given.exchange, sent=False, auto_truncation=None)
-        shown = set(_problems(stored)) if stored.history else set()
-        for each in problems:
-            if each not in shown:
-                recorder.check_result("check_history", each.subject, each.verdict, each.reason, detail=each.message)
+        for each in _only_when_sent(given.exchange):
+            recorder.check_result(_CHECK, each.subject, each.verdict, each.reason, detail=each.message)
     return Checked(problems)
 
 
@@ -92,9 +91,19 @@ def _problems(exchange: Exchange) -> Iterator[Problem]:
         yield problem("response", "auto_truncation", exchange.auto_truncation)
 
 
+def _only_when_sent(exchange: Exchange) -> list[Problem]:
+    """It was not sent, so it is no model call; but a snapshot may end in mid-round, and has no provider's rules."""
+    stored = replace(exchange, sent=False, auto_truncation=None)
+    shown = set(_problems(stored)) if stored.history else set()
+    return [each for each in _problems(exchange) if each not in shown]
+
+
 def _record(given: GivenHistory, repair: Repair, recorder: Recorder) -> None:
-    """The first snapshot shows the faults, and the last one resolves them."""
+    """First the faults, then the edits, then what resolves the faults."""
     given.record(given.body, recorder)
+    blocks = [each for each in _only_when_sent(given.exchange) if each.verdict == "blocked"]
+    for each in blocks:
+        recorder.check_result(_CHECK, each.subject, each.verdict, each.reason, detail=each.message)
     pairs = pair_history(given.exchange)
     uses = Counter((pair.call or pair.results[0]).id for pair in pairs)
     answered = {pair.call.id for pair in pairs if pair.call and pair.results}
@@ -105,5 +114,8 @@ def _record(given: GivenHistory, repair: Repair, recorder: Recorder) -> None:
                 fields["call_id"] = None
             if edit.action == "strip_blocks" and edit.after is None:  # the piece of a stream was a whole item
                 fields |= {"action": "drop_messages", "before": [edit.before], "after": []}
-            recorder.history_repair(**fields, adapter="toolwitness", dialect=repair.dialect)
+            recorder.history_repair(**fields, adapter=GUARDS, dialect=repair.dialect)
     given.record(repair.mended, recorder)
+    left = {each.reason for each in repair.unmended}
+    for subject in sorted({each.subject for each in blocks} - {each.subject for each in blocks if each.reason in left}):
+        recorder.check_result(_CHECK, subject, "passed", "repaired")

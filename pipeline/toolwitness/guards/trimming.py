@@ -6,6 +6,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from toolwitness.checks.pairs import pair_history
+from toolwitness.checks.repair import GUARDS
 from toolwitness.checks.structure import Pair
 from toolwitness.dialects.shape import Block, History
 from toolwitness.guards.given import GivenHistory
@@ -66,9 +67,7 @@ def trim_history(
     dropped = len(messages) - len(kept)
     if recorder and dropped:
         after = [messages[n] for n in kept]
-        recorder.history_repair(
-            "drop_messages", before=messages, after=after, adapter="toolwitness", dialect=history.dialect
-        )
+        recorder.history_repair("drop_messages", before=messages, after=after, adapter=GUARDS, dialect=history.dialect)
     return Trimmed(given.holding([own[n] for n in kept]), dropped, tokens, tokens <= budget)
 
 

@@ -17,6 +17,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from toolwitness.audit.tokenizer import load_counter
+from toolwitness.checks.repair import GUARDS
 from toolwitness.guards import Reducer, ToolOutput, fit_round, repair_history
 from toolwitness.integrations.langchain.calls import Calls
 from toolwitness.integrations.langchain.handler import RecordingHandler
@@ -140,7 +141,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
                     scene.calls.written(scene.place, rest)
             for call_id, written in broken.items():
                 change = {"before": written, "after": {WRAPPER_KEY: written}, **scene.place.envelope}
-                scene.recorder.history_repair("rewrite_arguments", call_id=call_id, adapter="toolwitness", **change)
+                scene.recorder.history_repair("rewrite_arguments", call_id=call_id, adapter=GUARDS, **change)
         return replace(response, result=[with_wrapped(reply, broken), *rest]) if broken else response
 
     def _fitted(self, messages: list[BaseMessage], scene: _Scene | None) -> dict[int, BaseMessage]:
