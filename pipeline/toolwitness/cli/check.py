@@ -22,7 +22,9 @@ BLOCKED, UNOBSERVABLE = 1, 3
 @click.command("check")
 @options.paths
 @click.option("--json", "as_json", is_flag=True, help="Print every finding, passes too, one JSON object a line.")
-@click.option("--all", "show_all", is_flag=True, help=f"Explain every finding, not only {SHOWN_PER_REASON} a reason.")
+@click.option(
+    "--all", "show_all", is_flag=True, help=f"Explain every finding.  [default: {SHOWN_PER_REASON} of each reason]"
+)
 @options.policy(waits=False)
 @allowed_models_option
 def command(
