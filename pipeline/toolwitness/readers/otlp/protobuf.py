@@ -37,6 +37,8 @@ def signal_of(body: bytes) -> Signal:
     """A Kafka message does not say. The two requests nest alike, but only a span begins with its two ids."""
     try:
         request = _decode(ExportTraceServiceRequest, body)
+    except ExportTooLargeError:
+        raise
     except ExportError:
         return LOGS
     spans = (span for resource in request.resource_spans for scope in resource.scope_spans for span in scope.spans)

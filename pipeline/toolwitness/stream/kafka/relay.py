@@ -2,21 +2,25 @@
 
 import logging
 import threading
+from itertools import islice
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaException
 
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.audit.batches import BATCH_BYTES, BATCH_RECORDS
-from toolwitness.events.record import Record
+from toolwitness.events.losses import LOSS_REASON
+from toolwitness.events.record import MAX_EVENT_BYTES, Record
+from toolwitness.events.times import LATEST, Micros, to_rfc3339
+from toolwitness.events.values import canonical
 from toolwitness.readers.otlp import exports, protobuf
-from toolwitness.readers.otlp.exports import ExportError, ExportTooLargeError
-from toolwitness.readers.otlp.records import Reading
+from toolwitness.readers.otlp.exports import ExportError, ExportTooLargeError, Item
+from toolwitness.readers.otlp.records import MAX_ITEMS, Reading
 from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.readers.records import read_record
 from toolwitness.stream.kafka.consumer import is_message
 from toolwitness.stream.kafka.messages import record_message
-from toolwitness.stream.kafka.sender import Sender
+from toolwitness.stream.kafka.sender import Sender, TooLarge
 from toolwitness.stream.kafka.settings import BrokerUnavailable, KafkaSettings
 from toolwitness.stream.kafka.topics import open_client
 from toolwitness.stream.telemetry import Telemetry
@@ -25,6 +29,8 @@ logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.25
 _PAUSE_SECONDS = 1.0
+_TOO_LARGE_PAUSE_SECONDS = 60.0  # each try delivers the rest of the batch once more
+_TOO_LARGE = f"over the limit of {MAX_EVENT_BYTES // 2**20} MiB for one record"
 
 
 class Relay:
@@ -60,31 +66,24 @@ class Relay:
             if message is None:
                 break
             if is_message(message, self._settings):
-                records += self._split(message)
-                taken, size = taken + 1, size + len(message)
+                records += (split := self._split(message))
+                # Each span repeats its resource, so what must fit the producer's buffer can be far more than came.
+                taken, size = taken + 1, size + max(len(message), sum(len(each.original) for each in split))
         return records, taken
 
     def _split(self, message: Any) -> list[Record]:
         value, now = message.value() or b"", wall_clock()
-        source = f"{message.topic()}/{message.partition()}:{message.offset()}"
-        export = parse(value) if value.lstrip()[:1] == b"{" else None
         reading = Reading()
         try:
-            if export is None or type(export) is Unparsed:
-                items = list(protobuf.items_of(value, protobuf.signal_of(value)))
-            else:
-                items = list(exports.items_of(export))
-            records = list(reading.records(items, source, now))
-        except ExportTooLargeError:
-            return [read_record(value, source, now)]
-        except ExportError:
-            items = []
-        if not items:  # it is kept, so that a wrong encoding shows as a finding
-            is_empty = not value or export == {} or (isinstance(export, dict) and exports.is_export(export))
-            return [] if is_empty else [read_record(value, source, now)]
-        self._telemetry.skipped(items[0].signal.form, reading.skipped)
+            items = _items_of(value)
+            records = list(reading.records(items, _place(message), now))
+        except ExportError as error:
+            return _unread(message, error, now)
+        if items:
+            self._telemetry.skipped(items[0].signal.form, reading.skipped)
         if reading.oversize:
-            logger.error("%s: %d spans are over the limit for one event, and were not kept.", source, reading.oversize)
+            detail = f"{reading.oversize:,} of its spans or log records were not kept, being {_TOO_LARGE}."
+            records.append(_report(message, LOSS_REASON, detail, now))
         return records
 
     def _forward(self, records: list[Record], stop: threading.Event) -> bool:
@@ -92,10 +91,58 @@ class Relay:
         while True:
             try:
                 self._sender.send(outgoing).result()
-            except BrokerUnavailable as error:
+            except (BrokerUnavailable, TooLarge) as error:  # a topic's limit can be raised, so nothing is dropped
+                if self._sender.failure:
+                    raise self._sender.failure from error
                 logger.error("%s. Trying again.", str(error).rstrip("."))
-                if stop.wait(_PAUSE_SECONDS):
+                if stop.wait(_TOO_LARGE_PAUSE_SECONDS if isinstance(error, TooLarge) else _PAUSE_SECONDS):
                     return False
             else:
                 self._telemetry.forwarded(len(outgoing))
                 return True
+
+
+def _items_of(value: bytes) -> list[Item]:
+    export = parse(value) if value.lstrip()[:1] == b"{" else None
+    if type(export) is Unparsed and export.too_many:
+        raise ExportTooLargeError(f"it is {export.cause}")
+    if export is None or type(export) is Unparsed:
+        items, is_empty = protobuf.items_of(value, protobuf.signal_of(value)), not value
+    else:
+        items, is_empty = exports.items_of(export), export == {} or exports.is_export(export)
+    if not (found := list(islice(items, MAX_ITEMS + 1))) and not is_empty:
+        raise ExportError("it holds no span or log record")
+    return found
+
+
+def _unread(message: Any, error: ExportError, now: Micros) -> list[Record]:
+    """Kept whole if it can be, so that a wrong encoding shows as a finding. That finding cannot name a limit."""
+    if len(value := message.value()) > MAX_EVENT_BYTES:
+        return [_report(message, LOSS_REASON, f"It was not read, since {error}; nor kept, being {_TOO_LARGE}.", now)]
+    kept = read_record(value, _place(message), now)
+    if not isinstance(error, ExportTooLargeError):
+        return [kept]
+    detail = f"It is kept as {kept.conversation}, but not judged, since {error}. Lower the Collector's batch size."
+    return [kept, _report(message, "export_not_read", detail, now)]
+
+
+def _report(message: Any, reason: str, detail: str, now: Micros) -> Record:
+    """A Collector cannot be answered, so a finding says it. It is the same event each time the message is read."""
+    place, milliseconds = _place(message), message.timestamp()[1]
+    logger.error("%s: %s", place, detail)
+    event = {
+        "id": f"{place}@{milliseconds}",  # offsets begin again in a topic that is made anew
+        "type": "check.result",
+        "time": to_rfc3339(milliseconds * 1000 if 0 < milliseconds * 1000 < LATEST else 0),
+        "conversation": "toolwitness-relay",
+        "name": "toolwitness.relay",
+        "subject": place,
+        "verdict": "unobservable",
+        "reason": reason,
+        "detail": detail,
+    }
+    return read_record(canonical(event), place, now)
+
+
+def _place(message: Any) -> str:
+    return f"{message.topic()}/{message.partition()}:{message.offset()}"
