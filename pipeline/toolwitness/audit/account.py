@@ -41,7 +41,7 @@ class Account:
     def revise(self, now: Micros, occasion: Occasion) -> list[Revision]:
         """Judge, and return what differs from the store. After a crash, that is taken to be everything."""
         afresh, findings = self.conversation.judge(self.settled_until)
-        version = self._version
+        version, an_hour_ago = self._version, now - HOUR
         policy, stored, trusted = self.conversation.policy.id, self._stored, self.standing.judged
         gone = set(stored) if afresh else set()
         revisions = [_withdrawal(stray, version) for stray in self._strays]
@@ -52,13 +52,11 @@ class Account:
                 if old:
                     gone.add(name)
                 continue
-            new = Revision(
-                finding,
-                version,
-                policy,
-                now,
-                occasion == "intake" or (occasion == "import" and _is_fresh(finding, now)),
+            # Importing the last hour's events is a way of running live. Other input may only have borrowed its time.
+            live = occasion == "intake" or (
+                occasion == "import" and finding.time > an_hour_ago and "source" not in finding.evidence
             )
+            new = Revision(finding, version, policy, now, live)
             if old:
                 gone.discard(name)
                 if trusted and old.finding == finding and old.policy == policy:
@@ -97,11 +95,6 @@ def load(log: Log, accounts: Mapping[str, Account]) -> None:
         hours.add(record.time // HOUR)
     for revision in log.revisions(accounts, hours):
         accounts[revision.finding.conversation].remember(revision)
-
-
-def _is_fresh(finding: Finding, now: Micros) -> bool:
-    """Importing the last hour's events is a way of running live. Other input may only have borrowed its time."""
-    return finding.time > now - HOUR and "source" not in finding.evidence
 
 
 def _withdrawal(old: Revision, version: int) -> Revision:

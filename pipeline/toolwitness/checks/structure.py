@@ -68,7 +68,7 @@ def argument_problem(call: Call) -> str | None:
 def damaged_by_logger(call: Call) -> bool:
     """A logger's mark stands where the arguments were, or in text that is no longer an object."""
     text = call.arguments
-    if call.free_text or not isinstance(text, str) or not any(mark in text for mark in _LOGGING_DAMAGE):
+    if call.free_text or not isinstance(text, str) or not any(map(text.__contains__, _LOGGING_DAMAGE)):
         return False
     return not isinstance(decoded(text), dict)
 

@@ -57,7 +57,7 @@ _WRAPPERS = ("output", "result", "content")
 def find_marker(text: str) -> Marker | None:
     if (
         "runcated" in text
-        or "s omitted]" in text
+        or ("]" in text and "s omitted]" in text)  # one character is found far faster
         or "Total output lines: " in text[:_EDGE]
         or text.endswith(("token limit]", "token limit]\n"))
     ):

@@ -12,6 +12,7 @@ from toolwitness.events.values import TooDeepError, loads
 
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _TOO_MANY = f"made of more than the limit of {MAX_PARTS:,} objects and arrays"
+_CONTAINERS = frozenset({dict, list})
 _SHALLOW_START = re.compile(rb"(?:[^\[{]*[\[{]){1,100}")
 
 
@@ -41,7 +42,9 @@ def parse(original: bytes) -> Any:
         value = loads(original)
     except ValueError as error:
         return Unparsed(_cause(error), _salvage(original, error))
-    # Counting brackets is far cheaper than walking the value, and settles it for nearly every event.
+    if type(value) is dict and _CONTAINERS.isdisjoint(map(type, value.values())):
+        return value
+    # Counting brackets is far cheaper than walking the value, and settles it for nearly every other event.
     if original.count(b"{") + original.count(b"[") > MAX_DEPTH and _is_too_deep(value):
         return Unparsed(_TOO_DEEP, value)
     return value
