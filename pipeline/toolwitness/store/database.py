@@ -79,7 +79,7 @@ class Database(Protocol):
     ) -> Iterator[tuple[Any, ...]]:
         """Stream a SELECT's rows. Times are aware, in UTC; `binary` gives String columns as bytes."""
 
-    def insert(self, table: str, columns: Sequence[str], data: bytes, format: str) -> None:
+    def insert(self, table: str, columns: Sequence[str], data: bytes | bytearray, format: str) -> None:
         """Insert rows that are already encoded in a ClickHouse input format."""
 
     def export(self, sql: str, format: str, parameters: Parameters | None = None) -> Iterator[bytes]:
@@ -136,9 +136,9 @@ class PooledDatabase:
             for columns in blocks:
                 yield from zip(*columns, strict=True)
 
-    def insert(self, table: str, columns: Sequence[str], data: bytes, format: str) -> None:
+    def insert(self, table: str, columns: Sequence[str], data: bytes | bytearray, format: str) -> None:
         with self._client() as client:
-            client.raw_insert(table, columns, data, fmt=format)
+            client.raw_insert(table, columns, cast(bytes, data), fmt=format)  # it takes either, and a copy is dear
 
     def export(self, sql: str, format: str, parameters: Parameters | None = None) -> Iterator[bytes]:
         if not re.fullmatch(r"\w+", format):

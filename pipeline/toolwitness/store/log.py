@@ -86,9 +86,9 @@ class StoredLog:
 
     def write_records(self, records: Sequence[Record]) -> None:
         if records:
-            self._database.insert("stored_events", rows.RECORD_COLUMNS, rows.encode_records(records), "RowBinary")
+            self._database.insert("stored_events", list(rows.RECORD_COLUMNS), rows.encode_records(records), "Native")
 
     def write_revisions(self, revisions: Sequence[Revision]) -> None:
         if revisions:
             data = rows.encode_revisions(revisions)
-            self._database.insert("stored_findings", rows.REVISION_COLUMNS, data, "JSONCompactEachRow")
+            self._database.insert("stored_findings", list(rows.REVISION_COLUMNS), data, "Native")

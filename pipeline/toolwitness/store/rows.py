@@ -1,7 +1,6 @@
 """Records and findings as ClickHouse rows, and back."""
 
-from collections.abc import Iterable, Sequence
-from struct import Struct
+from collections.abc import Sequence
 from typing import Any
 
 import orjson
@@ -10,58 +9,70 @@ from toolwitness.audit.log import Revision
 from toolwitness.events.record import Record
 from toolwitness.findings.finding import Finding
 from toolwitness.readers.records import revive
+from toolwitness.store.native import MICROS, WORD, encode
 
-RECORD_COLUMNS = ("conversation", "type", "form", "agent", "id", "source", "digest", "time", "received_at", "original")
+RECORD_COLUMNS = {
+    "conversation": "String",
+    "id": "String",
+    "digest": "FixedString(32)",
+    "type": WORD,
+    "form": WORD,
+    "agent": WORD,
+    "source": "String",
+    "time": MICROS,
+    "received_at": MICROS,
+    "original": "String",
+}
 SELECT_RECORD = """conversation, id, form, source, toUnixTimestamp64Micro(time), toUnixTimestamp64Micro(received_at),
     original"""
 
-REVISION_COLUMNS = (
-    *("id", "conversation", "check", "subject", "verdict", "reason", "enforced", "resolved", "time_us"),
-    *("agent", "tool", "provider", "model", "message", "action", "events", "evidence", "caused_by"),
-    *("version", "policy", "judged_us", "live", "withdrawn"),
-)
+REVISION_COLUMNS = {
+    "id": "String",
+    "conversation": "String",
+    "check": WORD,
+    "subject": "String",
+    "verdict": WORD,
+    "reason": WORD,
+    "enforced": "Nullable(Bool)",
+    "resolved": "Bool",
+    "time": MICROS,
+    "agent": WORD,
+    "tool": WORD,
+    "provider": WORD,
+    "model": WORD,
+    "message": "String",
+    "action": WORD,
+    "events": "Array(String)",
+    "evidence": "String",
+    "caused_by": "Nullable(String)",
+    "version": "UInt64",
+    "policy": WORD,
+    "judged_at": MICROS,
+    "live": "Bool",
+    "withdrawn": "Bool",
+}
 SELECT_FINDING = """id, conversation, `check`, subject, verdict, reason, enforced, resolved,
     toUnixTimestamp64Micro(time), agent, tool, provider, model, message, action, events, evidence, caused_by"""
 SELECT_REVISION = f"{SELECT_FINDING}, version, policy, toUnixTimestamp64Micro(judged_at), live"
 
-_DIGEST_AND_TIMES = Struct("<32sqq").pack
 
-
-def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
-
-
-class _Lengths(dict[int, bytes]):
-    def __missing__(self, number: int) -> bytes:
-        return self.setdefault(number, _varint(number)) if number < 1 << 14 else _varint(number)
-
-
-_LENGTHS = _Lengths()
-
-
-def _string(text: str) -> bytes:
-    raw = text.encode()
-    return _LENGTHS[len(raw)] + raw
-
-
-def encode_records(records: Iterable[Record]) -> bytes:
-    """RowBinary, in which an original's bytes pass untouched."""
-    pieces: list[bytes] = []
-    shared: dict[tuple[str, ...], bytes] = {}  # what many records of a batch have in common
-    for record in records:
-        common = (record.conversation, record.type, record.form, (record.events and record.events[0].agent) or "")
-        name, source, original = record.id.encode(), record.source.encode(), record.original
-        pieces += (
-            shared.get(common) or shared.setdefault(common, b"".join(map(_string, common))),
-            _LENGTHS[len(name)],
-            name,
-            _LENGTHS[len(source)],
-            source,
-            _DIGEST_AND_TIMES(record.digest, record.time, record.received),
-            _LENGTHS[len(original)],
-            original,
+def encode_records(records: Sequence[Record]) -> bytearray:
+    rows = (
+        (
+            record.conversation,
+            record.id,
+            record.digest,
+            record.type,
+            record.form,
+            record.events[0].agent if record.events else None,
+            record.source,
+            record.time,
+            record.received,
+            record.original,
         )
-    return b"".join(pieces)
+        for record in records
+    )
+    return encode(RECORD_COLUMNS, rows)
 
 
 def decode_record(row: Sequence[Any]) -> Record:
@@ -75,9 +86,8 @@ def decode_record(row: Sequence[Any]) -> Record:
     return record
 
 
-def encode_revisions(revisions: Iterable[Revision]) -> bytes:
-    """JSONCompactEachRow."""
-    rows = [
+def encode_revisions(revisions: Sequence[Revision]) -> bytearray:
+    rows = (
         (
             (finding := revision.finding).id,
             finding.conversation,
@@ -88,14 +98,14 @@ def encode_revisions(revisions: Iterable[Revision]) -> bytes:
             finding.enforced,
             finding.resolved,
             finding.time,
-            finding.agent or "",
-            finding.tool or "",
-            finding.provider or "",
-            finding.model or "",
+            finding.agent,
+            finding.tool,
+            finding.provider,
+            finding.model,
             finding.message,
             finding.action,
             finding.events,
-            orjson.dumps(finding.evidence).decode() if finding.evidence else "{}",
+            orjson.dumps(finding.evidence).decode(),
             finding.caused_by,
             revision.version,
             revision.policy,
@@ -104,8 +114,8 @@ def encode_revisions(revisions: Iterable[Revision]) -> bytes:
             revision.withdrawn,
         )
         for revision in revisions
-    ]
-    return orjson.dumps(rows)[1:-1]
+    )
+    return encode(REVISION_COLUMNS, rows)
 
 
 def decode_finding(row: Sequence[Any]) -> Finding:

@@ -60,8 +60,8 @@ class SharedDatabase:
         with self._dialled() as line:
             yield from chain.from_iterable(self._ask(line, "rows", sql, dict(parameters or {}), binary))
 
-    def insert(self, table: str, columns: Sequence[str], data: bytes, format: str) -> None:
-        self._write("insert", table, list(columns), data, format)
+    def insert(self, table: str, columns: Sequence[str], data: bytes | bytearray, format: str) -> None:
+        self._write("insert", table, list(columns), bytes(data), format)
 
     def export(self, sql: str, format: str, parameters: "Parameters | None" = None) -> Iterator[bytes]:
         with self._dialled() as line:

@@ -1,5 +1,4 @@
 -- Every table replaces rows by key, so any insert is safe to repeat, and every view reads with FINAL.
--- Times are inserted as microseconds through EPHEMERAL columns, since servers differ on what a bare number means.
 
 CREATE TABLE IF NOT EXISTS stored_events
 (
@@ -20,7 +19,8 @@ ENGINE = ReplacingMergeTree(earliness)
 -- By a time that we control, so that an absurd timestamp cannot spread a batch over partitions.
 PARTITION BY toYYYYMM(received_at)
 ORDER BY (conversation, id, digest)
-SETTINGS index_granularity = 1024, index_granularity_bytes = 1048576,
+-- Each merge compresses the originals again and has almost nothing to drop, so they are merged in fewer, wider steps.
+SETTINGS index_granularity = 1024, index_granularity_bytes = 1048576, min_parts_to_merge_at_once = 16,
     fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 10
 COMMENT 'Internal. Originals; of a redelivered one, the first receipt counts.';
 
@@ -34,8 +34,7 @@ CREATE TABLE IF NOT EXISTS stored_findings
     reason       LowCardinality(String),
     enforced     Nullable(Bool),
     resolved     Bool,
-    time_us      Int64 EPHEMERAL 0,
-    time         DateTime64(6, 'UTC') DEFAULT fromUnixTimestamp64Micro(time_us, 'UTC') CODEC(Delta, ZSTD(1)),
+    time         DateTime64(6, 'UTC') CODEC(Delta, ZSTD(1)),
     agent        LowCardinality(String),
     tool         LowCardinality(String),
     provider     LowCardinality(String),
@@ -45,8 +44,7 @@ CREATE TABLE IF NOT EXISTS stored_findings
     events       Array(String) CODEC(ZSTD(1)),
     evidence     String CODEC(ZSTD(1)),
     caused_by    Nullable(String) CODEC(ZSTD(1)),
-    judged_us    Int64 EPHEMERAL 0,
-    judged_at    DateTime64(6, 'UTC') DEFAULT fromUnixTimestamp64Micro(judged_us, 'UTC') CODEC(Delta, ZSTD(1)),
+    judged_at    DateTime64(6, 'UTC') CODEC(Delta, ZSTD(1)),
     policy       LowCardinality(String),
     live         Bool,
     withdrawn    Bool,

@@ -1,3 +1,4 @@
+-- A time in JSON is inserted through an EPHEMERAL column, since servers differ on what a bare number means.
 CREATE TABLE IF NOT EXISTS stored_repairs
 (
     conversation String CODEC(ZSTD(1)),
