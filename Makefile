@@ -44,6 +44,8 @@ bench: $(INSTALLED)
 	if [ -d ../shared ]; then \
 		PATH="$$PWD/$(BIN):$$PATH" ../shared/acceptance/run speed; \
 		$(MAKE) $(MLFLOW) && $(BIN)/python -m tests.benchmarks.spans ../shared/acceptance/otlp_load.py $(MLFLOW); \
+	else \
+		echo "Skipped, for want of ../shared: the import of 300,000 events, and OTLP beside MLflow."; \
 	fi
 
 # The peer of one benchmark, installed apart.

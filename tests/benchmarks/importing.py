@@ -39,20 +39,20 @@ def main():
 
         # Starting up is left out of the growth figures, where it would flatter the larger run.
         start = min(imported(f"start{n}", 1) for n in range(2)).cpu
-        full = imported("full", 10 * EVENTS)
-        # The smaller runs take turns, and the quietest of each counts.
+        # The runs take turns, and the quietest of each counts.
         runs = [
             (
+                imported(f"full{n}", 10 * EVENTS),
                 imported(f"base{n}", EVENTS),
                 cost_of(sys.executable, "-m", __spec__.name, folder / "in", folder / f"floor{n}"),
                 imported(f"long{n}", EVENTS, length=400),
                 imported(f"longer{n}", EVENTS, length=40_000, under_way=2),
                 imported(f"base{n}", EVENTS, name="more"),
-                imported("full", EVENTS, name=f"more{n}"),
+                imported(f"full{n}", EVENTS, name="more"),
             )
             for n in range(2)
         ]
-    base, floor, long, longer, into_base, into_full = map(min, zip(*runs, strict=True))
+    full, base, floor, long, longer, into_base, into_full = map(min, zip(*runs, strict=True))
     each = (base.cpu - start) / EVENTS
     report("import / only storing", base.cpu / floor.cpu, 3, f"{each * 1e6:.0f} µs an event once started")
     for what, cost, against, times in [
