@@ -35,8 +35,12 @@ def alertmanager(request, tmp_path, pager):
     flags += ["--web.listen-address=127.0.0.1:0", "--cluster.listen-address="]
     with subprocess.Popen([program, *flags], stderr=subprocess.PIPE, text=True) as process:
         try:
-            listening = next(line for line in process.stderr if "Listening on" in line)
-            yield "http://" + re.search(r"127\.0\.0\.1:\d+", listening)[0]
+            said = ""
+            while not (listening := re.search(r"Listening on.*(127\.0\.0\.1:\d+)", said)):
+                line = process.stderr.readline()
+                assert line, f"Alertmanager did not start:\n{said}"
+                said += line
+            yield f"http://{listening[1]}"
         finally:
             process.kill()
 
