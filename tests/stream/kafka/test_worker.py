@@ -110,9 +110,9 @@ def test_records_on_any_partition_come_together_and_odd_ones_are_kept(settings):
 def test_nothing_is_committed_while_the_store_is_down_and_stopping_still_works(settings):
     log = FlakyLog()
     log.down = True
-    produce_all(settings, records("trip", b.call(), b.result()))
 
-    async def scenario(worker):
+    async def scenario(worker):  # the events come only now, or the worker might never be seen ready
+        await asyncio.to_thread(produce_all, settings, records("trip", b.call(), b.result()))
         await until(lambda: log.refusals >= 2)
         assert worker.trouble() == "The store is down."
 
