@@ -3,7 +3,7 @@
 import orjson
 
 from toolwitness.audit.offline import judge_all
-from toolwitness.checks.policy import Policy
+from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 
 START = 1_780_000_000  # Unix seconds

@@ -4,9 +4,9 @@ from tests import builders as b
 from tests.audit.logs import Clock
 from toolwitness.alerts.rules import evaluate
 from toolwitness.audit.auditor import Auditor
-from toolwitness.checks.policy import Policy
 from toolwitness.demo import load_week
 from toolwitness.events.times import SECOND
+from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 from toolwitness.store import Store
 
@@ -17,7 +17,7 @@ SOUND = [b.call(), b.result()]
 class Install:
     def __init__(self, database):
         self.database, self.clock, self.sent = database, Clock(), 0
-        self.auditor = Auditor(Store.on(database).log, Policy(), clock=self.clock)
+        self.auditor = Auditor(Store.on(database).audit, Policy(), clock=self.clock)
 
     def send(self, steps, times, *, age=0, imported=False):
         names = [f"c{self.sent + n}" for n in range(times)]
@@ -56,7 +56,7 @@ def test_more_traffic_with_the_same_share_of_blocks_is_no_spike(install):
 def test_timeouts_count_when_they_are_judged(install):
     install.send([b.call()], 40)
     install.clock.advance(3 * 3600)
-    install.auditor.audit([], heard_until={0: install.clock.now})
+    install.auditor.audit([], watermarks={0: install.clock.now})
     alert = install.firing()["unobservable_spike"]
     assert alert.labels == {"check": "pairing", "reason": "result_not_seen"}
 
@@ -71,7 +71,7 @@ def test_importing_old_files_pages_nobody_but_importing_the_last_minutes_does(in
 
 def test_the_demos_spike_names_its_tool(database):
     now = Clock().now
-    load_week(Store.on(database).log, now)
+    load_week(Store.on(database).audit, now)
     [alert] = [alert for alert in evaluate(database, now) if alert.rule == "generic_reducer_spike"]
     assert alert.labels == {"tool": "search_tickets"}
     assert "search_tickets" in alert.summary

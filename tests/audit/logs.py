@@ -19,7 +19,7 @@ class Clock:
 
 class MemoryLog:
     def __init__(self):
-        self._policies, self._standings, self._records, self._revisions = {}, {}, {}, {}
+        self._policies, self._checkpoints, self._records, self._revisions = {}, {}, {}, {}
         self.repairs = {}
         self.reloads = 0
 
@@ -29,14 +29,14 @@ class MemoryLog:
     def policy(self, policy_id):
         return self._policies[policy_id]
 
-    def standings(self, conversations):
-        return (self._standings[name] for name in conversations if name in self._standings)
+    def checkpoints(self, conversations):
+        return (self._checkpoints[name] for name in conversations if name in self._checkpoints)
 
     def look_up(self, conversations):
-        return {row.conversation: row for row in self.standings(conversations)}, {}
+        return {row.conversation: row for row in self.checkpoints(conversations)}, {}
 
     def unfinished(self):
-        return (row for row in self._standings.values() if row.deadline is not None or not row.judged)
+        return (row for row in self._checkpoints.values() if row.deadline is not None or not row.judged)
 
     def records(self, conversations):
         self.reloads += 1
@@ -50,10 +50,10 @@ class MemoryLog:
     def write_policy(self, policy):
         self._policies[policy.id] = policy
 
-    def write_standings(self, standings):
-        for row in standings:
-            if row.revision >= self._standings.get(row.conversation, row).revision:
-                self._standings[row.conversation] = row
+    def write_checkpoints(self, checkpoints):
+        for row in checkpoints:
+            if row.revision >= self._checkpoints.get(row.conversation, row).revision:
+                self._checkpoints[row.conversation] = row
 
     def write_repairs(self, repairs):
         self.repairs.update((repair[:3], repair) for repair in repairs)

@@ -5,8 +5,8 @@ from tests.audit.logs import Clock, MemoryLog, stored, stored_findings
 from toolwitness.audit import threads
 from toolwitness.audit.auditor import Auditor
 from toolwitness.checks import registry
-from toolwitness.checks.policy import Policy
 from toolwitness.checks.subjects import Use
+from toolwitness.findings.policy import Policy
 
 
 @pytest.fixture
@@ -30,22 +30,22 @@ def pairing(log):
 def test_an_unanswered_call_has_no_verdict_until_its_wait_is_over_and_is_revised_if_the_result_comes(log, clock):
     auditor = Auditor(log, Policy(), clock=clock)
     call, result = records(b.call(), b.result())
-    auditor.audit([call], heard_until={0: clock.now})
+    auditor.audit([call], watermarks={0: clock.now})
     clock.advance(599)
-    auditor.audit([], heard_until={0: clock.now})
+    auditor.audit([], watermarks={0: clock.now})
     assert pairing(log) == {}
     clock.advance(1)
-    auditor.audit([], heard_until={0: clock.now})
+    auditor.audit([], watermarks={0: clock.now})
     assert pairing(log) == {"a": "result_not_seen"}
-    auditor.audit([result], heard_until={0: clock.now})
+    auditor.audit([result], watermarks={0: clock.now})
     assert pairing(log) == {"a": "paired"}
 
 
 def test_a_wait_does_not_end_while_the_input_lags(log, clock):
     auditor, began = Auditor(log, Policy(), clock=clock), clock.now
-    auditor.audit(records(b.call()), heard_until={0: began})
+    auditor.audit(records(b.call()), watermarks={0: began})
     clock.advance(7200)
-    auditor.audit([], heard_until={0: began + 1})
+    auditor.audit([], watermarks={0: began + 1})
     assert pairing(log) == {}
 
 
@@ -57,22 +57,22 @@ def test_a_fault_that_a_history_shows_never_waits(log, clock):
 def test_a_silent_conversation_times_out_under_the_next_owner_of_its_lane(log, clock):
     Auditor(log, Policy(), clock=clock).audit(records(b.call()))
     clock.advance(600)
-    other, owner = (Auditor(log, Policy(), clock=clock, lane_of=lambda name: 3) for _ in range(2))
+    other, owner = (Auditor(log, Policy(), clock=clock, partition_of=lambda name: 3) for _ in range(2))
     other.adopt([2])
-    other.audit([], heard_until={2: clock.now})
+    other.audit([], watermarks={2: clock.now})
     assert pairing(log) == {}
     owner.adopt([3])
-    owner.audit([], heard_until={3: clock.now})
+    owner.audit([], watermarks={3: clock.now})
     assert pairing(log) == {"a": "result_not_seen"}
 
 
 def test_importing_again_writes_nothing(log, clock):
     Auditor(log, Policy(), clock=clock).audit(records(b.call(), b.call("b")), imported=True)
-    before = list(log.standings(["trip"]))
+    before = list(log.checkpoints(["trip"]))
     clock.advance(5)
     receipt = Auditor(log, Policy(), clock=clock).audit(records(b.call(), b.call("b")), imported=True)
     assert receipt == (0, 2, [], 0)
-    assert list(log.standings(["trip"])) == before
+    assert list(log.checkpoints(["trip"])) == before
 
 
 def test_judged_at_stays_while_the_verdict_does(log, clock):
@@ -95,11 +95,11 @@ def test_a_changed_policy_applies_to_new_conversations_only(log):
 
 def test_a_writer_that_knew_less_cannot_overwrite_and_a_recheck_withdraws_what_it_added(log):
     steps = records(b.call(), b.request(b.QUESTION), b.result(), b.request(b.asks("z") | {"content": "Hm."}))
-    offence = records({}, {}, {}, {}, {"type": "model.call", "status": 200})[-1]
+    violation = records({}, {}, {}, {}, {"type": "model.call", "status": 200})[-1]
     stale_log = MemoryLog()
     stale = Auditor(stale_log, Policy()).audit([steps[0], steps[1]], imported=True).revisions
     owner = Auditor(log, Policy())
-    owner.audit([*steps, offence], imported=True)
+    owner.audit([*steps, violation], imported=True)
     due = stored_findings(log, ["trip"])
     log.write_revisions(stale)
     assert stored_findings(log, ["trip"]) == due

@@ -9,8 +9,8 @@ from tests.audit.logs import Clock, Crash, Crashing, MemoryLog, stored_findings
 from tests.builders import records_of
 from toolwitness.audit.auditor import Auditor
 from toolwitness.audit.offline import judge_all
-from toolwitness.checks.policy import Policy
 from toolwitness.findings.catalogue import CHECKS
+from toolwitness.findings.policy import Policy
 from toolwitness.store import Store
 
 NAMES = ["one", "two", "three"]
@@ -44,7 +44,7 @@ def deliver(log, events, rng, *, largest_batch):
         clock.advance(rng.choice([0, 1, 400]))
         log.countdown = rng.randrange(5) if rng.random() < 0.15 else None
         try:
-            auditor.audit(records_of(queue[:size]), imported=rng.random() < 0.1, heard_until={0: clock.now})
+            auditor.audit(records_of(queue[:size]), imported=rng.random() < 0.1, watermarks={0: clock.now})
         except Crash:
             auditor = start()  # not acknowledged, so it comes again, with other edges
             rng.shuffle(queue) if rng.random() < 0.3 else None
@@ -54,7 +54,7 @@ def deliver(log, events, rng, *, largest_batch):
             auditor = start()
     log.countdown = None
     clock.advance(601)
-    auditor.audit([], heard_until={0: clock.now})
+    auditor.audit([], watermarks={0: clock.now})
 
 
 @pytest.mark.parametrize("seed", range(150))
@@ -68,7 +68,7 @@ def test_any_delivery_gives_the_findings_of_judging_all_at_once(seed):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_the_same_holds_on_clickhouse(seed, database):
-    rng, log = random.Random(seed), Store.on(database).log
+    rng, log = random.Random(seed), Store.on(database).audit
     events = conversations(rng)
     deliver(log, events, rng, largest_batch=12)
     due = at_once(events)
@@ -95,7 +95,7 @@ def test_what_a_crash_left_is_judged_at_the_next_start_even_if_it_is_never_sent_
         Auditor(log, Policy()).audit(records_of(events), imported=True)
     auditor = Auditor(log, Policy())
     auditor.adopt([0])
-    auditor.audit([], heard_until={0: 0})
+    auditor.audit([], watermarks={0: 0})
     assert stored_findings(log, ["one"]) == (at_once(events) if writes > 2 else [])
     assert list(log.unfinished()) == []
 

@@ -8,7 +8,7 @@ from tests.audit.logs import Clock, Crash, Crashing, MemoryLog, stored_findings
 from toolwitness.audit.auditor import Auditor
 from toolwitness.audit.offline import judge_all
 from toolwitness.audit.replay import Replay
-from toolwitness.checks.policy import Policy
+from toolwitness.findings.policy import Policy
 
 
 def filled(seed, policy):
@@ -24,11 +24,14 @@ def due(events, policy):
 @pytest.mark.parametrize("seed", range(20))
 def test_an_unchanged_policy_gives_no_difference_and_a_changed_one_gives_its_own_findings(seed):
     log, events = filled(seed, Policy(cap=70_000))
-    before = list(log.standings(["trip"]))
+    before = list(log.checkpoints(["trip"]))
     assert Replay(log, {}).run(["trip"], apply=True) == []
     changes = {"cap": 100, "require_gateway": True}
     preview = Replay(log, changes).run(["trip"], apply=False)
-    assert (list(log.standings(["trip"])), stored_findings(log, ["trip"])) == (before, due(events, Policy(cap=70_000)))
+    assert (list(log.checkpoints(["trip"])), stored_findings(log, ["trip"])) == (
+        before,
+        due(events, Policy(cap=70_000)),
+    )
     assert Replay(log, changes).run(["trip"], apply=True) == preview != []
     assert stored_findings(log, ["trip"]) == due(events, Policy(**changes))
     Replay(log, {"cap": 70_000, "require_gateway": False}).run(["trip"], apply=True)

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests import builders as b
-from toolwitness.audit.tokenizer import TokenizerError, load_counter
+from toolwitness.tokenizer import TokenizerError, load_counter
 
 
 @pytest.fixture

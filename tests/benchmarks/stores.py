@@ -9,7 +9,7 @@ _COPIES_PER_INSERT = 10
 def multiplied_week(store, findings):
     """The demo week, with its findings copied into further conversations; one block in ten is reviewed."""
     database = store.database
-    load_week(store.log, wall_clock())
+    load_week(store.audit, wall_clock())
     [(week,)] = database.rows("SELECT count() FROM findings")
     copies = -(-findings // week) - 1
     for first in range(0, copies, _COPIES_PER_INSERT):

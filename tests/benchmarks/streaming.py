@@ -15,7 +15,7 @@ from infra.kafka.broker import Broker
 from tests.benchmarks.measuring import TOOLWITNESS, cost_of, cpu_so_far, event_lines, report, write_events
 from tests.system.cluster import Cluster
 from tests.system.serving import serve
-from toolwitness.store.log import StoredLog
+from toolwitness.store.audit_store import ClickHouseAuditStore
 
 EVENTS = 200_000
 REQUEST_EVENTS = 250
@@ -68,11 +68,15 @@ def kafka_delay(broker, folder):
         began = send(cluster.serve.url, list(bodies("full", EVENTS)))[0][0]
         cluster.until_drained()
         full, requests = EVENTS / (time.monotonic() - began), list(bodies("half", EVENTS))
-        sending, log, seen = sender.submit(send, cluster.serve.url, requests, full / 2), StoredLog(cluster.database), {}
+        sending, log, seen = (
+            sender.submit(send, cluster.serve.url, requests, full / 2),
+            ClickHouseAuditStore(cluster.database),
+            {},
+        )
 
         def all_judged():
             unseen = list(islice((name for name, _ in requests if name not in seen), 200))
-            seen.update((row.conversation, time.monotonic()) for row in list(log.standings(unseen)) if row.judged)
+            seen.update((row.conversation, time.monotonic()) for row in list(log.checkpoints(unseen)) if row.judged)
             return len(seen) == len(requests)
 
         cluster.until(all_judged, "every request to be judged")

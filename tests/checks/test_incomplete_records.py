@@ -5,7 +5,7 @@ import pytest
 from tests import builders as b
 from tests.builders import NUDGE, QUESTION, asks, call, judge, only, reasons, request, result, snapshot, tells
 from toolwitness.audit.conversation import Conversation
-from toolwitness.checks.policy import Policy
+from toolwitness.findings.policy import Policy
 
 
 def blocks(findings):

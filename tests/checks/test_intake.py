@@ -2,7 +2,7 @@ import json
 
 from tests import builders as b
 from toolwitness.audit.offline import judge_all
-from toolwitness.checks.policy import Policy
+from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 
 

@@ -11,8 +11,8 @@ from tests.brokers import mock_cluster
 from tests.cli.invoke import call, run, run_json, write
 from tests.system.serving import COMMAND, serve
 from toolwitness.audit.auditor import Auditor, wall_clock
-from toolwitness.checks.policy import Policy
 from toolwitness.events.times import HOUR, to_rfc3339
+from toolwitness.findings.policy import Policy
 from toolwitness.store import open_store
 
 TOOL = "<b>search</b>"
@@ -33,7 +33,7 @@ def flood(location=".toolwitness"):
     ]
     events = [event | {"time": to_rfc3339(wall_clock())} for event in b.events_of(steps)]
     with open_store(location, create=True) as store:
-        Auditor(store.log, Policy(call_timeout=0)).audit(b.records_of(events), heard_until={0: wall_clock() + HOUR})
+        Auditor(store.audit, Policy(call_timeout=0)).audit(b.records_of(events), watermarks={0: wall_clock() + HOUR})
 
 
 def test_a_flood_exits_1_and_is_told_once(hook):

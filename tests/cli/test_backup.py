@@ -10,7 +10,7 @@ from tests.builders import records_of
 from tests.cli.invoke import UNANSWERED, call, result, run, run_json, write
 from tests.compatibility.views import contents_of
 from toolwitness.audit.auditor import Auditor, wall_clock
-from toolwitness.checks.policy import Policy
+from toolwitness.findings.policy import Policy
 from toolwitness.store import backup, open_store
 from toolwitness.store.database import PooledDatabase, StoreError, connect
 from toolwitness.store.erasures import erase, expire, held
@@ -141,7 +141,7 @@ def test_an_older_format_is_restored_and_then_migrated_even_in_a_store_from_init
 def back_up_during(change):
     """The change comes once the findings are copied, and before the events are."""
     with open_store("live", create=True) as live, Path("live.zip").open("wb") as file:
-        auditor, export = Auditor(live.log, Policy()), live.database.export
+        auditor, export = Auditor(live.audit, Policy()), live.database.export
         auditor.audit(records_of([call(), call(conversation="idle")]), imported=True)
 
         def overtaken(query, format):
@@ -158,7 +158,7 @@ def test_what_is_written_during_a_backup_is_judged_by_the_restore():
     run("restore", "live.zip", "--store", "new")
     assert run_json("findings", "--store", "new") == run_json("findings", "--store", "live")
     with open_store("new", create=False) as new:
-        assert [standing.judged for standing in new.log.standings(["chat", "idle", "late"])] == [True] * 3
+        assert [checkpoint.judged for checkpoint in new.audit.checkpoints(["chat", "idle", "late"])] == [True] * 3
 
 
 def test_an_erasure_during_a_backup_fails_it():

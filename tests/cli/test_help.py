@@ -7,7 +7,7 @@ import pytest
 from tests.cli.invoke import run
 from toolwitness.cli.app import COMMANDS, toolwitness
 from toolwitness.cli.configuration import Configuration
-from toolwitness.stream.kafka.topics import PARTITIONS
+from toolwitness.kafka.topics import PARTITIONS
 
 PAGE = (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
 

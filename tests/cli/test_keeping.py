@@ -7,8 +7,8 @@ import pytest
 
 from tests.cli.invoke import UNANSWERED, call, result, run, run_json, write
 from toolwitness.audit.auditor import Auditor, wall_clock
-from toolwitness.checks.policy import Policy
 from toolwitness.events.times import HOUR, SECOND, to_datetime
+from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 from toolwitness.store import Store, erasures, open_store
 from toolwitness.store.errors import StoreError
@@ -43,7 +43,7 @@ def store(database):
 
 @pytest.fixture
 def auditor(store):
-    auditor = Auditor(store.log, Policy())
+    auditor = Auditor(store.audit, Policy())
     auditor.audit(records(call(), result(), call(conversation="other")), imported=True)
     return auditor
 
@@ -76,7 +76,7 @@ def test_verify_finds_findings_that_have_neither_events_nor_a_row(database, audi
 
 
 def test_a_conversation_in_the_middle_of_a_write_is_no_difference(store, auditor, monkeypatch):
-    monkeypatch.setattr(store.log, "write_revisions", lambda revisions: 1 / 0)
+    monkeypatch.setattr(store.audit, "write_revisions", lambda revisions: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         auditor.audit(records(call("c2")))
     assert [(batch.busy, batch.faults) for batch in verify(store.database)] == [(1, [])]
@@ -177,9 +177,9 @@ def test_an_interrupted_erasure_is_finished_and_recorded_once(database, auditor,
 
 
 def test_a_conversation_expires_whole_by_its_last_receipt(store):
-    old = Auditor(store.log, Policy(), clock=lambda: NOW - 40 * DAY)
+    old = Auditor(store.audit, Policy(), clock=lambda: NOW - 40 * DAY)
     old.audit(records(call(), call(conversation="idle")), imported=True)
-    auditor = Auditor(store.log, Policy())
+    auditor = Auditor(store.audit, Policy())
     auditor.audit(records(result()), imported=True)
     assert erasures.expire(store.database, None, NOW) == (0, 0)
     retention = Retention(30)

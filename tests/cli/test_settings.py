@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from tests.cli.invoke import run
-from toolwitness.checks.policy import Policy
 from toolwitness.cli.settings import load_settings
-from toolwitness.cli.terminal import Failure
+from toolwitness.cli.terminal import CommandError
+from toolwitness.findings.policy import Policy
 
 FILE = Path("toolwitness.toml")
 
@@ -36,14 +36,14 @@ def test_flags_win_over_variables_and_variables_over_the_file(monkeypatch):
 )
 def test_a_fault_in_the_file_is_named(text, message):
     FILE.write_text(text)
-    with pytest.raises(Failure, match=message):
+    with pytest.raises(CommandError, match=message):
         load_settings()
 
 
 @pytest.mark.parametrize("variable", ["TOOLWITNESS_CAP", "TOOLWITNESS_AGENT_CAPS"])
 def test_a_bad_variable_is_named(monkeypatch, variable):
     monkeypatch.setenv(variable, "many")
-    with pytest.raises(Failure, match=variable):
+    with pytest.raises(CommandError, match=variable):
         load_settings()
 
 
@@ -85,7 +85,7 @@ def test_kafka_options_are_merged_key_by_key(monkeypatch):
 )
 def test_a_bad_secret_is_named_but_not_shown(monkeypatch, variable, value):
     monkeypatch.setenv(variable, value)
-    with pytest.raises(Failure, match=variable) as failure:
+    with pytest.raises(CommandError, match=variable) as failure:
         load_settings()
     assert "s3cret" not in failure.value.message
 

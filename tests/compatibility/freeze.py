@@ -19,7 +19,7 @@ from tests.compatibility.views import columns_of
 from tests.readers.logs.writing import ROLLOUT, SESSION, payload
 from tests.readers.otlp import spans
 from toolwitness.audit.auditor import Auditor, wall_clock
-from toolwitness.checks.policy import Policy
+from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 from toolwitness.store import open_store
 from toolwitness.store.alerts import Episode, save_episodes
@@ -74,7 +74,7 @@ def _fill(store):
             run("review", finding["id"], "correct", "--note", "Seen.\n확인", "--store", store)
     with open_store(store, create=False) as opened:
         erase(opened.database, ["private"], by="reviewer", now=wall_clock())
-        auditor = Auditor(opened.log, Policy(cap=30_000), clock=lambda: NOW)
+        auditor = Auditor(opened.audit, Policy(cap=30_000), clock=lambda: NOW)
         asked, answered = builders.events_of([builders.call(), builders.result()], "withdrawn")
         for events in ([answered], [asked | {"time": builders.START - 7200}]):
             auditor.audit(builders.records_of(events), imported=True)

@@ -19,9 +19,9 @@ from toolwitness.audit.auditor import Receipt
 from toolwitness.cli.app import toolwitness
 from toolwitness.cli.configuration import Configuration
 from toolwitness.findings.catalogue import REASONS
+from toolwitness.kafka.settings import KafkaSettings
 from toolwitness.store import open_store
 from toolwitness.stream.kafka import messages
-from toolwitness.stream.kafka.settings import KafkaSettings
 from toolwitness.stream.telemetry import Telemetry
 from toolwitness.web.app import intake_routes, probe_routes
 from toolwitness.web.reviewing import review_routes

@@ -9,8 +9,8 @@ from tests import builders
 from tests.cli.invoke import run, run_json, write
 from tests.compatibility.freeze import NOW, STORES, migration_digests, rows_of
 from toolwitness.audit.auditor import Auditor
-from toolwitness.checks.policy import Policy
 from toolwitness.events.models import EVENT_MODELS
+from toolwitness.findings.policy import Policy
 from toolwitness.readers.forms import FORMS
 from toolwitness.store import open_store
 from toolwitness.store.migrate import migrations
@@ -41,7 +41,7 @@ def test_an_earlier_store_holds_what_it_held_and_goes_on(frozen, copy, tmp_path)
     with open_store(store, create=False) as opened:
         for view, held in expected(frozen)["views"].items():
             assert rows_of(opened.database, view, held["columns"]) == held["rows"], view
-        auditor = Auditor(opened.log, Policy())
+        auditor = Auditor(opened.audit, Policy())
         auditor.adopt([0])
         assert auditor.due({0: NOW + Policy().wait + 1}) == ["waiting"]
 

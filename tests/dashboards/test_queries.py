@@ -11,10 +11,10 @@ from tests import builders as b
 from tests.dashboards.grafana import PANELS, RULES, VARIABLES, Viewer, overrides
 from toolwitness.alerts.rules import evaluate
 from toolwitness.audit.auditor import Auditor
-from toolwitness.checks.policy import Policy
 from toolwitness.demo import load_week, review_week
 from toolwitness.events.times import SECOND
 from toolwitness.findings.finding import VERDICTS
+from toolwitness.findings.policy import Policy
 from toolwitness.store import Store
 from toolwitness.store.database import PooledDatabase
 from toolwitness.store.locations import Folder
@@ -35,7 +35,7 @@ def store(engine_folder):
 
 @pytest.fixture(scope="module")
 def records(store):
-    records = load_week(store.log, NOW * SECOND)
+    records = load_week(store.audit, NOW * SECOND)
     review_week(store.database, {record.conversation for record in records}, NOW * SECOND)
     return records
 
@@ -60,7 +60,7 @@ def awkward(store):
         for n in range(place)
         for event in b.events_of([b.call(agent=name, tool=name), b.result(agent=name, tokens=60_000)], f"{name}&?#/{n}")
     ]
-    Auditor(store.log, Policy()).audit(b.records_of(events), imported=True)
+    Auditor(store.audit, Policy()).audit(b.records_of(events), imported=True)
     return Viewer(store.database, b.START - 60, b.START + 60)
 
 
@@ -209,14 +209,14 @@ def test_redelivery_changes_no_figure(store, week, records):
     before = [week.panel(name) for name in names]
     assert before[-1][0]["events"] == len({(record.conversation, record.digest) for record in records})
     again = {record.conversation for record in records[-300:]}
-    Auditor(store.log, Policy(), clock=lambda: NOW * SECOND).audit(records[-300:])
-    store.log.write_revisions(list(store.log.revisions(again, range(NOW // 3600 - 200, NOW // 3600 + 1))))
+    Auditor(store.audit, Policy(), clock=lambda: NOW * SECOND).audit(records[-300:])
+    store.audit.write_revisions(list(store.audit.revisions(again, range(NOW // 3600 - 200, NOW // 3600 + 1))))
     assert [week.panel(name) for name in names] == before
 
 
 def test_a_revised_finding_leaves_its_old_verdict(store):
     moment = b.START - DAY
-    viewer, auditor = Viewer(store.database, moment - 60, moment + 60), Auditor(store.log, Policy())
+    viewer, auditor = Viewer(store.database, moment - 60, moment + 60), Auditor(store.audit, Policy())
     call, result = b.records_of(b.events_of([b.call(time=moment), b.result(time=moment + 1)], "revised"))
     auditor.audit([call], imported=True)
     assert verdicts(viewer.panel("pairing: Pairing")[0]) == {"blocked": 0, "unobservable": 1, "passed": 0}
@@ -225,8 +225,8 @@ def test_a_revised_finding_leaves_its_old_verdict(store):
 
 
 def test_open_waits_are_counted(store, week):
-    waiting = sum(standing.deadline is not None for standing in store.log.unfinished())
-    Auditor(store.log, Policy(), clock=lambda: b.START * SECOND).audit(b.records_of(b.events_of([b.call()], "waits")))
+    waiting = sum(standing.deadline is not None for standing in store.audit.unfinished())
+    Auditor(store.audit, Policy(), clock=lambda: b.START * SECOND).audit(b.records_of(b.events_of([b.call()], "waits")))
     [row] = week.panel("health: Conversations now")
     assert (row["waiting"], row["unjudged"]) == (waiting + 1, 0)
     assert row["overdue"] >= 1

@@ -6,7 +6,7 @@ from tests.dialects import wire
 from tests.dialects.wire import ASK, CITY, CITY_TEXT, ROUNDS, calls_in, exchange, results_in
 from toolwitness.checks.pairs import pair_history
 from toolwitness.dialects import looks_like_messages, read_snapshot
-from toolwitness.dialects.shape import spell
+from toolwitness.dialects.shape import format_path
 
 
 @pytest.mark.parametrize("spelling", ROUNDS)
@@ -101,7 +101,7 @@ def test_langchain_lists_a_streamed_call_once_with_its_raw_text():
 def test_langchain_calls_that_are_invalid_or_only_in_content_are_calls():
     message = {"type": "ai", "content": [wire.item_call("a")], "invalid_tool_calls": [{"id": "b", "args": "{"}]}
     calls = calls_in(read_snapshot([{"type": "ai", "data": message}], None).history.turns)
-    assert [spell(call.path) for call in calls] == [
+    assert [format_path(call.path) for call in calls] == [
         "messages[0].data.content[0]",
         "messages[0].data.invalid_tool_calls[0]",
     ]

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.dialects.wire import BODIES, ROUNDS, STREAMS, exchange, refused, sse
-from toolwitness.checks.offences import find_offences
 from toolwitness.checks.pairs import pair_history, pair_reply
 from toolwitness.checks.structure import argument_problem
+from toolwitness.checks.violations import find_violations
 from toolwitness.dialects import looks_like_messages, read_snapshot, result_text
 from toolwitness.events.models import DialectName
 
@@ -66,7 +66,7 @@ def read_everything(rng):
         if isinstance(value, list):
             exchanges.append(read_snapshot(value, dialect))
     for read in exchanges:
-        find_offences(read)
+        find_violations(read)
         for pair in pair_history(read) + pair_reply(read):
             assert pair.call or pair.results
             assert (pair.call and pair.results) or pair.faults or pair.gap

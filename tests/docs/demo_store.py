@@ -19,6 +19,6 @@ def demo_store(folder):
     now = time.time_ns() // 1000
     with closing(PooledDatabase(Folder(str(folder), fresh_name()), create=True)) as database:
         migrate(database)
-        records = load_week(Store.on(database).log, now)
+        records = load_week(Store.on(database).audit, now)
         review_week(database, {record.conversation for record in records}, now)
         yield SimpleNamespace(database=database, records=records, now=now)

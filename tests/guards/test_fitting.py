@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 from tests.guards.bpe import write_tokenizer
 from toolwitness.audit.offline import judge_all
-from toolwitness.audit.tokenizer import load_counter
-from toolwitness.checks.policy import Policy
+from toolwitness.findings.policy import Policy
 from toolwitness.guards.contents import text_of
 from toolwitness.guards.fitting import ToolOutput, compaction_threshold, fit_round
 from toolwitness.guards.reducers import sql_rows
 from toolwitness.readers.files import read_paths
 from toolwitness.recorder.recorder import Recorder
+from toolwitness.tokenizer import load_counter
 
 ROWS = [{"id": number, "name": f"고객 {number}"} for number in range(2000)]
 

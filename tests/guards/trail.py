@@ -7,7 +7,7 @@ import pytest
 
 from toolwitness import Recorder
 from toolwitness.audit.offline import judge_all
-from toolwitness.checks.policy import Policy
+from toolwitness.findings.policy import Policy
 from toolwitness.readers.files import read_paths
 
 

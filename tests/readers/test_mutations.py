@@ -24,13 +24,13 @@ from tests.readers.otlp import spans
 from tests.readers.samples import NOW, event
 from toolwitness.audit.auditor import Auditor
 from toolwitness.audit.offline import judge_all
-from toolwitness.checks.policy import Policy
+from toolwitness.findings.policy import Policy
 from toolwitness.readers.configs import ConfigReader
 from toolwitness.readers.documents import read_stream
 from toolwitness.readers.errors import InputError
 from toolwitness.readers.otlp import protobuf
 from toolwitness.readers.otlp.exports import ExportError
-from toolwitness.readers.otlp.records import Reading
+from toolwitness.readers.otlp.records import ExportReader
 from toolwitness.store import Store
 
 INPUTS = int(os.environ.get("TOOLWITNESS_TEST_MUTATIONS", "150"))
@@ -120,7 +120,7 @@ def read_protobuf(rng):
         body[rng.randrange(len(body))] = rng.randrange(128)
     with suppress(ExportError):
         data = damaged(rng, bytes(body))
-        return list(Reading().records(protobuf.items_of(data, protobuf.signal_of(data)), "otlp", NOW))
+        return list(ExportReader().records(protobuf.items_of(data, protobuf.signal_of(data)), "otlp", NOW))
     return []
 
 
@@ -149,12 +149,12 @@ def survive(read, store, seeds):
             text = orjson.dumps(finding).decode()
             assert len(text) < len(LONG), f"{seed}: {text.replace(LONG, 'LONG')}"
         everything += records
-    found = by_id(Auditor(store.log, Policy()).audit(everything, imported=True).findings)
+    found = by_id(Auditor(store.audit, Policy()).audit(everything, imported=True).findings)
     names = {record.conversation for record in everything}
     assert len(found) > 3
     assert not [finding for finding in found.values() if finding["reason"] == "check_failed"]
-    assert by_id(stored_findings(store.log, names)) == found
-    assert by_id(judge_all(store.log.records(names), Policy())) == found
+    assert by_id(stored_findings(store.audit, names)) == found
+    assert by_id(judge_all(store.audit.records(names), Policy())) == found
 
 
 @pytest.mark.parametrize("name", READERS)

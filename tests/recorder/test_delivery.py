@@ -11,11 +11,11 @@ from confluent_kafka import Consumer
 from tests.cli.invoke import run_json
 from tests.system.serving import serve
 from toolwitness import Recorder
-from toolwitness.recorder import courier
+from toolwitness.kafka.settings import KafkaSettings
+from toolwitness.kafka.topics import create_topics
+from toolwitness.recorder import exporter
 from toolwitness.recorder.destinations import Http
 from toolwitness.recorder.spool import Spool
-from toolwitness.stream.kafka.settings import KafkaSettings
-from toolwitness.stream.kafka.topics import create_topics
 
 
 def results(recorder, count, size=10):
@@ -90,7 +90,7 @@ def test_what_a_full_spool_costs_is_counted_and_reported(intake):
 
 
 def test_memory_is_bounded_while_a_send_hangs(intake, monkeypatch):
-    monkeypatch.setattr(courier, "QUEUE_BYTES", 10_000)
+    monkeypatch.setattr(exporter, "QUEUE_BYTES", 10_000)
     intake.answering.clear()
     with Recorder(intake.url) as recorder:
         results(recorder, 100, size=1000)

@@ -12,8 +12,8 @@ from opentelemetry.sdk.trace import TracerProvider
 from tests import builders as b
 from toolwitness import Recorder
 from toolwitness.audit.offline import judge_all
-from toolwitness.checks.policy import Policy
 from toolwitness.events.models import EVENT_MODELS
+from toolwitness.findings.policy import Policy
 from toolwitness.readers.files import read_paths
 
 FILE = Path("events.jsonl")

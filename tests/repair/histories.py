@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tests import builders as b
 from tests.dialects import wire as w
 from toolwitness.audit.offline import judge_all
-from toolwitness.checks.policy import Policy
+from toolwitness.findings.policy import Policy
 from toolwitness.repair import mend
 
 # Each spelling's dialect, the request's key, and a provider with rules of its own.

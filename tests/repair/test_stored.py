@@ -4,7 +4,7 @@ from tests import builders as b
 from tests.audit.logs import Crash, Crashing, MemoryLog, stored_findings
 from toolwitness.audit import repairs
 from toolwitness.audit.auditor import Auditor
-from toolwitness.checks.policy import Policy
+from toolwitness.findings.policy import Policy
 from toolwitness.repair import apply_patch, mend
 from toolwitness.store import Store
 from toolwitness.store.repairs import repair_of
@@ -20,7 +20,7 @@ def audit(log, *steps):
 
 def test_a_faulty_history_has_its_patch_beside_the_untouched_original(database):
     store = Store.on(database)
-    faulty, sound = audit(store.log, FAULTY, SOUND)
+    faulty, sound = audit(store.audit, FAULTY, SOUND)
     repair = repair_of(database, "trip", faulty.id)
     assert [edit["action"] for edit in repair.edits] == ["add_result"]
     assert apply_patch(FAULTY["request"], repair.patch) == mend(faulty.events[0]).mended

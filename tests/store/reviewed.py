@@ -4,7 +4,7 @@ import json
 
 from tests.cli.invoke import call
 from toolwitness.audit.auditor import Auditor
-from toolwitness.checks.policy import Policy
+from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 from toolwitness.store import Store
 from toolwitness.store.queries import FindingFilter, select_findings
@@ -13,5 +13,5 @@ from toolwitness.store.queries import FindingFilter, select_findings
 def store_blocks(database, count):
     """That many blocks, all of one instant."""
     lines = [json.dumps(call(f"c{number}", arguments="{")).encode() for number in range(count)]
-    Auditor(Store.on(database).log, Policy()).audit([read_record(line, "test", 0) for line in lines], imported=True)
+    Auditor(Store.on(database).audit, Policy()).audit([read_record(line, "test", 0) for line in lines], imported=True)
     return list(select_findings(database, FindingFilter(verdicts=["blocked"])))

@@ -6,7 +6,7 @@ from tests import builders as b
 from tests.audit.logs import Clock, stored_findings
 from toolwitness.audit.auditor import Auditor
 from toolwitness.audit.offline import judge_all
-from toolwitness.checks.policy import Policy
+from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 from toolwitness.store import Store, open_store
 
@@ -24,7 +24,7 @@ def store(request):
 
 def test_any_bytes_come_back_exactly(store):
     originals = [b"\xff\xfe not text \x00", b"{" * 20_000, b'{"id": 1,  "type": "tool.call"} ']
-    Auditor(store.log, Policy()).audit([read_record(original, "f:1", 1) for original in originals])
+    Auditor(store.audit, Policy()).audit([read_record(original, "f:1", 1) for original in originals])
     kept = store.database.rows("SELECT original, digest FROM events", binary=True)
     assert sorted(kept) == sorted((original, sha256(original).hexdigest().encode()) for original in originals)
 
@@ -32,22 +32,22 @@ def test_any_bytes_come_back_exactly(store):
 def test_awkward_names_are_reloaded_and_judged_as_if_at_once(store):
     events = [b.events_of([b.call(name, tool=name), b.result(name, tokens=60_000)], name) for name in AWKWARD]
     for step in (0, 1):
-        Auditor(store.log, Policy()).audit(b.records_of(each[step] for each in events), imported=True)
+        Auditor(store.audit, Policy()).audit(b.records_of(each[step] for each in events), imported=True)
     due = judge_all(b.records_of(event for each in events for event in each), Policy())
-    assert stored_findings(store.log, AWKWARD) == sorted(due, key=lambda finding: finding.id)
+    assert stored_findings(store.audit, AWKWARD) == sorted(due, key=lambda finding: finding.id)
 
 
 def test_an_original_that_is_written_twice_counts_once_from_its_first_receipt(store):
     [record] = b.records_of(b.events_of([b.call()]))
     for record.received in (Clock().now, 5_000_000, 9_000_000):
-        store.log.write_records([record])
-    assert [each.received for each in store.log.records(["trip"])] == [5_000_000]
+        store.audit.write_records([record])
+    assert [each.received for each in store.audit.records(["trip"])] == [5_000_000]
     assert list(store.database.rows("SELECT count() FROM events")) == [(1,)]
 
 
 def test_a_finding_whose_time_moves_is_counted_once(store):
     late, early = b.events_of([b.snapshot(b.QUESTION), b.snapshot(b.NUDGE, time=b.START - 86_400)])
-    auditor = Auditor(store.log, Policy())
+    auditor = Auditor(store.audit, Policy())
     auditor.audit(b.records_of([late]))
     auditor.audit(b.records_of([early]))
     assert list(store.database.rows("SELECT toUnixTimestamp(time) FROM findings")) == [(early["time"],)]

@@ -6,8 +6,8 @@ import pytest
 from tests.cli.invoke import call, result
 from toolwitness.audit.auditor import Auditor
 from toolwitness.audit.offline import judge_all
-from toolwitness.checks.policy import Policy
 from toolwitness.events.times import to_micros
+from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 from toolwitness.store import open_store
 from toolwitness.store.queries import (
@@ -35,7 +35,7 @@ def records():
 @pytest.fixture
 def stored(tmp_path):
     with open_store(str(tmp_path), create=True) as store:
-        auditor = Auditor(store.log, Policy())
+        auditor = Auditor(store.audit, Policy())
         for record in records():  # one at a time, so that a finding is revised
             auditor.audit([record], imported=True)
         yield store.database

@@ -8,7 +8,7 @@ import pytest
 from tests.builders import CUT_ARGUMENTS, START, TIMETABLE, call, reduction, result
 from tests.docs.demo_store import demo_store
 from toolwitness.audit.auditor import Auditor
-from toolwitness.checks.policy import Policy
+from toolwitness.findings.policy import Policy
 from toolwitness.findings.review import outcome_of, share_correct
 from toolwitness.readers.records import read_record
 from toolwitness.store import Store
@@ -25,7 +25,7 @@ def week(engine_folder):
         readable = [record for record in week.records if not record.problem]
         week.events = [json.loads(record.original) for record in sorted(readable, key=lambda record: record.time)]
         # Every count below must survive redelivery, and a second copy of each stored row.
-        Auditor(Store.on(week.database).log, Policy()).audit(week.records[::20], imported=True)
+        Auditor(Store.on(week.database).audit, Policy()).audit(week.records[::20], imported=True)
         for table in ("stored_findings", "stored_reviews"):
             week.database.command(f"SYSTEM STOP MERGES {table}")
             columns = "SELECT name FROM system.columns WHERE database = currentDatabase()"
@@ -147,7 +147,7 @@ def test_a_filter_on_time_reaches_the_sort_key(week, view):
 
 def live(database):
     """Sends events to one auditor, each in a batch of its own, so that findings are revised as they come."""
-    auditor, sent = Auditor(Store.on(database).log, Policy()), []
+    auditor, sent = Auditor(Store.on(database).audit, Policy()), []
 
     def send(*events):
         for event in events:

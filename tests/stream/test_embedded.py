@@ -7,7 +7,7 @@ from tests import builders as b
 from tests.audit.logs import Clock, MemoryLog, stored_findings
 from tests.stream.services import running, until
 from toolwitness.audit.batches import BATCH_RECORDS
-from toolwitness.checks.policy import Policy
+from toolwitness.findings.policy import Policy
 from toolwitness.store.errors import StoreUnavailable
 from toolwitness.stream.embedded import QUEUED_BATCHES, EmbeddedIntake
 from toolwitness.stream.intake import Busy

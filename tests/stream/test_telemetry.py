@@ -8,9 +8,9 @@ import pytest
 
 from tests.cli.invoke import call, result
 from toolwitness.audit.auditor import Receipt
-from toolwitness.audit.log import Revision
 from toolwitness.audit.offline import judge_all
-from toolwitness.checks.policy import Policy
+from toolwitness.audit.store import Revision
+from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 from toolwitness.stream.telemetry import Telemetry
 

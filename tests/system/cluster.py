@@ -14,8 +14,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from infra.kafka.broker import free_port
 from tests.store.clickhouse_http import ClickHouseServer
+from toolwitness.store.audit_store import ClickHouseAuditStore
 from toolwitness.store.database import connect
-from toolwitness.store.log import StoredLog
 
 PATIENCE = 300  # seconds; only a failure takes this long
 PARTITIONS = 8
@@ -134,7 +134,7 @@ class Cluster:
 
     def until_settled(self):
         """Drained, and every wait is over."""
-        log = StoredLog(self.database)
+        log = ClickHouseAuditStore(self.database)
         self.until(lambda: not (self.lag() or list(log.unfinished()) or self.lag()), "the last waits to end")
 
     @contextmanager

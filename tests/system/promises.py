@@ -6,7 +6,7 @@ import orjson
 
 from tests.system.cluster import toolwitness
 from toolwitness.audit.offline import judge_all
-from toolwitness.checks.policy import Policy
+from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 
 TIMEOUTS = ("result_not_seen", "call_not_seen")

@@ -16,7 +16,7 @@ from toolwitness.audit.auditor import wall_clock
 from toolwitness.store.migrate import migrate
 from toolwitness.stream.telemetry import Telemetry
 from toolwitness.web.app import Site
-from toolwitness.web.desk import Desk
+from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.reviewing import review_routes
 from toolwitness.web.visitors import Reviewers
 
@@ -27,7 +27,7 @@ async def site_client(database, *, tokens=None, on_loopback=True, public_url=Non
     migrate(database)
     reviewers = Reviewers(tokens or {}, on_loopback=on_loopback, public_url=public_url, clock=clock)
     with closing(Telemetry("test")) as telemetry:
-        site = Site([*routes, *review_routes(Desk(lambda: database, clock=clock), reviewers)], telemetry)
+        site = Site([*routes, *review_routes(AsyncStore(lambda: database, clock=clock), reviewers)], telemetry)
         async with asyncio.timeout(300), TestClient(TestServer(site.app)) as client:
             yield client
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 from tests.store.reviewed import store_blocks
 from tests.web.sites import visiting
 from toolwitness.audit.auditor import Auditor
-from toolwitness.checks.policy import Policy
+from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 from toolwitness.store import Store
 from toolwitness.store.reviews import add_reviews, reviews_of
@@ -82,7 +82,7 @@ async def test_the_tokens_name_is_recorded(client, database):
 @visiting()
 async def test_an_original_is_downloaded_exactly(client, database):
     record = read_record(b"<script>\xff\x00 </script>", "test", 0)
-    Auditor(Store.on(database).log, Policy()).audit([record], imported=True)
+    Auditor(Store.on(database).audit, Policy()).audit([record], imported=True)
     names = {"conversation": record.conversation, "digest": record.digest.hex()}
     answer = await client.get("/api/v1/originals", params=names)
     assert (await answer.read(), answer.content_type) == (record.original, "application/octet-stream")

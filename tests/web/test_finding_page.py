@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from tests import builders as b
 from tests.web.sites import visiting
 from toolwitness.audit.auditor import Auditor, wall_clock
-from toolwitness.checks.policy import Policy
 from toolwitness.demo import INCIDENT, load_week
 from toolwitness.findings.catalogue import REASONS
+from toolwitness.findings.policy import Policy
 from toolwitness.store import Store
 from toolwitness.store.queries import FindingFilter, select_findings
 from toolwitness.store.reviews import add_reviews
@@ -24,7 +24,7 @@ LAW = "제1조 목적을 정한다. " * 200 + "사업주는 인사 기록을 3�
 
 def store(database, *steps, conversation="trip", first=0):
     records = b.records_of(b.events_of(steps, conversation))[first:]
-    Auditor(Store.on(database).log, Policy()).audit(records, imported=True)
+    Auditor(Store.on(database).audit, Policy()).audit(records, imported=True)
 
 
 def found(database, reason):
@@ -55,7 +55,7 @@ def tagged(passage, tag):
 
 @visiting()
 async def test_every_reason_of_the_demo_week_has_a_page_with_its_subject_marked(client, database):
-    load_week(Store.on(database).log, wall_clock())
+    load_week(Store.on(database).audit, wall_clock())
     samples = {(each.check, each.reason): each for each in select_findings(database, FindingFilter())}
     assert REASONS.keys() - samples.keys() == {("intake", "check_failed")}
     for finding in samples.values():

@@ -8,13 +8,13 @@ import pytest
 from tests import builders as b
 from tests.web.sites import csrf_of, visiting
 from toolwitness.audit.auditor import Auditor, wall_clock
-from toolwitness.checks.policy import Policy
 from toolwitness.demo import load_week
+from toolwitness.findings.policy import Policy
 from toolwitness.store import Store
 
 
 def load(database, *steps, conversation="trip"):
-    Auditor(Store.on(database).log, Policy()).audit(b.records_of(b.events_of(steps, conversation)), imported=True)
+    Auditor(Store.on(database).audit, Policy()).audit(b.records_of(b.events_of(steps, conversation)), imported=True)
 
 
 def broken_calls(database, count, conversation="trip"):
@@ -48,7 +48,7 @@ async def test_an_empty_store_says_how_to_begin(client, database):
 
 @visiting()
 async def test_each_figure_of_the_overview_is_the_length_of_the_list_that_it_links_to(client, database):
-    load_week(Store.on(database).log, wall_clock())
+    load_week(Store.on(database).audit, wall_clock())
     await decide(client, [("seen", mark) for mark in marks(await text_of(client, "/queue"))[:9]])
     page = await text_of(client, "/")
     links = re.findall(

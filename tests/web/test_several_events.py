@@ -4,7 +4,7 @@ from tests.readers.logs import writing
 from tests.readers.otlp import spans
 from tests.web.sites import visiting
 from toolwitness.audit.auditor import Auditor
-from toolwitness.checks.policy import Policy
+from toolwitness.findings.policy import Policy
 from toolwitness.store import Store
 from toolwitness.store.queries import FindingFilter, select_findings
 
@@ -13,7 +13,7 @@ from toolwitness.store.queries import FindingFilter, select_findings
 async def test_every_event_of_a_span_and_of_a_line_is_shown(client, database):
     records = spans.read(spans.export(spans.tool(1, "c1", {"gen_ai.tool.call.result": "At nine. " * 50})))
     records += writing.read([writing.calls("a", None, "m1", "first", "second")])
-    Auditor(Store.on(database).log, Policy(cap=10)).audit(records, imported=True)
+    Auditor(Store.on(database).audit, Policy(cap=10)).audit(records, imported=True)
 
     async def page(address):
         return await (await client.get(address)).text()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 
-from toolwitness.alerts.delivery import Message, Notice, link, owed
+from toolwitness.alerts.delivery import Notification, StateChange, link, owed
 from toolwitness.alerts.episodes import identity
 from toolwitness.events.times import HOUR, Micros, to_rfc3339
 from toolwitness.events.values import excerpt
@@ -22,10 +22,12 @@ class Alertmanager:
         self.url = f"{url.rstrip('/')}/api/v2/alerts"
         self._site = site
 
-    def messages(self, episodes: Sequence[Episode], now: Micros) -> Iterator[Message]:
-        refreshed = [Notice(each, "firing") for each in episodes if each.firing and each.told[self.name] == "firing"]
+    def messages(self, episodes: Sequence[Episode], now: Micros) -> Iterator[Notification]:
+        refreshed = [
+            StateChange(each, "firing") for each in episodes if each.firing and each.told[self.name] == "firing"
+        ]
         # A request holds one state of each alert, since Alertmanager would merge two.
-        batch: dict[object, Notice] = {}
+        batch: dict[object, StateChange] = {}
         for notice in [*owed(episodes, self.name), *refreshed]:
             if identity(notice.episode) in batch or len(batch) == _MOST_PER_REQUEST:
                 yield self._message(list(batch.values()), now)
@@ -34,10 +36,10 @@ class Alertmanager:
         if batch:
             yield self._message(list(batch.values()), now)
 
-    def _message(self, notices: Sequence[Notice], now: Micros) -> Message:
-        return Message([self._alert(notice, now) for notice in notices], notices)
+    def _message(self, notices: Sequence[StateChange], now: Micros) -> Notification:
+        return Notification([self._alert(notice, now) for notice in notices], notices)
 
-    def _alert(self, notice: Notice, now: Micros) -> dict[str, object]:
+    def _alert(self, notice: StateChange, now: Micros) -> dict[str, object]:
         episode = notice.episode
         labels = {name: _label(value) for name, value in episode.labels.items()}
         ends = episode.resolved_at if notice.state == "resolved" else None

@@ -19,33 +19,33 @@ class DeliveryError(Exception):
     """Its message never holds the receiver's URL, which may be a secret."""
 
 
-class Notice(NamedTuple):
+class StateChange(NamedTuple):
     episode: Episode
     state: Told
 
 
-class Message(NamedTuple):
+class Notification(NamedTuple):
     body: object
-    notices: Sequence[Notice]
+    notices: Sequence[StateChange]
 
 
 class Receiver(Protocol):
     name: str
     url: str
 
-    def messages(self, episodes: Sequence[Episode], now: Micros) -> Iterator[Message]:
+    def messages(self, episodes: Sequence[Episode], now: Micros) -> Iterator[Notification]:
         """What to send now, in order."""
 
 
-def owed(episodes: Sequence[Episode], receiver: str) -> list[Notice]:
+def owed(episodes: Sequence[Episode], receiver: str) -> list[StateChange]:
     """In the order in which it happened."""
     timed = []
     for episode in episodes:
         told = episode.told.get(receiver)
         if told == "nothing":
-            timed.append((episode.fired_at, Notice(episode, "firing")))
+            timed.append((episode.fired_at, StateChange(episode, "firing")))
         if told in ("nothing", "firing") and episode.resolved_at is not None:
-            timed.append((episode.resolved_at, Notice(episode, "resolved")))
+            timed.append((episode.resolved_at, StateChange(episode, "resolved")))
     return [notice for _, notice in sorted(timed, key=lambda pair: pair[0])]
 
 

@@ -25,7 +25,7 @@ PATIENCE_SECONDS = 10.0  # for another evaluator to finish
 _DELIVERY_SECONDS = 20.0  # for each receiver; the rest waits for the next evaluation
 
 
-class Outcome(NamedTuple):
+class Evaluation(NamedTuple):
     firing: list[Episode]
     failures: list[str]  # of the rules, the store or a delivery
 
@@ -47,13 +47,13 @@ class Evaluator:
         self._clock = clock
         self._evaluate = evaluate
 
-    def run(self) -> Outcome:
+    def run(self) -> Evaluation:
         database, alerts, trouble = self._look()
         give_up = time.monotonic() + PATIENCE_SECONDS
         while (outcome := self._in_turn(database, alerts, trouble)) is None:
             if time.monotonic() >= give_up:
                 busy = "Another evaluation of the alerts is still under way, so this one recorded and sent nothing."
-                return Outcome(advance([], alerts, (), self._clock()), [*filter(None, [trouble]), busy])
+                return Evaluation(advance([], alerts, (), self._clock()), [*filter(None, [trouble]), busy])
             time.sleep(random.uniform(0.05, 0.5))  # two that stepped back together must not return together
         return outcome
 
@@ -68,7 +68,9 @@ class Evaluator:
             logger.exception("A bug in toolwitness stopped the alert rules.")
             return database, (), f"A bug in toolwitness stopped the alert rules: {type(error).__name__}."
 
-    def _in_turn(self, database: Database | None, alerts: Sequence[rules.Alert], trouble: str | None) -> Outcome | None:
+    def _in_turn(
+        self, database: Database | None, alerts: Sequence[rules.Alert], trouble: str | None
+    ) -> Evaluation | None:
         """None while it is another evaluator's turn."""
         with ExitStack() as turn:
             if not turn.enter_context(self._standby.turn()):
@@ -77,7 +79,7 @@ class Evaluator:
             try:
                 if database:
                     if not (alerts or trouble or self._standby.episodes or live_episodes(database, now)):
-                        return Outcome([], [])  # the usual case writes nothing
+                        return Evaluation([], [])  # the usual case writes nothing
                     holder = uuid4().hex
                     turn.callback(_release, database, holder)
                     if not claim_turn(database, holder):
@@ -85,15 +87,15 @@ class Evaluator:
                     stored = live_episodes(database, now, self._standby.unsaved)
             except StoreError as error:
                 database, trouble = None, trouble or str(error)
-            ledger = _Ledger(database, stored, self._standby, now)
+            ledger = _LiveEpisodes(database, stored, self._standby, now)
             found = [not_evaluated(trouble)] if trouble else alerts
             ledger.record(advance(ledger.episodes, found, [receiver.name for receiver in self._receivers], now))
             undelivered = [_deliver(receiver, ledger, now) for receiver in self._receivers]
             failures = filter(None, [trouble or ledger.failure, *undelivered])
-            return Outcome([episode for episode in ledger.episodes if episode.firing], list(failures))
+            return Evaluation([episode for episode in ledger.episodes if episode.firing], list(failures))
 
 
-class _Ledger:
+class _LiveEpisodes:
     """The live episodes during one turn. A change goes to the store if it can, and to the standby copy."""
 
     def __init__(
@@ -129,7 +131,7 @@ class _Ledger:
         self._standby.keep(worth_keeping, self._unsaved)
 
 
-def _deliver(receiver: Receiver, ledger: _Ledger, now: Micros) -> str | None:
+def _deliver(receiver: Receiver, ledger: _LiveEpisodes, now: Micros) -> str | None:
     """Stops at the first failure, which keeps the order, and says what it was."""
     give_up = time.monotonic() + _DELIVERY_SECONDS
     try:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from toolwitness.alerts.evaluator import Outcome
+from toolwitness.alerts.evaluator import Evaluation
 from toolwitness.stream.processor import Timer
 
 logger = logging.getLogger(__name__)
@@ -18,11 +18,11 @@ class Watch:
     def __init__(self, seconds: float = EVERY_SECONDS) -> None:
         self._due = threading.Event()
         self._stopped = False
-        self._last = Outcome([], [])
+        self._last = Evaluation([], [])
         self.timer = Timer(seconds, self._evaluate_alerts)
 
     @contextmanager
-    def running(self, evaluate: Callable[[], Outcome]) -> Iterator[None]:
+    def running(self, evaluate: Callable[[], Evaluation]) -> Iterator[None]:
         """Evaluates when the timer says so. Ticks during an evaluation count as one."""
         thread = threading.Thread(target=self._keep, args=[evaluate], name="alerts", daemon=True)
         thread.start()
@@ -36,7 +36,7 @@ class Watch:
     async def _evaluate_alerts(self) -> None:
         self._due.set()
 
-    def _keep(self, evaluate: Callable[[], Outcome]) -> None:
+    def _keep(self, evaluate: Callable[[], Evaluation]) -> None:
         while self._due.wait():
             self._due.clear()
             if self._stopped:
@@ -46,7 +46,7 @@ class Watch:
             except Exception:
                 logger.exception("A bug in toolwitness stopped this evaluation of the alerts.")
 
-    def _log_changes(self, outcome: Outcome) -> None:
+    def _log_changes(self, outcome: Evaluation) -> None:
         for failure in outcome.failures:
             if failure not in self._last.failures:
                 logger.error("%s", failure)

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from toolwitness.alerts.delivery import Message, Notice, link, owed
+from toolwitness.alerts.delivery import Notification, StateChange, link, owed
 from toolwitness.events.times import Micros
 from toolwitness.events.values import excerpt
 from toolwitness.store.alerts import Episode
@@ -25,15 +25,15 @@ class Webhook:
         self.url = url
         self._site = site
 
-    def messages(self, episodes: Sequence[Episode], now: Micros) -> Iterator[Message]:
+    def messages(self, episodes: Sequence[Episode], now: Micros) -> Iterator[Notification]:
         notices = owed(episodes, self.name)
         for group in [notices] if len(notices) > MOST_IN_FULL else [[notice] for notice in notices]:
             parts = [self._in_full(notice) for notice in group[:MOST_IN_FULL]]
             if rest := group[MOST_IN_FULL:]:
                 parts.append(self._counted(rest))
-            yield Message({"text": "\n\n".join(parts), "unfurl_links": False, "unfurl_media": False}, group)
+            yield Notification({"text": "\n\n".join(parts), "unfurl_links": False, "unfurl_media": False}, group)
 
-    def _in_full(self, notice: Notice) -> str:
+    def _in_full(self, notice: StateChange) -> str:
         episode = notice.episode
         labels = ", ".join(f"{name} {literal(value or '(none)', 100)}" for name, value in episode.labels.items())
         summary = literal(episode.summary, 600)
@@ -41,7 +41,7 @@ class Webhook:
         lines += [summary, literal(episode.action, 600)] if notice.state == "firing" else [f"It was: {summary}"]
         return "\n".join([*lines, _anchor(link(self._site, episode), "Open in toolwitness")])
 
-    def _counted(self, notices: Sequence[Notice]) -> str:
+    def _counted(self, notices: Sequence[StateChange]) -> str:
         counts = Counter((notice.state, notice.episode.title) for notice in notices)
         lines = [f"{count:,} more {state}: {title}" for (state, title), count in counts.items()]
         return "\n".join([*lines, _anchor(f"{self._site}/", "See what is firing")])

@@ -12,7 +12,7 @@ from toolwitness.events.values import excerpt
 
 
 @dataclass(slots=True)
-class _Draft:
+class _DraftState:
     checked: set[str] = field(default_factory=set)
     doubted: dict[str, Citation] = field(default_factory=dict)  # those whose latest check did not pass
     undecided: list[Citation] = field(default_factory=list)
@@ -25,7 +25,7 @@ class ClaimLedger:
     def __init__(self, changed: Subjects) -> None:
         self._changed = changed
         self._open: defaultdict[Hashable, list[Claim[Any]]] = defaultdict(list)  # by what a later pass would settle
-        self._drafts: defaultdict[str | None, _Draft] = defaultdict(_Draft)
+        self._drafts: defaultdict[str | None, _DraftState] = defaultdict(_DraftState)
 
     def config(self, fact: ConfigFact) -> None:
         for each in fact.fallbacks:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from toolwitness.audit.ledger import Ledger, failure
 from toolwitness.checks.extraction import CountTokens, Extractor, origin_of, problem_fact
 from toolwitness.checks.facts import ExchangeFact, Fact, Order, ProblemFact
-from toolwitness.checks.policy import Policy
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
+from toolwitness.findings.policy import Policy
 
 # A history's pairs are shared between its replays, so each costs a few pointers, against about 2 KB for an event.
 _PAIRS_PER_EVENT = 64

@@ -7,7 +7,7 @@ from toolwitness.events.times import Micros
 
 
 class Erasure(NamedTuple):
-    epoch: int  # at which the conversation begins afresh; a standing below it is left over from before
+    epoch: int  # at which the conversation begins afresh; a checkpoint below it is left over from before
     until: Micros  # what is dated up to here belongs to the erased conversation, even if it was never stored
     marks: frozenset[int]  # the first eight bytes of each erased original's digest, little-endian
 

@@ -22,7 +22,6 @@ from toolwitness.checks.facts import (
     ResultFact,
 )
 from toolwitness.checks.outcome import Outcome
-from toolwitness.checks.policy import Policy
 from toolwitness.checks.registry import JUDGES
 from toolwitness.checks.subjects import Attempt, Histories, Subject, Unjudged
 from toolwitness.events.losses import LOSS_CHECK, LOSS_REASON
@@ -30,6 +29,7 @@ from toolwitness.events.times import Micros
 from toolwitness.events.values import excerpt
 from toolwitness.findings.catalogue import OWN_REASONS, REASONS
 from toolwitness.findings.finding import Finding, Key, finding_id
+from toolwitness.findings.policy import Policy
 
 log = logging.getLogger(__name__)
 
@@ -159,17 +159,17 @@ class Ledger:
         histories = self._histories
         # A span may leave its messages to a log record.
         span = fact.origin.span
-        if fact.history is None or fact.holed:
+        if fact.history is None or fact.has_gaps:
             if span not in histories.captured_spans:
                 known = histories.not_captured.get(span)
-                if known is None or (span and fact.holed):
+                if known is None or (span and fact.has_gaps):
                     histories.not_captured[span] = fact.origin
         else:
             histories.recorded = histories.recorded or fact.origin
             if span:
                 histories.captured_spans.add(span)
                 histories.not_captured.pop(span, None)
-        histories.offended |= bool(fact.offences)
+        histories.offended |= bool(fact.violations)
         self._changed[histories] = None
 
     def _fail(self, check: str, subject: Subject, error: Exception) -> Iterator[tuple[str, Finding | None]]:

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from toolwitness.audit.conversation import Conversation
-from toolwitness.audit.tokenizer import load_counter
-from toolwitness.checks.policy import Policy
 from toolwitness.events.record import Record
 from toolwitness.events.times import LATEST
 from toolwitness.findings.finding import Finding
+from toolwitness.findings.policy import Policy
+from toolwitness.tokenizer import load_counter
 
 
 def judge_all(records: Iterable[Record], policy: Policy) -> Iterator[Finding]:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 
-from toolwitness.audit.log import StoredRepair
+from toolwitness.audit.store import StoredRepair
 from toolwitness.events.models import HistorySnapshot, ModelCall
 from toolwitness.events.record import Record
 from toolwitness.events.values import canonical

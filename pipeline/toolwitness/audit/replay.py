@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from toolwitness.audit.account import Account, load
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.audit.conversation import Conversation
-from toolwitness.audit.log import Log, Standing
-from toolwitness.audit.tokenizer import load_counter
-from toolwitness.checks.policy import Policy
+from toolwitness.audit.store import AuditStore, Checkpoint
+from toolwitness.audit.stored_conversation import StoredConversation, load
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
+from toolwitness.findings.policy import Policy
+from toolwitness.tokenizer import load_counter
 
 
 class Difference(NamedTuple):
@@ -27,43 +27,51 @@ class Difference(NamedTuple):
 class Replay:
     """Each conversation keeps its stored policy, but for the settings in `changes`."""
 
-    def __init__(self, log: Log, changes: Mapping[str, Any], *, clock: Callable[[], Micros] = wall_clock) -> None:
-        self._log = log
+    def __init__(
+        self, store: AuditStore, changes: Mapping[str, Any], *, clock: Callable[[], Micros] = wall_clock
+    ) -> None:
+        self._store = store
         self._changes = changes
         self._clock = clock
         self._policies: dict[str, Policy] = {}  # by the id of the stored one
 
     def run(self, conversations: Sequence[str], *, apply: bool) -> list[Difference]:
         """One batch. It writes in the auditor's order, so an interrupted replay can be run again."""
-        with self._log.exclusive():
-            standings = {standing.conversation: standing for standing in self._log.standings(conversations)}
-            accounts = {name: self._open(standing) for name, standing in standings.items()}
-            load(self._log, accounts)
+        with self._store.exclusive():
+            checkpoints = {checkpoint.conversation: checkpoint for checkpoint in self._store.checkpoints(conversations)}
+            conversations_ = {name: self._open(checkpoint) for name, checkpoint in checkpoints.items()}
+            load(self._store, conversations_)
             differences: list[Difference] = []
             now, revisions, moved = self._clock(), [], []
-            for name, account in accounts.items():
+            for name, account in conversations_.items():
                 stored = account.findings()
                 changes = account.revise(now, "replay")
                 differences += _differences(stored, account.findings())
-                if changes or not standings[name].judged or standings[name].policy != account.conversation.policy.id:
+                if (
+                    changes
+                    or not checkpoints[name].judged
+                    or checkpoints[name].policy != account.conversation.policy.id
+                ):
                     # Under a new epoch every finding is written, so that none is left for an older writer to replace.
                     revisions += [change for change in changes if change.withdrawn] + account.restated()
                     moved.append(account)
                 account.conversation.clear()
             if apply and moved:
                 for policy in {each.conversation.policy.id: each.conversation.policy for each in moved}.values():
-                    self._log.write_policy(policy)
-                self._log.write_standings([account.next_standing(now, judged=False) for account in moved])
-                self._log.write_revisions(revisions)
-                self._log.write_standings([account.next_standing(self._clock(), judged=True) for account in moved])
+                    self._store.write_policy(policy)
+                self._store.write_checkpoints([account.next_checkpoint(now, judged=False) for account in moved])
+                self._store.write_revisions(revisions)
+                self._store.write_checkpoints(
+                    [account.next_checkpoint(self._clock(), judged=True) for account in moved]
+                )
         return differences
 
-    def _open(self, standing: Standing) -> Account:
-        if standing.policy not in self._policies:
-            self._policies[standing.policy] = replace(self._log.policy(standing.policy), **self._changes)
-        policy = self._policies[standing.policy]
-        conversation = Conversation(standing.conversation, policy, load_counter(policy.tokenizer))
-        return Account(conversation, standing._replace(epoch=standing.epoch + 1))
+    def _open(self, checkpoint: Checkpoint) -> StoredConversation:
+        if checkpoint.policy not in self._policies:
+            self._policies[checkpoint.policy] = replace(self._store.policy(checkpoint.policy), **self._changes)
+        policy = self._policies[checkpoint.policy]
+        conversation = Conversation(checkpoint.conversation, policy, load_counter(policy.tokenizer))
+        return StoredConversation(conversation, checkpoint._replace(epoch=checkpoint.epoch + 1))
 
 
 def _differences(stored: dict[str, Finding], derived: dict[str, Finding]) -> Iterator[Difference]:

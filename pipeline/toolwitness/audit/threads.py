@@ -15,9 +15,20 @@ from toolwitness.checks.facts import (
     ShownPair,
     ShownResult,
 )
-from toolwitness.checks.structure import Fault, Offence
-from toolwitness.checks.subjects import Attempt, Carried, Cause, Offender, Repair, Round, Sighting, Subject, Thread, Use
-from toolwitness.dialects.shape import Path, spell
+from toolwitness.checks.structure import Fault, Violation
+from toolwitness.checks.subjects import (
+    Attempt,
+    Carried,
+    Cause,
+    HistoryViolation,
+    Occurrence,
+    Repair,
+    Round,
+    Subject,
+    Thread,
+    Use,
+)
+from toolwitness.dialects.shape import Path, format_path
 
 # Dictionaries stand in for sets wherever the order of findings would otherwise vary from run to run.
 Subjects: TypeAlias = dict[Subject, None]
@@ -35,11 +46,11 @@ class ThreadLedger:
         self._rounds: dict[str, Round] = {}
         self._current_round: Round | None = None
         self._reweigh: dict[Round, None] = {}
-        self._offenders: dict[str, Offender] = {}
+        self._offenders: dict[str, HistoryViolation] = {}
         self._attempts: list[Attempt] = []
         self._attempted_spans: set[str] = set()
         self._running: dict[str | None, Use] = {}  # by span, between its call and its result
-        self._awaited: dict[Use, None] = {}  # reported calls with no reported result, since the last holed history
+        self._awaited: dict[Use, None] = {}  # reported calls with no reported result, since the last has_gaps history
 
     def call(self, fact: CallFact) -> None:
         origin = fact.origin
@@ -103,14 +114,14 @@ class ThreadLedger:
     def exchange(self, fact: ExchangeFact) -> Attempt | None:
         origin = fact.origin
         uses: tuple[Use, ...] = ()
-        blocks: list[tuple[Sighting, Cause]] = []
+        blocks: list[tuple[Occurrence, Cause]] = []
         if fact.history is not None:
             self.thread.histories += 1
             self._changed.update(self.open_blocks)
-            blocks = [self._offence(offence, fact) for offence in fact.offences]
+            blocks = [self._violation(violation, fact) for violation in fact.violations]
             uses = self._uses.for_history(fact.history, origin)
             blocks += self._show(fact.history, uses, origin, fact)
-        if fact.holed:
+        if fact.has_gaps:
             self.excuse_unanswered()
         if not fact.sent:
             return None
@@ -119,11 +130,11 @@ class ThreadLedger:
             self._reply(fact.reply, set(uses), named, origin)
 
         causes = []
-        for sighting, cause in blocks:
-            sighting.accepted |= fact.accepted
+        for occurrence, cause in blocks:
+            occurrence.accepted |= fact.accepted
             if fact.outcome == _REFUSAL_FOR[cause.check]:
-                sighting.refused = True
-                causes.append((cause.check == "arguments", sighting.first.order, cause))
+                occurrence.refused = True
+                causes.append((cause.check == "arguments", occurrence.first.order, cause))
         if origin.span:  # a span and its log record are one model call
             if origin.span in self._attempted_spans:
                 return None
@@ -170,7 +181,7 @@ class ThreadLedger:
 
     def _show(
         self, pairs: Sequence[ShownPair], uses: Sequence[Use], origin: Origin, request: ExchangeFact | None
-    ) -> list[tuple[Sighting, Cause]]:
+    ) -> list[tuple[Occurrence, Cause]]:
         """Take in what a history or, with no `request`, a reply shows; return its blocks."""
         blocks = []
         rounds = {pair.round: use.round for pair, use in zip(pairs, uses, strict=True) if use.round and pair.call}
@@ -185,8 +196,8 @@ class ThreadLedger:
             if pair.result:
                 self._see_result(use, pair.result, origin, request)
             for fault in pair.faults:
-                sighting = self._sight(use, fault.reason, origin, fault.detail, _evidence(fault))
-                blocks.append((sighting, Cause("pairing", use.key)))
+                occurrence = self._sight(use, fault.reason, origin, fault.detail, _evidence(fault))
+                blocks.append((occurrence, Cause("pairing", use.key)))
             if pair.gap == "hidden" and not use.hidden:
                 use.hidden = True
                 self._changed[use] = None
@@ -194,8 +205,8 @@ class ThreadLedger:
                 self._changed[use] = None
         return blocks
 
-    def _see_call(self, use: Use, call_id: str, call: CallShape, origin: Origin) -> Sighting | None:
-        """Returns the sighting of its arguments, if they are broken."""
+    def _see_call(self, use: Use, call_id: str, call: CallShape, origin: Origin) -> Occurrence | None:
+        """Returns the occurrence of its arguments, if they are broken."""
         use.call_history = self.thread.histories
         if use.call is None:
             use.call, use.called, use.tool = call, origin, call.tool or use.tool
@@ -216,7 +227,7 @@ class ThreadLedger:
             call = call._replace(problem=None)
         if not (call.problem or call.cut_off):
             return None
-        whose = f"The arguments of call {use.label}" + (f" at {spell(call.path)}" if call.path else "")
+        whose = f"The arguments of call {use.label}" + (f" at {format_path(call.path)}" if call.path else "")
         evidence = {"arguments": call.arguments} | _paths(call_path=call.path)
         if call.cut_off:
             detail = f"{whose} end a reply that hit its length limit, so they may be incomplete."
@@ -259,33 +270,33 @@ class ThreadLedger:
             use.refused_chars = chars
             self._changed[use] = None
 
-    def _offence(self, offence: Offence, fact: ExchangeFact) -> tuple[Sighting, Cause]:
+    def _violation(self, violation: Violation, fact: ExchangeFact) -> tuple[Occurrence, Cause]:
         origin = fact.origin
-        offender = self._offenders.get(offence.digest)
+        offender = self._offenders.get(violation.digest)
         if offender is None:
             last = self._attempts[-1] if self._attempts else None
             retried = last and last.fact.route and last.fact.route.retry_of is not None
-            evidence = {"path": spell(offence.path), "type": offence.type}
-            offender = self._offenders[offence.digest] = Offender(
-                ("block", self.thread.name, offence.digest),
-                offence.type,
+            evidence = {"path": format_path(violation.path), "type": violation.type}
+            offender = self._offenders[violation.digest] = HistoryViolation(
+                ("block", self.thread.name, violation.digest),
+                violation.type,
                 origin,
-                tool=offence.tool,
+                tool=violation.tool,
                 thread=self.thread,
                 reasons=set(),
-                sighting=Sighting(origin, origin, 0, offence.detail, evidence),
+                occurrence=Occurrence(origin, origin, 0, violation.detail, evidence),
                 recovery=Cause("recovery", last.key) if last and retried else None,
             )
-        offender.reasons.update(offence.reasons)
-        offender.sighting.latest, offender.sighting.history = origin, self.thread.histories
+        offender.reasons.update(violation.reasons)
+        offender.occurrence.latest, offender.occurrence.history = origin, self.thread.histories
         self._changed[offender] = None
-        return offender.sighting, Cause("history", offender.key)
+        return offender.occurrence, Cause("history", offender.key)
 
-    def _sight(self, use: Use, reason: str, origin: Origin, detail: str, evidence: dict[str, Any]) -> Sighting:
-        sighting = use.faults.setdefault(reason, Sighting(origin, origin, 0, detail, evidence))
-        sighting.latest, sighting.history = origin, self.thread.histories
+    def _sight(self, use: Use, reason: str, origin: Origin, detail: str, evidence: dict[str, Any]) -> Occurrence:
+        occurrence = use.faults.setdefault(reason, Occurrence(origin, origin, 0, detail, evidence))
+        occurrence.latest, occurrence.history = origin, self.thread.histories
         self._changed[use] = None
-        return sighting
+        return occurrence
 
     def _take_early_result(self, earlier: Use, use: Use, round_name: str) -> None:
         """A result that came before its call was given to the last use of the id, for want of a better one."""
@@ -355,7 +366,7 @@ def _chars(result: ShownResult) -> int:
 
 
 def _paths(**paths: Path | None) -> dict[str, Any]:
-    return {name: spell(path) for name, path in paths.items() if path}
+    return {name: format_path(path) for name, path in paths.items() if path}
 
 
 def _evidence(fault: Fault) -> dict[str, Any]:

@@ -2,8 +2,8 @@
 
 from toolwitness.checks.facts import Origin
 from toolwitness.checks.outcome import Outcome, ranked, sighted, thread_evidence
-from toolwitness.checks.policy import Policy
 from toolwitness.checks.subjects import Use
+from toolwitness.findings.policy import Policy
 
 
 def judge(use: Use, policy: Policy) -> Outcome | None:
@@ -25,11 +25,11 @@ def _outcome(use: Use, called: Origin) -> Outcome:
             return Outcome("valid_arguments", called, (), {})
         message = f"A logger cut or redacted the arguments of call {use.label}, so they could not be checked."
         return Outcome("arguments_not_captured", called, (), {}, message)
-    sighting = use.faults[reasons[0]]
+    occurrence = use.faults[reasons[0]]
     success = next((result.origin for result in use.results if not result.is_error), None)
     if success and "invalid_arguments" in reasons:
         reasons.insert(0, "invalid_call_executed")
-    outcome = sighted(reasons, sighting, use.thread)
+    outcome = sighted(reasons, occurrence, use.thread)
     if success:
         outcome.message += " The tool was run all the same, and reported success."
         outcome.others += (success,)

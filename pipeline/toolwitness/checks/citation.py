@@ -4,10 +4,10 @@ from unicodedata import normalize
 
 from toolwitness.checks.facts import CitationFact, Origin
 from toolwitness.checks.outcome import Outcome
-from toolwitness.checks.policy import Policy
 from toolwitness.checks.subjects import Citation
 from toolwitness.events.models import CitationCheck
 from toolwitness.events.values import excerpt
+from toolwitness.findings.policy import Policy
 
 
 def normalised(text: str) -> str:

@@ -2,10 +2,10 @@
 
 from toolwitness.checks.facts import CustomFact, Origin
 from toolwitness.checks.outcome import Outcome
-from toolwitness.checks.policy import Policy
 from toolwitness.checks.subjects import OwnCheck
 from toolwitness.events.models import CheckResult
 from toolwitness.events.values import as_text, excerpt
+from toolwitness.findings.policy import Policy
 
 
 def take(event: CheckResult, origin: Origin) -> CustomFact:

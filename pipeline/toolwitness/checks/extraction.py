@@ -18,9 +18,9 @@ from toolwitness.checks.facts import (
     ShownPair,
     ShownResult,
 )
-from toolwitness.checks.offences import find_offences
 from toolwitness.checks.pairs import pair_history, pair_reply
 from toolwitness.checks.structure import Pair, argument_problem, damaged_by_logger
+from toolwitness.checks.violations import find_violations
 from toolwitness.dialects import read_exchange, read_snapshot, result_text
 from toolwitness.dialects.markers import find_marker
 from toolwitness.dialects.shape import Answer, Call, Exchange
@@ -32,7 +32,7 @@ from toolwitness.events.models import (
     ToolReduction,
     ToolResult,
 )
-from toolwitness.events.record import MAX_DEPTH, Problem, Record
+from toolwitness.events.record import MAX_DEPTH, ReadError, Record
 from toolwitness.events.values import as_text, canonical, digest_of, excerpt, loads
 
 CountTokens: TypeAlias = Callable[[str], int | None]
@@ -60,7 +60,7 @@ def origin_of(record: Record, event: Event | None) -> Origin:
     )
 
 
-def problem_fact(record: Record, problem: Problem) -> ProblemFact:
+def problem_fact(record: Record, problem: ReadError) -> ProblemFact:
     digest = record.digest.hex()
     message = f"{record.source}: {problem.detail}"
     return ProblemFact(origin_of(record, None), problem.reason, digest, message, (digest,))
@@ -116,7 +116,7 @@ class Extractor:
             exchange.sent,
             exchange.chat,
             tuple(map(self._shown, pair_history(exchange))) if exchange.history else None,
-            tuple(find_offences(exchange)),
+            tuple(find_violations(exchange)),
             tuple(map(self._shown, pair_reply(exchange))),
             answer.outcome if exchange.answer else None,
             answer.status,
@@ -124,7 +124,7 @@ class Extractor:
             answer.chunks,
             answer.input_tokens,
             exchange.auto_truncation,
-            exchange.history is not None and exchange.history.holed,
+            exchange.history is not None and exchange.history.has_gaps,
             route,
         )
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from toolwitness.checks.structure import Fault, Offence
+from toolwitness.checks.structure import Fault, Violation
 from toolwitness.dialects.markers import Marker
 from toolwitness.dialects.shape import Path
 from toolwitness.events.models import Verdict
@@ -146,7 +146,7 @@ class ExchangeFact:
     sent: bool
     chat: bool  # False for embeddings and the like, which have no history to record
     history: tuple[ShownPair, ...] | None  # None when the messages were not recorded
-    offences: tuple[Offence, ...]
+    violations: tuple[Violation, ...]
     reply: tuple[ShownPair, ...]
     outcome: str | None  # None when there is no status, response or error
     status: int | None
@@ -154,12 +154,12 @@ class ExchangeFact:
     chunks: int | None
     input_tokens: int | None
     auto_truncation: str | None
-    holed: bool  # messages are missing from the record of its history
+    has_gaps: bool  # messages are missing from the record of its history
     route: Route | None  # None for a snapshot
 
     @property
     def faulty(self) -> bool:
-        return bool(self.offences) or any(
+        return bool(self.violations) or any(
             pair.faults or (pair.call and pair.call.problem) for pair in self.history or ()
         )
 

@@ -1,12 +1,12 @@
 """`history`: what is stored can be sent again."""
 
 from toolwitness.checks.outcome import Outcome, ranked, sighted
-from toolwitness.checks.policy import Policy
-from toolwitness.checks.subjects import Histories, Offender
+from toolwitness.checks.subjects import Histories, HistoryViolation
+from toolwitness.findings.policy import Policy
 
 
-def judge_offender(offender: Offender, policy: Policy) -> Outcome:
-    outcome = sighted(ranked("history", offender.reasons), offender.sighting, offender.thread)
+def judge_offender(offender: HistoryViolation, policy: Policy) -> Outcome:
+    outcome = sighted(ranked("history", offender.reasons), offender.occurrence, offender.thread)
     outcome.cause = offender.recovery if outcome.reason == "streaming_artifact" else None
     return outcome
 

@@ -1,8 +1,8 @@
 """`intake`: input that cannot be judged says so."""
 
 from toolwitness.checks.outcome import Outcome
-from toolwitness.checks.policy import Policy
 from toolwitness.checks.subjects import Unjudged
+from toolwitness.findings.policy import Policy
 
 
 def judge(subject: Unjudged, policy: Policy) -> Outcome:

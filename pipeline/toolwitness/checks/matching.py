@@ -37,13 +37,13 @@ class Use:
 class Matching:
     """One pass over a history."""
 
-    def __init__(self, turns: list[Turn], dialect: DialectName, *, holed: bool = False) -> None:
+    def __init__(self, turns: list[Turn], dialect: DialectName, *, has_gaps: bool = False) -> None:
         self.uses: list[Use] = []  # in history order
         self.steps: list[Turn] = []  # the first turn of each
         self.said: list[Block] = []  # the user's own content
         self.last_spoken = -1  # the last step in which the user or, in a new round, the model went on
         self._dialect = dialect
-        self._holed = holed
+        self._holed = has_gaps
         self._round = 0
         self._round_uses: list[Use] = []
         self._latest: dict[str, Use] = {}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolwitness.checks.facts import Origin
-from toolwitness.checks.subjects import Cause, Sighting, Thread
+from toolwitness.checks.subjects import Cause, Occurrence, Thread
 from toolwitness.events.models import Verdict
 from toolwitness.findings.catalogue import CHECKS
 
@@ -33,14 +33,14 @@ def thread_evidence(thread: str, origin: Origin) -> dict[str, Any]:
     return {} if thread == (origin.agent or "") else {"thread": thread}
 
 
-def sighted(reasons: list[str], sighting: Sighting, thread: Thread) -> Outcome:
-    """The block that a sighting shows, under the first of its reasons."""
+def sighted(reasons: list[str], occurrence: Occurrence, thread: Thread) -> Outcome:
+    """The block that a occurrence shows, under the first of its reasons."""
     return Outcome(
         reasons[0],
-        sighting.first,
-        (sighting.latest,),
-        sighting.evidence | ({"also": reasons[1:]} if reasons[1:] else {}),
-        sighting.detail,
-        sighting.enforced,
-        resolved=thread.histories > sighting.history,
+        occurrence.first,
+        (occurrence.latest,),
+        occurrence.evidence | ({"also": reasons[1:]} if reasons[1:] else {}),
+        occurrence.detail,
+        occurrence.enforced,
+        resolved=thread.histories > occurrence.history,
     )

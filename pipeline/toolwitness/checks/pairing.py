@@ -1,8 +1,8 @@
 """`pairing`: every call has one result, and every result a call."""
 
 from toolwitness.checks.outcome import Outcome, ranked, sighted, thread_evidence
-from toolwitness.checks.policy import Policy
-from toolwitness.checks.subjects import Sighting, Use
+from toolwitness.checks.subjects import Occurrence, Use
+from toolwitness.findings.policy import Policy
 
 
 def judge(use: Use, policy: Policy) -> Outcome | None:
@@ -46,16 +46,16 @@ def _outcome(use: Use) -> Outcome | None:
 
 
 def _fault(use: Use, reasons: list[str]) -> Outcome:
-    sighting = use.faults[reasons[0]]
-    outcome = sighted(reasons, sighting, use.thread)
+    occurrence = use.faults[reasons[0]]
+    outcome = sighted(reasons, occurrence, use.thread)
     # The finding is one, so it is unresolved, and was refused, if that is so of any of its faults.
-    sightings = [use.faults[reason] for reason in reasons]
-    outcome.resolved = all(use.thread.histories > each.history for each in sightings)
-    outcome.enforced = True if any(each.refused for each in sightings) else sighting.enforced
+    occurrences = [use.faults[reason] for reason in reasons]
+    outcome.resolved = all(use.thread.histories > each.history for each in occurrences)
+    outcome.enforced = True if any(each.refused for each in occurrences) else occurrence.enforced
     if outcome.reason == "missing_result":
-        outcome.evidence["cause"] = _why_missing(use, sighting)
+        outcome.evidence["cause"] = _why_missing(use, occurrence)
         outcome.others += tuple(result.origin for result in use.results[:1])
-    elif outcome.reason == "orphan_result" and use.called and use.called.order < sighting.first.order:
+    elif outcome.reason == "orphan_result" and use.called and use.called.order < occurrence.first.order:
         outcome.evidence["cause"] = "history_trimmed"
         outcome.others += (use.called,)
     elif outcome.reason == "orphan_result":
@@ -63,13 +63,13 @@ def _fault(use: Use, reasons: list[str]) -> Outcome:
     return outcome
 
 
-def _why_missing(use: Use, sighting: Sighting) -> str:
+def _why_missing(use: Use, occurrence: Occurrence) -> str:
     # A result that came only after the request was not left out of it.
-    if earlier := [result for result in use.results[:1] if result.origin.order < sighting.latest.order]:
+    if earlier := [result for result in use.results[:1] if result.origin.order < occurrence.latest.order]:
         return "tool_failed" if earlier[0].is_error else "result_dropped"
-    if use.first_shown and use.first_shown.origin.order < sighting.first.order:
+    if use.first_shown and use.first_shown.origin.order < occurrence.first.order:
         return "result_dropped"
-    return str(sighting.evidence.get("cause", "invalid_call" if "invalid_arguments" in use.faults else "unknown"))
+    return str(occurrence.evidence.get("cause", "invalid_call" if "invalid_arguments" in use.faults else "unknown"))
 
 
 def _left_behind(use: Use) -> bool:

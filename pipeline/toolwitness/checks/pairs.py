@@ -7,7 +7,7 @@ from toolwitness.checks.matching import Matching, Use
 from toolwitness.checks.structure import Fault, Pair, provider_rules, refusal_text
 from toolwitness.dialects.providers import Rules
 from toolwitness.dialects.refusals import refused_id_form, refuses_turn_order
-from toolwitness.dialects.shape import Call, Exchange, History, Result, Turn, spell
+from toolwitness.dialects.shape import Call, Exchange, History, Result, Turn, format_path
 from toolwitness.events.models import DialectName
 from toolwitness.events.values import excerpt
 
@@ -26,12 +26,12 @@ def pair_history(exchange: Exchange) -> list[Pair]:
     history = exchange.history
     if history is None:
         return []
-    matching = Matching(history.turns, history.dialect, holed=history.holed)
+    matching = Matching(history.turns, history.dialect, has_gaps=history.has_gaps)
     pairs = [_pair(use, matching, history, exchange.sent) for use in matching.uses]
     _mark_mismatches(pairs, matching.uses)
     if (rules := provider_rules(exchange)) is not None:
         # Across a hole, a result may belong to another use of the id, so its place proves nothing.
-        _apply(Rules(call_id=rules.call_id) if history.holed else rules, pairs, matching, history.dialect)
+        _apply(Rules(call_id=rules.call_id) if history.has_gaps else rules, pairs, matching, history.dialect)
         for shown in _rules_shown_by_refusal(exchange):
             if not any(pair.faults for pair in pairs):
                 _apply(shown, pairs, matching, history.dialect)
@@ -59,7 +59,9 @@ def _pair(use: Use, matching: Matching, history: History, sent: bool) -> Pair:
         if history.partial or omitted or (result.server and history.dialect != "anthropic"):
             pair.gap, pair.faults = "hidden", ()
         else:
-            detail = f"The result at {spell(result.path)} answers {_named(result)}, but no such call comes before it."
+            detail = (
+                f"The result at {format_path(result.path)} answers {_named(result)}, but no such call comes before it."
+            )
             pair.faults += (Fault("orphan_result", detail, None, result.path),)
     elif not use.results:
         call = pair.call
@@ -70,7 +72,9 @@ def _pair(use: Use, matching: Matching, history: History, sent: bool) -> Pair:
         elif history.partial or (call.server and history.dialect != "anthropic"):
             pair.gap = "hidden"
         else:
-            detail = f"The call at {spell(call.path)} has no result; it belongs {_proper_place(use, history.dialect)}."
+            detail = (
+                f"The call at {format_path(call.path)} has no result; it belongs {_proper_place(use, history.dialect)}."
+            )
             pair.faults += (Fault("missing_result", detail, call.path, None),)
     return pair
 
@@ -83,7 +87,8 @@ def _repeats(use: Use) -> tuple[Fault, ...]:
     call_path = calls[0].path if calls else None
     if len(calls) > 1:
         detail = (
-            f"{len(calls)} calls of one turn have the same id, at {spell(calls[0].path)} and {spell(calls[1].path)}"
+            f"{len(calls)} calls of one turn have the same id, "
+            f"at {format_path(calls[0].path)} and {format_path(calls[1].path)}"
             f"{' among others' if len(calls) > 2 else ''}; each needs its own."
         )
         faults.append(Fault("duplicate_call_id", detail, call_path, results[0].path if results else None))
@@ -91,8 +96,8 @@ def _repeats(use: Use) -> tuple[Fault, ...]:
     if calls and len(final) > len(calls):
         surplus = final[len(calls)]
         detail = (
-            f"The call at {spell(calls[0].path)} is answered at {spell(final[0].path)} "
-            f"and again at {spell(surplus.path)}; it may have only one result."
+            f"The call at {format_path(calls[0].path)} is answered at {format_path(final[0].path)} "
+            f"and again at {format_path(surplus.path)}; it may have only one result."
         )
         faults.append(Fault("duplicate_result", detail, call_path, surplus.path))
     return tuple(faults)
@@ -109,8 +114,8 @@ def _mark_mismatches(pairs: list[Pair], uses: list[Use]) -> None:
             call, result = other.call, pair.results[0]
             assert call is not None
             detail = (
-                f"The call at {spell(call.path)} is {_named(call)}, but the result in its place, "
-                f"at {spell(result.path)}, answers {_named(result)}; the two must be the same."
+                f"The call at {format_path(call.path)} is {_named(call)}, but the result in its place, "
+                f"at {format_path(result.path)}, answers {_named(result)}; the two must be the same."
             )
             kept = tuple(fault for fault in other.faults if fault.reason != "missing_result")
             other.faults, other.gap = (*kept, Fault("missing_result", detail, call.path, result.path, True)), None
@@ -141,7 +146,7 @@ def _apply(rules: Rules, pairs: list[Pair], matching: Matching, dialect: Dialect
         if fits and rules.call_id and not half.server and not fits(half.id or ""):
             found = f"the id {excerpt(half.id, 100)!r} ({len(half.id)} characters)" if half.id else "no id"
             detail = (
-                f"The {'call' if call else 'result'} at {spell(half.path)} has {found}; "
+                f"The {'call' if call else 'result'} at {format_path(half.path)} has {found}; "
                 f"this provider takes {rules.call_id.wanted}."
             )
             result_path = pair.results[0].path if pair.results else None
@@ -154,20 +159,23 @@ def _misplacement(use: Use, rules: Rules, matching: Matching, dialect: DialectNa
     reason, obstacle = "result_not_adjacent", None
     if call.server:
         if rules.adjacent and answered.said > asked.said:
-            obstacle = f"the user's content at {spell(matching.said[asked.said].path)} comes between them"
+            obstacle = f"the user's content at {format_path(matching.said[asked.said].path)} comes between them"
     elif answered.step != asked.step + 1 or answered.turn.role == "assistant":
         if rules.adjacent and answered.step > asked.step + 1:
-            obstacle = f"{spell(matching.steps[asked.step + 1].path)} comes between them"
+            obstacle = f"{format_path(matching.steps[asked.step + 1].path)} comes between them"
         elif rules.adjacent:
             obstacle = "it comes before the call" if answered.step < asked.step else "it is in the model's own turn"
     elif rules.one_message and answered.turn is not matching.steps[answered.step]:
-        obstacle = f"it is in a later message than {spell(matching.steps[answered.step].path)}"
+        obstacle = f"it is in a later message than {format_path(matching.steps[answered.step].path)}"
     elif rules.results_first and answered.after:
-        reason, obstacle = "result_after_content", f"other content, at {spell(answered.after.path)}, comes before it"
+        reason, obstacle = (
+            "result_after_content",
+            f"other content, at {format_path(answered.after.path)}, comes before it",
+        )
     if obstacle is None:
         return ()
     detail = (
-        f"The result of the call at {spell(call.path)} is there, at {spell(result.path)}, but {obstacle}; "
+        f"The result of the call at {format_path(call.path)} is there, at {format_path(result.path)}, but {obstacle}; "
         f"it belongs {_proper_place(use, dialect)}."
     )
     return (Fault(reason, detail, call.path, result.path),)
@@ -176,7 +184,7 @@ def _misplacement(use: Use, rules: Rules, matching: Matching, dialect: DialectNa
 def _proper_place(use: Use, dialect: DialectName) -> str:
     if use.calls[0].server:
         return "in the model's own content, before the user says anything more"
-    return _WHERE_RESULTS_GO[dialect].format(spell(use.place.turn.path))
+    return _WHERE_RESULTS_GO[dialect].format(format_path(use.place.turn.path))
 
 
 def _named(half: Call | Result) -> str:

@@ -6,10 +6,10 @@ from typing import Any
 from toolwitness.checks.citation import normalised
 from toolwitness.checks.facts import DecisionFact, Origin
 from toolwitness.checks.outcome import Outcome
-from toolwitness.checks.policy import Policy
 from toolwitness.checks.subjects import Cause, Decision
 from toolwitness.events.models import DraftDecision
 from toolwitness.events.values import excerpt
+from toolwitness.findings.policy import Policy
 
 _NAMED = 10
 

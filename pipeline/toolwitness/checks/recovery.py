@@ -6,11 +6,11 @@ from urllib.parse import urlsplit
 
 from toolwitness.checks.facts import Route
 from toolwitness.checks.outcome import Outcome
-from toolwitness.checks.policy import Policy
 from toolwitness.checks.subjects import Attempt, Cause
 from toolwitness.dialects.fields import decoded
 from toolwitness.events.models import ModelCall
 from toolwitness.events.values import canonical, excerpt
+from toolwitness.findings.policy import Policy
 
 
 def take(event: ModelCall) -> Route:

@@ -6,12 +6,12 @@ from typing import Any
 
 from toolwitness.checks.facts import Measure, Reduction
 from toolwitness.checks.outcome import Outcome, ranked
-from toolwitness.checks.policy import Policy
 from toolwitness.checks.subjects import Use
 from toolwitness.checks.weighing import RoundWeight, is_whole, weigh
 from toolwitness.events.bounds import too_many_parts_in
 from toolwitness.events.models import Notice, ToolReduction
 from toolwitness.events.values import excerpt, loads
+from toolwitness.findings.policy import Policy
 
 _STARTS_AS_JSON = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([\[\]{"\d-]|(true|false|null)\b|$))')
 _FOR_THE_ROUND = "round_total_overflow"

@@ -19,26 +19,26 @@ from toolwitness.checks import (
     size,
 )
 from toolwitness.checks.outcome import Outcome
-from toolwitness.checks.policy import Policy
 from toolwitness.checks.subjects import (
     Attempt,
     Citation,
     Decision,
     FallbackClaim,
     Histories,
-    Offender,
+    HistoryViolation,
     OwnCheck,
     Repair,
     Subject,
     Unjudged,
     Use,
 )
+from toolwitness.findings.policy import Policy
 
 Judge: TypeAlias = Callable[[Any, Policy], Outcome | None]
 
 JUDGES: dict[type[Subject], dict[str, Judge]] = {
     Use: {"pairing": pairing.judge, "arguments": arguments.judge, "size": size.judge, "reduction": reduction.judge},
-    Offender: {"history": history.judge_offender},
+    HistoryViolation: {"history": history.judge_offender},
     Histories: {"history": history.judge_conversation},
     Attempt: {"response": response.judge, "recovery": recovery.judge, "routing": routing.judge_call},
     Repair: {"repair": repair.judge},

@@ -9,13 +9,13 @@ from toolwitness.checks.artifacts import is_only_trace
 from toolwitness.checks.facts import Origin, RepairFact
 from toolwitness.checks.outcome import Outcome, thread_evidence
 from toolwitness.checks.pairs import pair_history
-from toolwitness.checks.policy import Policy
 from toolwitness.checks.subjects import Repair
 from toolwitness.dialects import read_snapshot
 from toolwitness.dialects.fields import decoded, mapping
 from toolwitness.dialects.shape import Block, Call, Exchange, Part
 from toolwitness.events.models import HistoryRepair
 from toolwitness.events.values import as_text, canonical, excerpt
+from toolwitness.findings.policy import Policy
 
 Judgement: TypeAlias = tuple[str, str]  # a reason, and for a fault what the repair did
 

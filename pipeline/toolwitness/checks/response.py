@@ -5,9 +5,9 @@ from typing import Any
 
 from toolwitness.checks import size
 from toolwitness.checks.outcome import Outcome
-from toolwitness.checks.policy import Policy
 from toolwitness.checks.subjects import Attempt, Cause, Use
 from toolwitness.checks.weighing import RoundWeight, Weight, carries_whole, weigh
+from toolwitness.findings.policy import Policy
 
 # Our tokenizer is not the provider's, and two can differ threefold on one text, so only a wider gap proves a loss.
 _TOKENIZER_MARGIN = 5

@@ -3,10 +3,10 @@
 from toolwitness.checks.access import allows
 from toolwitness.checks.facts import ConfigFact, Fallback, Origin
 from toolwitness.checks.outcome import Outcome
-from toolwitness.checks.policy import Policy
 from toolwitness.checks.subjects import Attempt, FallbackClaim
 from toolwitness.events.bounds import shortened
 from toolwitness.events.models import RoutingConfig
+from toolwitness.findings.policy import Policy
 
 
 def take(event: RoutingConfig, origin: Origin) -> ConfigFact:

@@ -4,10 +4,10 @@ from heapq import nlargest
 from typing import Any
 
 from toolwitness.checks.outcome import Outcome
-from toolwitness.checks.policy import Policy
 from toolwitness.checks.subjects import Use
 from toolwitness.checks.weighing import RoundWeight, Weight, carries_whole, is_whole, weigh
-from toolwitness.dialects.shape import spell
+from toolwitness.dialects.shape import format_path
+from toolwitness.findings.policy import Policy
 
 _ROUND_IN_EVIDENCE = 12
 
@@ -64,7 +64,7 @@ def _overflow(reason: str, use: Use, round_: RoundWeight, evidence: dict[str, An
         ]
     evidence |= {"round": round_.largest, "round_results": len(round_.weights), "round_tokens": round_.total}
     if use.largest_shown and use.largest_shown.origin is weight.origin:
-        evidence["result_path"] = spell(use.largest_shown.result.path)
+        evidence["result_path"] = format_path(use.largest_shown.result.path)
     if weight.reduction or weight.marker or is_whole(weight, use.refused_chars):
         enforced: bool | None = True
     else:

@@ -37,7 +37,7 @@ class Pair:
     gap: Literal["pending", "hidden"] | None = None
 
 
-class Offence(NamedTuple):
+class Violation(NamedTuple):
     """A block or turn that breaks a rule of the `history` check."""
 
     reasons: tuple[str, ...]  # in the catalogue's order

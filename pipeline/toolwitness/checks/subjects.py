@@ -40,7 +40,7 @@ class Thread:
 
 
 @dataclass(slots=True)
-class Sighting:
+class Occurrence:
     """A block, and everywhere that it was seen."""
 
     first: Origin
@@ -95,7 +95,7 @@ class Use(Subject):
     replied: bool = False  # seen in a model's reply
     hidden: bool = False  # its other half may be on the provider's server, or missing from the record
     arguments_seen: bool = False  # in some record that no logger had damaged
-    faults: dict[str, Sighting] = field(default_factory=dict)  # by reason, for pairing and arguments
+    faults: dict[str, Occurrence] = field(default_factory=dict)  # by reason, for pairing and arguments
 
     results: list[ResultFact] = field(default_factory=list)  # tool.result events
     result_history: int = 0  # the thread's latest history when the result was first seen
@@ -119,12 +119,12 @@ class Use(Subject):
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
-class Offender(Subject):
+class HistoryViolation(Subject):
     """A block or turn that breaks a rule of the `history` check."""
 
     thread: Thread
     reasons: set[str]
-    sighting: Sighting
+    occurrence: Occurrence
     recovery: Cause | None  # of the last model call before it first appeared
 
 

@@ -5,9 +5,9 @@ from math import inf
 from typing import Any
 
 from toolwitness.checks.facts import Measure, Origin, Reduction, ShownResult
-from toolwitness.checks.policy import Policy
 from toolwitness.checks.subjects import Use
 from toolwitness.dialects.markers import Marker
+from toolwitness.findings.policy import Policy
 
 
 @dataclass(slots=True)

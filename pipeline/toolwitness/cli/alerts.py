@@ -9,7 +9,7 @@ import click
 from toolwitness.cli import options
 from toolwitness.cli.serve import DEFAULT_PORT
 from toolwitness.cli.settings import Settings, load_settings
-from toolwitness.cli.terminal import Failure, counted, say, styled, write_json_lines
+from toolwitness.cli.terminal import CommandError, counted, say, styled, write_json_lines
 from toolwitness.events.times import to_rfc3339
 from toolwitness.events.values import excerpt
 from toolwitness.store import open_store
@@ -49,7 +49,7 @@ def command(store: str | None, as_json: bool) -> None:
         if firing or not failures:
             say(f"{counted(len(firing), 'alert')} firing." if firing else "No alert is firing.")
     if failures:
-        raise Failure("\n".join(failures))
+        raise CommandError("\n".join(failures))
     raise SystemExit(1 if firing else 0)
 
 
@@ -69,7 +69,7 @@ def evaluator(settings: Settings, database: Callable[[], Database], site: str) -
     try:
         return Evaluator(database, receivers, Standby(standby_file(settings.store) if receivers else None))
     except StoreError as error:
-        raise Failure(str(error)) from error
+        raise CommandError(str(error)) from error
 
 
 def _as_json(episode: Episode, url: str) -> dict[str, object]:

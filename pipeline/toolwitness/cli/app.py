@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from toolwitness.cli.terminal import Failure
+from toolwitness.cli.terminal import CommandError
 
 # Each has a module of its name, which holds one `command`.
 SECTIONS = {
@@ -67,7 +67,7 @@ class Commands(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             if isinstance(error, BrokenPipeError):
                 ctx.exit(PIPE_CLOSED)
-            raise Failure(str(error)) from error
+            raise CommandError(str(error)) from error
 
 
 @click.group("toolwitness", cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -91,6 +91,6 @@ def main() -> None:
     except Exception:
         # A bug of ours. Python's own status 1 would read as "something was blocked".
         traceback.print_exc()
-        sys.exit(Failure.exit_code)
+        sys.exit(CommandError.exit_code)
     finally:
         gc.freeze()  # or the interpreter would spend a second of its exit freeing them one by one

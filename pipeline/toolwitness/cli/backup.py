@@ -9,7 +9,7 @@ import click
 from toolwitness.cli import options
 from toolwitness.cli.outputs import whole_file
 from toolwitness.cli.settings import load_settings
-from toolwitness.cli.terminal import Failure, counted, say, styled
+from toolwitness.cli.terminal import CommandError, counted, say, styled
 from toolwitness.store.backup import Manifest, write_backup
 from toolwitness.store.database import StoreError, connect
 
@@ -30,9 +30,9 @@ def command(file: Path, store: str | None) -> None:
             manifest = write_backup(database, draft)
             _refuse_existing(file)  # it may have appeared meanwhile
     except StoreError as error:
-        raise Failure(str(error)) from error
+        raise CommandError(str(error)) from error
     except OSError as error:
-        raise Failure(f"{file} cannot be written: {error.strerror}. Name another file.") from error
+        raise CommandError(f"{file} cannot be written: {error.strerror}. Name another file.") from error
     say(styled(f"Backed up {contents(manifest)} from {database.name} to {file}."))
 
 
@@ -43,4 +43,4 @@ def contents(manifest: Manifest) -> str:
 
 def _refuse_existing(path: Path) -> None:
     if os.path.lexists(path):
-        raise Failure(f"{path} exists already, and was not changed. Name a new file.")
+        raise CommandError(f"{path} exists already, and was not changed. Name a new file.")

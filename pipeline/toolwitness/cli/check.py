@@ -11,7 +11,7 @@ from toolwitness.cli import options
 from toolwitness.cli.inputs import Inputs, allowed_models_option
 from toolwitness.cli.report import Kind, print_finding, print_summary
 from toolwitness.cli.settings import load_settings
-from toolwitness.cli.terminal import Failure, say, styled, write_json_lines
+from toolwitness.cli.terminal import CommandError, say, styled, write_json_lines
 from toolwitness.events.record import Record
 from toolwitness.findings.finding import Finding
 
@@ -51,7 +51,7 @@ def command(
         report.print(tally)
     verdicts = {verdict for verdict, _, _ in tally}
     if inputs.refusals:
-        raise SystemExit(Failure.exit_code)
+        raise SystemExit(CommandError.exit_code)
     raise SystemExit(BLOCKED if "blocked" in verdicts else UNOBSERVABLE if "unobservable" in verdicts else 0)
 
 

@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from toolwitness.cli.settings import FILE, MAX_CALL_TIMEOUT, MAX_CAP, PREFIX, overlaid
-from toolwitness.cli.terminal import Failure, warn
+from toolwitness.cli.terminal import CommandError, warn
 from toolwitness.findings.review import MAX_REVIEWER_CHARS, is_reviewer_name
 
 _JSON_EXAMPLES = {
@@ -123,7 +123,7 @@ def read_configuration() -> dict[str, Any]:
     try:
         return Configuration(**overlaid(_read_file(), variables)).model_dump(exclude_none=True)
     except ValidationError as error:
-        raise Failure("\n".join(_explain(fault, variables) for fault in error.errors())) from error
+        raise CommandError("\n".join(_explain(fault, variables) for fault in error.errors())) from error
 
 
 def _read_file() -> dict[str, Any]:
@@ -132,11 +132,11 @@ def _read_file() -> dict[str, Any]:
     except FileNotFoundError:
         return {}
     except (OSError, ValueError) as error:
-        raise Failure(f"{FILE} cannot be read as TOML in UTF-8: {error}") from error
+        raise CommandError(f"{FILE} cannot be read as TOML in UTF-8: {error}") from error
     for key in values.keys() - Configuration.model_fields.keys():
         near = get_close_matches(key.lower(), Configuration.model_fields, 1)
         hint = f"Did you mean {near[0]}?" if near else f"The settings are {', '.join(Configuration.model_fields)}."
-        raise Failure(f"{FILE}: there is no setting {key}. {hint}")
+        raise CommandError(f"{FILE}: there is no setting {key}. {hint}")
     return values
 
 
@@ -151,7 +151,7 @@ def _read_variables() -> dict[str, Any]:
         return EnvSettingsSource(Configuration)()
     except SettingsError as error:
         name = next(name for name in _JSON_EXAMPLES if name in str(error))
-        raise Failure(f"{PREFIX}{name.upper()} must be JSON, such as {_JSON_EXAMPLES[name]}.") from error
+        raise CommandError(f"{PREFIX}{name.upper()} must be JSON, such as {_JSON_EXAMPLES[name]}.") from error
 
 
 def _explain(fault: ErrorDetails, variables: dict[str, Any]) -> str:

@@ -8,12 +8,12 @@ from collections import Counter
 import click
 
 from toolwitness.audit.auditor import wall_clock
-from toolwitness.checks.policy import Policy
 from toolwitness.cli import serve
 from toolwitness.cli.settings import Settings
 from toolwitness.cli.storage import opened_store
-from toolwitness.cli.terminal import Failure, counted, say, styled
+from toolwitness.cli.terminal import CommandError, counted, say, styled
 from toolwitness.demo import INCIDENT, WeekPresent, load_week, review_week
+from toolwitness.findings.policy import Policy
 from toolwitness.store import Store
 from toolwitness.store.queries import FindingFilter, count_findings
 
@@ -65,10 +65,10 @@ def _announce(port: int) -> None:
 def _load(store: Store) -> None:
     name = store.database.name
     try:
-        records = load_week(store.log, wall_clock())
+        records = load_week(store.audit, wall_clock())
     except WeekPresent as present:
         if not present.whole:
-            raise Failure(f"{name} {present}, from a run that was interrupted. {_FRESH}") from present
+            raise CommandError(f"{name} {present}, from a run that was interrupted. {_FRESH}") from present
         say(styled(f"{name} {present}."))
         say(_FRESH)
         return

@@ -9,7 +9,7 @@ from toolwitness.audit.auditor import wall_clock
 from toolwitness.cli import options
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import opened_store
-from toolwitness.cli.terminal import Failure, counted, say, styled
+from toolwitness.cli.terminal import CommandError, counted, say, styled
 from toolwitness.events.values import excerpt
 from toolwitness.store.database import Database
 from toolwitness.store.erasures import erase, erasures_of, expire, held
@@ -32,7 +32,9 @@ def command(conversations: tuple[str, ...], expired: bool, yes: bool, **flags: A
     settings, names = load_settings(**flags), set(conversations)
     days = settings.retention_days
     if expired and days is None:
-        raise Failure("Nothing expires, since no retention is set. Set retention_days or TOOLWITNESS_RETENTION_DAYS.")
+        raise CommandError(
+            "Nothing expires, since no retention is set. Set retention_days or TOOLWITNESS_RETENTION_DAYS."
+        )
     with opened_store(settings.store) as store:
         database = store.database
         if expired:
@@ -40,7 +42,7 @@ def command(conversations: tuple[str, ...], expired: bool, yes: bool, **flags: A
             erased = expire(database, days, wall_clock())
         else:
             if unknown := names - held(database, names) - erasures_of(database, names).keys():
-                raise Failure(f"The store has no conversation {excerpt(min(unknown))!r}. Nothing was erased.")
+                raise CommandError(f"The store has no conversation {excerpt(min(unknown))!r}. Nothing was erased.")
             _confirm(counted(len(names), "conversation"), database, yes)
             erased = erase(database, names, by=system_user(), now=wall_clock())
     line = f"Erased {counted(erased.conversations, 'conversation')} with {counted(erased.events, 'event')}"
@@ -51,7 +53,7 @@ def command(conversations: tuple[str, ...], expired: bool, yes: bool, **flags: A
 def _confirm(what: str, database: Database, yes: bool) -> None:
     question = styled(f"Erase {what} from {database.name}, with their findings and reviews? It cannot be undone.")
     if not yes and _on_a_terminal() and not click.confirm(question, err=True):
-        raise Failure("Nothing was erased.")
+        raise CommandError("Nothing was erased.")
 
 
 def _on_a_terminal() -> bool:

@@ -16,7 +16,7 @@ from toolwitness.cli import findings, options
 from toolwitness.cli.outputs import save
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import opened_store
-from toolwitness.cli.terminal import Failure, write_bytes
+from toolwitness.cli.terminal import CommandError, write_bytes
 from toolwitness.findings.finding import Finding
 from toolwitness.store.database import Database
 from toolwitness.store.exports import Reviewed, as_parquet, select_reviewed
@@ -62,7 +62,7 @@ def command(store: str | None, format: str | None, output: Path | None, **filter
         try:
             save(chunks, output)
         except OSError as error:
-            raise Failure(f"{output} cannot be written: {error.strerror}. Give --output another path.") from error
+            raise CommandError(f"{output} cannot be written: {error.strerror}. Give --output another path.") from error
 
 
 def _format_of(output: Path | None) -> str:

@@ -88,7 +88,7 @@ def wanted_by(filters: Mapping[str, Any], database: Database) -> FindingFilter:
 @filters
 @click.option(
     "--limit",
-    type=options.Whole(1, 2**53),
+    type=options.BoundedInteger(1, 2**53),
     metavar="N",
     help=f"Only the newest N.  [default: {DEFAULT_LIMIT}; all with --json]",
 )

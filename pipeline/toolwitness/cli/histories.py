@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolwitness.checks.extraction import origin_of
-from toolwitness.cli.terminal import Failure
+from toolwitness.cli.terminal import CommandError
 from toolwitness.dialects import read_exchange
 from toolwitness.dialects.fields import decoded
 from toolwitness.events.models import Event, HistorySnapshot, ModelCall
@@ -17,7 +17,7 @@ from toolwitness.readers import forms
 from toolwitness.readers.parsing import parse
 from toolwitness.readers.scanner import Scanner
 from toolwitness.readers.validation import respell_keys
-from toolwitness.repair import RecordedResult, Repair, apply_patch, results_of
+from toolwitness.repair import RecordedResult, RepairResult, apply_patch, results_of
 
 _LINES = (forms.MESSAGE_LINES.name, forms.PARTIAL_LINES.name)
 _STANDALONE = (*_LINES, forms.REQUEST.name, forms.EXCHANGE.name, forms.MESSAGES.name)
@@ -34,7 +34,7 @@ class Chosen:
     def in_lines(self) -> bool:
         return self.record.form in _LINES
 
-    def before_and_after(self, repair: Repair) -> tuple[Any, Any]:
+    def before_and_after(self, repair: RepairResult) -> tuple[Any, Any]:
         """Read again by the standard library, which keeps integers of any size and halves of surrogate pairs."""
         record = self.record
         before: Any
@@ -74,7 +74,7 @@ def _latest(records: list[Record], thread: str | None) -> Iterator[Chosen]:
     latest = {name: found for name, events in threads.items() if (found := _last_history(events))}
     if thread is None and len(latest) > 1:
         names = ", ".join(repr(excerpt(name, 100)) for name in sorted(latest)[:_THREADS_LISTED])
-        raise Failure(
+        raise CommandError(
             f"The conversation {records[0].conversation!r} has histories in {len(latest)} threads: {names}. "
             "Choose one with --thread."
         )
@@ -90,7 +90,7 @@ def _last_history(events: list[tuple[Record, Event]]) -> tuple[Record, ModelCall
     return None
 
 
-def _patch_nested(exact: Any, read: Any, messages: list[Any], repair: Repair) -> Any:
+def _patch_nested(exact: Any, read: Any, messages: list[Any], repair: RepairResult) -> Any:
     """A data set's record, with its history mended under every name that it has there."""
     if isinstance(exact, dict):
         pairs = zip(exact.items(), read.values(), strict=False)

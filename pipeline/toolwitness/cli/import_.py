@@ -10,18 +10,18 @@ import click
 
 from toolwitness.audit.auditor import Auditor
 from toolwitness.audit.batches import batched
-from toolwitness.audit.tokenizer import load_counter
-from toolwitness.checks.policy import Policy
 from toolwitness.cli import options
 from toolwitness.cli.inputs import Inputs, allowed_models_option
 from toolwitness.cli.report import print_summary
 from toolwitness.cli.settings import Settings, load_settings
 from toolwitness.cli.storage import opened_store
-from toolwitness.cli.terminal import Failure, counted, say, styled, warn
+from toolwitness.cli.terminal import CommandError, counted, say, styled, warn
 from toolwitness.events.record import Record
+from toolwitness.findings.policy import Policy
+from toolwitness.kafka.settings import BrokerError, KafkaSettings
 from toolwitness.store import Store
 from toolwitness.store.queries import FindingFilter, count_findings
-from toolwitness.stream.kafka.settings import BrokerError, KafkaSettings
+from toolwitness.tokenizer import load_counter
 
 PROBLEMS_SHOWN = 20
 
@@ -50,7 +50,7 @@ def command(paths: tuple[str, ...], allowed_models: list[str] | None, **flags: A
     else:
         _store(inputs, settings)
     if inputs.refusals:
-        raise SystemExit(Failure.exit_code)
+        raise SystemExit(CommandError.exit_code)
 
 
 def _send(inputs: Inputs, kafka: KafkaSettings) -> None:
@@ -61,7 +61,7 @@ def _send(inputs: Inputs, kafka: KafkaSettings) -> None:
         with inputs.records() as records:
             sent = produce_all(kafka, problems.noted(records))
     except BrokerError as error:
-        raise Failure(str(error)) from error
+        raise CommandError(str(error)) from error
     problems.warn_of_the_rest()
     say(styled(f"Sent {counted(sent, 'event')} to {kafka.topic} at {kafka.servers}{problems.remark}."))
 
@@ -121,7 +121,7 @@ class Imported:
 
 
 def import_records(records: Iterable[Record], store: Store, policy: Policy) -> Imported:
-    auditor, imported = Auditor(store.log, policy), Imported()
+    auditor, imported = Auditor(store.audit, policy), Imported()
     for batch in batched(records):
         receipt = auditor.audit(batch, imported=True)
         imported.new += receipt.new

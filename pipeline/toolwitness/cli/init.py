@@ -7,8 +7,8 @@ import click
 from toolwitness.cli import options
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import opened_store
-from toolwitness.cli.terminal import Failure, say, styled
-from toolwitness.stream.kafka.settings import BrokerError
+from toolwitness.cli.terminal import CommandError, say, styled
+from toolwitness.kafka.settings import BrokerError
 
 
 @click.command("init")
@@ -17,13 +17,13 @@ from toolwitness.stream.kafka.settings import BrokerError
 @options.findings_topic
 @click.option(
     "--partitions",
-    type=options.Whole(1, 100_000),
+    type=options.BoundedInteger(1, 100_000),
     metavar="N",
     help="Partitions of a new events topic; no more workers than this can share it.  [default: 48]",
 )
 @click.option(
     "--replication",
-    type=options.Whole(1, 100),
+    type=options.BoundedInteger(1, 100),
     metavar="N",
     help="Copies of each partition of a new topic.  [default: 3, or the number of brokers if fewer]",
 )
@@ -34,12 +34,12 @@ def command(partitions: int | None, replication: int | None, **flags: Any) -> No
     """
     settings = load_settings(**flags)
     if kafka := settings.kafka:
-        from toolwitness.stream.kafka.topics import PARTITIONS, create_topics  # loads librdkafka
+        from toolwitness.kafka.topics import PARTITIONS, create_topics  # loads librdkafka
 
         try:
             created = create_topics(kafka, partitions=partitions or PARTITIONS, replication=replication)
         except BrokerError as error:
-            raise Failure(str(error)) from error
+            raise CommandError(str(error)) from error
         for topic in (kafka.topic, kafka.findings_topic):
             say(styled(f"Created the topic {topic}." if topic in created else f"The topic {topic} exists already."))
     elif partitions or replication:

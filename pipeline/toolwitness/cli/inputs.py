@@ -10,13 +10,13 @@ from datetime import UTC, datetime
 
 import click
 
-from toolwitness.audit.tokenizer import TokenizerError
-from toolwitness.cli.terminal import Failure, warn
+from toolwitness.cli.terminal import CommandError, warn
 from toolwitness.events.record import Record
 from toolwitness.events.times import to_micros
 from toolwitness.readers.configs import ConfigReader
 from toolwitness.readers.errors import InputError
 from toolwitness.readers.files import read_paths
+from toolwitness.tokenizer import TokenizerError
 
 _BYTES_WORTH_A_BAR = 4 * 1024 * 1024
 
@@ -60,7 +60,7 @@ class Inputs:
                     self.paths, now=now, refuse=self._refuse, progress=progress, configs=configs, skipped=self._skip
                 )
         except TokenizerError as error:
-            raise Failure(str(error)) from error
+            raise CommandError(str(error)) from error
         if self.skipped:
             noun = "span or log record" if self.skipped == 1 else "spans or log records"
             warn(f"Skipped {self.skipped:,} {noun} with no model call or tool call.")

@@ -5,14 +5,14 @@ from typing import Any
 
 import click
 
-from toolwitness.checks.policy import Policy
 from toolwitness.cli.settings import DEFAULT_STORE, MAX_CALL_TIMEOUT, MAX_CAP
-from toolwitness.stream.kafka.settings import KafkaSettings
+from toolwitness.findings.policy import Policy
+from toolwitness.kafka.settings import KafkaSettings
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-class Whole(click.ParamType):
+class BoundedInteger(click.ParamType):
     """Unlike click's IntRange, it names its bounds only to someone who has passed them."""
 
     name = "integer"
@@ -32,7 +32,7 @@ class Whole(click.ParamType):
         return number
 
 
-PORT = Whole(0, 65535)
+PORT = BoundedInteger(0, 65535)
 
 paths = click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 store = click.option(
@@ -85,7 +85,7 @@ def policy(*, waits: bool = True, stored: bool = False) -> Decorator:
 
     cap = click.option(
         "--cap",
-        type=Whole(1, MAX_CAP),
+        type=BoundedInteger(1, MAX_CAP),
         metavar="N",
         help="Tokens allowed for one result, and for a round's total." + default(Policy.cap),
     )

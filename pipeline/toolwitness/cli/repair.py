@@ -20,10 +20,10 @@ from toolwitness.cli.histories import Chosen, choose
 from toolwitness.cli.inputs import Inputs
 from toolwitness.cli.outputs import is_stream, save
 from toolwitness.cli.settings import load_settings
-from toolwitness.cli.terminal import Failure, counted, say, styled, warn, write_bytes
+from toolwitness.cli.terminal import CommandError, counted, say, styled, warn, write_bytes
 from toolwitness.events.record import Record
 from toolwitness.events.values import digest_of, excerpt
-from toolwitness.repair import Repair, mend
+from toolwitness.repair import RepairResult, mend
 
 _STANDARD = "-"
 _WIDEST_LINE = 400
@@ -57,7 +57,9 @@ def command(name: str, output: str | None, force: bool, thread: str | None, stor
     histories = choose(records, thread, each_record=is_file)
     if not histories:
         where = "" if thread is None else f" in the thread {thread!r}"
-        raise Failure(f"{excerpt(name)} holds no request or list of messages{where}, so there is nothing to repair.")
+        raise CommandError(
+            f"{excerpt(name)} holds no request or list of messages{where}, so there is nothing to repair."
+        )
     repairs = [mend(each.event, each.recorded) for each in histories]
     versions = [each.before_and_after(repair) for each, repair in zip(histories, repairs, strict=True)]
     in_lines = len(histories) > 1 or histories[0].in_lines
@@ -84,12 +86,12 @@ def command(name: str, output: str | None, force: bool, thread: str | None, stor
 
 def _read_file(name: str) -> list[Record]:
     if Path(name).is_dir():
-        raise Failure(f"{name} is a folder. Name one file, or a stored conversation.")
+        raise CommandError(f"{name} is a folder. Name one file, or a stored conversation.")
     inputs = Inputs([name])
     with inputs.records() as records:
         read = list(records)
     if inputs.refusals:
-        raise SystemExit(Failure.exit_code)
+        raise SystemExit(CommandError.exit_code)
     return read
 
 
@@ -103,9 +105,9 @@ def _read_conversation(name: str, store: str | None) -> list[Record]:
             if records := list(select_records(opened.database, name)):
                 return records
             cause = f"The store {opened.database.name} has no such conversation; `toolwitness findings` lists them."
-    except Failure as failure:
+    except CommandError as failure:
         cause = failure.message
-    raise Failure(f"There is no file {excerpt(name)!r}. {cause}")
+    raise CommandError(f"There is no file {excerpt(name)!r}. {cause}")
 
 
 def _default_output(name: str, is_file: bool, in_lines: bool) -> str:
@@ -128,12 +130,12 @@ def _write(copy: bytes, output: str, source: str | None, force: bool) -> None:
     path = Path(output)
     try:
         if source is not None and path.exists() and _is_input(path, source):
-            raise Failure(f"{output} is the input, which is never overwritten. Give --output another path.")
+            raise CommandError(f"{output} is the input, which is never overwritten. Give --output another path.")
         if os.path.lexists(path) and not (force or is_stream(path) or path.is_dir()):
-            raise Failure(f"{output} exists. Give --output another path, or --force to replace it.")
+            raise CommandError(f"{output} exists. Give --output another path, or --force to replace it.")
         save([copy], path)
     except OSError as error:
-        raise Failure(f"{output} cannot be written: {error.strerror}. Give --output another path.") from error
+        raise CommandError(f"{output} cannot be written: {error.strerror}. Give --output another path.") from error
 
 
 def _is_input(path: Path, source: str) -> bool:
@@ -163,7 +165,7 @@ def _shared(old: list[str], new: list[str]) -> int:
     return max(equal - 2 * _CONTEXT, 0)
 
 
-def _print_repair(chosen: Chosen, repair: Repair, diff: Iterator[str]) -> None:
+def _print_repair(chosen: Chosen, repair: RepairResult, diff: Iterator[str]) -> None:
     if not (repair.edits or repair.unmended or repair.unobservable):
         return
     say(styled(f"{chosen.record.source} ({repair.dialect})", bold=True))

@@ -6,15 +6,15 @@ from typing import Any
 import click
 
 from toolwitness.audit.replay import Difference, Replay
-from toolwitness.audit.tokenizer import TokenizerError
 from toolwitness.cli import options
 from toolwitness.cli.report import SHORT_ID
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import opened_store
-from toolwitness.cli.terminal import Failure, counted, say, styled, write_json_lines
+from toolwitness.cli.terminal import CommandError, counted, say, styled, write_json_lines
 from toolwitness.events.values import excerpt
 from toolwitness.findings.finding import Finding
 from toolwitness.store.conversations import conversation_batches
+from toolwitness.tokenizer import TokenizerError
 
 EXAMPLES = 3
 
@@ -33,12 +33,12 @@ def command(conversations: tuple[str, ...], apply: bool, as_json: bool, **flags:
     """
     settings, summary = load_settings(**flags), Summary()
     with opened_store(settings.store) as store:
-        replay, unseen = Replay(store.log, settings.policy_changes), set(conversations)
+        replay, unseen = Replay(store.audit, settings.policy_changes), set(conversations)
         for batch in conversation_batches(store.database, conversations):
             try:
                 differences = replay.run(batch, apply=apply)
             except TokenizerError as error:
-                raise Failure(str(error)) from error
+                raise CommandError(str(error)) from error
             unseen.difference_update(batch)
             summary.add(len(batch), differences)
             if as_json:
@@ -46,7 +46,7 @@ def command(conversations: tuple[str, ...], apply: bool, as_json: bool, **flags:
     if not as_json and (summary.conversations or not unseen):
         summary.print(applied=apply)
     if unseen:
-        raise Failure(f"The store has no conversation {excerpt(min(unseen))!r}.")
+        raise CommandError(f"The store has no conversation {excerpt(min(unseen))!r}.")
 
 
 class Summary:

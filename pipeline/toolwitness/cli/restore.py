@@ -6,16 +6,16 @@ from pathlib import Path
 import click
 
 from toolwitness.audit.auditor import Auditor, wall_clock
-from toolwitness.checks.policy import Policy
 from toolwitness.cli import options
 from toolwitness.cli.backup import contents
 from toolwitness.cli.settings import load_settings
-from toolwitness.cli.terminal import Failure, say, styled, warn
+from toolwitness.cli.terminal import CommandError, say, styled, warn
+from toolwitness.findings.policy import Policy
+from toolwitness.store.audit_store import ClickHouseAuditStore
 from toolwitness.store.backup import open_backup
 from toolwitness.store.database import PooledDatabase, StoreError
 from toolwitness.store.erasures import expire
 from toolwitness.store.locations import locate
-from toolwitness.store.log import StoredLog
 
 _REJUDGED_PER_BATCH = 200
 
@@ -34,17 +34,17 @@ def command(file: Path, store: str | None) -> None:
         with open_backup(file) as backup, closing(PooledDatabase(locate(location), create=True)) as database:
             left_out = backup.restore(database)
             expire(database, None, wall_clock())  # only finishes erasures that were under way
-            _judge_the_rest(StoredLog(database))
+            _judge_the_rest(ClickHouseAuditStore(database))
     except StoreError as error:
-        raise Failure(str(error)) from error
+        raise CommandError(str(error)) from error
     for table in sorted(left_out):
         warn(f"The table {table} is not toolwitness's own, and was not restored. Its rows are in {file}.")
     say(styled(f"Restored {contents(backup.manifest)} from {file} to {database.name}."))
 
 
-def _judge_the_rest(log: StoredLog) -> None:
+def _judge_the_rest(audit_store: ClickHouseAuditStore) -> None:
     """The conversations that were written to during the backup, each under the policy that it has."""
-    names = [standing.conversation for standing in log.unfinished() if not standing.judged]
-    auditor = Auditor(log, Policy())
+    names = [checkpoint.conversation for checkpoint in audit_store.unfinished() if not checkpoint.judged]
+    auditor = Auditor(audit_store, Policy())
     for start in range(0, len(names), _REJUDGED_PER_BATCH):
         auditor.audit([], recheck=names[start : start + _REJUDGED_PER_BATCH])

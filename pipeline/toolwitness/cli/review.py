@@ -13,7 +13,7 @@ from toolwitness.cli.report import SHORT_ID, headline
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.show import finding_named, print_evidence
 from toolwitness.cli.storage import opened_store
-from toolwitness.cli.terminal import Failure, counted, say, styled
+from toolwitness.cli.terminal import CommandError, counted, say, styled
 from toolwitness.cli.timeline import Timeline
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.review import DECISIONS, Decision
@@ -63,7 +63,7 @@ def command(
             else:
                 _go_through(database, backlog, reviewer)
         except ReviewError as error:
-            raise Failure(str(error)) from error
+            raise CommandError(str(error)) from error
 
 
 def _is_interactive() -> bool:

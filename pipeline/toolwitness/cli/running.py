@@ -12,14 +12,14 @@ from datetime import UTC, datetime
 
 from aiohttp.http import HttpProcessingError
 
-from toolwitness.audit.tokenizer import TokenizerError
 from toolwitness.cli.settings import Settings
-from toolwitness.cli.terminal import Failure, styled
+from toolwitness.cli.terminal import CommandError, styled
 from toolwitness.events.values import excerpt
+from toolwitness.kafka.settings import BrokerError
 from toolwitness.store.errors import StoreError
 from toolwitness.stream.intake import Service
-from toolwitness.stream.kafka.settings import BrokerError
 from toolwitness.stream.telemetry import Telemetry
+from toolwitness.tokenizer import TokenizerError
 from toolwitness.web.access import is_loopback
 from toolwitness.web.app import Route, Site, probe_routes
 from toolwitness.web.server import run_behind
@@ -49,12 +49,12 @@ def long_running(command: str, settings: Settings) -> Iterator[Telemetry]:
         with closing(Telemetry(f"toolwitness-{command}", settings.telemetry_endpoint)) as telemetry:
             yield telemetry
     except (BrokerError, StoreError, TokenizerError) as error:
-        raise Failure(str(error)) from error
-    except Failure:
+        raise CommandError(str(error)) from error
+    except CommandError:
         raise
     except Exception:
         logger.critical("Stopped by a bug in toolwitness. What was acknowledged is kept.", exc_info=True)
-        raise SystemExit(Failure.exit_code) from None
+        raise SystemExit(CommandError.exit_code) from None
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:
@@ -67,14 +67,14 @@ def listen(host: str, port: int, *, loopback_only: bool) -> socket.socket:
         # IPv4 first, since `localhost` also names ::1 where IPv6 is switched off.
         family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
         if loopback_only and not is_loopback(str(address[0])):
-            raise Failure(
+            raise CommandError(
                 f"{host} is not a loopback address, so others could send events. Set TOOLWITNESS_INGEST_TOKEN, or "
                 "ingest_token in toolwitness.toml, to a long random value."
             )
         return socket.create_server(address, family=family, dualstack_ipv6=address[0] == "::")
     except (OSError, ValueError) as error:
         cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
-        raise Failure(f"Cannot listen on {host}:{port}: {cause}. Choose another with --host or --port.") from error
+        raise CommandError(f"Cannot listen on {host}:{port}: {cause}. Choose another with --host or --port.") from error
 
 
 def run_until_signalled(

@@ -61,7 +61,7 @@ def run(settings: Settings, host: str, port: int, announce: Callable[[int], None
     from toolwitness.cli.running import listen, long_running, run_until_signalled
     from toolwitness.stream.retention import Retention
     from toolwitness.web.app import intake_routes
-    from toolwitness.web.desk import Desk
+    from toolwitness.web.async_store import AsyncStore
     from toolwitness.web.reviewing import review_routes
 
     with long_running("serve", settings) as telemetry, ExitStack() as cleanup:
@@ -72,7 +72,7 @@ def run(settings: Settings, host: str, port: int, announce: Callable[[int], None
         intake, database = _intake_and_store(settings, telemetry, timers, cleanup)
         cleanup.enter_context(retention.running(database))
         routes = intake_routes(intake, settings.ingest_token)
-        routes += review_routes(Desk(database), _reviewers(settings, listener))
+        routes += review_routes(AsyncStore(database), _reviewers(settings, listener))
         announce(listener.getsockname()[1])
         with watch.running(evaluator(settings, database, settings.public_url or _address(listener)).run):
             run_until_signalled(intake, telemetry, listener, routes)
@@ -116,7 +116,7 @@ def _intake_and_store(
     from toolwitness.stream.embedded import EmbeddedIntake
 
     store = cleanup.enter_context(held_store(settings))
-    return EmbeddedIntake(store.log, settings.policy, telemetry, timers=timers), lambda: store.database
+    return EmbeddedIntake(store.audit, settings.policy, telemetry, timers=timers), lambda: store.database
 
 
 def _opened_on_first_use(location: str, cleanup: ExitStack) -> Callable[[], Database]:

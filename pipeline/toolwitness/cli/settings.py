@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from toolwitness.checks.policy import Policy
-from toolwitness.cli.terminal import Failure
-from toolwitness.stream.kafka.settings import BrokerError, KafkaSettings
+from toolwitness.cli.terminal import CommandError
+from toolwitness.findings.policy import Policy
+from toolwitness.kafka.settings import BrokerError, KafkaSettings
 
 FILE = Path("toolwitness.toml")
 PREFIX = "TOOLWITNESS_"
@@ -45,11 +45,13 @@ def load_settings(**flags: Any) -> Settings:
     kafka = _take_kafka(values)
     if kafka is None and (idle := flags.keys() & {*_KAFKA_NAMES, "kafka_options"}):
         flag = min(idle).replace("_", "-").removesuffix("s")  # a flag that repeats is named in the singular
-        raise Failure(f"--{flag} needs a broker. Name one with --kafka.")
+        raise CommandError(f"--{flag} needs a broker. Name one with --kafka.")
     token, endpoint = values.pop("ingest_token", None), values.pop("telemetry_endpoint", None)
     reviewers, public_url = values.pop("reviewer_tokens", {}), values.pop("public_url", None)
     if token in reviewers.values():
-        raise Failure("The ingest token is also a reviewer's, so agents could review themselves. Give each its own.")
+        raise CommandError(
+            "The ingest token is also a reviewer's, so agents could review themselves. Give each its own."
+        )
     receivers = values.pop("alert_webhook", None), values.pop("alertmanager", None)
     retention_days = values.pop("retention_days", None)
     store = values.pop("store", DEFAULT_STORE)
@@ -84,4 +86,4 @@ def _take_kafka(values: dict[str, Any]) -> KafkaSettings | None:
     try:
         return KafkaSettings(servers, options=options, **names) if servers else None
     except BrokerError as error:
-        raise Failure(str(error)) from error
+        raise CommandError(str(error)) from error

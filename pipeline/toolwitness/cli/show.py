@@ -10,7 +10,7 @@ from toolwitness.cli import options
 from toolwitness.cli.report import SHORT_ID, clock, headline, print_fields, print_finding, print_list, print_summary
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import opened_store
-from toolwitness.cli.terminal import Failure, counted, say, styled, write_bytes, write_json_lines
+from toolwitness.cli.terminal import CommandError, counted, say, styled, write_bytes, write_json_lines
 from toolwitness.cli.timeline import Step, Timeline
 from toolwitness.events.values import as_text, excerpt
 from toolwitness.findings.finding import Finding
@@ -74,11 +74,11 @@ def finding_named(database: Database, name: str, sought: str = "finding") -> Fin
         else []
     )
     if not found:
-        raise Failure(
+        raise CommandError(
             f"The store {database.name} has no {sought} {excerpt(name)!r}. `toolwitness findings` lists them."
         )
     if len(found) > 1:
-        raise Failure(
+        raise CommandError(
             f"Several findings start with {prefix}: {', '.join(each.id for each in found)}. Give more of the id."
         )
     return found[0]
@@ -88,7 +88,9 @@ def _write_original(database: Database, conversation: str, event: str) -> None:
     # Of two events with one id, the one with the lower digest is the one that was judged.
     record = min(select_records(database, conversation, [event]), key=lambda each: each.digest, default=None)
     if record is None:
-        raise Failure(f"The conversation {conversation!r} has no event {event!r}. Without --original they are listed.")
+        raise CommandError(
+            f"The conversation {conversation!r} has no event {event!r}. Without --original they are listed."
+        )
     write_bytes([record.original])
 
 

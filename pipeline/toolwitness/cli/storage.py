@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from toolwitness.audit.tokenizer import load_counter
 from toolwitness.cli.settings import Settings
-from toolwitness.cli.terminal import Failure
+from toolwitness.cli.terminal import CommandError
 from toolwitness.store import Store, open_store
 from toolwitness.store.database import PooledDatabase, StoreError
 from toolwitness.store.locations import Folder, locate
 from toolwitness.store.sharing import shared
+from toolwitness.tokenizer import load_counter
 
 
 @contextmanager
@@ -18,7 +18,7 @@ def opened_store(location: str, *, create: bool = False) -> Iterator[Store]:
         with open_store(location, create=create) as store:
             yield store
     except StoreError as error:
-        raise Failure(str(error)) from error
+        raise CommandError(str(error)) from error
 
 
 @contextmanager

@@ -14,7 +14,7 @@ import orjson
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-class Failure(click.ClickException):
+class CommandError(click.ClickException):
     """Ends the command with a message and no traceback."""
 
     exit_code = 2

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from toolwitness.dialects.shape import Block, Call, Result, spell
+from toolwitness.dialects.shape import Block, Call, Result, format_path
 from toolwitness.dialects.summaries import content_of, exchange_of, parts_of, summarise_exchange
 from toolwitness.events.models import Event, HistorySnapshot, ModelCall
 from toolwitness.events.record import Record
@@ -63,7 +63,7 @@ class Timeline:
             return summarise(event)
         exchange = exchange_of(event)
         for number, (role, part) in enumerate([*parts_of(exchange.history), *parts_of(exchange.answer)]):
-            line = f"{spell(part.path)} {role} {_describe(part)}"
+            line = f"{format_path(part.path)} {role} {_describe(part)}"
             key, place = (event.thread or event.agent, line), (_order(step), number)
             self._first_shown[key] = min(place, self._first_shown.get(key, place))
         return summarise_exchange(event, exchange)

@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
-from toolwitness.audit.tokenizer import TokenizerError
 from toolwitness.cli import options
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import opened_store
-from toolwitness.cli.terminal import Failure, counted, say, styled, warn, write_json_lines
+from toolwitness.cli.terminal import CommandError, counted, say, styled, warn, write_json_lines
 from toolwitness.events.values import excerpt
-from toolwitness.store.verification import Fault, Verified, verify
+from toolwitness.store.verification import Inconsistency, Verified, verify
+from toolwitness.tokenizer import TokenizerError
 
 
 @click.command("verify")
@@ -34,7 +34,7 @@ def command(conversations: tuple[str, ...], as_json: bool, **flags: Any) -> None
                 totals.update(_counts(batch))
                 _print_faults(batch.faults, as_json)
         except TokenizerError as error:
-            raise Failure(str(error)) from error
+            raise CommandError(str(error)) from error
     if totals["busy"]:
         warn(
             f"Only digests were checked in {counted(totals['busy'], 'conversation')} that a writer is, or was, in the "
@@ -43,7 +43,7 @@ def command(conversations: tuple[str, ...], as_json: bool, **flags: Any) -> None
     if not as_json and (totals["conversation"] or not unseen):
         _print_totals(totals)
     if unseen:
-        raise Failure(f"The store has no conversation {excerpt(min(unseen))!r}.")
+        raise CommandError(f"The store has no conversation {excerpt(min(unseen))!r}.")
     if totals["difference"]:
         raise SystemExit(1)
 
@@ -59,7 +59,7 @@ def _counts(batch: Verified) -> dict[str, int]:
     }
 
 
-def _print_faults(faults: list[Fault], as_json: bool) -> None:
+def _print_faults(faults: list[Inconsistency], as_json: bool) -> None:
     if as_json:
         write_json_lines(fault._asdict() for fault in faults)
         return

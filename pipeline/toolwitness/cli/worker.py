@@ -8,7 +8,7 @@ import click
 from toolwitness.cli import options
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import held_store
-from toolwitness.stream.kafka.settings import KafkaSettings
+from toolwitness.kafka.settings import KafkaSettings
 
 
 @click.command("worker")
@@ -44,4 +44,4 @@ def command(host: str, port: int | None, otlp_topics: tuple[str, ...], **flags: 
         nullcontext() if port is None else listen(host, port, loopback_only=False) as listener,
         held_store(settings) as store,
     ):
-        run_until_signalled(Worker(settings.kafka, store.log, settings.policy, telemetry), telemetry, listener)
+        run_until_signalled(Worker(settings.kafka, store.audit, settings.policy, telemetry), telemetry, listener)

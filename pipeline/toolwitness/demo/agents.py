@@ -4,19 +4,19 @@ from collections.abc import Callable
 from random import Random
 from typing import NamedTuple
 
-from toolwitness.demo.wire import Json, Route
+from toolwitness.demo.wire import Json, ModelRoute
 
 GATEWAY = "https://llm-gateway.example/v1"
 
-CLAUDE = Route("anthropic", "anthropic", "claude-sonnet-4-5", f"{GATEWAY}/messages", "litellm")
+CLAUDE = ModelRoute("anthropic", "anthropic", "claude-sonnet-4-5", f"{GATEWAY}/messages", "litellm")
 CLAUDE_DIRECT = CLAUDE._replace(url="https://api.anthropic.com/v1/messages", gateway=None)
-GPT_CHAT = Route("openai-chat", "openai", "gpt-4.1", f"{GATEWAY}/chat/completions", "litellm")
-GPT_RESPONSES = Route("openai-responses", "openai", "gpt-5", f"{GATEWAY}/responses", "litellm")
-NOVA = Route("bedrock", "bedrock", "us.amazon.nova-pro-v1:0", f"{GATEWAY}/converse", "litellm")
-GEMINI = Route("gemini", "gemini", "gemini-3-pro-preview", f"{GATEWAY}/generateContent", "litellm")
+GPT_CHAT = ModelRoute("openai-chat", "openai", "gpt-4.1", f"{GATEWAY}/chat/completions", "litellm")
+GPT_RESPONSES = ModelRoute("openai-responses", "openai", "gpt-5", f"{GATEWAY}/responses", "litellm")
+NOVA = ModelRoute("bedrock", "bedrock", "us.amazon.nova-pro-v1:0", f"{GATEWAY}/converse", "litellm")
+GEMINI = ModelRoute("gemini", "gemini", "gemini-3-pro-preview", f"{GATEWAY}/generateContent", "litellm")
 
 
-class Step(NamedTuple):
+class ToolStep(NamedTuple):
     tool: str
     arguments: Json
     result: object
@@ -24,16 +24,16 @@ class Step(NamedTuple):
 
 class Task(NamedTuple):
     question: str
-    steps: list[Step]
+    steps: list[ToolStep]
     answer: str
 
 
 class Agent(NamedTuple):
     name: str
-    route: Route
+    route: ModelRoute
     tasks: Callable[[Random], list[Task]]
 
-    def on(self, route: Route) -> "Agent":
+    def on(self, route: ModelRoute) -> "Agent":
         return self._replace(route=route)
 
 
@@ -50,8 +50,8 @@ class Statute(NamedTuple):
         return f"[합성 자료 / synthetic, not real law] {self.citation} {self.before} {self.quote}"
 
     @property
-    def search(self) -> Step:
-        return Step("search_statutes", {"query": self.keywords}, [{"조문": self.citation, "본문": self.text}])
+    def search(self) -> ToolStep:
+        return ToolStep("search_statutes", {"query": self.keywords}, [{"조문": self.citation, "본문": self.text}])
 
 
 STATUTES = [
@@ -86,21 +86,21 @@ def _support(random: Random) -> list[Task]:
     order, price = f"A-{random.randint(1000, 9999)}", random.randint(19, 140)
     item = random.choice(["kettle", "desk lamp", "toaster", "backpack", "bookshelf", "coffee grinder"])
     day = random.choice(["Monday", "Tuesday", "Wednesday", "Thursday", "Friday"])
-    look_up = Step("get_order", {"order": order}, {"order": order, "item": item, "paid": price, "currency": "EUR"})
+    look_up = ToolStep("get_order", {"order": order}, {"order": order, "item": item, "paid": price, "currency": "EUR"})
     return [
         Task(
             f"Where is my {item}? The order is {order}.",
-            [look_up, Step("track_parcel", {"order": order}, {"status": "in transit", "expected": day})],
+            [look_up, ToolStep("track_parcel", {"order": order}, {"status": "in transit", "expected": day})],
             f"Your {item} is on its way and should arrive on {day}.",
         ),
         Task(
             f"My {item} arrived damaged. Please refund order {order}.",
-            [look_up, Step("refund_order", {"order": order, "amount": price}, {"status": "refunded", "days": 3})],
+            [look_up, ToolStep("refund_order", {"order": order, "amount": price}, {"status": "refunded", "days": 3})],
             f"I'm sorry about the {item}. I have refunded €{price}; it should reach you within three days.",
         ),
         Task(
             f"I won't be home. Can order {order} come on {day} instead?",
-            [look_up, Step("move_delivery", {"order": order, "day": day}, {"status": "moved", "day": day})],
+            [look_up, ToolStep("move_delivery", {"order": order, "day": day}, {"status": "moved", "day": day})],
             f"Done: your {item} will now be delivered on {day}.",
         ),
     ]
@@ -114,8 +114,10 @@ def _analyst(random: Random) -> list[Task]:
         return Task(
             f"How many {table} did we have per {column} in the last {days} days?",
             [
-                Step("describe_table", {"table": table}, {"columns": ["id", "day", column, "amount"]}),
-                Step("run_sql", {"sql": sql}, {"rows": [{column: first, "n": north}, {column: second, "n": south}]}),
+                ToolStep("describe_table", {"table": table}, {"columns": ["id", "day", column, "amount"]}),
+                ToolStep(
+                    "run_sql", {"sql": sql}, {"rows": [{column: first, "n": north}, {column: second, "n": south}]}
+                ),
             ],
             f"There were {north + south:,} {table}: {north:,} for {first} and {south:,} for {second}.",
         )
@@ -133,9 +135,9 @@ def _coder(random: Random) -> list[Task]:
     def task(question: str, module: str, old: str, new: str, answer: str) -> Task:
         path = f"shop/{module}.py"
         steps = [
-            Step("read_file", {"path": path}, f"{random.randint(12, 90)}:    {old}\n"),
-            Step("edit_file", {"path": path, "old": old, "new": new}, f"Replaced 1 line in {path}."),
-            Step("run_tests", {"path": f"tests/test_{module}.py"}, passed),
+            ToolStep("read_file", {"path": path}, f"{random.randint(12, 90)}:    {old}\n"),
+            ToolStep("edit_file", {"path": path, "old": old, "new": new}, f"Replaced 1 line in {path}."),
+            ToolStep("run_tests", {"path": f"tests/test_{module}.py"}, passed),
         ]
         return Task(question, steps, f"{answer} The tests pass.")
 

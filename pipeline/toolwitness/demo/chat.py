@@ -6,8 +6,18 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from toolwitness.demo.agents import Agent, Step
-from toolwitness.demo.wire import Call, Json, Part, Result, Turn, as_text, spell_history, spell_reply, spell_request
+from toolwitness.demo.agents import Agent, ToolStep
+from toolwitness.demo.wire import (
+    DemoCall,
+    DemoResult,
+    DemoTurn,
+    Json,
+    Part,
+    as_text,
+    spell_history,
+    spell_reply,
+    spell_request,
+)
 from toolwitness.events.record import Record
 from toolwitness.events.times import SECOND, Micros, to_rfc3339
 from toolwitness.readers.records import read_record
@@ -26,7 +36,7 @@ class Chat:
         self.random = Random(name)
         self.records: list[Record] = []
         self.task = self.random.choice(agent.tasks(self.random))
-        self.history = [Turn("user", [self.task.question])]
+        self.history = [DemoTurn("user", [self.task.question])]
         self._round = 0
 
     def chance(self, share: float) -> bool:
@@ -47,7 +57,7 @@ class Chat:
     def hear(self, *parts: Part) -> None:
         """Add to the user's turn."""
         if self.history[-1].role != "user":
-            self.history.append(Turn("user", []))
+            self.history.append(DemoTurn("user", []))
         self.history[-1].parts.extend(parts)
 
     def send(self, settings: Json | None = None, **fields: Any) -> str:
@@ -57,9 +67,9 @@ class Chat:
 
     def reply(self, *parts: Part, stop: str | None = None, read: int | None = None, **fields: Any) -> str:
         """A model call that succeeds. `read` overrides the provider's count of the input."""
-        results = [part for turn in self.history for part in turn.parts if isinstance(part, Result)]
+        results = [part for turn in self.history for part in turn.parts if isinstance(part, DemoResult)]
         read = read or _PROMPT_TOKENS + sum(tokens_in(result.text) for result in results)
-        turn = Turn("assistant", list(parts))
+        turn = DemoTurn("assistant", list(parts))
         sent = self.send(status=200, response=spell_reply(self.route.dialect, turn, read, stop), **fields)
         self.history.append(turn)
         return sent
@@ -67,11 +77,11 @@ class Chat:
     def refused(self, message: str, status: int = 400, **fields: Any) -> str:
         return self.send(status=status, response={"error": {"message": message}}, **fields)
 
-    def new_call(self, step: Step) -> Call:
+    def new_call(self, step: ToolStep) -> DemoCall:
         prefix = {"anthropic": "toolu", "bedrock": "tooluse"}.get(self.route.dialect, "call")
-        return Call(f"{prefix}_{self.random.getrandbits(32):08x}", step.tool, step.arguments)
+        return DemoCall(f"{prefix}_{self.random.getrandbits(32):08x}", step.tool, step.arguments)
 
-    def ask_for(self, *steps: Step, **fields: Any) -> list[Call]:
+    def ask_for(self, *steps: ToolStep, **fields: Any) -> list[DemoCall]:
         """The model asks for these tools at once."""
         calls = [self.new_call(step) for step in steps]
         self.reply(*calls, **fields)
@@ -79,16 +89,16 @@ class Chat:
             self.report("tool.call", call_id=call.id, tool=call.tool, arguments=call.arguments)
         return calls
 
-    def returned(self, call: Call, content: object, /, **fields: Any) -> None:
+    def returned(self, call: DemoCall, content: object, /, **fields: Any) -> None:
         """The tool answers; the history does not have it yet."""
         counted = {"content": content, "tokens": tokens_in(as_text(content))}
         self.report("tool.result", call_id=call.id, **(counted | fields))
 
-    def answer(self, call: Call, content: object, *, is_error: bool = False, **fields: Any) -> None:
+    def answer(self, call: DemoCall, content: object, *, is_error: bool = False, **fields: Any) -> None:
         self.returned(call, content, is_error=is_error or None, **fields)
-        self.hear(Result(call, as_text(content), is_error))
+        self.hear(DemoResult(call, as_text(content), is_error))
 
-    def use(self, step: Step, **fields: Any) -> Call:
+    def use(self, step: ToolStep, **fields: Any) -> DemoCall:
         (call,) = self.ask_for(step, **fields)
         self.answer(call, step.result)
         return call
@@ -106,7 +116,7 @@ class Chat:
         self.report("history.snapshot", messages=self.stored(), dialect=self.route.dialect)
 
 
-class Story(NamedTuple):
+class Scenario(NamedTuple):
     """One way for a conversation to go, and how often it does in the week."""
 
     times: int

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from toolwitness.demo.agents import ANALYST, CLAUDE, CODER, LEGAL, SUPPORT
-from toolwitness.demo.chat import Chat, Story
-from toolwitness.demo.wire import Call, Result, Turn, as_text
+from toolwitness.demo.chat import Chat, Scenario
+from toolwitness.demo.wire import DemoCall, DemoResult, DemoTurn, as_text
 
 
-def _unanswered(chat: Chat, call: Call) -> None:
+def _unanswered(chat: Chat, call: DemoCall) -> None:
     chat.refused(f"messages.1: tool_use ids were found without tool_result blocks immediately after: {call.id}")
 
 
@@ -17,21 +17,21 @@ def _error_left_out(chat: Chat) -> None:
     chat.returned(second, "The order service timed out.", is_error=True)
     _unanswered(chat, second)
     if chat.chance(0.7):
-        chat.hear(Result(second, "The order service timed out.", is_error=True))
+        chat.hear(DemoResult(second, "The order service timed out.", is_error=True))
         chat.finish(1)
 
 
 def _result_stored_twice(chat: Chat) -> None:
     step = chat.task.steps[0]
     call = chat.use(step)
-    chat.hear(Result(call, as_text(step.result)))
+    chat.hear(DemoResult(call, as_text(step.result)))
     chat.refused(f"messages.2: each tool_use must have a single result. Found multiple tool_result blocks: {call.id}")
 
 
 def _one_id_for_two_calls(chat: Chat) -> None:
     calls = [replace(chat.new_call(step), id="call_0") for step in chat.task.steps]
     chat.reply(*calls)
-    chat.hear(*(Result(call, as_text(step.result)) for call, step in zip(calls, chat.task.steps, strict=True)))
+    chat.hear(*(DemoResult(call, as_text(step.result)) for call, step in zip(calls, chat.task.steps, strict=True)))
     chat.refused("Duplicate value for 'tool_call_id' of 'call_0', in messages[2] and messages[3].")
 
 
@@ -45,7 +45,7 @@ def _trimmed_between_call_and_result(chat: Chat) -> None:
 def _user_cuts_in(chat: Chat) -> None:
     step = chat.task.steps[0]
     (call,) = chat.ask_for(step)
-    chat.history += [Turn("user", ["Leave out test accounts, please."]), Turn("user", [])]
+    chat.history += [DemoTurn("user", ["Leave out test accounts, please."]), DemoTurn("user", [])]
     chat.answer(call, step.result)
     chat.refused(f"An assistant message with 'tool_calls' must be followed by tool messages. Unanswered: {call.id}")
 
@@ -59,7 +59,7 @@ def _reminder_before_result(chat: Chat) -> None:
 def _id_of_another_provider(chat: Chat) -> None:
     step = chat.task.steps[0]
     call = replace(chat.new_call(step), id=f"functions.{step.tool}:0")
-    chat.history += [Turn("assistant", [call]), Turn("user", [Result(call, as_text(step.result))])]
+    chat.history += [DemoTurn("assistant", [call]), DemoTurn("user", [DemoResult(call, as_text(step.result))])]
     chat.refused("messages.1.content.0.tool_use.id: String should match pattern '^[a-zA-Z0-9_-]+$'")
 
 
@@ -95,22 +95,22 @@ def _call_not_reported(chat: Chat) -> None:
 
 def _continued_on_the_server(chat: Chat) -> None:
     step = chat.task.steps[0]
-    chat.history = [Turn("user", [Result(chat.new_call(step), as_text(step.result))])]
+    chat.history = [DemoTurn("user", [DemoResult(chat.new_call(step), as_text(step.result))])]
     chat.reply("I found the line. Shall I change it?", settings={"previous_response_id": "resp_5c1e07"})
 
 
 STORIES = [
-    Story(22, SUPPORT, _error_left_out),
-    Story(3, SUPPORT, _result_stored_twice),
-    Story(2, ANALYST, _one_id_for_two_calls),
-    Story(6, CODER, _trimmed_between_call_and_result),
-    Story(4, ANALYST, _user_cuts_in),
-    Story(2, SUPPORT, _reminder_before_result),
-    Story(1, SUPPORT, _id_of_another_provider),
-    Story(2, CODER, _reasoning_of_another_provider),
-    Story(1, LEGAL, _question_trimmed_away),
-    Story(3, LEGAL, _signature_lost),
-    Story(14, CODER, _stopped_while_testing),
-    Story(3, ANALYST, _call_not_reported),
-    Story(6, CODER, _continued_on_the_server),
+    Scenario(22, SUPPORT, _error_left_out),
+    Scenario(3, SUPPORT, _result_stored_twice),
+    Scenario(2, ANALYST, _one_id_for_two_calls),
+    Scenario(6, CODER, _trimmed_between_call_and_result),
+    Scenario(4, ANALYST, _user_cuts_in),
+    Scenario(2, SUPPORT, _reminder_before_result),
+    Scenario(1, SUPPORT, _id_of_another_provider),
+    Scenario(2, CODER, _reasoning_of_another_provider),
+    Scenario(1, LEGAL, _question_trimmed_away),
+    Scenario(3, LEGAL, _signature_lost),
+    Scenario(14, CODER, _stopped_while_testing),
+    Scenario(3, ANALYST, _call_not_reported),
+    Scenario(6, CODER, _continued_on_the_server),
 ]

@@ -3,11 +3,11 @@
 from bisect import bisect
 
 from toolwitness.audit.auditor import Auditor
-from toolwitness.audit.log import Log
-from toolwitness.checks.policy import Policy
+from toolwitness.audit.store import AuditStore
 from toolwitness.demo.week import MINUTE, ROUTES, week_records
 from toolwitness.events.record import Record
 from toolwitness.events.times import HOUR, Micros
+from toolwitness.findings.policy import Policy
 
 # How long before the end each batch is judged. Finer towards the end, where alerts look.
 _BATCHES = [
@@ -24,16 +24,16 @@ class WeekPresent(Exception):
         self.whole = whole
 
 
-def load_week(log: Log, now: Micros) -> list[Record]:
+def load_week(store: AuditStore, now: Micros) -> list[Record]:
     """Store and judge the seven days up to `now`, and return their records."""
-    if present := {standing.conversation for standing in log.standings(ROUTES)}:
+    if present := {checkpoint.conversation for checkpoint in store.checkpoints(ROUTES)}:
         raise WeekPresent(whole=ROUTES[-1] in present)
     records, clock = week_records(now), now
-    auditors = {strict: Auditor(log, Policy(require_gateway=strict), clock=lambda: clock) for strict in records}
+    auditors = {strict: Auditor(store, Policy(require_gateway=strict), clock=lambda: clock) for strict in records}
     judged_until = 0
     for clock in (now - before for before in _BATCHES):
         for strict, each in records.items():
             start, end = (bisect(each, edge, key=lambda record: record.time) for edge in (judged_until, clock))
-            auditors[strict].audit(each[start:end], heard_until={0: clock})
+            auditors[strict].audit(each[start:end], watermarks={0: clock})
         judged_until = clock
     return [record for each in records.values() for record in each]

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from toolwitness.checks.policy import Policy
-from toolwitness.demo.agents import ANALYST, CODER, SUPPORT, Step
-from toolwitness.demo.chat import Chat, Story, tokens_in
-from toolwitness.demo.wire import Call, Json, Result, Turn, as_text
+from toolwitness.demo.agents import ANALYST, CODER, SUPPORT, ToolStep
+from toolwitness.demo.chat import Chat, Scenario, tokens_in
+from toolwitness.demo.wire import DemoCall, DemoResult, DemoTurn, Json, as_text
+from toolwitness.findings.policy import Policy
 
 CAP = Policy().cap
 _ROUND = "round_total_overflow"
@@ -59,16 +59,16 @@ def _rows(listing: Listing, count: int) -> str:
     return as_text({"rows": [listing.row(n) for n in range(count)]})
 
 
-def _fetch(chat: Chat, listing: Listing, *thousands: int) -> list[tuple[Call, str]]:
+def _fetch(chat: Chat, listing: Listing, *thousands: int) -> list[tuple[DemoCall, str]]:
     """One round of calls, with what each will return: about so many thousand tokens."""
-    chat.history = [Turn("user", [listing.question])]
+    chat.history = [DemoTurn("user", [listing.question])]
     per_hundred = tokens_in(_rows(listing, 100))
     texts = [_rows(listing, size * 100_000 // per_hundred) for size in thousands]
-    steps = [Step(listing.tool, {listing.parameter: query}, None) for query in listing.queries[: len(texts)]]
+    steps = [ToolStep(listing.tool, {listing.parameter: query}, None) for query in listing.queries[: len(texts)]]
     return list(zip(chat.ask_for(*steps), texts, strict=True))
 
 
-def _reduce(chat: Chat, listing: Listing, call: Call, original: str, **changes: Any) -> None:
+def _reduce(chat: Chat, listing: Listing, call: DemoCall, original: str, **changes: Any) -> None:
     """A sound reduction, but for `changes`."""
     preview = as_text({"rows": [listing.row(n) for n in range(_PREVIEW_ROWS)], "more_rows": True})
     content, reason = changes.get("content", preview), changes.get("reason", "single_result_overflow")
@@ -84,7 +84,7 @@ def _reduce(chat: Chat, listing: Listing, call: Call, original: str, **changes: 
         "notice": notice | {"next_action": changes.pop("next_action", action or "narrow_query")},
     }
     chat.report("tool.reduction", call_id=call.id, **(reduction | changes))
-    chat.hear(Result(call, content))
+    chat.hear(DemoResult(call, content))
 
 
 def _one(chat: Chat, listing: Listing, size: int = 0, result: Json | None = None, **changes: Any) -> None:
@@ -138,28 +138,28 @@ def _cut_by_the_framework(chat: Chat) -> None:
 
 _NO_COUNT: Json = {"tokens": None, "count_error": "The token counter did not answer."}
 
-SPIKE = Story(30, SUPPORT, partial(_one, listing=_TICKETS))
+SPIKE = Scenario(30, SUPPORT, partial(_one, listing=_TICKETS))
 STORIES = [
-    Story(36, ANALYST, partial(_one, listing=_ORDERS)),
-    Story(16, CODER, partial(_one, listing=_LOGS)),
+    Scenario(36, ANALYST, partial(_one, listing=_ORDERS)),
+    Scenario(16, CODER, partial(_one, listing=_LOGS)),
     SPIKE._replace(times=5),
-    Story(14, ANALYST, partial(_round, listing=_ORDERS)),
-    Story(4, CODER, partial(_round, listing=_LOGS)),
-    Story(12, ANALYST, _large_but_whole),
-    Story(6, ANALYST, partial(_large_but_whole, **_NO_COUNT)),
-    Story(7, CODER, _cut_by_the_framework),
-    Story(2, CODER, partial(_never_reduced, provider_cuts=False)),
-    Story(1, CODER, partial(_never_reduced, provider_cuts=True)),
-    Story(1, CODER, partial(_cut_as_text, keep=lambda text: f"{text}\n(shortened)")),
-    Story(1, CODER, partial(_cut_as_text, keep=lambda text: text[:140_000])),
-    Story(3, CODER, partial(_cut_as_text, keep=lambda text: text[:600])),
-    Story(2, ANALYST, partial(_round, listing=_ORDERS, gives=1)),
-    Story(1, ANALYST, partial(_one, listing=_ORDERS, size=26, result=_NO_COUNT, tokens_before=None)),
-    Story(2, ANALYST, partial(_one, listing=_ORDERS, size=12)),
-    Story(1, ANALYST, partial(_one, listing=_ORDERS, reason=_ROUND)),
-    Story(4, CODER, partial(_one, listing=_LOGS, notice=None)),
-    Story(1, ANALYST, partial(_one, listing=_ORDERS, result={"source_truncated": False}, source_truncated=True)),
-    Story(2, SUPPORT, partial(_one, listing=_TICKETS, next_action="read_file", can_read_files=False)),
-    Story(2, CODER, partial(_one, listing=_LOGS, stage="before_send")),
-    Story(2, SUPPORT, partial(_one, listing=_TICKETS, result={"content": None})),
+    Scenario(14, ANALYST, partial(_round, listing=_ORDERS)),
+    Scenario(4, CODER, partial(_round, listing=_LOGS)),
+    Scenario(12, ANALYST, _large_but_whole),
+    Scenario(6, ANALYST, partial(_large_but_whole, **_NO_COUNT)),
+    Scenario(7, CODER, _cut_by_the_framework),
+    Scenario(2, CODER, partial(_never_reduced, provider_cuts=False)),
+    Scenario(1, CODER, partial(_never_reduced, provider_cuts=True)),
+    Scenario(1, CODER, partial(_cut_as_text, keep=lambda text: f"{text}\n(shortened)")),
+    Scenario(1, CODER, partial(_cut_as_text, keep=lambda text: text[:140_000])),
+    Scenario(3, CODER, partial(_cut_as_text, keep=lambda text: text[:600])),
+    Scenario(2, ANALYST, partial(_round, listing=_ORDERS, gives=1)),
+    Scenario(1, ANALYST, partial(_one, listing=_ORDERS, size=26, result=_NO_COUNT, tokens_before=None)),
+    Scenario(2, ANALYST, partial(_one, listing=_ORDERS, size=12)),
+    Scenario(1, ANALYST, partial(_one, listing=_ORDERS, reason=_ROUND)),
+    Scenario(4, CODER, partial(_one, listing=_LOGS, notice=None)),
+    Scenario(1, ANALYST, partial(_one, listing=_ORDERS, result={"source_truncated": False}, source_truncated=True)),
+    Scenario(2, SUPPORT, partial(_one, listing=_TICKETS, next_action="read_file", can_read_files=False)),
+    Scenario(2, CODER, partial(_one, listing=_LOGS, stage="before_send")),
+    Scenario(2, SUPPORT, partial(_one, listing=_TICKETS, result={"content": None})),
 ]

@@ -3,7 +3,7 @@
 from functools import partial
 
 from toolwitness.demo.agents import ANALYST, CLAUDE, CLAUDE_DIRECT, CODER, GEMINI, GPT_CHAT, GPT_RESPONSES, SUPPORT
-from toolwitness.demo.chat import Chat, Story
+from toolwitness.demo.chat import Chat, Scenario
 from toolwitness.demo.repairs import stream_piece
 from toolwitness.events.times import HOUR, SECOND
 
@@ -72,14 +72,14 @@ def _provider_may_truncate(chat: Chat) -> None:
     chat.finish(1)
 
 
-OFF_GATEWAY = Story(3, SUPPORT.on(CLAUDE_DIRECT), Chat.finish)
+OFF_GATEWAY = Scenario(3, SUPPORT.on(CLAUDE_DIRECT), Chat.finish)
 STORIES = [
-    Story(22, SUPPORT, partial(_busy, status=529, message="Overloaded")),
-    Story(14, ANALYST, partial(_busy, status=429, message="Rate limit reached. Try again in 2s.")),
-    Story(10, CODER, partial(_stream_breaks, partial_output="discarded")),
-    Story(2, SUPPORT, partial(_stream_breaks, partial_output="kept")),
-    Story(3, ANALYST, partial(_stream_breaks, partial_output=None)),
-    Story(2, CODER, _refusal_sent_again),
-    Story(2, ANALYST, _retry_after_a_restart),
-    Story(5, CODER, _provider_may_truncate),
+    Scenario(22, SUPPORT, partial(_busy, status=529, message="Overloaded")),
+    Scenario(14, ANALYST, partial(_busy, status=429, message="Rate limit reached. Try again in 2s.")),
+    Scenario(10, CODER, partial(_stream_breaks, partial_output="discarded")),
+    Scenario(2, SUPPORT, partial(_stream_breaks, partial_output="kept")),
+    Scenario(3, ANALYST, partial(_stream_breaks, partial_output=None)),
+    Scenario(2, CODER, _refusal_sent_again),
+    Scenario(2, ANALYST, _retry_after_a_restart),
+    Scenario(5, CODER, _provider_may_truncate),
 ]

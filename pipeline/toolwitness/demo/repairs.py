@@ -3,36 +3,36 @@
 from functools import partial
 from typing import Any
 
-from toolwitness.demo.agents import ANALYST, CODER, GPT_CHAT, SUPPORT, Step
-from toolwitness.demo.chat import Chat, Story
-from toolwitness.demo.wire import Call, Json, Result, as_text
+from toolwitness.demo.agents import ANALYST, CODER, GPT_CHAT, SUPPORT, ToolStep
+from toolwitness.demo.chat import Chat, Scenario
+from toolwitness.demo.wire import DemoCall, DemoResult, Json, as_text
 from toolwitness.dialects.results import ADDED_PREFIX
 
 
-def stream_piece(call: Call) -> Json:
+def stream_piece(call: DemoCall) -> Json:
     return {"type": "input_json_delta", "index": 1, "partial_json": as_text(call.arguments)}
 
 
-def _broken_call(chat: Chat) -> tuple[Step, Call]:
+def _broken_call(chat: Chat) -> tuple[ToolStep, DemoCall]:
     """The task's second call, whose arguments end too early."""
     first, step, *_ = chat.task.steps
     chat.use(first)
-    call = Call(chat.new_call(step).id, step.tool, as_text(step.arguments)[: -chat.random.randint(3, 9)])
+    call = DemoCall(chat.new_call(step).id, step.tool, as_text(step.arguments)[: -chat.random.randint(3, 9)])
     chat.reply(call)
     chat.report("tool.call", call_id=call.id, tool=call.tool, arguments=call.arguments)
     return step, call
 
 
-def _rewrite(chat: Chat, call: Call, after: Json, adapter: str, **fields: Any) -> None:
+def _rewrite(chat: Chat, call: DemoCall, after: Json, adapter: str, **fields: Any) -> None:
     change = {"before": call.arguments, "after": after} | fields
     chat.report("history.repair", action="rewrite_arguments", call_id=call.id, adapter=adapter, **change)
     call.arguments = after
 
 
-def _add_result(chat: Chat, call: Call, text: str, adapter: str, *, is_error: bool = True) -> None:
+def _add_result(chat: Chat, call: DemoCall, text: str, adapter: str, *, is_error: bool = True) -> None:
     after = {"content": text, "is_error": is_error}
     chat.report("history.repair", action="add_result", call_id=call.id, after=after, adapter=adapter)
-    chat.hear(Result(call, text, is_error))
+    chat.hear(DemoResult(call, text, is_error))
 
 
 def _marked(chat: Chat, adapter: str, preserves: float, **fields: Any) -> None:
@@ -90,14 +90,14 @@ def _stream_piece_stripped(chat: Chat, adapter: str, also_text: bool) -> None:
 
 
 STORIES = [
-    Story(24, ANALYST, partial(_marked, adapter="history-guard", preserves=1)),
-    Story(16, CODER, partial(_marked, adapter="responses-adapter", preserves=0.6)),
-    Story(12, SUPPORT.on(GPT_CHAT), partial(_marked, adapter="chat-adapter", preserves=0)),
-    Story(3, CODER, partial(_marked, adapter="session-resumer", preserves=1, before=None)),
-    Story(14, ANALYST, _guessed),
-    Story(4, CODER.on(GPT_CHAT), _cut_by_the_output_limit),
-    Story(2, SUPPORT, _success_made_up),
-    Story(2, CODER, _placeholder_over_a_result),
-    Story(5, SUPPORT, partial(_stream_piece_stripped, adapter="history-guard", also_text=False)),
-    Story(1, SUPPORT, partial(_stream_piece_stripped, adapter="block-filter", also_text=True)),
+    Scenario(24, ANALYST, partial(_marked, adapter="history-guard", preserves=1)),
+    Scenario(16, CODER, partial(_marked, adapter="responses-adapter", preserves=0.6)),
+    Scenario(12, SUPPORT.on(GPT_CHAT), partial(_marked, adapter="chat-adapter", preserves=0)),
+    Scenario(3, CODER, partial(_marked, adapter="session-resumer", preserves=1, before=None)),
+    Scenario(14, ANALYST, _guessed),
+    Scenario(4, CODER.on(GPT_CHAT), _cut_by_the_output_limit),
+    Scenario(2, SUPPORT, _success_made_up),
+    Scenario(2, CODER, _placeholder_over_a_result),
+    Scenario(5, SUPPORT, partial(_stream_piece_stripped, adapter="history-guard", also_text=False)),
+    Scenario(1, SUPPORT, partial(_stream_piece_stripped, adapter="block-filter", also_text=True)),
 ]

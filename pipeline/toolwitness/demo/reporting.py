@@ -3,7 +3,7 @@
 from functools import partial
 
 from toolwitness.demo.agents import ANALYST, CODER, SUPPORT
-from toolwitness.demo.chat import Chat, Story
+from toolwitness.demo.chat import Chat, Scenario
 
 
 def _own_check(chat: Chat, verdict: str, reason: str, detail: str | None = None) -> None:
@@ -41,18 +41,18 @@ def _counter_restarted(chat: Chat) -> None:
 
 
 STORIES = [
-    Story(60, ANALYST, partial(_own_check, verdict="passed", reason="ok")),
-    Story(
+    Scenario(60, ANALYST, partial(_own_check, verdict="passed", reason="ok")),
+    Scenario(
         4,
         ANALYST,
         partial(_own_check, verdict="blocked", reason="figure_not_in_rows", detail="The total is in no row."),
     ),
-    Story(
+    Scenario(
         2, ANALYST, partial(_own_check, verdict="unobservable", reason="rows_expired", detail="The cache was empty.")
     ),
-    Story(6, SUPPORT, _messages_not_logged),
-    Story(4, SUPPORT, _arguments_redacted),
-    Story(2, CODER, _call_id_forgotten),
-    Story(3, SUPPORT, _feedback),
-    Story(1, ANALYST, _counter_restarted),
+    Scenario(6, SUPPORT, _messages_not_logged),
+    Scenario(4, SUPPORT, _arguments_redacted),
+    Scenario(2, CODER, _call_id_forgotten),
+    Scenario(3, SUPPORT, _feedback),
+    Scenario(1, ANALYST, _counter_restarted),
 ]

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import accumulate
 from random import Random
 
-from toolwitness.checks.policy import Policy
 from toolwitness.demo import drafts, histories, overflows, providers, repairs, reporting
 from toolwitness.demo.agents import ANALYST, CODER, LEGAL, NOVA, SUPPORT
-from toolwitness.demo.chat import Chat, Story
+from toolwitness.demo.chat import Chat, Scenario
 from toolwitness.events.record import Record
 from toolwitness.events.times import HOUR, SECOND, Micros
+from toolwitness.findings.policy import Policy
 
 MINUTE: Micros = 60 * SECOND
 DAY: Micros = 24 * HOUR
@@ -22,11 +22,11 @@ ROUTES = [f"demo-routes-{day}" for day in range(8)]  # the first opens the week,
 _LONGEST = 2 * MINUTE  # of any story but the incident
 _TRAFFIC_BY_UTC_HOUR = (3, 3, 3, 3, 3, 4, 5, 7, 10, 12, 13, 12, 11, 12, 13, 12, 11, 9, 7, 6, 5, 4, 4, 3)
 _HEALTHY = [
-    Story(560, SUPPORT, Chat.finish),
-    Story(140, SUPPORT.on(NOVA), Chat.finish),
-    Story(330, ANALYST, Chat.finish),
-    Story(230, CODER, Chat.finish),
-    Story(300, LEGAL, drafts.publish),
+    Scenario(560, SUPPORT, Chat.finish),
+    Scenario(140, SUPPORT.on(NOVA), Chat.finish),
+    Scenario(330, ANALYST, Chat.finish),
+    Scenario(230, CODER, Chat.finish),
+    Scenario(300, LEGAL, drafts.publish),
 ]
 _FAULTY = [story for kind in (histories, repairs, overflows, providers, drafts, reporting) for story in kind.STORIES]
 
@@ -41,10 +41,10 @@ def week_records(now: Micros) -> dict[bool, list[Record]]:
     return {strict: sorted(each, key=lambda record: record.time) for strict, each in records.items()}
 
 
-def _programme(now: Micros) -> Iterator[tuple[str, Story, Micros]]:
+def _programme(now: Micros) -> Iterator[tuple[str, Scenario, Micros]]:
     for day, name in enumerate(ROUTES):
-        yield name, Story(1, CODER, providers.report_routes), min(now - WEEK + day * DAY, now - 10 * SECOND)
-    yield INCIDENT, Story(1, SUPPORT, providers.incident), now - 6 * HOUR
+        yield name, Scenario(1, CODER, providers.report_routes), min(now - WEEK + day * DAY, now - 10 * SECOND)
+    yield INCIDENT, Scenario(1, SUPPORT, providers.incident), now - 6 * HOUR
 
     random, first, last = Random(4), now - WEEK, now - _LONGEST
     outage = now - 5 * HOUR, now - 3 * HOUR

@@ -12,28 +12,28 @@ Json: TypeAlias = dict[str, Any]
 
 
 @dataclass
-class Call:
+class DemoCall:
     id: str
     tool: str
     arguments: Json | str
     signed: bool = True
 
 
-class Result(NamedTuple):
-    call: Call
+class DemoResult(NamedTuple):
+    call: DemoCall
     text: str
     is_error: bool = False
 
 
-Part: TypeAlias = str | Call | Result | Json  # a Json part is sent as it is
+Part: TypeAlias = str | DemoCall | DemoResult | Json  # a Json part is sent as it is
 
 
-class Turn(NamedTuple):
+class DemoTurn(NamedTuple):
     role: str
     parts: list[Part]
 
 
-class Route(NamedTuple):
+class ModelRoute(NamedTuple):
     dialect: DialectName
     provider: str
     model: str
@@ -45,11 +45,11 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else orjson.dumps(value).decode()
 
 
-def spell_history(dialect: DialectName, turns: list[Turn]) -> list[Json]:
+def spell_history(dialect: DialectName, turns: list[DemoTurn]) -> list[Json]:
     return [message for turn in turns for message in _messages(dialect, turn)]
 
 
-def spell_request(route: Route, turns: list[Turn]) -> Json:
+def spell_request(route: ModelRoute, turns: list[DemoTurn]) -> Json:
     messages = spell_history(route.dialect, turns)
     match route.dialect:
         case "gemini":
@@ -61,8 +61,8 @@ def spell_request(route: Route, turns: list[Turn]) -> Json:
     return {"model": route.model, "max_tokens": 2048, "messages": messages}
 
 
-def spell_reply(dialect: DialectName, turn: Turn, input_tokens: int, stop: str | None = None) -> Json:
-    messages, calls = list(_messages(dialect, turn)), any(isinstance(part, Call) for part in turn.parts)
+def spell_reply(dialect: DialectName, turn: DemoTurn, input_tokens: int, stop: str | None = None) -> Json:
+    messages, calls = list(_messages(dialect, turn)), any(isinstance(part, DemoCall) for part in turn.parts)
     match dialect:
         case "gemini":
             candidate = {"content": messages[0], "finishReason": stop or "STOP"}
@@ -79,7 +79,7 @@ def spell_reply(dialect: DialectName, turn: Turn, input_tokens: int, stop: str |
     return {"type": "message", **messages[0], "stop_reason": stop, "usage": {"input_tokens": input_tokens}}
 
 
-def _messages(dialect: DialectName, turn: Turn) -> Iterator[Json]:
+def _messages(dialect: DialectName, turn: DemoTurn) -> Iterator[Json]:
     match dialect:
         case "gemini":
             yield {"role": "user" if turn.role == "user" else "model", "parts": list(map(_gemini, turn.parts))}
@@ -93,18 +93,18 @@ def _messages(dialect: DialectName, turn: Turn) -> Iterator[Json]:
 
 def _claude(part: Part) -> Json:
     match part:
-        case Call(id, tool, arguments):
+        case DemoCall(id, tool, arguments):
             return {"type": "tool_use", "id": id, "name": tool, "input": arguments}
-        case Result(call, text, is_error):
+        case DemoResult(call, text, is_error):
             return {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": is_error}
     return {"type": "text", "text": part} if isinstance(part, str) else part
 
 
 def _bedrock(part: Part) -> Json:
     match part:
-        case Call(id, tool, arguments):
+        case DemoCall(id, tool, arguments):
             return {"toolUse": {"toolUseId": id, "name": tool, "input": arguments}}
-        case Result(call, text, is_error):
+        case DemoResult(call, text, is_error):
             status = "error" if is_error else "success"
             return {"toolResult": {"toolUseId": call.id, "content": [{"text": text}], "status": status}}
     return {"text": part} if isinstance(part, str) else part
@@ -112,10 +112,10 @@ def _bedrock(part: Part) -> Json:
 
 def _gemini(part: Part) -> Json:
     match part:
-        case Call(id, tool, arguments, signed):
+        case DemoCall(id, tool, arguments, signed):
             signature = {"thoughtSignature": "c3ludGhldGlj"} if signed else {}
             return {"functionCall": {"id": id, "name": tool, "args": arguments}, **signature}
-        case Result(call, text, is_error):
+        case DemoResult(call, text, is_error):
             response = {"error" if is_error else "output": text}
             return {"functionResponse": {"id": call.id, "name": call.tool, "response": response}}
     return {"text": part} if isinstance(part, str) else part
@@ -123,21 +123,21 @@ def _gemini(part: Part) -> Json:
 
 def _responses_item(role: str, part: Part) -> Json:
     match part:
-        case Call(id, tool, arguments):
+        case DemoCall(id, tool, arguments):
             return {"type": "function_call", "call_id": id, "name": tool, "arguments": as_text(arguments)}
-        case Result(call, text):
+        case DemoResult(call, text):
             return {"type": "function_call_output", "call_id": call.id, "output": text}
     return {"type": "message", "role": role, "content": part} if isinstance(part, str) else part
 
 
-def _chat_messages(turn: Turn) -> Iterator[Json]:
+def _chat_messages(turn: DemoTurn) -> Iterator[Json]:
     calls, words = [], []
     for part in turn.parts:
         match part:
-            case Call(id, tool, arguments):
+            case DemoCall(id, tool, arguments):
                 function = {"name": tool, "arguments": as_text(arguments)}
                 calls.append({"id": id, "type": "function", "function": function})
-            case Result(call, text):
+            case DemoResult(call, text):
                 yield {"role": "tool", "tool_call_id": call.id, "content": text}
             case _:
                 words.append(as_text(part))

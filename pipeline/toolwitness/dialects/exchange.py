@@ -39,7 +39,7 @@ def read_exchange(event: ModelCall) -> Exchange:
     if exchange.chat and (history := _history(request, event.dialect, address.dialect, model)):
         exchange.history, exchange.dialect = history, history.dialect
         if event.partial:
-            history.mark_holed()
+            history.mark_gaps()
     exchange.provider = infer_provider(event.provider, address.host, event.gateway, model, exchange.dialect)
     exchange.auto_truncation = _auto_truncation(request)
     exchange.answer = read_answer(event)
@@ -50,7 +50,7 @@ def read_snapshot(messages: list[Any], dialect: DialectName | None = None, *, pa
     dialect = dialect or history_dialect(messages)
     history = _read(messages, "messages", dialect)
     if partial:
-        history.mark_holed()
+        history.mark_gaps()
     for turn in history.turns:
         adopt_foreign_tools(turn)
     return Exchange(history, sent=False, dialect=dialect)

@@ -15,7 +15,7 @@ Refusal: TypeAlias = Literal[
 ]
 
 
-def spell(path: Path) -> str:
+def format_path(path: Path) -> str:
     """As people write it: messages[4].content[1]."""
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
 
@@ -72,10 +72,10 @@ class History:
     dialect: DialectName
     turns: list[Turn]
     partial: bool = False  # some of it is on the provider's server, or was cut by telemetry
-    holed: bool = False  # messages are missing anywhere in it, so its neighbours may not have been neighbours
+    has_gaps: bool = False  # messages are missing anywhere in it, so its neighbours may not have been neighbours
 
-    def mark_holed(self) -> None:
-        self.partial = self.holed = True
+    def mark_gaps(self) -> None:
+        self.partial = self.has_gaps = True
 
 
 @dataclass(slots=True)

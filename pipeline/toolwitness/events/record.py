@@ -10,7 +10,7 @@ MAX_EVENT_BYTES = 32 * 1024 * 1024
 MAX_DEPTH = 200
 
 
-class Problem(NamedTuple):
+class ReadError(NamedTuple):
     """Why an original cannot be judged."""
 
     reason: Literal["unreadable_event", "unknown_event_type"]
@@ -30,7 +30,7 @@ class Record:
     time: Micros  # for ordering, and always within 1970 to times.LATEST
     source: str  # where it was first read, such as "events.jsonl:12"
     events: tuple[Event, ...] = ()  # none if there is a problem, or if it is a log's line with nothing to judge
-    problem: Problem | None = None
+    problem: ReadError | None = None
     fingerprint: int = 0  # equal for equal values, within this process only
     received: Micros = 0  # set on intake; waits run from here
     span: str | None = None  # for telemetry, the span that it tells of; several records may tell of one call

@@ -18,7 +18,7 @@ _GENERIC = "by_shape"
 _STRIPPING = "short_values"
 
 
-class Attempt(NamedTuple):
+class ReducedText(NamedTuple):
     text: str
     notice: dict[str, Any]
     reducer: str
@@ -40,7 +40,7 @@ class Candidate:
     tokens: int | None = None
     count_error: str | None = None
     reason: Literal["single_result_overflow", "round_total_overflow"] = "single_result_overflow"
-    reduction: Attempt | None = None
+    reduction: ReducedText | None = None
 
     def __post_init__(self) -> None:
         self._bytes = len(self.text.encode())
@@ -77,10 +77,10 @@ class Candidate:
                 break
         return self.delivered - stub
 
-    def _fits(self, attempt: Attempt, room: int) -> bool:
+    def _fits(self, attempt: ReducedText, room: int) -> bool:
         return len(attempt.text) < len(self.text) and attempt.weight <= room and attempt.weight < self.weight
 
-    def _attempts(self) -> Iterator[Attempt]:
+    def _attempts(self) -> Iterator[ReducedText]:
         by_its_own = False
         if self.reducer:
             name = str(getattr(self.reducer, "__name__", type(self.reducer).__name__))
@@ -101,7 +101,7 @@ class Candidate:
             yield self._attempt(_STRIPPING, "stripped", dict(values))
             values = values[: len(values) // 2]
 
-    def _attempt(self, reducer: str, level: str, kept: Any) -> Attempt:
+    def _attempt(self, reducer: str, level: str, kept: Any) -> ReducedText:
         readable = self.can_read_files and self.spill is not None
         notice = write_notice(
             tokens=self.weight,
@@ -115,7 +115,7 @@ class Candidate:
         shown = {"original_chars": len(self.text), "source_truncated": self.source_truncated, "result": kept}
         text = as_json({"notice": notice} | {name: value for name, value in shown.items() if value is not None})
         tokens, _ = self._count(text)
-        return Attempt(text, notice, reducer, True, tokens, len(text.encode()) if tokens is None else tokens)
+        return ReducedText(text, notice, reducer, True, tokens, len(text.encode()) if tokens is None else tokens)
 
     def _count(self, text: str) -> tuple[int | None, str | None]:
         if self.counter is None:

@@ -11,8 +11,8 @@ from typing import Any, Literal
 
 from toolwitness.checks import citation as rules
 from toolwitness.checks import subjects
-from toolwitness.checks.policy import Policy
 from toolwitness.events.models import CitationCheck
+from toolwitness.findings.policy import Policy
 from toolwitness.guards.problems import UNRECORDED, Problem, problem
 from toolwitness.recorder import Recorder
 

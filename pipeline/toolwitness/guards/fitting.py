@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from toolwitness.audit.tokenizer import load_counter
 from toolwitness.events.values import excerpt
 from toolwitness.guards.attempts import Candidate, log
 from toolwitness.guards.contents import recordable, text_of, value_of, with_media
 from toolwitness.guards.reducers import Reducer
 from toolwitness.guards.spill import SPILL_OVER_CHARS, write_spill
 from toolwitness.recorder.recorder import Recorder
+from toolwitness.tokenizer import load_counter
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from toolwitness.checks.offences import find_offences
 from toolwitness.checks.pairs import pair_history
 from toolwitness.checks.repair import GUARDS
 from toolwitness.checks.structure import argument_problem
-from toolwitness.dialects.shape import Exchange, spell
+from toolwitness.checks.violations import find_violations
+from toolwitness.dialects.shape import Exchange, format_path
 from toolwitness.guards.given import GivenHistory
 from toolwitness.guards.problems import Checked, Problem, problem
 from toolwitness.recorder import Recorder
-from toolwitness.repair import Repair, mend
+from toolwitness.repair import RepairResult, mend
 
 _CHECK = "check_history"
 
@@ -77,7 +77,7 @@ def _problems(exchange: Exchange) -> Iterator[Problem]:
     if exchange.history is None and exchange.chat:
         yield problem("history", "content_not_captured", "request", "The request has no messages that can be read.")
     for pair in pair_history(exchange):
-        call, place = pair.call, spell((pair.call or pair.results[0]).path)
+        call, place = pair.call, format_path((pair.call or pair.results[0]).path)
         yield from (problem("pairing", fault.reason, place, fault.detail) for fault in pair.faults)
         if pair.gap == "hidden":
             yield problem("pairing", "history_not_visible", place)
@@ -85,8 +85,10 @@ def _problems(exchange: Exchange) -> Iterator[Problem]:
             yield problem("arguments", "invalid_arguments", place, f"The arguments at {place} {wrong}.")
         elif call and call.cut_off:
             yield problem("arguments", "truncated_arguments", place)
-    for offence in find_offences(exchange):
-        yield from (problem("history", reason, spell(offence.path), offence.detail) for reason in offence.reasons)
+    for violation in find_violations(exchange):
+        yield from (
+            problem("history", reason, format_path(violation.path), violation.detail) for reason in violation.reasons
+        )
     if exchange.auto_truncation:
         yield problem("response", "auto_truncation", exchange.auto_truncation)
 
@@ -98,7 +100,7 @@ def _only_when_sent(exchange: Exchange) -> list[Problem]:
     return [each for each in _problems(exchange) if each not in shown]
 
 
-def _record(given: GivenHistory, repair: Repair, recorder: Recorder) -> None:
+def _record(given: GivenHistory, repair: RepairResult, recorder: Recorder) -> None:
     """First the faults, then the edits, then what resolves the faults."""
     given.record(given.body, recorder)
     blocks = [each for each in _only_when_sent(given.exchange) if each.verdict == "blocked"]

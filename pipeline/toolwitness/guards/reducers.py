@@ -17,7 +17,7 @@ _SHORT_VALUES_KEPT = 40
 _VALUES_SEARCHED = 2_000
 
 
-class Limits(NamedTuple):
+class ReductionLimits(NamedTuple):
     level: Level
     items: int  # of a list
     keys: int  # of an object
@@ -27,10 +27,10 @@ class Limits(NamedTuple):
 
 
 SHAPES = (
-    Limits("preview", 50, 200, 8_000, 12, 32_000),
-    Limits("preview", 20, 100, 2_000, 10, 8_000),
-    Limits("preview", 5, 40, 400, 8, 2_000),
-    Limits("skeleton", 1, 20, 60, 5, 600),
+    ReductionLimits("preview", 50, 200, 8_000, 12, 32_000),
+    ReductionLimits("preview", 20, 100, 2_000, 10, 8_000),
+    ReductionLimits("preview", 5, 40, 400, 8, 2_000),
+    ReductionLimits("skeleton", 1, 20, 60, 5, 600),
 )
 
 
@@ -54,7 +54,7 @@ def rows_key(value: Any) -> str | None:
     return next((key for key in _ROW_KEYS if isinstance(value.get(key), list)), None)
 
 
-def by_shape(value: Any, limits: Limits) -> Any:
+def by_shape(value: Any, limits: ReductionLimits) -> Any:
     """The start of each list, object and string, with a note at each cut."""
     left = limits.total
 

@@ -24,7 +24,7 @@ def run_tool(
     record_result: bool = False,
 ) -> ToolOutput:
     """Call `function` with the model's arguments as keywords. Set `record_result` if `fit_round` will not get it."""
-    run = _Run(function, arguments, call_id, tool, recorder, record_result)
+    run = _ToolGuard(function, arguments, call_id, tool, recorder, record_result)
     if refusal := run.refusal(cut_off):
         return run.output(refusal, is_error=True)
     try:
@@ -49,7 +49,7 @@ async def arun_tool(
     record_result: bool = False,
 ) -> ToolOutput:
     """As `run_tool`. A function that is not asynchronous runs in a thread."""
-    run = _Run(function, arguments, call_id, tool, recorder, record_result)
+    run = _ToolGuard(function, arguments, call_id, tool, recorder, record_result)
     if refusal := run.refusal(cut_off):
         return run.output(refusal, is_error=True)
 
@@ -68,7 +68,7 @@ async def arun_tool(
     return run.output(content)
 
 
-class _Run:
+class _ToolGuard:
     def __init__(
         self,
         function: Callable[..., Any],

@@ -12,7 +12,7 @@ from toolwitness.readers.forms import EVENT, MESSAGE_LINES, OTLP_EXPORT, PARTIAL
 from toolwitness.readers.framing import pieces
 from toolwitness.readers.logs.reading import LogReader
 from toolwitness.readers.otlp.exports import ExportError, items_of
-from toolwitness.readers.otlp.records import Reading
+from toolwitness.readers.otlp.records import ExportReader
 from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.readers.records import read_event, read_form, read_record
 
@@ -37,7 +37,7 @@ def read_stream(
     log records that show no model call or tool call.
     """
     if events_only:
-        return _records(stream, name, now, refuse, Reading())
+        return _records(stream, name, now, refuse, ExportReader())
     return _if_any_recognised(stream, name, now, refuse, skipped)
 
 
@@ -47,7 +47,7 @@ def line_of(record: Record) -> int:
 
 
 def _records(
-    stream: BinaryIO, name: str, now: Micros, refuse: Callable[[InputError], None], telemetry: Reading
+    stream: BinaryIO, name: str, now: Micros, refuse: Callable[[InputError], None], telemetry: ExportReader
 ) -> Iterator[Record]:
     history = bytearray()  # the lines that are single messages; together they are one snapshot
     history_line, form, lost = 0, MESSAGE_LINES, False
@@ -90,7 +90,7 @@ def _records(
         yield read_form(bytes(history), form.name, f"{name}:{history_line}", now)
 
 
-def _split(export: Record, now: Micros, telemetry: Reading) -> list[Record]:
+def _split(export: Record, now: Micros, telemetry: ExportReader) -> list[Record]:
     try:
         return list(telemetry.records(items_of(parse(export.original)), export.source, now))
     except ExportError:
@@ -111,7 +111,7 @@ def _if_any_recognised(
         cause = None
         refuse(error)
 
-    telemetry = Reading()
+    telemetry = ExportReader()
     records = _records(stream, name, now, refuse_part, telemetry)
     held = 0
     with SpooledTemporaryFile(_HELD_IN_MEMORY) as waiting:

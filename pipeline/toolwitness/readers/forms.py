@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from toolwitness.dialects import looks_like_messages
 from toolwitness.events.models import BaseEvent, ModelCall
-from toolwitness.events.record import Problem
+from toolwitness.events.record import ReadError
 from toolwitness.events.values import excerpt
 from toolwitness.readers.logs.litellm_payloads import is_payload, payload_fields
 from toolwitness.readers.otlp.exports import LOGS, SPANS, is_export
@@ -24,7 +24,7 @@ _NESTING_SEARCHED = 4
 
 class Form(NamedTuple):
     name: str  # stored with each record, so it never changes
-    fields: Callable[[Any], Fields | Problem]
+    fields: Callable[[Any], Fields | ReadError]
     prefix: str | None = None  # of the id and conversation that derive from its content; an event has its own
     parse: Callable[[bytes], Any] = parse
 
@@ -109,18 +109,20 @@ def _exchange(record: Fields) -> Fields:
     return _own_fields(record, *_EXCHANGE_FIELDS) | _partial(record) | payloads | {"type": "model.call"}
 
 
-def _snapshot(record: Any) -> Fields | Problem:
+def _snapshot(record: Any) -> Fields | ReadError:
     lists = _message_lists(record) if isinstance(record, dict) else {"": record}
     messages = next(iter(lists.values()), None)
     if any(other is not messages and other != messages for other in lists.values()):
         names = excerpt(", ".join(f"`{path}`" for path in lists))
-        return Problem("unreadable_event", f"it holds several lists of messages ({names}); name the history `messages`")
+        return ReadError(
+            "unreadable_event", f"it holds several lists of messages ({names}); name the history `messages`"
+        )
     return _own_fields(record, "dialect") | _partial(record) | {"type": "history.snapshot", "messages": messages}
 
 
-def _partial_snapshot(messages: list[Any]) -> Fields | Problem:
+def _partial_snapshot(messages: list[Any]) -> Fields | ReadError:
     fields = _snapshot(messages)
-    return fields if isinstance(fields, Problem) else fields | {"partial": True}
+    return fields if isinstance(fields, ReadError) else fields | {"partial": True}
 
 
 def _parse_each(original: bytes) -> Any:
@@ -135,7 +137,7 @@ MESSAGES = Form("messages", _snapshot, "history")
 MESSAGE_LINES = Form("message-lines", _snapshot, "history", _parse_each)
 PARTIAL_LINES = Form("partial-message-lines", _partial_snapshot, "partial-history", _parse_each)
 LITELLM_CONFIG = Form("litellm-config", dict, "config")  # the event derived from one; the config itself is never kept
-_NOT_SPLIT = Problem(
+_NOT_SPLIT = ReadError(
     "unreadable_event",
     "an OTLP export that is malformed, too large, or on the events topic; name its own topic with --otlp-topic",
 )
@@ -143,7 +145,9 @@ OTLP_EXPORT = Form("otlp-export", lambda _: _NOT_SPLIT)  # a sound one becomes s
 SPAN = Form(SPANS.form, lambda _: _NOT_SPLIT)
 LOG = Form(LOGS.form, lambda _: _NOT_SPLIT)
 LITELLM_PAYLOAD = Form("litellm-payload", payload_fields, "litellm")
-UNKNOWN = Form("unknown", lambda _: Problem("unreadable_event", "not an event, request, exchange or list of messages"))
+UNKNOWN = Form(
+    "unknown", lambda _: ReadError("unreadable_event", "not an event, request, exchange or list of messages")
+)
 
 FORMS = {
     form.name: form

@@ -6,7 +6,7 @@ from typing import Any
 
 from toolwitness.events.bounds import config_excess, shorten_names
 from toolwitness.events.models import MAX_NAME_CHARS, Event
-from toolwitness.events.record import MAX_EVENT_BYTES, Problem, Record
+from toolwitness.events.record import MAX_EVENT_BYTES, ReadError, Record
 from toolwitness.events.times import Micros, to_datetime, to_micros
 from toolwitness.events.values import canonical, digest_of
 from toolwitness.readers.forms import (
@@ -67,18 +67,18 @@ def revive(original: bytes, *, form: str, conversation: str, id: str, time: Micr
 
 def _read_as(form: Form, original: bytes, value: Any, source: str, now: Micros) -> Record:
     if type(value) is Unparsed:
-        problem = Problem("unreadable_event", value.cause)
+        problem = ReadError("unreadable_event", value.cause)
         return _unreadable(original, value.salvage, form, problem, source, now, fingerprint=hash(original))
     if form is SPAN or form is LOG:
         with suppress(ExportError):
             if (item := next(items_of(value), None)) and (record := read_item(item, source, now, original)):
                 return record
     fields = form.fields(value)
-    if form.prefix and not isinstance(fields, Problem):
+    if form.prefix and not isinstance(fields, ReadError):
         name = f"{form.prefix}-{digest_of(value)}"
         fields = {"id": name, "conversation": name, "time": to_datetime(now)} | fields
-    outcome = fields if isinstance(fields, Problem) else validate(fields)
-    if isinstance(outcome, Problem):
+    outcome = fields if isinstance(fields, ReadError) else validate(fields)
+    if isinstance(outcome, ReadError):
         return _unreadable(original, value, form, outcome, source, now, fingerprint=hash(canonical(value)))
     return _judgeable(original, value, form, outcome, source)
 
@@ -86,7 +86,7 @@ def _read_as(form: Form, original: bytes, value: Any, source: str, now: Micros) 
 def _judgeable(original: bytes, value: Any, form: Form, timed: tuple[Event, Micros], source: str) -> Record:
     event, time = timed
     if event.type == "routing.config" and (limit := config_excess(event)):
-        problem = Problem("unreadable_event", f"over the limit of {limit}; split the config into several")
+        problem = ReadError("unreadable_event", f"over the limit of {limit}; split the config into several")
         return _unreadable(original, value, form, problem, source, time, fingerprint=hash(canonical(value)))
     if len(original) > MAX_NAME_CHARS:
         shorten_names(event)
@@ -97,7 +97,7 @@ def _judgeable(original: bytes, value: Any, form: Form, timed: tuple[Event, Micr
 
 
 def _unreadable(
-    original: bytes, value: Any, form: Form, problem: Problem, source: str, now: Micros, *, fingerprint: int
+    original: bytes, value: Any, form: Form, problem: ReadError, source: str, now: Micros, *, fingerprint: int
 ) -> Record:
     digest = sha256(original).digest()
     fallback = f"unreadable-{digest.hex()[:16]}"

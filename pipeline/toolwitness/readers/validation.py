@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args, ge
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from toolwitness.events.models import EVENT_MODELS, MAX_NAME_CHARS, Event
-from toolwitness.events.record import Problem
+from toolwitness.events.record import ReadError
 from toolwitness.events.times import LATEST, SECOND, Micros, to_micros
 from toolwitness.events.values import excerpt
 from toolwitness.readers.dates import HOW_TO_WRITE, read_time
@@ -27,7 +27,7 @@ _FAULTS_NAMED = 5
 _SEPARATORS = re.compile(r"[\s_.-]")
 
 
-def validate(fields: Fields) -> tuple[Event, Micros] | Problem:
+def validate(fields: Fields) -> tuple[Event, Micros] | ReadError:
     """The event and its time. Other spellings are tried only when the exact ones fail."""
     return validate_exact(fields) or _validate_respelled(fields)
 
@@ -76,13 +76,13 @@ def as_time(value: Any) -> datetime:
     return moment
 
 
-def _validate_respelled(fields: Fields) -> tuple[Event, Micros] | Problem:
+def _validate_respelled(fields: Fields) -> tuple[Event, Micros] | ReadError:
     word = respell_keys(fields, ("type",)).get("type")
     if not isinstance(word, str):
-        return Problem("unreadable_event", "field `type` is missing" if word is None else "field `type` is not text")
+        return ReadError("unreadable_event", "field `type` is missing" if word is None else "field `type` is not text")
     known = event_type(word)
     if known is None:
-        return Problem("unknown_event_type", f"type {excerpt(word, 80)!r} is none of {', '.join(EVENT_MODELS)}")
+        return ReadError("unknown_event_type", f"type {excerpt(word, 80)!r} is none of {', '.join(EVENT_MODELS)}")
     model = EVENT_MODELS[known]
     respelled = _respell(fields, model)
     faults = []
@@ -96,7 +96,7 @@ def _validate_respelled(fields: Fields) -> tuple[Event, Micros] | Problem:
         event = model.model_validate(respelled)
     except ValidationError as error:
         faults += map(_describe, error.errors(include_url=False, include_context=False)[:_FAULTS_NAMED])
-    return Problem("unreadable_event", "; ".join(faults)) if faults else (event, to_micros(event.time))
+    return ReadError("unreadable_event", "; ".join(faults)) if faults else (event, to_micros(event.time))
 
 
 def _respell(fields: Fields, model: type[BaseModel]) -> Fields:

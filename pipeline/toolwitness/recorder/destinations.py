@@ -11,7 +11,7 @@ from urllib.parse import SplitResult, urlsplit
 from toolwitness.recorder.encoding import fields_of
 
 if TYPE_CHECKING:
-    from toolwitness.stream.kafka.settings import KafkaSettings
+    from toolwitness.kafka.settings import KafkaSettings
 
 _HTTP_SECONDS = 15
 _MALFORMED = (400, 422)
@@ -34,7 +34,7 @@ def destination_for(
         return str(path), partial(File, path)
     url = urlsplit(where)
     if url.scheme == "kafka" and url.netloc:
-        from toolwitness.stream.kafka.settings import BrokerError, KafkaSettings
+        from toolwitness.kafka.settings import BrokerError, KafkaSettings
 
         try:
             settings = KafkaSettings(url.netloc, url.path.strip("/") or KafkaSettings.topic, options=kafka_options)
@@ -104,18 +104,18 @@ class Http:
 
 class Kafka:
     def __init__(self, settings: "KafkaSettings") -> None:
-        from toolwitness.stream.kafka.sender import Sender
+        from toolwitness.kafka.sender import Sender
 
         self._topic, self._open = settings.topic, ExitStack()
         self._sender = self._open.enter_context(Sender(settings))
 
     def send(self, lines: Sequence[bytes]) -> None:
-        from toolwitness.stream.kafka import messages, sender
+        from toolwitness.kafka.sender import KafkaMessage, TooLarge
 
-        keyed = [messages.Message(self._topic, _key_of(line), line) for line in lines]
+        keyed = [KafkaMessage(self._topic, _key_of(line), line) for line in lines]
         try:
             self._sender.send(keyed).result()
-        except sender.TooLarge:
+        except TooLarge:
             raise Refused(_TOO_LARGE) from None
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""The recorder: its settings, ids and contexts. Sending is the courier's."""
+"""The recorder: its settings, ids and contexts. Sending is the exporter's."""
 
 import os
 import sys
@@ -10,10 +10,10 @@ from random import SystemRandom
 from typing import Any, ParamSpec, Self, TypeVar, cast, overload
 
 from toolwitness.recorder.context import CALL_ID, PLACE, Setting, within
-from toolwitness.recorder.courier import Courier, Redact
 from toolwitness.recorder.destinations import destination_for
 from toolwitness.recorder.encoding import encode
 from toolwitness.recorder.events import Envelope, EventMethods
+from toolwitness.recorder.exporter import BatchExporter, Redact
 from toolwitness.recorder.spool import Spool
 from toolwitness.recorder.tools import ToolRun, recording
 
@@ -58,7 +58,7 @@ class Recorder(EventMethods):
         kafka_options: Mapping[str, str] | None = None,
     ) -> None:
         address, open_destination = destination_for(destination, token, kafka_options or {})
-        self._courier = Courier(open_destination, Spool(spool, address, spool_bytes), redact, new_id)
+        self._exporter = BatchExporter(open_destination, Spool(spool, address, spool_bytes), redact, new_id)
         self._defaults = {"agent": agent} if agent else {}
         self._unnamed = f"unnamed-{new_id()}"
 
@@ -112,7 +112,7 @@ class Recorder(EventMethods):
 
     def flush(self, timeout: float = 5.0) -> bool:
         """Wait until what was recorded has been delivered. False if it could not be, or not in that time."""
-        return self._courier.flush(timeout)
+        return self._exporter.flush(timeout)
 
     async def aflush(self, timeout: float = 5.0) -> bool:
         import asyncio
@@ -121,7 +121,7 @@ class Recorder(EventMethods):
 
     def close(self, timeout: float = 5.0) -> None:
         """Deliver what can be in that time, and spool the rest. It happens at exit anyway."""
-        self._courier.close(timeout)
+        self._exporter.close(timeout)
 
     async def aclose(self, timeout: float = 5.0) -> None:
         import asyncio
@@ -148,9 +148,9 @@ class Recorder(EventMethods):
                 event[name] = value
         try:
             # Encoded here, because the agent may change its objects as soon as this returns.
-            self._courier.put(encode(event), event)
+            self._exporter.put(encode(event), event)
         except Exception as error:
-            self._courier.lose(event, f"it could not be written as JSON ({type(error).__name__})")
+            self._exporter.lose(event, f"it could not be written as JSON ({type(error).__name__})")
         return str(event["id"])
 
     def _recording(self, function: Callable[..., Any], name: str | None) -> Callable[..., Any]:

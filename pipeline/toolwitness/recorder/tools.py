@@ -9,9 +9,9 @@ from contextlib import suppress
 from typing import Any, Self, cast
 
 from toolwitness.recorder.context import CALL_ID, Setting, within
-from toolwitness.recorder.courier import EVENT_BYTES
 from toolwitness.recorder.encoding import encode
 from toolwitness.recorder.events import Envelope, EventMethods, ResultFields
+from toolwitness.recorder.exporter import EVENT_BYTES
 
 MOST_YIELDED_BYTES = EVENT_BYTES - 1024 * 1024  # with room for the rest of the event
 

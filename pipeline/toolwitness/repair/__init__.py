@@ -1,6 +1,6 @@
 """Mending a record, and nothing more."""
 
-from toolwitness.repair.edits import Edit, Repair, Unmended
+from toolwitness.repair.edits import Edit, RepairResult, Unmended
 from toolwitness.repair.mending import mend, mend_messages, mend_request
 from toolwitness.repair.patches import apply_patch
 from toolwitness.repair.recorded import RecordedResult, results_of
@@ -8,7 +8,7 @@ from toolwitness.repair.recorded import RecordedResult, results_of
 __all__ = [
     "Edit",
     "RecordedResult",
-    "Repair",
+    "RepairResult",
     "Unmended",
     "apply_patch",
     "mend",

@@ -22,18 +22,18 @@ _REASONING_TYPES = ("thinking", "reasoning", "reasoning_text", "summary_text", "
 
 
 def strip_artifacts(draft: Draft) -> None:
-    if not any("streaming_artifact" in offence.reasons for offence in draft.offences):
+    if not any("streaming_artifact" in violation.reasons for violation in draft.violations):
         return
     for _, run in groupby(draft.history.turns, lambda turn: turn.role):
         turns = list(run)
         if soiled := [(turn, found) for turn in turns if (found := list(_blocks([turn], "artifact")))]:
-            whole = _Whole(turns)
+            whole = _TurnContent(turns)
             for turn, artifacts in soiled:
                 _strip(draft, turn, artifacts, whole)
 
 
 def settle_foreign_blocks(draft: Draft) -> None:
-    refused = {offence.type for offence in draft.offences if "foreign_block" in offence.reasons}
+    refused = {violation.type for violation in draft.violations if "foreign_block" in violation.reasons}
     if not refused:
         return
     own = {_identity(part) for turn in draft.history.turns for part in turn.parts if not isinstance(part, Block)}
@@ -55,7 +55,7 @@ def foreign_halves(draft: Draft) -> Iterator[tuple[Block, Call | Result]]:
         yield from ((block, half) for half in read_foreign_tool(block) if not isinstance(half, Block))
 
 
-class _Whole:
+class _TurnContent:
     """What the messages of one turn hold outside their artifacts."""
 
     def __init__(self, turns: list[Turn]) -> None:
@@ -80,7 +80,7 @@ class _Whole:
         return _squeezed(arguments) in (self._spellings[call.path] if call else self._all_spellings)
 
 
-def _strip(draft: Draft, turn: Turn, artifacts: list[Block], whole: _Whole) -> None:
+def _strip(draft: Draft, turn: Turn, artifacts: list[Block], whole: _TurnContent) -> None:
     message = draft.at(turn.path)
     alone, stripped = Plan(message), []  # the same removals in the message alone, for the edit's `after`
     for block in artifacts:
@@ -110,7 +110,7 @@ def _strip(draft: Draft, turn: Turn, artifacts: list[Block], whole: _Whole) -> N
         draft.note("strip_blocks", turn.path, detail, before=message, after=after)
 
 
-def _only_here(block: Block, whole: _Whole, merged: bool) -> tuple[str, str | None]:
+def _only_here(block: Block, whole: _TurnContent, merged: bool) -> tuple[str, str | None]:
     """The text that this artifact alone holds, and why it must stay as it is, if it must."""
     piece = dict(_leaves(block.raw))
     found = [piece[key] for key in _ARGUMENTS if piece.get(key)]

@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import Any
 
 from toolwitness.checks.matching import Matching, Use
-from toolwitness.checks.offences import find_offences
 from toolwitness.checks.pairs import pair_history
-from toolwitness.checks.structure import Offence, Pair
+from toolwitness.checks.structure import Pair, Violation
+from toolwitness.checks.violations import find_violations
 from toolwitness.dialects.fields import Json, mapping
-from toolwitness.dialects.shape import Exchange, Path, spell
+from toolwitness.dialects.shape import Exchange, Path, format_path
 from toolwitness.repair.edits import Action, Edit
 from toolwitness.repair.patches import Plan, value_at
 
@@ -38,15 +38,15 @@ class Draft:
 
     @cached_property
     def matching(self) -> Matching:
-        return Matching(self.history.turns, self.dialect, holed=self.history.holed)
+        return Matching(self.history.turns, self.dialect, has_gaps=self.history.has_gaps)
 
     @cached_property
     def pairs(self) -> list[Pair]:
         return pair_history(self.exchange)
 
     @cached_property
-    def offences(self) -> list[Offence]:
-        return find_offences(self.exchange)
+    def violations(self) -> list[Violation]:
+        return find_violations(self.exchange)
 
     def faulty(self, *reasons: str) -> list[tuple[Pair, Use]]:
         found = [n for n, pair in enumerate(self.pairs) if any(fault.reason in reasons for fault in pair.faults)]
@@ -66,7 +66,7 @@ class Draft:
     def note(
         self, action: Action, path: Path, detail: str, call_id: str | None = None, before: Any = None, after: Any = None
     ) -> None:
-        self.edits.append(Edit(action, spell(self.origin(path)), detail, call_id, before, after))
+        self.edits.append(Edit(action, format_path(self.origin(path)), detail, call_id, before, after))
 
     def take_out(self, path: Path) -> None:
         """Remove a part, and its message too if nothing else is left of it."""

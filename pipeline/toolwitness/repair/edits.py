@@ -46,7 +46,7 @@ class Unmended(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Repair:
+class RepairResult:
     mended: Any  # the request or the list of messages; what did not change is shared with the original
     dialect: DialectName | None = None
     edits: tuple[Edit, ...] = ()

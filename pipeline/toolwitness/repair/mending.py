@@ -8,11 +8,11 @@ from toolwitness.checks.structure import argument_problem
 from toolwitness.dialects import read_exchange, read_snapshot
 from toolwitness.dialects.fields import compact, decoded, mapping
 from toolwitness.dialects.refusals import refuses_block_type, refuses_turn_order
-from toolwitness.dialects.shape import Answer, Block, Exchange, Path, spell
+from toolwitness.dialects.shape import Answer, Block, Exchange, Path, format_path
 from toolwitness.events.models import DialectName, HistorySnapshot, ModelCall
 from toolwitness.repair import blocks, calls, turns
 from toolwitness.repair.draft import Draft
-from toolwitness.repair.edits import Edit, Repair, Unmended
+from toolwitness.repair.edits import Edit, RepairResult, Unmended
 from toolwitness.repair.patches import Operation, Plan, apply_patch, pointer
 from toolwitness.repair.recorded import RecordedResult, assign
 from toolwitness.repair.results import ResultMender
@@ -34,26 +34,28 @@ def mend_request(
     provider: str | None = None,
     dialect: DialectName | None = None,
     recorded: Sequence[RecordedResult] = (),
-) -> Repair:
+) -> RepairResult:
     """For a request that is about to be sent, under the rules of its provider."""
     return mend(ModelCall.model_construct(request=body, url=url, provider=provider, dialect=dialect), recorded)
 
 
 def mend_messages(
     messages: list[Any], *, dialect: DialectName | None = None, recorded: Sequence[RecordedResult] = ()
-) -> Repair:
+) -> RepairResult:
     """For a stored history, which no provider's own rules bind."""
     return mend(HistorySnapshot.model_construct(messages=messages, dialect=dialect), recorded)
 
 
-def mend(event: ModelCall | HistorySnapshot, recorded: Sequence[RecordedResult] = ()) -> Repair:
+def mend(event: ModelCall | HistorySnapshot, recorded: Sequence[RecordedResult] = ()) -> RepairResult:
     """Mend the event's request or messages, which stay as they are. `recorded` are results known from elsewhere."""
     original = decoded(event.request) if isinstance(event, ModelCall) else event.messages
     exchange = _read(event)
     if exchange.history is None:
-        return Repair(original, exchange.dialect, unobservable=("Its messages were not recorded.",) * exchange.chat)
+        return RepairResult(
+            original, exchange.dialect, unobservable=("Its messages were not recorded.",) * exchange.chat
+        )
     if not exchange.history.turns:
-        return Repair(original, exchange.dialect)
+        return RepairResult(original, exchange.dialect)
     key = str(exchange.history.turns[0].path[0])
     given = original if isinstance(original, list) else original[key]
     messages = decoded(given) if key == "messages" else given
@@ -65,7 +67,7 @@ def mend(event: ModelCall | HistorySnapshot, recorded: Sequence[RecordedResult] 
     elif patch and not isinstance(given, list):
         value = compact(draft.messages) if isinstance(given, str) else draft.messages
         patch = [{"op": "replace", "path": pointer((key,)), "value": value}]
-    return Repair(
+    return RepairResult(
         apply_patch(original, patch),
         exchange.dialect,
         tuple(mending.edits),
@@ -153,7 +155,7 @@ def _in_list(operation: Operation, prefix: str) -> Operation:
 def _unmended(draft: Draft) -> Iterator[Unmended]:
     def left(check: str, reason: str, *paths: Path) -> Unmended:
         why = _WHY_LEFT.get(reason) or next(filter(None, map(draft.declined.get, paths)), _NO_EDIT)
-        return Unmended(check, reason, spell(draft.origin(paths[0])), why)
+        return Unmended(check, reason, format_path(draft.origin(paths[0])), why)
 
     for pair in draft.pairs:
         halves = [*([pair.call.path] if pair.call else []), *(result.path for result in pair.results)]
@@ -162,14 +164,14 @@ def _unmended(draft: Draft) -> Iterator[Unmended]:
             yield left("arguments", "invalid_arguments", pair.call.path)
         elif pair.call and pair.call.cut_off:
             yield left("arguments", "truncated_arguments", pair.call.path)
-    for offence in draft.offences:
-        yield from (left("history", reason, offence.path) for reason in offence.reasons)
+    for violation in draft.violations:
+        yield from (left("history", reason, violation.path) for reason in violation.reasons)
 
 
 def _unobservable(draft: Draft) -> Iterator[str]:
     for pair in draft.pairs:
         if pair.gap:
-            place = spell(draft.origin((pair.call or pair.results[0]).path))
+            place = format_path(draft.origin((pair.call or pair.results[0]).path))
             if pair.gap == "hidden":
                 yield f"The other half of {place} may be in a part of the history that the record does not show."
             else:
@@ -190,8 +192,8 @@ def _unbound_thinking(original: list[Any], draft: Draft) -> Iterator[str]:
     if unbound:
         others = f" and {len(unbound) - 1} more" if len(unbound) > 1 else ""
         yield (
-            f"An edit comes before the thinking block at {spell(unbound[0])}{others}. Models that bind thinking to "
-            "what precedes it refuse such a block; have the provider drop it, or go on without it."
+            f"An edit comes before the thinking block at {format_path(unbound[0])}{others}. Models that bind thinking "
+            "to what precedes it refuse such a block; have the provider drop it, or go on without it."
         )
 
 

@@ -13,7 +13,7 @@ NO_OPENING = f"{ADDED_PREFIX} No message was recorded before this point."
 
 
 def order_turns(draft: Draft) -> None:
-    offending = {offence.path for offence in draft.offences if "invalid_turn_order" in offence.reasons}
+    offending = {violation.path for violation in draft.violations if "invalid_turn_order" in violation.reasons}
     if not offending:
         return
     turns = [turn for turn in draft.history.turns if turn.role != "system" and not is_closing_chunk(turn)]
@@ -22,7 +22,7 @@ def order_turns(draft: Draft) -> None:
         draft.note("add_turn", turns[0].path, "A user turn, marked as added, now comes before the opening call.")
     for role, grouped in groupby(turns, lambda turn: turn.role):
         run = list(grouped)
-        # Of equal calls, only the first is listed as an offence.
+        # Of equal calls, only the first is listed as an violation.
         late = any(turn.path in offending or (first_call(turn) and not first_call(run[0])) for turn in run[1:])
         if role == "assistant" and late:
             _join(draft, run)

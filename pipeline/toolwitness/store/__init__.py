@@ -4,20 +4,20 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
+from toolwitness.store.audit_store import ClickHouseAuditStore
 from toolwitness.store.database import Database, connect
-from toolwitness.store.log import StoredLog
 from toolwitness.store.migrate import migrate
 
 
 @dataclass(frozen=True)
 class Store:
     database: Database
-    log: StoredLog
+    audit: ClickHouseAuditStore
 
     @classmethod
     def on(cls, database: Database) -> "Store":
         migrate(database)
-        return cls(database, StoredLog(database))
+        return cls(database, ClickHouseAuditStore(database))
 
 
 @contextmanager

@@ -17,12 +17,12 @@ from toolwitness.store.migrate import STATUS_TABLE, UNFINISHED_RESTORE, format_o
 
 _MANIFEST = "manifest.json"
 _INSERT_BYTES = 8 * 1024 * 1024
-_STANDINGS = "stored_conversations"
+_CHECKPOINTS = "stored_conversations"
 _BOOKKEEPING = ("migrations", "alert_turns")  # a store with nothing else is empty
 
 # Writers go on meanwhile, so a row is copied before the rows that it refers to. Other tables go between these.
 _FIRST = ("stored_reviews", "stored_findings", "stored_events")
-_LAST = (_STANDINGS, "stored_policies", "stored_erasures")
+_LAST = (_CHECKPOINTS, "stored_policies", "stored_erasures")
 
 
 class _Member(BaseModel):
@@ -64,10 +64,12 @@ def write_backup(database: Database, file: BinaryIO) -> Manifest:
                     manifest.rows[table] += chunk.count(b"\n")
             return _Member(name=name, table=table)
 
-        # The standings are copied twice: now as they are, and after the data as unjudged. Of equal versions the row
+        # The checkpoints are copied twice: now as they are, and after the data as unjudged. Of equal versions the row
         # inserted last wins, so only a conversation that was written to meanwhile stays unjudged, as after a crash.
-        at_start = copy(_STANDINGS, f"{_STANDINGS}.start.tsv")
-        manifest.members = [copy(name, f"{name}.tsv", unjudged=name == _STANDINGS) for name in order if name in tables]
+        at_start = copy(_CHECKPOINTS, f"{_CHECKPOINTS}.start.tsv")
+        manifest.members = [
+            copy(name, f"{name}.tsv", unjudged=name == _CHECKPOINTS) for name in order if name in tables
+        ]
         manifest.members.append(at_start)
         if _count_erasures(database) != erasures:
             raise StoreError(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import orjson
 
-from toolwitness.audit.log import StoredRepair
+from toolwitness.audit.store import StoredRepair
 from toolwitness.events.values import as_text
 from toolwitness.store.database import Database
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from toolwitness.audit.log import Revision
+from toolwitness.audit.store import Revision
 from toolwitness.events.record import Record
 from toolwitness.findings.finding import Finding
 from toolwitness.readers.records import revive

@@ -90,13 +90,13 @@ class SharedDatabase:
             line = getattr(self._writer, "line", None) or cleanup.enter_context(self._dialled())
             list(self._ask(line, *request))
 
-    def _dialled(self) -> "closing[_Line]":
+    def _dialled(self) -> "closing[_Connection]":
         try:
-            return closing(_Line(_dial(self._path)))
+            return closing(_Connection(_dial(self._path)))
         except OSError as error:
             raise self._lost() from error
 
-    def _ask(self, line: "_Line", *request: Any) -> Iterator[Any]:
+    def _ask(self, line: "_Connection", *request: Any) -> Iterator[Any]:
         try:
             line.send(request)
             while (answer := line.receive())[0] == "part":
@@ -192,7 +192,7 @@ class _Holder:
                 self._database.command(f"KILL QUERY WHERE has(thread_ids, {thread.native_id}) ASYNC")
 
     def _serve(self, connection: socket.socket) -> None:
-        with suppress(*_BROKEN), closing(_Line(connection)) as line, ExitStack() as held:
+        with suppress(*_BROKEN), closing(_Connection(connection)) as line, ExitStack() as held:
             while True:
                 method, *arguments = line.receive()
                 try:
@@ -206,7 +206,7 @@ class _Holder:
                 else:
                     line.send(("end",))
 
-    def _run(self, line: "_Line", method: str, arguments: list[Any]) -> None:
+    def _run(self, line: "_Connection", method: str, arguments: list[Any]) -> None:
         match method:
             case "command":
                 self._database.command(*arguments)
@@ -230,7 +230,7 @@ class _Holder:
                 raise StoreError(f"The store {self._database.name} is held by another version of toolwitness.")
 
 
-class _Line:
+class _Connection:
     """Carries plain values and a column's types. Neither end can make the other run code."""
 
     def __init__(self, connection: socket.socket) -> None:

@@ -26,7 +26,7 @@ _CHOSEN = "FROM events WHERE conversation = %(conversation)s AND id IN %(ids)s A
 
 
 @dataclass(slots=True)
-class Glimpse:
+class EventPreview:
     """An original's start, and its record unless that is too large to read for a page."""
 
     number: int  # its place in the conversation, from 1
@@ -48,7 +48,7 @@ class Glimpse:
 
 
 class Window(NamedTuple):
-    glimpses: list[Glimpse]  # in order
+    previews: list[EventPreview]  # in order
     total: int  # events in the conversation
 
 
@@ -86,16 +86,16 @@ def _read(
     numbers = {(name, digest): number for name, digest, number, _ in places}
     columns = f"""type, form, source, toUnixTimestamp64Micro(time), length(original), countSubstrings(original, '{{'),
         substring(original, 1, {HEAD_BYTES})"""
-    glimpses = {
-        key: Glimpse(numbers[key], *key, kind.decode(), form.decode(), source.decode(), *rest)
+    previews = {
+        key: EventPreview(numbers[key], *key, kind.decode(), form.decode(), source.decode(), *rest)
         for key, (kind, form, source, *rest) in _select(database, conversation, columns, numbers).items()
     }
-    for glimpse in glimpses.values():
-        if glimpse.size <= HEAD_BYTES:
-            glimpse.read(conversation, glimpse.head)
-    for key, [original] in _select(database, conversation, "original", _affordable(glimpses.values(), named)).items():
-        glimpses[key].read(conversation, original)
-    return Window(sorted(glimpses.values(), key=_order), places[0][3])
+    for preview in previews.values():
+        if preview.size <= HEAD_BYTES:
+            preview.read(conversation, preview.head)
+    for key, [original] in _select(database, conversation, "original", _affordable(previews.values(), named)).items():
+        previews[key].read(conversation, original)
+    return Window(sorted(previews.values(), key=_order), places[0][3])
 
 
 def _select(
@@ -109,7 +109,7 @@ def _select(
     return {key: values for name, digest, *values in rows if (key := (name.decode(), digest.decode())) in keys}
 
 
-def _affordable(glimpses: Collection[Glimpse], named: Collection[str]) -> list[tuple[str, str]]:
+def _affordable(previews: Collection[EventPreview], named: Collection[str]) -> list[tuple[str, str]]:
     """The named ones first; then the latest, since a later history repeats the earlier ones.
 
     Where none is named, one history may be as large as a named one.
@@ -117,17 +117,17 @@ def _affordable(glimpses: Collection[Glimpse], named: Collection[str]) -> list[t
     chosen: list[tuple[str, str]] = []
     spent = 0
     rank = {name: place for place, name in enumerate(named)}
-    for glimpse in sorted(glimpses, key=lambda each: (rank.get(each.id, len(rank)), -each.number)):
-        if glimpse.record or (glimpse.type == "tool.result" and glimpse.size > _RESULT_BYTES):
+    for preview in sorted(previews, key=lambda each: (rank.get(each.id, len(rank)), -each.number)):
+        if preview.record or (preview.type == "tool.result" and preview.size > _RESULT_BYTES):
             continue
-        cost = glimpse.size + glimpse.objects * _BYTES_PER_OBJECT * (glimpse.type != "tool.result")
-        if spent + cost <= (_BUDGET_OF_NAMED if glimpse.id in rank or not (named or chosen) else _BUDGET_OF_OTHERS):
+        cost = preview.size + preview.objects * _BYTES_PER_OBJECT * (preview.type != "tool.result")
+        if spent + cost <= (_BUDGET_OF_NAMED if preview.id in rank or not (named or chosen) else _BUDGET_OF_OTHERS):
             spent += cost
-            chosen.append((glimpse.id, glimpse.digest))
+            chosen.append((preview.id, preview.digest))
     return chosen
 
 
-def _order(glimpse: Glimpse) -> tuple[Micros, int, int]:
+def _order(preview: EventPreview) -> tuple[Micros, int, int]:
     """`seq` is only in the original, so it orders events within a window, and not across windows."""
-    events = glimpse.record.events if glimpse.record else ()
-    return glimpse.time, (events[0].seq or 0) if events else 0, glimpse.number
+    events = preview.record.events if preview.record else ()
+    return preview.time, (events[0].seq or 0) if events else 0, preview.number

@@ -6,21 +6,21 @@ from dataclasses import dataclass, field, fields
 from itertools import chain
 from typing import NamedTuple
 
-from toolwitness.audit.log import Revision, Standing
 from toolwitness.audit.replay import Difference, Replay
+from toolwitness.audit.store import Checkpoint, Revision
 from toolwitness.events.record import Record
 from toolwitness.findings.finding import Finding
 from toolwitness.store import rows
+from toolwitness.store.audit_store import ClickHouseAuditStore
 from toolwitness.store.conversations import conversation_batches
 from toolwitness.store.database import Database
-from toolwitness.store.log import StoredLog
 
 _WORDING = {"message", "action"}
 _ORPHANS_PER_BATCH = 200
 _ATTEMPTS = 3
 
 
-class Fault(NamedTuple):
+class Inconsistency(NamedTuple):
     kind: str  # docs/keeping.md lists them
     conversation: str
     id: str | None  # of the event or finding
@@ -34,7 +34,7 @@ class Verified:
     findings: int = 0
     reworded: int = 0
     busy: int = 0  # conversations in the middle of a write, of which only the digests were checked
-    faults: list[Fault] = field(default_factory=list)
+    faults: list[Inconsistency] = field(default_factory=list)
 
 
 def verify(database: Database, only: Collection[str] = ()) -> Iterator[Verified]:
@@ -64,12 +64,12 @@ def _verify_batch(database: Database, names: Sequence[str]) -> Verified:
     for _ in range(_ATTEMPTS):
         # The lock keeps out an embedded store's writer. A server's workers show in the rows that they change.
         with database.exclusive():
-            reading = _Reading(database, names)
-            after = {standing.conversation: standing for standing in reading.standings(names)}
+            reading = _VerifyingStore(database, names)
+            after = {checkpoint.conversation: checkpoint for checkpoint in reading.checkpoints(names)}
         busy = []
         for name in names:
-            standing = reading.before.get(name)
-            if standing != after.get(name) or (standing and not standing.judged and name not in reading.unerased):
+            checkpoint = reading.before.get(name)
+            if checkpoint != after.get(name) or (checkpoint and not checkpoint.judged and name not in reading.unerased):
                 busy.append(name)
             else:
                 reading.report(name, verified)
@@ -79,15 +79,15 @@ def _verify_batch(database: Database, names: Sequence[str]) -> Verified:
     return verified
 
 
-def _altered_originals(database: Database, names: Sequence[str]) -> Iterator[Fault]:
+def _altered_originals(database: Database, names: Sequence[str]) -> Iterator[Inconsistency]:
     query = """
         SELECT DISTINCT conversation, id, lower(hex(digest)), lower(hex(SHA256(original))) FROM stored_events
         WHERE conversation IN %(names)s AND SHA256(original) != digest"""
     for name, event, stored, actual in database.rows(query, {"names": list(names)}):
-        yield Fault("digest", name, event, f"The original's SHA-256 is {actual}, but its digest is {stored}.")
+        yield Inconsistency("digest", name, event, f"The original's SHA-256 is {actual}, but its digest is {stored}.")
 
 
-class _Reading(StoredLog):
+class _VerifyingStore(ClickHouseAuditStore):
     """A replay of some conversations, with notes on what it read."""
 
     def __init__(self, database: Database, names: Sequence[str]) -> None:
@@ -125,37 +125,39 @@ class _Reading(StoredLog):
     def report(self, name: str, verified: Verified) -> None:
         faults = verified.faults
         if name in self.unerased:
-            faults.append(Fault("erasure", name, None, "Its erasure is unfinished. Run `toolwitness erase` again."))
+            faults.append(
+                Inconsistency("erasure", name, None, "Its erasure is unfinished. Run `toolwitness erase` again.")
+            )
             return
         verified.events += self._originals[name]
         verified.findings += len(self._findings[name])
         if detail := self._disagreement(name, self.before.get(name)):
-            faults.append(Fault("conversation", name, None, detail))
+            faults.append(Inconsistency("conversation", name, None, detail))
         for finding in self._findings[name]:
             if missing := [event for event in finding.events if event not in self._event_ids[name]]:
-                faults.append(Fault("missing_event", name, finding.id, f"Not stored: {', '.join(missing)}."))
+                faults.append(Inconsistency("missing_event", name, finding.id, f"Not stored: {', '.join(missing)}."))
         for twice, count in Counter(finding.id for finding in self._findings[name]).items():
             if count > 1:
-                faults.append(Fault("finding", name, twice, f"It stands {count} times, in different hours."))
+                faults.append(Inconsistency("finding", name, twice, f"It stands {count} times, in different hours."))
         for difference in self._differences[name]:
             if fault := _fault(name, difference):
                 faults.append(fault)
             else:
                 verified.reworded += 1
 
-    def _disagreement(self, name: str, standing: Standing | None) -> str | None:
+    def _disagreement(self, name: str, checkpoint: Checkpoint | None) -> str | None:
         stored = self._originals[name]
-        if standing is None:
+        if checkpoint is None:
             has_any = stored or self._findings[name]  # else it was erased since it was listed
             return "It has events or findings, but no row of its own." if has_any else None
-        if standing.policy not in self._policies:
-            return f"Its policy {standing.policy} is not stored, so its findings cannot be derived."
-        if standing.events != stored:
-            return f"Events judged: {standing.events:,}. Events stored: {stored:,}."
+        if checkpoint.policy not in self._policies:
+            return f"Its policy {checkpoint.policy} is not stored, so its findings cannot be derived."
+        if checkpoint.events != stored:
+            return f"Events judged: {checkpoint.events:,}. Events stored: {stored:,}."
         return None
 
 
-def _fault(name: str, difference: Difference) -> Fault | None:
+def _fault(name: str, difference: Difference) -> Inconsistency | None:
     """None where only the wording differs."""
     stored, derived = difference
     if stored and derived:
@@ -163,10 +165,14 @@ def _fault(name: str, difference: Difference) -> Fault | None:
         if not (differing := [each for each in changed if each not in _WORDING]):
             return None
         detail = f"Stored as {_state(stored)}, derived as {_state(derived)}. They differ in {', '.join(differing)}."
-        return Fault("finding", name, stored.id, detail)
+        return Inconsistency("finding", name, stored.id, detail)
     if stored:
-        return Fault("finding", name, stored.id, f"Stored as {_state(stored)}, but the events do not give it.")
-    return Fault("finding", name, derived.id, f"Derived as {_state(derived)}, but not stored.") if derived else None
+        return Inconsistency("finding", name, stored.id, f"Stored as {_state(stored)}, but the events do not give it.")
+    return (
+        Inconsistency("finding", name, derived.id, f"Derived as {_state(derived)}, but not stored.")
+        if derived
+        else None
+    )
 
 
 def _state(finding: Finding) -> str:

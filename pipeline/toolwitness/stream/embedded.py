@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from toolwitness.audit.auditor import Auditor, wall_clock
 from toolwitness.audit.batches import BATCH_BYTES, BATCH_RECORDS
-from toolwitness.audit.log import Log
-from toolwitness.checks.policy import Policy
+from toolwitness.audit.store import AuditStore
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
+from toolwitness.findings.policy import Policy
 from toolwitness.store.errors import StoreError
 from toolwitness.stream.grace import Grace
 from toolwitness.stream.intake import Busy
@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 QUEUED_BATCHES = 2  # beyond this much waiting to be written, requests are pushed back
 _TICK_SECONDS = 0.5
-_LANE = 0
+_PARTITION = 0
 
 
 class _Request(NamedTuple):
@@ -37,7 +37,7 @@ class EmbeddedIntake:
 
     def __init__(
         self,
-        log: Log,
+        store: AuditStore,
         policy: Policy,
         telemetry: Telemetry,
         *,
@@ -45,7 +45,7 @@ class EmbeddedIntake:
         timers: Sequence[Timer] = (),
     ) -> None:
         self._timers = timers
-        self._auditor = Auditor(log, policy, clock=clock)
+        self._auditor = Auditor(store, policy, clock=clock)
         self._telemetry = telemetry
         self._clock = clock
         self._grace = Grace(policy, clock)
@@ -98,10 +98,10 @@ class EmbeddedIntake:
             requests.append(self._queue.popleft())
             load += requests[-1].load
         self._load = self._load - load if self._queue else 0.0
-        heard_until = self._grace.heard_until(self._queue[0].received if self._queue else self._clock())
+        watermark = self._grace.watermark(self._queue[0].received if self._queue else self._clock())
         records = [record for request in requests for record in request.records]
         # At the start and after a failed write, the store says what is left to do.
-        batch = Batch(records, heard_until={_LANE: heard_until}, adopted=[_LANE] if self._trouble else [])
+        batch = Batch(records, watermarks={_PARTITION: watermark}, adopted=[_PARTITION] if self._trouble else [])
         try:
             await processor.process(batch)
         except StoreError as error:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from toolwitness.checks.policy import Policy
 from toolwitness.events.times import SECOND, Micros
+from toolwitness.findings.policy import Policy
 
 _LONGEST = 60 * SECOND
 
@@ -19,6 +19,6 @@ class Grace:
     def renew(self) -> None:
         self._until = self._clock() + self._length
 
-    def heard_until(self, moment: Micros) -> Micros:
+    def watermark(self, moment: Micros) -> Micros:
         """`moment`, if silence up to then means anything. 0 still lets what a crash left unjudged come due."""
         return moment if moment >= self._until else 0

@@ -32,9 +32,9 @@ class Batch:
 
     records: Sequence[Record] = ()
     imported: Sequence[Record] = ()  # their waits are over at once
-    heard_until: Mapping[int, Micros] = field(default_factory=dict)
+    watermarks: Mapping[int, Micros] = field(default_factory=dict)
     recheck: Collection[str] = ()
-    released: Collection[int] = ()  # lanes, given up before the records are judged
+    released: Collection[int] = ()  # partitions, given up before the records are judged
     adopted: Collection[int] = ()
 
 
@@ -129,11 +129,11 @@ class Processor(TimedApp):
             auditor.release(batch.released)
         if batch.adopted:
             auditor.adopt(batch.adopted)
-        if not (batch.records or batch.imported or batch.recheck or auditor.due(batch.heard_until)):
+        if not (batch.records or batch.imported or batch.recheck or auditor.due(batch.watermarks)):
             return Receipt(0, 0, [])
         with self._telemetry.batch(len(batch.records) + len(batch.imported)):
             first = auditor.audit(batch.imported, imported=True)
-            second = auditor.audit(batch.records, heard_until=batch.heard_until, recheck=batch.recheck)
+            second = auditor.audit(batch.records, watermarks=batch.watermarks, recheck=batch.recheck)
         revisions, dropped = first.revisions + second.revisions, first.dropped + second.dropped
         receipt = Receipt(first.new + second.new, first.known + second.known, revisions, dropped)
         if dropped:

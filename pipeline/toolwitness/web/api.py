@@ -17,7 +17,7 @@ from toolwitness.store.exports import Reviewed, original_of, page_of
 from toolwitness.store.queries import FindingFilter, count_findings, select_findings
 from toolwitness.store.reviews import ReviewError, add_reviews, reviews_of, reviews_of_withdrawn
 from toolwitness.web.app import Route
-from toolwitness.web.desk import Desk
+from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.selection import Selection
 from toolwitness.web.refusals import Refusal
 from toolwitness.web.visitors import Reviewers, read_body, visitor_of
@@ -30,17 +30,17 @@ _REVIEW_FIELDS = ("decision", "note", "verdict", "reason", "reviewer")
 _CURSOR = re.compile("([0-9]{1,18})-([0-9a-f]{32})")
 
 
-def api_routes(desk: Desk, reviewers: Reviewers) -> list[Route]:
+def api_routes(store: AsyncStore, reviewers: Reviewers) -> list[Route]:
     rule = reviewers.admit
     return [
-        Route("GET", "/api/v1/findings", rule, partial(_list_findings, desk)),
-        Route("GET", "/api/v1/findings/{id}", rule, partial(_get_finding, desk)),
-        Route("POST", "/api/v1/findings/{id}/reviews", rule, partial(_add_review, desk, reviewers)),
-        Route("GET", "/api/v1/originals", rule, partial(_get_original, desk)),
+        Route("GET", "/api/v1/findings", rule, partial(_list_findings, store)),
+        Route("GET", "/api/v1/findings/{id}", rule, partial(_get_finding, store)),
+        Route("POST", "/api/v1/findings/{id}/reviews", rule, partial(_add_review, store, reviewers)),
+        Route("GET", "/api/v1/originals", rule, partial(_get_original, store)),
     ]
 
 
-async def _list_findings(desk: Desk, request: web.Request) -> web.Response:
+async def _list_findings(store: AsyncStore, request: web.Request) -> web.Response:
     query = request.query
     for name in query:  # one that was ignored would give a wrong total without a word
         if name not in _LIST_PARAMETERS or len(query.getall(name)) > 1:
@@ -53,8 +53,8 @@ async def _list_findings(desk: Desk, request: web.Request) -> web.Response:
         if not (cursor := _CURSOR.fullmatch(query["after"])):
             raise _bad("after cannot be read. Follow `next` of the page before.")
         after = int(cursor[1]), cursor[2]
-    wanted = Selection.of(query).to_filter(desk.clock())
-    total, page = await desk.ask(
+    wanted = Selection.of(query).to_filter(store.clock())
+    total, page = await store.run(
         lambda database: (count_findings(database, wanted).total(), page_of(database, wanted, limit + 1, after))
     )
     onward = None
@@ -64,15 +64,15 @@ async def _list_findings(desk: Desk, request: web.Request) -> web.Response:
     return _json({"total": total, "findings": [each.to_json() for each in page[:limit]], "next": onward})
 
 
-async def _get_finding(desk: Desk, request: web.Request) -> web.Response:
+async def _get_finding(store: AsyncStore, request: web.Request) -> web.Response:
     def read(database: Database) -> Reviewed:
         finding = _standing(database, request.match_info["id"], HTTPStatus.GONE)
         return Reviewed(finding, reviews_of(database, [finding]).get(finding.id, []))
 
-    return _json((await desk.ask(read)).to_json())
+    return _json((await store.run(read)).to_json())
 
 
-async def _add_review(desk: Desk, reviewers: Reviewers, request: web.Request) -> web.Response:
+async def _add_review(store: AsyncStore, reviewers: Reviewers, request: web.Request) -> web.Response:
     body, visitor = await _review_in(request), visitor_of(request)
     assert visitor
     reviewer = body.get("reviewer", visitor.name)
@@ -85,11 +85,11 @@ async def _add_review(desk: Desk, reviewers: Reviewers, request: web.Request) ->
             now = f"{finding.verdict}, for {finding.reason}"
             raise Refusal(HTTPStatus.CONFLICT, f"The finding is now {now}. Nothing was recorded; look at it again.")
         decision, note = body["decision"], body.get("note", "")
-        [review] = add_reviews(database, [finding], reviewer=reviewer, decision=decision, note=note, now=desk.clock())
+        [review] = add_reviews(database, [finding], reviewer=reviewer, decision=decision, note=note, now=store.clock())
         return review.to_json()
 
     try:
-        return _json(await desk.ask(add), HTTPStatus.CREATED)
+        return _json(await store.run(add), HTTPStatus.CREATED)
     except ReviewError as error:
         raise _bad(str(error)) from None
 
@@ -110,11 +110,11 @@ async def _review_in(request: web.Request) -> dict[str, Any]:
     return {name: value for name, value in body.items() if value is not None}
 
 
-async def _get_original(desk: Desk, request: web.Request) -> web.Response:
+async def _get_original(store: AsyncStore, request: web.Request) -> web.Response:
     conversation, digest = request.query.get("conversation"), request.query.get("digest", "").lower()
     if conversation is None or not re.fullmatch("[0-9a-f]{64}", digest):
         raise _bad("Give `conversation`, and as `digest` the event's SHA-256 in hex.")
-    original = await desk.ask(lambda database: original_of(database, conversation, digest))
+    original = await store.run(lambda database: original_of(database, conversation, digest))
     if original is None:
         raise Refusal(HTTPStatus.NOT_FOUND, "That conversation has no event with that digest.")
     disposition = {hdrs.CONTENT_DISPOSITION: f'attachment; filename="{digest}.json"'}

@@ -17,7 +17,7 @@ from toolwitness.stream.intake import Busy, Intake, Service
 from toolwitness.stream.telemetry import Telemetry
 from toolwitness.web import otlp
 from toolwitness.web.access import Rule, anyone, is_local, senders
-from toolwitness.web.bodies import Limits, Reception
+from toolwitness.web.bodies import BodyReceiver, Limits
 from toolwitness.web.events import post_events
 from toolwitness.web.pages.rendering import HEADERS
 from toolwitness.web.refusals import Refusal
@@ -41,13 +41,13 @@ class Route(NamedTuple):
 
 
 def intake_routes(intake: Intake, token: str | None, limits: Limits | None = None) -> list[Route]:
-    reception = Reception(intake, limits or Limits())
+    receiver = BodyReceiver(intake, limits or Limits())
     rule = senders(token)
     return [
-        Route("POST", "/v1/events", rule, partial(post_events, reception)),
-        Route("POST", "/v1/traces", rule, partial(otlp.post_export, reception, SPANS), otlp.refuse),
-        Route("POST", "/v1/logs", rule, partial(otlp.post_export, reception, LOGS), otlp.refuse),
-        Route("POST", "/v1/metrics", rule, partial(otlp.post_metrics, reception), otlp.refuse),
+        Route("POST", "/v1/events", rule, partial(post_events, receiver)),
+        Route("POST", "/v1/traces", rule, partial(otlp.post_export, receiver, SPANS), otlp.refuse),
+        Route("POST", "/v1/logs", rule, partial(otlp.post_export, receiver, LOGS), otlp.refuse),
+        Route("POST", "/v1/metrics", rule, partial(otlp.post_metrics, receiver), otlp.refuse),
     ]
 
 

@@ -74,7 +74,7 @@ class Budget:
             self._total += size
 
 
-class Reception:
+class BodyReceiver:
     """What all intake routes share. A route brings only the reader for its format."""
 
     def __init__(self, intake: Intake, limits: Limits) -> None:

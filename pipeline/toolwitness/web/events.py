@@ -13,7 +13,7 @@ from toolwitness.events.record import Record
 from toolwitness.readers.documents import line_of, read_stream
 from toolwitness.readers.errors import InputError
 from toolwitness.readers.framing import pieces
-from toolwitness.web.bodies import Reception
+from toolwitness.web.bodies import BodyReceiver
 from toolwitness.web.refusals import too_large
 
 PROBLEMS_LISTED = 100
@@ -21,8 +21,8 @@ MAX_LINES = 2_000_000
 MAX_BODY_PARTS = 2_000_000  # objects and arrays
 
 
-async def post_events(reception: Reception, request: web.Request) -> web.Response:
-    records = await reception.take(request, partial(_read, reception))
+async def post_events(receiver: BodyReceiver, request: web.Request) -> web.Response:
+    records = await receiver.take(request, partial(_read, receiver))
     unreadable = [(record, record.problem) for record in records if record.problem]
     problems = [
         {"line": line_of(record), "reason": problem.reason, "detail": problem.detail}
@@ -31,16 +31,16 @@ async def post_events(reception: Reception, request: web.Request) -> web.Respons
     return web.json_response({"accepted": len(records), "unreadable": len(unreadable), "problems": problems})
 
 
-def _read(reception: Reception, body: BinaryIO) -> Iterator[Record]:
+def _read(receiver: BodyReceiver, body: BinaryIO) -> Iterator[Record]:
     text = body.read()
     if text.count(b"\n") > MAX_LINES:
         raise too_large(f"The body has more than {MAX_LINES:,} lines. Send fewer events at a time.")
     if has_too_many_parts(text, MAX_BODY_PARTS):
         raise too_large(f"The body has more than {MAX_BODY_PARTS:,} objects and arrays. Send fewer events at a time.")
     # Cutting is far quicker than reading, so a body that may hold too many is counted first.
-    if sum(map(text.count, (b"\n", b",", b"{"))) > reception.most_events:
+    if sum(map(text.count, (b"\n", b",", b"{"))) > receiver.most_events:
         body.seek(0)
-        reception.check_count(sum(1 for _ in islice(pieces(body), reception.most_events + 1)))
+        receiver.check_count(sum(1 for _ in islice(pieces(body), receiver.most_events + 1)))
     body.seek(0)
     return read_stream(body, "http", now=wall_clock(), refuse=_refuse, events_only=True)
 

@@ -11,10 +11,10 @@ from toolwitness.audit.auditor import wall_clock
 from toolwitness.events.record import MAX_EVENT_BYTES, Record
 from toolwitness.readers.otlp import exports
 from toolwitness.readers.otlp.exports import SPANS, ExportError, ExportTooLargeError, Signal
-from toolwitness.readers.otlp.records import Reading
+from toolwitness.readers.otlp.records import ExportReader
 from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.stream.telemetry import Telemetry
-from toolwitness.web.bodies import MIB, Reception
+from toolwitness.web.bodies import MIB, BodyReceiver
 from toolwitness.web.refusals import Refusal, too_large
 
 TELEMETRY = web.AppKey("telemetry", Telemetry)
@@ -25,15 +25,15 @@ _INVALID_ARGUMENT = 3
 _RPC_CODES = {401: 16, 403: 7, 413: 8, 500: 13, 503: 14}
 
 
-async def post_export(reception: Reception, signal: Signal, request: web.Request) -> web.Response:
-    binary, reading = _is_protobuf(request), Reading()
+async def post_export(receiver: BodyReceiver, signal: Signal, request: web.Request) -> web.Response:
+    binary, reading = _is_protobuf(request), ExportReader()
 
     def read(body: BinaryIO) -> Iterator[Record]:
         with _decoding():
             items = _protobuf().items_of(body.read(), signal) if binary else exports.items_of(_json(body))
             yield from reading.records(items, "otlp", wall_clock())
 
-    records = await reception.take(request, read)
+    records = await receiver.take(request, read)
     request.app[TELEMETRY].skipped(signal.form, reading.skipped)
     problems = [record.problem.detail for record in records if record.problem]
     said = [f"{len(problems):,} cannot be judged, and are kept as unreadable: {problems[0]}."] if problems else []
@@ -42,7 +42,7 @@ async def post_export(reception: Reception, signal: Signal, request: web.Request
     return _accepted(binary, signal, len(problems) + reading.oversize, " ".join(said))
 
 
-async def post_metrics(reception: Reception, request: web.Request) -> web.Response:
+async def post_metrics(receiver: BodyReceiver, request: web.Request) -> web.Response:
     """Taken only so that an SDK with one endpoint for all signals has no failure to report."""
     binary = _is_protobuf(request)
 
@@ -52,7 +52,7 @@ async def post_metrics(reception: Reception, request: web.Request) -> web.Respon
         request.app[TELEMETRY].skipped("metric", count)
         return []
 
-    await reception.take(request, read)
+    await receiver.take(request, read)
     return _accepted(binary, SPANS, 0, "")
 
 

@@ -2,12 +2,12 @@
 
 from toolwitness.web.api import api_routes
 from toolwitness.web.app import Route
-from toolwitness.web.desk import Desk
+from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.routes import page_routes
 from toolwitness.web.pages.signin import refusal_page, signin_routes
 from toolwitness.web.visitors import Reviewers
 
 
-def review_routes(desk: Desk, reviewers: Reviewers) -> list[Route]:
-    pages = [*page_routes(desk, reviewers.admit), *signin_routes(reviewers)]
-    return [*api_routes(desk, reviewers), *(route._replace(refuse=refusal_page) for route in pages)]
+def review_routes(store: AsyncStore, reviewers: Reviewers) -> list[Route]:
+    pages = [*page_routes(store, reviewers.admit), *signin_routes(reviewers)]
+    return [*api_routes(store, reviewers), *(route._replace(refuse=refusal_page) for route in pages)]

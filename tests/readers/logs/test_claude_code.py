@@ -23,7 +23,7 @@ def test_parallel_calls_with_results_between_them_all_pair():
         [node("x", None, "system", "", subtype="compact_boundary"), prompt("p", "x", isCompactSummary=True)],
         [prompt("p", "a line that is not in the file")],
     ],
-    ids=["rewound", "resumed", "interrupted", "compacted", "holed"],
+    ids=["rewound", "resumed", "interrupted", "compacted", "has_gaps"],
 )
 def test_a_call_that_the_client_gave_up_is_not_blocked(sequel):
     lines = [*OPEN_CALL, *sequel, calls("b", "p", "m2", "c2"), answers("rb", "b", "c2"), says("e", "rb", "m3")]

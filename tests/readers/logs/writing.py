@@ -4,7 +4,7 @@ import json
 from io import BytesIO
 
 from toolwitness.audit.offline import judge_all
-from toolwitness.checks.policy import Policy
+from toolwitness.findings.policy import Policy
 from toolwitness.readers.documents import read_stream
 
 NOW = 1_790_000_000_000_000
@@ -95,7 +95,7 @@ def paired(lines):
 
 
 SESSION = [
-    {"type": "summary", "summary": "Reading", "leafUuid": "z"},
+    {"type": "summary", "summary": "ExportReader", "leafUuid": "z"},
     prompt("u", None),
     calls("a", "u", "m1", "c1"),
     calls("b", "a", "m1", "c2"),

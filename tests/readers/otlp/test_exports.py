@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tests.readers.otlp import spans as s
 from toolwitness.readers.otlp import protobuf
 from toolwitness.readers.otlp.exports import LOGS, SPANS
-from toolwitness.readers.otlp.records import Reading
+from toolwitness.readers.otlp.records import ExportReader
 from toolwitness.readers.records import revive
 
 NUMBERS = st.integers(-(2**63), 2**63 - 1) | st.floats(-1e9, 1e9)
@@ -32,7 +32,7 @@ KEYS = st.sampled_from(
 def test_any_span_is_one_record_by_protobuf_json_and_the_store(attributes, operation):
     span = s.span(1, attributes | {"gen_ai.operation.name": operation}, kind=3, status={"code": 1}, flags=0)
     request = s.message(s.export(span))
-    (record,) = Reading().records(protobuf.items_of(request.SerializeToString(), SPANS), "otlp", s.NOW)
+    (record,) = ExportReader().records(protobuf.items_of(request.SerializeToString(), SPANS), "otlp", s.NOW)
     stock = [MessageToDict(request, preserving_proto_field_name=snake) for snake in (False, True)]
     for document in (*stock, json.loads(record.original)):
         assert [each.original for each in s.read(document)] == [record.original]

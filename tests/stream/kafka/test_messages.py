@@ -6,10 +6,10 @@ import pytest
 from tests import builders as b
 from tests.audit.logs import MemoryLog
 from toolwitness.audit.auditor import Auditor
-from toolwitness.checks.policy import Policy
+from toolwitness.findings.policy import Policy
+from toolwitness.kafka.settings import BrokerError, KafkaSettings
 from toolwitness.readers.records import read_record
 from toolwitness.stream.kafka.messages import FILING, finding_messages, read_message, record_message
-from toolwitness.stream.kafka.settings import BrokerError, KafkaSettings
 
 
 @pytest.mark.parametrize("original", [orjson.dumps(b.request(b.QUESTION)["request"]), b"\xff junk"])

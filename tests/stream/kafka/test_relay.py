@@ -15,10 +15,10 @@ from tests.readers.otlp import spans as s
 from tests.stream.kafka.test_worker import PARTITIONS, committed, pairing, work
 from tests.stream.services import until
 from toolwitness.events.record import MAX_EVENT_BYTES
+from toolwitness.kafka.settings import KafkaSettings
+from toolwitness.kafka.topics import create_topics
 from toolwitness.readers.otlp import protobuf, records
 from toolwitness.stream.kafka import relay
-from toolwitness.stream.kafka.settings import KafkaSettings
-from toolwitness.stream.kafka.topics import create_topics
 
 pytestmark = pytest.mark.system
 

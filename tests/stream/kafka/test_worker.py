@@ -15,12 +15,12 @@ from tests.audit.logs import MemoryLog, stored_findings
 from tests.readers.otlp import spans as s
 from tests.stream.services import running, until
 from toolwitness.audit.auditor import Auditor
-from toolwitness.checks.policy import Policy
+from toolwitness.findings.policy import Policy
+from toolwitness.kafka.settings import BrokerError, KafkaSettings
+from toolwitness.kafka.topics import create_topics
 from toolwitness.store.errors import StoreUnavailable
 from toolwitness.stream.kafka.consumer import Source
 from toolwitness.stream.kafka.producer import KafkaIntake, produce_all
-from toolwitness.stream.kafka.settings import BrokerError, KafkaSettings
-from toolwitness.stream.kafka.topics import create_topics
 from toolwitness.stream.kafka.worker import Worker
 from toolwitness.stream.telemetry import Telemetry
 

@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from toolwitness.dialects.fields import decoded
 from toolwitness.dialects.results import make_result
-from toolwitness.integrations.langchain.places import Place
+from toolwitness.integrations.langchain.places import RunLocation
 from toolwitness.recorder import Recorder
 from toolwitness.recorder.recorder import new_id
 
@@ -20,7 +20,7 @@ _LONGEST_STAND_IN = 1000
 
 
 @dataclass(slots=True)
-class _Call:
+class _OpenCall:
     round: str | None
     answered: bool = False
 
@@ -28,9 +28,11 @@ class _Call:
 class Calls:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
-        self._known: OrderedDict[tuple[object, str], _Call] = OrderedDict()
+        self._known: OrderedDict[tuple[object, str], _OpenCall] = OrderedDict()
 
-    def asked(self, place: Place, reply: AIMessage, streamed: Mapping[str, str], round_: str, *, guarded: bool) -> None:
+    def asked(
+        self, place: RunLocation, reply: AIMessage, streamed: Mapping[str, str], round_: str, *, guarded: bool
+    ) -> None:
         """`streamed` has each call's arguments as the model wrote them, which the reply may no longer have."""
         where = place.envelope
         where["round"] = round_
@@ -38,7 +40,7 @@ class Calls:
             if not (call_id := call.get("id")):
                 continue  # the reply itself shows it
             parsed, written = call.get("args"), streamed.get(call_id, "")
-            self._remember(place, call_id, _Call(round_))
+            self._remember(place, call_id, _OpenCall(round_))
             # A custom tool takes free text, which LangChain files under this name.
             if isinstance(parsed, dict) and parsed.keys() == {"__arg1"}:
                 self._recorder.tool_call(call_id, call["name"] or "unknown", parsed["__arg1"], free_text=True, **where)
@@ -51,25 +53,25 @@ class Calls:
                     "rewrite_arguments", call_id=call_id, before=written, after=parsed, adapter="langchain", **where
                 )
 
-    def started(self, place: Place, call_id: str, tool: str, arguments: Any, *, by_model: bool) -> None:
+    def started(self, place: RunLocation, call_id: str, tool: str, arguments: Any, *, by_model: bool) -> None:
         """Running an answered call again is a new use of its id: only one of the results will be in the history."""
         known = self._known.get((place.line, call_id))
         if not by_model or (known and known.answered):
             where = place.envelope
             where["round"] = round_ = new_id() if by_model else None
-            self._remember(place, call_id, _Call(round_))
+            self._remember(place, call_id, _OpenCall(round_))
             self._recorder.tool_call(call_id, tool, arguments, **where)
 
-    def answered(self, place: Place, call_id: str, content: Any, *, is_error: bool) -> None:
+    def answered(self, place: RunLocation, call_id: str, content: Any, *, is_error: bool) -> None:
         self._recorder.tool_result(call_id, content, is_error=is_error, **self._close(place, call_id))
 
-    def stored(self, place: Place, state: Any) -> None:
+    def stored(self, place: RunLocation, state: Any) -> None:
         """A stand-in that a node is handed was added earlier, perhaps by another process."""
         for message in tool_messages(state):
             if (place.line, message.tool_call_id) not in self._known and _is_stand_in(message):
                 self._close(place, message.tool_call_id)
 
-    def sent(self, place: Place, messages: list[BaseMessage]) -> None:
+    def sent(self, place: RunLocation, messages: list[BaseMessage]) -> None:
         """Finds the results that were put in on the way to the model."""
         for message in messages:
             if isinstance(message, ToolMessage) and _is_stand_in(message):
@@ -77,7 +79,7 @@ class Calls:
                 if not (known and known.answered):
                     self._repaired(place, message)
 
-    def written(self, place: Place, update: Any) -> None:
+    def written(self, place: RunLocation, update: Any) -> None:
         """Finds answers that no tool gave: to an unknown tool, a rejected call or a structured response."""
         for message in tool_messages(update):
             known = self._known.get((place.line, message.tool_call_id))
@@ -88,23 +90,23 @@ class Calls:
             else:
                 self.answered(place, message.tool_call_id, message.content, is_error=message.status == "error")
 
-    def settled(self, place: Place, call_id: str) -> str | None:
+    def settled(self, place: RunLocation, call_id: str) -> str | None:
         """Notes that the call's answer needs no more reporting, and gives its round."""
         round_: str | None = self._close(place, call_id)["round"]
         return round_
 
-    def _repaired(self, place: Place, message: ToolMessage) -> None:
+    def _repaired(self, place: RunLocation, message: ToolMessage) -> None:
         after, call_id = {"content": message.content, "is_error": message.status == "error"}, message.tool_call_id
         where = self._close(place, call_id)
         self._recorder.history_repair("add_result", call_id=call_id, after=after, adapter="langchain", **where)
 
-    def _close(self, place: Place, call_id: str) -> dict[str, Any]:
+    def _close(self, place: RunLocation, call_id: str) -> dict[str, Any]:
         known = self._known.get((place.line, call_id))
         round_ = known.round if known else None
-        self._remember(place, call_id, _Call(round_, answered=True))
+        self._remember(place, call_id, _OpenCall(round_, answered=True))
         return {**place.envelope, "round": round_}
 
-    def _remember(self, place: Place, call_id: str, call: _Call) -> None:
+    def _remember(self, place: RunLocation, call_id: str, call: _OpenCall) -> None:
         self._known[place.line, call_id] = call
         self._known.move_to_end((place.line, call_id))
         if len(self._known) > REMEMBERED_CALLS:

@@ -10,7 +10,7 @@ from langchain_core.messages import BaseMessage
 
 from toolwitness.dialects.fields import decoded
 from toolwitness.integrations.credentials import Credentials
-from toolwitness.integrations.langchain.places import Place
+from toolwitness.integrations.langchain.places import RunLocation
 from toolwitness.integrations.unfinished import abandoned
 from toolwitness.recorder import Recorder
 from toolwitness.recorder.events import ModelCallFields
@@ -42,7 +42,7 @@ class Generation:
         self,
         recorder: Recorder,
         run_id: UUID,
-        place: Place,
+        place: RunLocation,
         messages: list[BaseMessage],
         metadata: Mapping[str, Any],
         settings: Mapping[str, Any],

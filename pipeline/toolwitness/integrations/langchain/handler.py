@@ -14,7 +14,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 
 from toolwitness.integrations.langchain.calls import Calls, tool_messages
 from toolwitness.integrations.langchain.generations import Generation
-from toolwitness.integrations.langchain.places import Place
+from toolwitness.integrations.langchain.places import RunLocation
 from toolwitness.recorder import Recorder
 
 # LangChain reports no end for some cancelled runs.
@@ -31,11 +31,11 @@ class _Tree:
 
 
 @dataclass(slots=True)
-class _Run:
+class _ChainRun:
     tree: _Tree
     parent_id: UUID | None
-    place: Place
-    inside: Place  # where its children begin
+    place: RunLocation
+    inside: RunLocation  # where its children begin
     is_node: bool = False
     restarts_whole: bool = False  # it is known to drop a failed model call's output
     guarded: bool = False
@@ -54,7 +54,7 @@ class RecordingHandler(BaseCallbackHandler):
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._calls = Calls(recorder)
-        self._runs: dict[UUID, _Run] = {}
+        self._runs: dict[UUID, _ChainRun] = {}
         self._lock = threading.RLock()
 
     def on_chain_start(self, serialized: dict[str, Any], inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
@@ -153,21 +153,23 @@ class RecordingHandler(BaseCallbackHandler):
             if (run := self._end(run_id)) and run.call_id and not _is_control_flow(error):
                 self._calls.answered(run.place, run.call_id, error, is_error=True)
 
-    def following(self, run_id: UUID) -> tuple[Place, Calls, AbstractContextManager[Any]] | None:
+    def following(self, run_id: UUID) -> tuple[RunLocation, Calls, AbstractContextManager[Any]] | None:
         """For the middleware: an open run's place, the calls seen so far, and the lock to hold while using them."""
         run = self._runs.get(run_id)
         return (run.place, self._calls, self._lock) if run else None
 
-    def _begin(self, run_id: UUID, callback: Mapping[str, Any]) -> _Run:
+    def _begin(self, run_id: UUID, callback: Mapping[str, Any]) -> _ChainRun:
         parent_id, ambient = callback.get("parent_run_id"), var_child_runnable_config.get() or {}
         parent = self._runs.get(parent_id or run_id)
         # `with_fallbacks` reports its attempts as its siblings, and a run with its own callbacks has no parent.
         enclosing = self._runs.get(getattr(ambient.get("callbacks"), "parent_run_id", run_id))
         if enclosing and parent_id in (None, enclosing.parent_id):
             parent = enclosing
-        outer = parent.inside if parent else Place.outermost(self._recorder.envelope(), run_id)
+        outer = parent.inside if parent else RunLocation.outermost(self._recorder.envelope(), run_id)
         place = outer.child({**ambient.get("configurable", {}), **(callback.get("metadata") or {})})
-        run = _Run(parent.tree if parent else _Tree(run_id), parent_id, place, place, is_node=place.task != outer.task)
+        run = _ChainRun(
+            parent.tree if parent else _Tree(run_id), parent_id, place, place, is_node=place.task != outer.task
+        )
         run.restarts_whole = bool(parent and parent.restarts_whole)
         run.tree.open.add(run_id)
         self._runs[run_id] = run
@@ -175,7 +177,7 @@ class RecordingHandler(BaseCallbackHandler):
             self._give_up(next(iter(self._runs)))
         return run
 
-    def _end(self, run_id: UUID) -> _Run | None:
+    def _end(self, run_id: UUID) -> _ChainRun | None:
         if run := self._runs.pop(run_id, None):
             run.tree.open.discard(run_id)
             if run_id == run.tree.root:
@@ -188,7 +190,7 @@ class RecordingHandler(BaseCallbackHandler):
             run.generation.abandon()
 
 
-def _claim(run: _Run, tool: str, arguments: Any) -> str | None:
+def _claim(run: _ChainRun, tool: str, arguments: Any) -> str | None:
     """The id of the model's call, where a graph's own node passes a tool the arguments alone."""
     calls = run.tree.unclaimed.get(run.place.line, [])
     for n, call in enumerate(calls):

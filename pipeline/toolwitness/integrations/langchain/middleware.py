@@ -16,16 +16,16 @@ from langchain_core.runnables.config import ensure_config
 from langgraph.errors import GraphBubbleUp
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
-from toolwitness.audit.tokenizer import load_counter
 from toolwitness.checks.repair import GUARDS
 from toolwitness.guards import Reducer, ToolOutput, fit_round, repair_history
 from toolwitness.integrations.langchain.calls import Calls
 from toolwitness.integrations.langchain.handler import RecordingHandler
-from toolwitness.integrations.langchain.places import Place
+from toolwitness.integrations.langchain.places import RunLocation
 from toolwitness.integrations.langchain.screening import Listener, broken_arguments, listening, with_wrapped
 from toolwitness.recorder import Recorder
 from toolwitness.recorder.recorder import new_id
 from toolwitness.repair.calls import WRAPPER_KEY
+from toolwitness.tokenizer import load_counter
 
 _FITTED = "toolwitness_fitted"  # in a result's metadata, which is stored but never sent
 _NOT_RUN = "The tool was not run: its arguments were malformed or cut off. Call it again with a whole JSON object."
@@ -36,7 +36,7 @@ class _Scene:
     """Where a step is reported."""
 
     recorder: Recorder
-    place: Place
+    place: RunLocation
     calls: Calls
     lock: AbstractContextManager[Any]
     alone: bool  # no handler reports the calls and results
@@ -178,7 +178,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
         # Middleware is told no run id, so a conversation without a name goes by its first message.
         opening = uuid5(NAMESPACE_OID, str([message.id for message in state["messages"][:1]]))
         metadata = {**config.get("configurable", {}), **config.get("metadata", {})}
-        place = Place.outermost(self._recorder.envelope(), opening).child(metadata)
+        place = RunLocation.outermost(self._recorder.envelope(), opening).child(metadata)
         if outer := (place.task or "").rpartition("|")[0]:
             place = place.branch(outer)
         return _Scene(self._recorder, place, self._calls, self._lock, alone=True)

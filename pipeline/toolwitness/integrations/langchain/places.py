@@ -11,7 +11,7 @@ _CONVERSATION_KEYS = ("thread_id", "session_id", "conversation_id")
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class RunLocation:
     conversation: str
     agent: str | None = None
     thread: str | None = None

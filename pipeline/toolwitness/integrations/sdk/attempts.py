@@ -37,7 +37,7 @@ _STREAM_EVENT = re.compile(r"^data:", re.MULTILINE)
 _previous: ContextVar[str | None] = ContextVar("toolwitness_attempt", default=None)
 
 
-def begin(request: Any, recorder: Recorder, gateway: str | None, library: ModuleType) -> "Attempt | None":
+def begin(request: Any, recorder: Recorder, gateway: str | None, library: ModuleType) -> "RecordedRequest | None":
     """None if the request is no model call."""
     dialect = next((name for name, path in _ENDPOINTS.items() if path.search(request.url.path)), None)
     if request.method != "POST" or dialect is None:
@@ -52,10 +52,10 @@ def begin(request: Any, recorder: Recorder, gateway: str | None, library: Module
         "retry_of": _previous.get() if is_retry else None,
     }
     _previous.set(event_id)
-    return Attempt(request, recorder, fields, library)
+    return RecordedRequest(request, recorder, fields, library)
 
 
-class Attempt:
+class RecordedRequest:
     def __init__(self, request: Any, recorder: Recorder, fields: ModelCallFields, library: ModuleType) -> None:
         self._unrecorded = [request]
         self._recorder, self._fields, self._library = recorder, fields, library

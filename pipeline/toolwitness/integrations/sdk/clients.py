@@ -9,7 +9,7 @@ from functools import cache
 from types import ModuleType
 from typing import Any, TypeVar
 
-from toolwitness.integrations.sdk.attempts import Attempt, begin
+from toolwitness.integrations.sdk.attempts import RecordedRequest, begin
 from toolwitness.recorder import Recorder
 
 Client = TypeVar("Client")
@@ -48,7 +48,7 @@ def capture(client: Client, recorder: Recorder, *, gateway: str | None = None) -
 
 
 @contextmanager
-def _watched(attempt: Attempt) -> Iterator[None]:
+def _watched(attempt: RecordedRequest) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
@@ -57,7 +57,7 @@ def _watched(attempt: Attempt) -> Iterator[None]:
         raise
 
 
-def _tapped(response: Any, attempt: Attempt, library: ModuleType) -> Any:
+def _tapped(response: Any, attempt: RecordedRequest, library: ModuleType) -> Any:
     attempt.answered(response.status_code, response.headers, decoded=response.is_closed)
     if response.is_closed:  # a transport or an event hook has read it
         attempt.received(getattr(response, "_content", b""))
@@ -70,7 +70,7 @@ def _tapped(response: Any, attempt: Attempt, library: ModuleType) -> Any:
 class _Tap:
     """Passes each piece of a body on as it comes."""
 
-    def __init__(self, stream: Any, attempt: Attempt) -> None:
+    def __init__(self, stream: Any, attempt: RecordedRequest) -> None:
         self._stream, self._attempt = stream, attempt
         weakref.finalize(self, attempt.end).atexit = False  # for a response that is dropped without being closed
 

@@ -4,7 +4,7 @@ from hashlib import sha256
 from typing import Any
 
 from toolwitness.events.bounds import shorten_names
-from toolwitness.events.record import Problem, Record
+from toolwitness.events.record import ReadError, Record
 from toolwitness.events.times import Micros, to_datetime
 from toolwitness.events.values import canonical
 from toolwitness.readers.logs import claude_code, codex
@@ -29,7 +29,7 @@ def read_line(original: bytes, line: Any, filing: Filing, conversation: str, tim
     said = list(read(line, filing))
     for seq, fields in enumerate(said):
         outcome = validate(common | {"thread": filing.thread or None, "seq": seq} | fields)
-        if isinstance(outcome, Problem):
+        if isinstance(outcome, ReadError):
             record.type, record.events, record.problem = "unreadable", (), outcome
             return record
         shorten_names(outcome[0])

@@ -17,7 +17,7 @@ from toolwitness.readers.validation import as_time, event_type
 _MOST_BYTES_HELD = 2**22
 
 
-class _Line(NamedTuple):
+class _LogLine(NamedTuple):
     original: bytes
     value: Any
     filing: Filing
@@ -31,7 +31,7 @@ class LogReader:
         self._name = name
         self._session, self._rollout = claude_code.Session(), codex.Rollout()
         self._log: claude_code.Session | codex.Rollout | None = None
-        self._head: list[_Line] = []  # until a line gives the session and the time
+        self._head: list[_LogLine] = []  # until a line gives the session and the time
         self._held = 0
         self._damaged: Record | None = None  # until it is known whether it is the last line
         self._time: Micros | None = None
@@ -70,7 +70,7 @@ class LogReader:
             self._judged.add(key)
         elif key in self._judged:  # an exact repeat, which would be kept again under another id
             return records
-        self._head.append(_Line(original, value, filing, source))
+        self._head.append(_LogLine(original, value, filing, source))
         self._held += len(original)
         is_placed = self._log.conversation and (self._time is not None or filing.form != SILENT)
         return records + self._release(now) if is_placed or self._held > _MOST_BYTES_HELD else records
@@ -83,7 +83,7 @@ class LogReader:
         """A last line that is not whole is still being written. It is kept, and judged once it has been finished."""
         if last := self._damaged:
             filing = Filing(SILENT, f"unfinished-{sha256(last.original).hexdigest()[:16]}")
-            self._head.append(_Line(last.original, None, filing, last.source))
+            self._head.append(_LogLine(last.original, None, filing, last.source))
         return self._release(now)
 
     def _conversation(self) -> str:

@@ -95,7 +95,7 @@ def count_metrics(export: Any) -> int:
     )
 
 
-def spell_double(number: float) -> float | str:
+def json_double(number: float) -> float | str:
     return number if math.isfinite(number) else _NOT_FINITE[str(number)]
 
 
@@ -163,7 +163,7 @@ def _time(given: Any) -> Any:
 
 def _double(given: Any) -> Any:
     try:
-        return spell_double(float(given))
+        return json_double(float(given))
     except (TypeError, ValueError):
         return given
 

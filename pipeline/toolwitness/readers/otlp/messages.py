@@ -29,7 +29,7 @@ class Messages:
         self._attributes = attributes
         self._lossy = lossy
         self._whole_texts = whole_texts
-        self.holed = False
+        self.has_gaps = False
         self.list = [self._message(message) for message in self._ordered(given)]
 
     def look_for_omissions(self) -> None:
@@ -86,7 +86,7 @@ class Messages:
         return found
 
     def _hole(self, remedy: str) -> None:
-        self.holed = True
+        self.has_gaps = True
         self._attributes.lacks(remedy)
 
     def _message(self, given: Json) -> Json:

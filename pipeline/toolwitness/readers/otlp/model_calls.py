@@ -59,7 +59,7 @@ def model_call(seen: Observation) -> Json:
         "provider": attributes.name("gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system"),
         "model": attributes.name("gen_ai.request.model", "llm.model_name", "gen_ai.response.model"),
         "request": request or None,
-        "partial": seen.dropped or (history is not None and history.holed) or None,
+        "partial": seen.dropped or (history is not None and history.has_gaps) or None,
     }
     return fields | (_failure(seen, error) if (error := seen.error) else {"response": _response(seen)})
 

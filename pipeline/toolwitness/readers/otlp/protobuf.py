@@ -14,7 +14,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 )
 
 from toolwitness.dialects.fields import Json
-from toolwitness.readers.otlp.exports import LOGS, SPANS, ExportError, ExportTooLargeError, Item, Signal, spell_double
+from toolwitness.readers.otlp.exports import LOGS, SPANS, ExportError, ExportTooLargeError, Item, Signal, json_double
 
 MAX_MESSAGES = 1_000_000  # two bytes on the wire can take hundreds once decoded
 
@@ -147,4 +147,4 @@ def _spelling(field: Any) -> tuple[str, Callable[[Any], Any]]:
         return key, lambda raw: base64.b64encode(raw).decode()
     if field.type in (field.TYPE_INT64, field.TYPE_FIXED64):
         return key, str
-    return key, spell_double if field.type == field.TYPE_DOUBLE else lambda value: value
+    return key, json_double if field.type == field.TYPE_DOUBLE else lambda value: value

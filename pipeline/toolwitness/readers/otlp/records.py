@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from toolwitness.dialects.fields import Json, mapping, word
 from toolwitness.events.bounds import shorten_names
 from toolwitness.events.models import EVENT_MODELS
-from toolwitness.events.record import MAX_EVENT_BYTES, Problem, Record
+from toolwitness.events.record import MAX_EVENT_BYTES, ReadError, Record
 from toolwitness.events.times import LATEST, Micros, to_datetime
 from toolwitness.events.values import canonical, digest_of
 from toolwitness.readers.otlp.attributes import Attributes, plain_pairs
@@ -43,7 +43,7 @@ _ONE_BY_ONE = (
 )
 
 
-class Reading:
+class ExportReader:
     """The records of one export, with a count of what did not become one."""
 
     def __init__(self) -> None:
@@ -86,7 +86,7 @@ def read_item(item: Item, source: str, now: Micros, original: bytes | None = Non
     # A Collector or Tempo may add to the resource, reorder attributes or round a time: it is still the same span.
     record.fingerprint = hash((tuple(sorted(map(_hashable, attributes.values.items()))), seen.name))
     if is_span and not traced:
-        record.problem = Problem("unreadable_event", "a span needs a `traceId` of 32 hex digits and a `spanId` of 16")
+        record.problem = ReadError("unreadable_event", "a span needs a `traceId` of 32 hex digits and a `spanId` of 16")
         return record
     # Often only some spans of a run name their agent, so the thread, in which calls meet results, is the service.
     service = resource.name("service.name") or "unknown_service"
@@ -105,7 +105,7 @@ def read_item(item: Item, source: str, now: Micros, original: bytes | None = Non
             for seq, fields in enumerate(described)
         )
     except ValidationError as error:
-        record.problem = Problem("unreadable_event", f"its `{error.errors()[0]['loc'][0]}` is missing or malformed")
+        record.problem = ReadError("unreadable_event", f"its `{error.errors()[0]['loc'][0]}` is missing or malformed")
     else:
         for event in record.events:
             shorten_names(event)

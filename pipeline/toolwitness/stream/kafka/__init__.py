@@ -1,1 +1,1 @@
-"""Kafka in and out, through confluent-kafka."""
+"""Intake and workers on Kafka."""

@@ -10,8 +10,8 @@ from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaExcepti
 
 from toolwitness.audit.batches import BATCH_BYTES, BATCH_RECORDS
 from toolwitness.events.times import SECOND, Micros
-from toolwitness.stream.kafka.settings import BrokerError, KafkaSettings
-from toolwitness.stream.kafka.topics import open_client, unavailable
+from toolwitness.kafka.settings import BrokerError, KafkaSettings
+from toolwitness.kafka.topics import open_client, unavailable
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ class _Partition:
     committed: int | None = None
     end: int = 0
     goal: tuple[int, Micros] | None = None  # an end offset, and the moment before it was asked for
-    heard_until: Micros = 0
+    watermark: Micros = 0
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Fetched:
     messages: list[Any] = field(default_factory=list)
     released: set[int] = field(default_factory=set)
     adopted: set[int] = field(default_factory=set)
-    heard_until: dict[int, Micros] = field(default_factory=dict)
+    watermarks: dict[int, Micros] = field(default_factory=dict)
 
 
 def is_message(polled: Any, settings: KafkaSettings) -> bool:
@@ -122,8 +122,8 @@ class Source:
             if partition.consumed and place.offset >= 0:
                 partition.position = place.offset
             if partition.goal and partition.position is not None and partition.position >= partition.goal[0]:
-                partition.heard_until, partition.goal = partition.goal[1], None
-            fetched.heard_until[place.partition] = partition.heard_until
+                partition.watermark, partition.goal = partition.goal[1], None
+            fetched.watermarks[place.partition] = partition.watermark
 
     def _probe(self) -> None:
         self._probed = asked = self._clock()

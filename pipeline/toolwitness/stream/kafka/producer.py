@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from toolwitness.audit.batches import batched
 from toolwitness.events.record import Record
+from toolwitness.kafka.sender import Sender
+from toolwitness.kafka.settings import BrokerError, KafkaSettings
 from toolwitness.stream.intake import Busy, is_set_within
 from toolwitness.stream.kafka.messages import record_message
-from toolwitness.stream.kafka.sender import Sender
-from toolwitness.stream.kafka.settings import BrokerError, KafkaSettings
 from toolwitness.stream.telemetry import Telemetry
 
 if TYPE_CHECKING:

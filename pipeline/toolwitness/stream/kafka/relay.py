@@ -13,16 +13,16 @@ from toolwitness.events.losses import LOSS_REASON
 from toolwitness.events.record import MAX_EVENT_BYTES, Record
 from toolwitness.events.times import LATEST, Micros, to_rfc3339
 from toolwitness.events.values import canonical
+from toolwitness.kafka.sender import Sender, TooLarge
+from toolwitness.kafka.settings import BrokerUnavailable, KafkaSettings
+from toolwitness.kafka.topics import open_client
 from toolwitness.readers.otlp import exports, protobuf
 from toolwitness.readers.otlp.exports import ExportError, ExportTooLargeError, Item
-from toolwitness.readers.otlp.records import MAX_ITEMS, Reading
+from toolwitness.readers.otlp.records import MAX_ITEMS, ExportReader
 from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.readers.records import read_record
 from toolwitness.stream.kafka.consumer import is_message
 from toolwitness.stream.kafka.messages import record_message
-from toolwitness.stream.kafka.sender import Sender, TooLarge
-from toolwitness.stream.kafka.settings import BrokerUnavailable, KafkaSettings
-from toolwitness.stream.kafka.topics import open_client
 from toolwitness.stream.telemetry import Telemetry
 
 logger = logging.getLogger(__name__)
@@ -73,7 +73,7 @@ class Relay:
 
     def _split(self, message: Any) -> list[Record]:
         value, now = message.value() or b"", wall_clock()
-        reading = Reading()
+        reading = ExportReader()
         try:
             items = _items_of(value)
             records = list(reading.records(items, _place(message), now))

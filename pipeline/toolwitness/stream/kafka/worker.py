@@ -12,17 +12,17 @@ from typing import TypeVar
 from confluent_kafka import murmur2
 
 from toolwitness.audit.auditor import Auditor, wall_clock
-from toolwitness.audit.log import Log, Revision
-from toolwitness.checks.policy import Policy
+from toolwitness.audit.store import AuditStore, Revision
 from toolwitness.events.record import Record
 from toolwitness.events.times import SECOND, Micros
+from toolwitness.findings.policy import Policy
+from toolwitness.kafka.sender import KafkaMessage, Sender, TooLarge
+from toolwitness.kafka.settings import BrokerUnavailable, KafkaSettings
 from toolwitness.store.errors import StoreUnavailable
 from toolwitness.stream.grace import Grace
 from toolwitness.stream.intake import is_set_within
 from toolwitness.stream.kafka import messages
 from toolwitness.stream.kafka.consumer import Fetched, Source
-from toolwitness.stream.kafka.sender import Sender, TooLarge
-from toolwitness.stream.kafka.settings import BrokerUnavailable, KafkaSettings
 from toolwitness.stream.processor import Batch, Processor
 from toolwitness.stream.telemetry import Telemetry
 
@@ -51,7 +51,7 @@ class Worker:
     def __init__(
         self,
         settings: KafkaSettings,
-        log: Log,
+        store: AuditStore,
         policy: Policy,
         telemetry: Telemetry,
         *,
@@ -61,7 +61,7 @@ class Worker:
         self._telemetry = telemetry
         self._clock = clock
         self._grace = Grace(policy, clock)
-        self._auditor = Auditor(log, policy, clock=clock, lane_of=self._partition_of, publish=self._publish)
+        self._auditor = Auditor(store, policy, clock=clock, partition_of=self._partition_of, publish=self._publish)
         self._thread = ThreadPoolExecutor(1, "kafka")
         self._partitions = 0
         self._counted: Micros = 0
@@ -147,7 +147,7 @@ class Worker:
         if asks:
             await self._persist(lambda: self._send(asks))
 
-    async def _send(self, outgoing: Sequence[messages.Message]) -> None:
+    async def _send(self, outgoing: Sequence[KafkaMessage]) -> None:
         await asyncio.wrap_future(self._sender.send(outgoing))
 
     async def _persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
@@ -179,8 +179,8 @@ class Worker:
         self._telemetry.set_lag(self._source.lag)
         if not self._trouble and self._clock() - self._counted > _RECOUNT_EVERY:
             self._recount(fetched)
-        heard_until = {number: self._grace.heard_until(moment) for number, moment in fetched.heard_until.items()}
-        batch = Batch(heard_until=heard_until, released=fetched.released, adopted=fetched.adopted)
+        watermarks = {number: self._grace.watermark(moment) for number, moment in fetched.watermarks.items()}
+        batch = Batch(watermarks=watermarks, released=fetched.released, adopted=fetched.adopted)
         return self._sort(fetched, Delivery(batch))
 
     def _sort(self, fetched: Fetched, delivery: Delivery) -> Delivery:
@@ -217,7 +217,7 @@ class Worker:
             return
         if self._partitions != before:
             fetched.released |= set(range(self._partitions))
-            fetched.adopted |= fetched.heard_until.keys()
+            fetched.adopted |= fetched.watermarks.keys()
 
     def _publish(self, revisions: Sequence[Revision]) -> None:
         try:

@@ -11,9 +11,9 @@ from toolwitness.findings.finding import VERDICTS
 from toolwitness.store.database import Database
 from toolwitness.store.queries import FindingFilter, count_findings
 from toolwitness.store.timeline import findings_at, window_from
-from toolwitness.web.desk import Desk
+from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.rendering import render
-from toolwitness.web.pages.transcript import Entry, Reading, Transcript, entry_for
+from toolwitness.web.pages.transcript import Entry, ShownEvent, Transcript, entry_for
 from toolwitness.web.refusals import Refusal
 
 EVENTS_PER_PAGE = 50
@@ -22,7 +22,7 @@ _PARTS_PER_EVENT = 500
 _FINDINGS_PER_PAGE = 500
 
 
-async def get_conversation(desk: Desk, request: web.Request) -> web.Response:
+async def get_conversation(store: AsyncStore, request: web.Request) -> web.Response:
     name, given = request.query.get("name", ""), request.query.get("from", "1")
     if not re.fullmatch("[1-9][0-9]{0,11}", given):
         raise Refusal(HTTPStatus.BAD_REQUEST, f"`from` must be an event's number, from 1, not {excerpt(given, 40)!r}.")
@@ -30,14 +30,14 @@ async def get_conversation(desk: Desk, request: web.Request) -> web.Response:
 
     def page(database: Database) -> web.Response:
         window = window_from(database, name, start, length=EVENTS_PER_PAGE)
-        if not window.glimpses:
+        if not window.previews:
             lack = f"with {start:,} events " * (start > 1)
             raise Refusal(HTTPStatus.NOT_FOUND, f"There is no conversation {excerpt(name)!r} {lack}in this store.")
-        entries = Transcript(Reading.all_of(window.glimpses), parts_per_event=_PARTS_PER_EVENT).entries
+        entries = Transcript(ShownEvent.all_of(window.previews), parts_per_event=_PARTS_PER_EVENT).entries
         by_event: dict[str, list[Entry]] = {}
         for entry in entries:
-            if entry.glimpse:
-                by_event.setdefault(entry.glimpse.id, []).append(entry)
+            if entry.preview:
+                by_event.setdefault(entry.preview.id, []).append(entry)
         for finding in findings_at(database, name, list(by_event), limit=_FINDINGS_PER_PAGE):
             entry_for(finding, by_event[finding.events[0]]).findings.append(finding)
         verdicts = dict.fromkeys(VERDICTS, 0)
@@ -46,4 +46,4 @@ async def get_conversation(desk: Desk, request: web.Request) -> web.Response:
         values: dict[str, Any] = {"name": name, "window": window, "start": start, "length": EVENTS_PER_PAGE}
         return render(request, "conversation.html", entries=entries, verdicts=verdicts, **values)
 
-    return await desk.ask(page)
+    return await store.run(page)

@@ -12,17 +12,17 @@ from toolwitness.store.database import Database
 from toolwitness.store.queries import FindingFilter
 from toolwitness.store.queue import left_and_next, page_of
 from toolwitness.store.reviews import ReviewError, add_reviews
-from toolwitness.web.desk import Desk
+from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.queue import MAX_DECIDED_TOGETHER
 from toolwitness.web.pages.selection import Selection
 from toolwitness.web.refusals import Refusal
 from toolwitness.web.visitors import checked_form, visitor_of
 
 
-async def post_decision(desk: Desk, request: web.Request) -> web.Response:
+async def post_decision(store: AsyncStore, request: web.Request) -> web.Response:
     form, visitor = await checked_form(request), visitor_of(request)
     assert visitor is not None
-    selection, now = Selection.of(request.query), desk.clock()
+    selection, now = Selection.of(request.query), store.clock()
     decision = next((each for each in DECISIONS if each == form.get("decision")), None)
     if decision is None:
         raise Refusal(HTTPStatus.BAD_REQUEST, f"The decision must be one of {', '.join(DECISIONS)}.")
@@ -44,7 +44,7 @@ async def post_decision(desk: Desk, request: web.Request) -> web.Response:
         following = left_and_next(database, selection.to_filter(now), findings[0])[1] if going_on else None
         return selection.url(f"/findings/{following}" if following else "/queue", decided=decided)
 
-    return web.Response(status=HTTPStatus.SEE_OTHER, headers={"Location": await desk.ask(decide)})
+    return web.Response(status=HTTPStatus.SEE_OTHER, headers={"Location": await store.run(decide)})
 
 
 def _as_seen(database: Database, marks: list[Any]) -> list[Finding]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from toolwitness.audit.log import StoredRepair
+from toolwitness.audit.store import StoredRepair
 from toolwitness.dialects import result_text
 from toolwitness.dialects.shape import Call, Result
 from toolwitness.dialects.summaries import parts_of
@@ -23,7 +23,7 @@ from toolwitness.events.values import as_text, excerpt
 from toolwitness.findings.finding import Finding
 from toolwitness.web.pages import passages
 from toolwitness.web.pages.passages import Passage, passage
-from toolwitness.web.pages.transcript import Entry, Reading, Subject, entry_of, gap
+from toolwitness.web.pages.transcript import Entry, Highlight, ShownEvent, entry_of, gap
 
 E = TypeVar("E")
 
@@ -33,7 +33,7 @@ _MARKS_SHOWN = 4
 _DRAWN = {"round", "round_results", "digests", "cause", "arguments", "before", "after", "quote", "error", "detail"}
 
 
-class Bar(NamedTuple):
+class TokenBar(NamedTuple):
     label: str
     tokens: int
     note: str = ""
@@ -46,7 +46,7 @@ class Panel:
     note: str = ""
     passages: Sequence[Passage] = ()  # side by side
     entries: Sequence[Entry] = ()
-    bars: Sequence[Bar] = ()
+    bars: Sequence[TokenBar] = ()
     cap: int = 0
 
     def percent(self, tokens: int) -> str:
@@ -56,11 +56,11 @@ class Panel:
 class Case:
     """A finding, and the events that it rests on."""
 
-    def __init__(self, finding: Finding, readings: Sequence[Reading]) -> None:
-        self.finding, self.evidence, self.subject = finding, finding.evidence, Subject(finding)
-        named = [each for name in finding.events for each in readings if each.glimpse.id == name]
+    def __init__(self, finding: Finding, readings: Sequence[ShownEvent]) -> None:
+        self.finding, self.evidence, self.subject = finding, finding.evidence, Highlight(finding)
+        named = [each for name in finding.events for each in readings if each.preview.id == name]
         # One for each original. A model call comes last in its own, and stands for it.
-        self.readings = list({each.glimpse.digest: each for each in named}.values())
+        self.readings = list({each.preview.digest: each for each in named}.values())
         self._events = [each.event for each in named]
 
     def event(self, kind: type[E]) -> E | None:
@@ -75,7 +75,7 @@ class Case:
             if each.exchange
             for half in (each.exchange.history, each.exchange.answer)
             for _, part in parts_of(half)
-            if self.subject.is_part(each.glimpse.id, part)
+            if self.subject.is_part(each.preview.id, part)
         )
         return next((part for part in parts if isinstance(part, kind)), None)
 
@@ -115,7 +115,7 @@ def _history(case: Case) -> Iterator[Panel]:
         if (exchange := reading.exchange) is None:
             return
         parts = [*parts_of(exchange.history), *parts_of(exchange.answer)]
-        marks = [place for place, (_, part) in enumerate(parts) if case.subject.is_part(reading.glimpse.id, part)]
+        marks = [place for place, (_, part) in enumerate(parts) if case.subject.is_part(reading.preview.id, part)]
         near = {place + step for place in marks[:_MARKS_SHOWN] or [len(parts) - 2] for step in range(-2, 4)}
         entries, previous = [], -1
         for place in sorted(place for place in near if 0 <= place < len(parts)):
@@ -126,7 +126,7 @@ def _history(case: Case) -> Iterator[Panel]:
             rest = len(parts) - previous - 1
             entries.append(gap(rest, "message") if rest else Entry("gap", "It ends here"))
             title = f"The history as it was {'sent' if exchange.sent else 'stored'}"
-            yield Panel(title, f"event {reading.glimpse.id}", entries=entries)
+            yield Panel(title, f"event {reading.preview.id}", entries=entries)
 
 
 def _pairing(case: Case) -> Iterator[Panel]:
@@ -148,13 +148,17 @@ def _size(case: Case) -> Iterator[Panel]:
     evidence, subject = case.evidence, case.finding.subject
     alone = {"subject": subject, "tool": case.finding.tool, "tokens": evidence.get("tokens"), "reduced": False}
     bars = [
-        Bar(each["tool"] or each["subject"], each["tokens"], "reduced" * each["reduced"], each["subject"] == subject)
+        TokenBar(
+            each["tool"] or each["subject"], each["tokens"], "reduced" * each["reduced"], each["subject"] == subject
+        )
         for each in evidence.get("round") or [alone]
         if each["tokens"] is not None
     ]
     if (results := evidence.get("round_results", 1)) > 1:
         oversize = any(bar.tokens > evidence["cap"] for bar in bars)
-        bars.append(Bar(f"All {results:,} results", evidence["round_tokens"], "oversize ones as reduced" * oversize))
+        bars.append(
+            TokenBar(f"All {results:,} results", evidence["round_tokens"], "oversize ones as reduced" * oversize)
+        )
     if bars:
         yield Panel("The round against the cap", "tokens", bars=bars, cap=evidence["cap"])
     yield from _contents(case)
@@ -163,18 +167,18 @@ def _size(case: Case) -> Iterator[Panel]:
 def _reduction(case: Case) -> Iterator[Panel]:
     counts = {"Original": case.evidence.get("tokens_before"), "Reduced": case.evidence.get("tokens_after")}
     if bars := [
-        Bar(label, tokens, marked=label == "Reduced") for label, tokens in counts.items() if tokens is not None
+        TokenBar(label, tokens, marked=label == "Reduced") for label, tokens in counts.items() if tokens is not None
     ]:
         yield Panel("Before and after, against the cap", "tokens", bars=bars, cap=case.evidence["cap"])
     yield from _contents(case)
 
 
 def _contents(case: Case) -> Iterator[Panel]:
-    unread = next((each for each in case.readings if each.glimpse.type == "tool.result" and not each.event), None)
+    unread = next((each for each in case.readings if each.preview.type == "tool.result" and not each.event), None)
     if result := case.event(ToolResult):
         original = passage("Original", result_text(result.content))
     elif unread:
-        original = passage("Original", unread.opening(), f"the start of {unread.glimpse.size:,} bytes")
+        original = passage("Original", unread.opening(), f"the start of {unread.preview.size:,} bytes")
     else:
         original = passage("As the history has it", (shown := case.part(Result)) and shown.text)
     if (reduction := case.event(ToolReduction)) is None:
@@ -207,7 +211,10 @@ def _response(case: Case) -> Iterator[Panel]:
         label = f"Status {evidence['status']}" if evidence.get("status") else "Error"
         yield Panel("The provider's own words", passages=[passage(label, error)])
     if "tokens" in evidence and "input_tokens" in evidence:
-        bars = [Bar("One result", evidence["tokens"], marked=True), Bar("Input counted", evidence["input_tokens"])]
+        bars = [
+            TokenBar("One result", evidence["tokens"], marked=True),
+            TokenBar("Input counted", evidence["input_tokens"]),
+        ]
         yield Panel("Sent against counted", "tokens", bars=bars)
     yield from _history(case)
 
@@ -219,7 +226,7 @@ def _recovery(case: Case) -> Iterator[Panel]:
             route = reading.event.model_dump(include={"url", "gateway", "status", "partial_output"}, exclude_none=True)
             facts = {"model": exchange.model, **route, "error": exchange.answer and exchange.answer.error}
             lines = "\n".join(f"{name}: {value}" for name, value in facts.items() if value)
-            sides.insert(0, passage(label, lines, f"event {reading.glimpse.id}"))
+            sides.insert(0, passage(label, lines, f"event {reading.preview.id}"))
     if sides:
         yield Panel("The two attempts", passages=sides)
 
@@ -263,7 +270,7 @@ def _custom(case: Case) -> Iterator[Panel]:
 
 def _intake(case: Case) -> Iterator[Panel]:
     if len(case.readings) > 1 and case.finding.reason == "id_conflict":
-        judged, other = sorted(case.readings, key=lambda each: each.glimpse.digest)[:2]
+        judged, other = sorted(case.readings, key=lambda each: each.preview.digest)[:2]
         sides = zip(passages.changed(judged.opening(), other.opening()), ("Judged", "The other"), strict=True)
         yield Panel("One id, two values", passages=[side._replace(label=label) for side, label in sides])
     else:

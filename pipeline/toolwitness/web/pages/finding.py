@@ -16,11 +16,11 @@ from toolwitness.store.queries import FindingFilter, select_findings
 from toolwitness.store.repairs import repair_of
 from toolwitness.store.reviews import reviews_of, reviews_of_withdrawn
 from toolwitness.store.timeline import window_around
-from toolwitness.web.desk import Desk
+from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.evidence import Case, repair_panels
 from toolwitness.web.pages.queue import decided_notice, position
 from toolwitness.web.pages.rendering import render
-from toolwitness.web.pages.transcript import Entry, Reading, Transcript
+from toolwitness.web.pages.transcript import Entry, ShownEvent, Transcript
 from toolwitness.web.refusals import Refusal
 
 _EVENTS_BEFORE, _EVENTS_AFTER = 16, 8
@@ -34,7 +34,7 @@ class Said(NamedTuple):
     replaced: bool  # its reviewer has decided again since
 
 
-async def get_finding(desk: Desk, request: web.Request) -> web.Response:
+async def get_finding(store: AsyncStore, request: web.Request) -> web.Response:
     def page(database: Database) -> web.Response:
         name = request.match_info["id"]
         if finding := next(iter(list(select_findings(database, FindingFilter(ids=[name]), limit=1))), None):
@@ -46,12 +46,12 @@ async def get_finding(desk: Desk, request: web.Request) -> web.Response:
             f"There is no finding {excerpt(name, 80)}. Check the address; a later event may also have withdrawn it.",
         )
 
-    return await desk.ask(page)
+    return await store.run(page)
 
 
 def _case(database: Database, finding: Finding, query: Mapping[str, str]) -> dict[str, Any]:
     window = window_around(database, finding.conversation, finding.events, before=_EVENTS_BEFORE, after=_EVENTS_AFTER)
-    readings = Reading.all_of(window.glimpses)
+    readings = ShownEvent.all_of(window.previews)
     case = Case(finding, readings)
     reviews = reviews_of(database, [finding]).get(finding.id, [])
     mendable = finding.verdict == "blocked" and finding.check in _CHECKS_OF_HISTORIES and finding.events
@@ -65,7 +65,7 @@ def _case(database: Database, finding: Finding, query: Mapping[str, str]) -> dic
         "panels": case.panels(),
         "facts": case.facts(),
         "mending": list(repair_panels(repair)) if repair else [],
-        "originals": [reading.glimpse for reading in case.readings],
+        "originals": [reading.preview for reading in case.readings],
         "window": window,
         "timeline": _folded(Transcript(readings, case.subject, parts_per_event=_PARTS_PER_EVENT).entries),
         "reviews": _said(reviews),

@@ -12,7 +12,7 @@ from toolwitness.findings.review import Share, share_correct
 from toolwitness.store.alerts import firing_episodes
 from toolwitness.store.database import Database
 from toolwitness.store.overview import Overview, extent, overview
-from toolwitness.web.desk import Desk
+from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.rendering import render
 from toolwitness.web.pages.selection import PERIODS, Selection
 
@@ -22,7 +22,7 @@ _MOST_BARS = 96
 _USUAL_PERIOD = "7d"
 
 
-class Bar(NamedTuple):
+class TimeBar(NamedTuple):
     start: Micros
     size: int
     url: str
@@ -36,10 +36,10 @@ class Precision(NamedTuple):
     share: Share | None
 
 
-async def get_overview(desk: Desk, request: web.Request) -> web.Response:
+async def get_overview(store: AsyncStore, request: web.Request) -> web.Response:
     asked = Selection.of({name: request.query.get(name, "") for name in ("period", "agent")})
-    chosen, now = bool(request.query.get("period")), desk.clock()
-    figures = await desk.ask(lambda database: _figures(database, asked, chosen, now))
+    chosen, now = bool(request.query.get("period")), store.clock()
+    figures = await store.run(lambda database: _figures(database, asked, chosen, now))
     if figures is None:
         return render(request, "welcome.html", section="overview", origin=request.url.origin())
     return render(request, "overview.html", section="overview", periods=PERIODS, now=now, **figures)
@@ -66,7 +66,7 @@ def _figures(database: Database, asked: Selection, period_chosen: bool, now: Mic
         "totals": {verdict: sum(n for kind, n in by_reason if kind[0] == verdict) for verdict in VERDICTS},
         "bars": {
             verdict: [
-                Bar(
+                TimeBar(
                     start,
                     figures.over_time[verdict, start],
                     _bar_url(selection, verdict, max(start, first), start + step),

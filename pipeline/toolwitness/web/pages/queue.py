@@ -15,7 +15,7 @@ from toolwitness.store.database import Database
 from toolwitness.store.overview import extent
 from toolwitness.store.queue import MAX_GROUPS, Group, count_of, groups_of, left_and_next, page_of
 from toolwitness.store.reviews import reviews_of
-from toolwitness.web.desk import Desk
+from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.rendering import render
 from toolwitness.web.pages.selection import NONE, PERIODS, REVIEW_STATES, Selection
 
@@ -52,11 +52,11 @@ def decided_notice(query: Mapping[str, str]) -> dict[str, str | None] | None:
     return {"text": f"Recorded {int(what):,} findings as {decision}.", "url": None}
 
 
-async def get_queue(desk: Desk, request: web.Request) -> web.Response:
-    selection, now = Selection.of(request.query), desk.clock()
+async def get_queue(store: AsyncStore, request: web.Request) -> web.Response:
+    selection, now = Selection.of(request.query), store.clock()
     asked = request.query.get("page", "")
     page = int(asked) if re.fullmatch("[1-9][0-9]{0,5}", asked) else 1
-    listed = await desk.ask(lambda database: _list(database, selection, page, now))
+    listed = await store.run(lambda database: _list(database, selection, page, now))
     return render(
         request,
         "queue.html",

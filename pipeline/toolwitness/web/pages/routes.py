@@ -4,7 +4,7 @@ from functools import partial
 
 from toolwitness.web.access import Rule, anyone
 from toolwitness.web.app import Route
-from toolwitness.web.desk import Desk
+from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.conversation import get_conversation
 from toolwitness.web.pages.decisions import post_decision
 from toolwitness.web.pages.finding import get_finding
@@ -13,12 +13,12 @@ from toolwitness.web.pages.queue import get_queue
 from toolwitness.web.pages.rendering import get_static
 
 
-def page_routes(desk: Desk, rule: Rule) -> list[Route]:
+def page_routes(store: AsyncStore, rule: Rule) -> list[Route]:
     return [
-        Route("GET", "/", rule, partial(get_overview, desk)),
-        Route("GET", "/queue", rule, partial(get_queue, desk)),
-        Route("GET", "/findings/{id}", rule, partial(get_finding, desk)),
-        Route("GET", "/conversation", rule, partial(get_conversation, desk)),
-        Route("POST", "/decisions", rule, partial(post_decision, desk)),
+        Route("GET", "/", rule, partial(get_overview, store)),
+        Route("GET", "/queue", rule, partial(get_queue, store)),
+        Route("GET", "/findings/{id}", rule, partial(get_finding, store)),
+        Route("GET", "/conversation", rule, partial(get_conversation, store)),
+        Route("POST", "/decisions", rule, partial(post_decision, store)),
         Route("GET", "/static/{name}", anyone, get_static),
     ]

@@ -11,13 +11,13 @@ from pydantic_core import from_json
 
 from toolwitness.dialects import result_text
 from toolwitness.dialects.fields import decoded, mapping
-from toolwitness.dialects.shape import Block, Call, Exchange, Part, Path, Result, Role, spell
+from toolwitness.dialects.shape import Block, Call, Exchange, Part, Path, Result, Role, format_path
 from toolwitness.dialects.summaries import content_of, exchange_of, parts_of, summarise_exchange
 from toolwitness.events.models import Event, HistorySnapshot, ModelCall, ToolCall, ToolResult
 from toolwitness.events.summaries import cut, summarise
 from toolwitness.events.values import as_text, excerpt
 from toolwitness.findings.finding import Finding
-from toolwitness.store.timeline import Glimpse
+from toolwitness.store.timeline import EventPreview
 
 _ENTRY_CHARS = 600
 _PATHS = ("path", "call_path", "result_path")
@@ -46,38 +46,38 @@ class Entry:
     path: str = ""
     failed: bool = False
     marked: bool = False
-    glimpse: Glimpse | None = None  # on the one entry that stands for the event itself
+    preview: EventPreview | None = None  # on the one entry that stands for the event itself
     start: int | None = None  # of a gap, the number of an event in it
     findings: list[Finding] = field(default_factory=list)
 
 
 @dataclass(slots=True)
-class Reading:
+class ShownEvent:
     """One event, read once for both the timeline and the evidence."""
 
-    glimpse: Glimpse
+    preview: EventPreview
     event: Event | None
     exchange: Exchange | None
 
     @classmethod
-    def all_of(cls, glimpses: Sequence[Glimpse]) -> list["Reading"]:
+    def all_of(cls, previews: Sequence[EventPreview]) -> list["ShownEvent"]:
         """At least one for each original. A tool's span holds a call and a result, and a log's line may hold more."""
         return [
-            cls(glimpse, event, exchange_of(event) if isinstance(event, ModelCall | HistorySnapshot) else None)
-            for glimpse in glimpses
-            for event in (glimpse.record and glimpse.record.events) or (None,)
+            cls(preview, event, exchange_of(event) if isinstance(event, ModelCall | HistorySnapshot) else None)
+            for preview in previews
+            for event in (preview.record and preview.record.events) or (None,)
         ]
 
     def opening(self) -> str:
         """Of an original that was not read whole: the start of its content, or else of the original itself."""
-        head = self.glimpse.head.decode(errors="ignore")
+        head = self.preview.head.decode(errors="ignore")
         with suppress(ValueError):
-            if self.glimpse.record is None and self.glimpse.type == "tool.result":
+            if self.preview.record is None and self.preview.type == "tool.result":
                 return as_text(mapping(from_json(head, allow_partial="trailing-strings")).get("content") or head)
         return head
 
 
-class Subject:
+class Highlight:
     """Which calls, results and blocks a finding is about."""
 
     def __init__(self, finding: Finding) -> None:
@@ -113,7 +113,7 @@ def entry_of(role: Role, part: Part) -> Entry:
         entry = Entry(role, role.capitalize(), _shown(content_of(part)))
     else:
         entry = Entry("block", role.capitalize(), "" if part.kind == "media" else _shown(part.raw), cut(part.type))
-    entry.path = spell(part.path)
+    entry.path = format_path(part.path)
     return entry
 
 
@@ -123,52 +123,54 @@ def gap(count: int, noun: str, start: int | None = None) -> Entry:
 
 def entry_for(finding: Finding, entries: Sequence[Entry]) -> Entry:
     """Of the entries of one original, the one that a finding is about; else the last."""
-    subject, kind = Subject(finding), "result" if finding.check == "size" else "call"
+    subject, kind = Highlight(finding), "result" if finding.check == "size" else "call"
     return max(reversed(entries), key=lambda each: (named := subject.is_call(each.label), named and each.kind == kind))
 
 
 class Transcript:
-    def __init__(self, readings: Sequence[Reading], subject: Subject | None = None, *, parts_per_event: int) -> None:
+    def __init__(
+        self, readings: Sequence[ShownEvent], subject: Highlight | None = None, *, parts_per_event: int
+    ) -> None:
         self.entries: list[Entry] = []
         self._subject, self._parts_per_event = subject, parts_per_event
         self._told: dict[tuple[object, ...], Entry | None] = {}
         self._reported: Counter[tuple[object, ...]] = Counter()
-        numbers = sorted(reading.glimpse.number for reading in readings)
+        numbers = sorted(reading.preview.number for reading in readings)
         for reading, number, previous in zip(readings, numbers, [*numbers[:1], *numbers], strict=False):
             if number > previous + 1:
                 self.entries.append(gap(number - previous - 1, "event", previous + 1))
             self._add(reading)
         if subject and subject.finding.events and not any(entry.marked for entry in self.entries):
-            last = {entry.glimpse.digest: entry for entry in self.entries if entry.glimpse}
+            last = {entry.preview.digest: entry for entry in self.entries if entry.preview}
             for entry in last.values():
-                entry.marked = entry.glimpse is not None and entry.glimpse.id == subject.finding.events[0]
+                entry.marked = entry.preview is not None and entry.preview.id == subject.finding.events[0]
 
-    def _add(self, reading: Reading) -> None:
-        glimpse, event, exchange = reading.glimpse, reading.event, reading.exchange
-        own = Entry("event", _TITLES.get(event.type if event else glimpse.type, "Unreadable input"), glimpse=glimpse)
+    def _add(self, reading: ShownEvent) -> None:
+        preview, event, exchange = reading.preview, reading.event, reading.exchange
+        own = Entry("event", _TITLES.get(event.type if event else preview.type, "Unreadable input"), preview=preview)
         if event is None:
-            problem = glimpse.record and glimpse.record.problem
+            problem = preview.record and preview.record.problem
             own.text, own.failed = (
                 _shown(problem.detail) if problem else reading.opening()[:_ENTRY_CHARS],
                 bool(problem),
             )
-            own.label = "" if problem else f"the start of {glimpse.size:,} bytes"
-            own.kind = "result" if glimpse.type == "tool.result" and not problem else "event"
+            own.label = "" if problem else f"the start of {preview.size:,} bytes"
+            own.kind = "result" if preview.type == "tool.result" and not problem else "event"
             self.entries.append(own)
         elif exchange and isinstance(event, ModelCall | HistorySnapshot):
             own.text = summarise_exchange(event, exchange)
             own.failed = bool(exchange.answer and exchange.answer.outcome != "completed")
             uses: Counter[tuple[object, ...]] = Counter()
-            self._add_parts(glimpse, event, parts_of(exchange.history), uses)
+            self._add_parts(preview, event, parts_of(exchange.history), uses)
             self.entries.append(own)
-            self._add_parts(glimpse, event, parts_of(exchange.answer), uses)
+            self._add_parts(preview, event, parts_of(exchange.answer), uses)
         elif isinstance(event, ToolCall | ToolResult):
-            self._add_reported(glimpse, event)
+            self._add_reported(preview, event)
         else:
             own.text = summarise(event)
             self.entries.append(own)
 
-    def _add_reported(self, glimpse: Glimpse, event: ToolCall | ToolResult) -> None:
+    def _add_reported(self, preview: EventPreview, event: ToolCall | ToolResult) -> None:
         part = (
             Call((), event.call_id, event.tool, event.arguments)
             if isinstance(event, ToolCall)
@@ -176,18 +178,18 @@ class Transcript:
         )
         key = _key(event, "tool", part, self._reported)
         entry = self._told.get(key)
-        if entry is None or entry.glimpse:
+        if entry is None or entry.preview:
             entry = self._told[key] = entry_of("tool", part)
             self.entries.append(entry)
-        entry.glimpse = glimpse
-        entry.marked |= self._is_subject(glimpse, part)
+        entry.preview = preview
+        entry.marked |= self._is_subject(preview, part)
 
     def _add_parts(
-        self, glimpse: Glimpse, event: Event, parts: Iterator[tuple[Role, Part]], uses: Counter[tuple[object, ...]]
+        self, preview: EventPreview, event: Event, parts: Iterator[tuple[Role, Part]], uses: Counter[tuple[object, ...]]
     ) -> None:
         new = []
         for role, part in parts:
-            key, marked = _key(event, role, part, uses), self._is_subject(glimpse, part)
+            key, marked = _key(event, role, part, uses), self._is_subject(preview, part)
             if earlier := self._told.get(key):
                 earlier.marked |= marked
             elif marked or key not in self._told:
@@ -207,8 +209,8 @@ class Transcript:
             entry.marked = marked
             self.entries.append(entry)
 
-    def _is_subject(self, glimpse: Glimpse, part: Part) -> bool:
-        return self._subject is not None and self._subject.is_part(glimpse.id, part)
+    def _is_subject(self, preview: EventPreview, part: Part) -> bool:
+        return self._subject is not None and self._subject.is_part(preview.id, part)
 
 
 def _key(event: Event, role: str, part: Part, uses: Counter[tuple[object, ...]]) -> tuple[object, ...]:

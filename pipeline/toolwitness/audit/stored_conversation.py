@@ -5,18 +5,18 @@ from dataclasses import replace
 from typing import Literal, TypeAlias
 
 from toolwitness.audit.conversation import Conversation
-from toolwitness.audit.log import Log, Revision, Standing
+from toolwitness.audit.store import AuditStore, Checkpoint, Revision
 from toolwitness.events.times import HOUR, Micros
 from toolwitness.findings.finding import Finding
 
 Occasion: TypeAlias = Literal["intake", "import", "replay"]
 
 
-class Account:
-    def __init__(self, conversation: Conversation, standing: Standing) -> None:
+class StoredConversation:
+    def __init__(self, conversation: Conversation, checkpoint: Checkpoint) -> None:
         self.conversation = conversation
-        self.standing = standing  # as last written
-        self.settled_until = standing.settled_until
+        self.checkpoint = checkpoint  # as last written
+        self.settled_until = checkpoint.settled_until
         self._stored: dict[str, Revision] = {}
         self._strays: list[Revision] = []  # one finding under two hours, which two writers can leave
 
@@ -24,7 +24,7 @@ class Account:
     def _version(self) -> int:
         # A version says what its writer knew, so a writer that knew less cannot overwrite. The lowest bit says that
         # the wait is over, which is all that can tell two judgements of the same events apart.
-        return self.standing.epoch << 40 | self.conversation.events << 1 | 1
+        return self.checkpoint.epoch << 40 | self.conversation.events << 1 | 1
 
     def findings(self) -> dict[str, Finding]:
         return {name: revision.finding for name, revision in self._stored.items()}
@@ -42,7 +42,7 @@ class Account:
         """Judge, and return what differs from the store. After a crash, that is taken to be everything."""
         afresh, findings = self.conversation.judge(self.settled_until)
         version, an_hour_ago = self._version, now - HOUR
-        policy, stored, trusted = self.conversation.policy.id, self._stored, self.standing.judged
+        policy, stored, trusted = self.conversation.policy.id, self._stored, self.checkpoint.judged
         gone = set(stored) if afresh else set()
         revisions = [_withdrawal(stray, version) for stray in self._strays]
         self._strays = []
@@ -70,9 +70,9 @@ class Account:
             revisions.append(new)
         return revisions + [_withdrawal(stored.pop(name), version - 1) for name in sorted(gone)]
 
-    def next_standing(self, now: Micros, *, judged: bool) -> Standing:
-        old, conversation = self.standing, self.conversation
-        self.standing = Standing(
+    def next_checkpoint(self, now: Micros, *, judged: bool) -> Checkpoint:
+        old, conversation = self.checkpoint, self.conversation
+        self.checkpoint = Checkpoint(
             old.conversation,
             conversation.policy.id,
             old.epoch,
@@ -82,19 +82,19 @@ class Account:
             conversation.deadline,
             max(now, old.revision + 1),
         )
-        return self.standing
+        return self.checkpoint
 
 
-def load(log: Log, accounts: Mapping[str, Account]) -> None:
-    """Fill new accounts with what the store holds of their conversations."""
-    if not accounts:
+def load(store: AuditStore, conversations_: Mapping[str, StoredConversation]) -> None:
+    """Fill new conversations_ with what the store holds of their conversations."""
+    if not conversations_:
         return
     hours = set()
-    for record in log.records(accounts):
-        accounts[record.conversation].conversation.add(record)
+    for record in store.records(conversations_):
+        conversations_[record.conversation].conversation.add(record)
         hours.add(record.time // HOUR)
-    for revision in log.revisions(accounts, hours):
-        accounts[revision.finding.conversation].remember(revision)
+    for revision in store.revisions(conversations_, hours):
+        conversations_[revision.finding.conversation].remember(revision)
 
 
 def _withdrawal(old: Revision, version: int) -> Revision:

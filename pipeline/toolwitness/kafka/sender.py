@@ -3,15 +3,24 @@
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
-from typing import Any, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
-from toolwitness.stream.kafka.messages import Message
-from toolwitness.stream.kafka.settings import BrokerError, BrokerUnavailable, KafkaSettings
-from toolwitness.stream.kafka.topics import CONNECT_SECONDS, count_partitions, open_client
+from toolwitness.kafka.settings import BrokerError, BrokerUnavailable, KafkaSettings
+from toolwitness.kafka.topics import CONNECT_SECONDS, count_partitions, open_client
+
+Headers: TypeAlias = list[tuple[str, bytes]]
 
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
+
+
+class KafkaMessage(NamedTuple):
+    topic: str
+    key: bytes
+    value: bytes | None
+    headers: Headers | None = None
+    partition: int = -1  # -1 chooses it by the key
 
 
 class TooLarge(BrokerError):
@@ -39,9 +48,9 @@ class Sender:
     def partitions(self, topic: str, seconds: float = CONNECT_SECONDS) -> int:
         return count_partitions(self._producer, topic, self._settings, seconds)
 
-    def send(self, messages: Sequence[Message]) -> Future[None]:
+    def send(self, messages: Sequence[KafkaMessage]) -> Future[None]:
         """Done when all in-sync replicas have every message; else it fails with a BrokerError."""
-        delivery = _Delivery(len(messages), self._settings)
+        delivery = _DeliveryReports(len(messages), self._settings)
         report = delivery.report
         for sent, (topic, key, value, headers, partition) in enumerate(messages):
             try:
@@ -63,7 +72,7 @@ class Sender:
             self.failure = BrokerError(f"Producing to Kafka at {self._settings.servers} has failed for good: {detail}")
 
 
-class _Delivery:
+class _DeliveryReports:
     def __init__(self, count: int, settings: KafkaSettings) -> None:
         self.done: Future[None] = Future()
         self.done.set_running_or_notify_cancel()  # reports come whether or not anyone still waits

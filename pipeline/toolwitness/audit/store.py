@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from toolwitness.audit.erasure import Erasure
-from toolwitness.checks.policy import Policy
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
+from toolwitness.findings.policy import Policy
 
 
-class Standing(NamedTuple):
+class Checkpoint(NamedTuple):
     """One small row for each conversation. It tells a new one from an evicted one, and what is left to do."""
 
     conversation: str
@@ -52,24 +52,24 @@ class StoredRepair(NamedTuple):
     warnings: list[str]
 
 
-class Log(Protocol):
+class AuditStore(Protocol):
     """Every write is durable when it returns, and safe to repeat."""
 
     def exclusive(self) -> AbstractContextManager[object]: ...
 
     def policy(self, policy_id: str) -> Policy: ...
 
-    def standings(self, conversations: Collection[str]) -> Iterator[Standing]: ...
+    def checkpoints(self, conversations: Collection[str]) -> Iterator[Checkpoint]: ...
 
-    def look_up(self, conversations: Collection[str]) -> tuple[dict[str, Standing], dict[str, int]]:
-        """In one query: the standings, and the epoch at which each erased conversation begins afresh."""
+    def look_up(self, conversations: Collection[str]) -> tuple[dict[str, Checkpoint], dict[str, int]]:
+        """In one query: the checkpoints, and the epoch at which each erased conversation begins afresh."""
 
     def erasures(self, conversations: Collection[str]) -> dict[str, Erasure]: ...
 
     def purge(self, conversations: Collection[str]) -> None:
         """Remove what unfinished erasures have left."""
 
-    def unfinished(self) -> Iterator[Standing]:
+    def unfinished(self) -> Iterator[Checkpoint]:
         """The conversations that have a deadline, or that a crash left unjudged."""
 
     def records(self, conversations: Collection[str]) -> Iterator[Record]: ...
@@ -79,7 +79,7 @@ class Log(Protocol):
 
     def write_policy(self, policy: Policy) -> None: ...
 
-    def write_standings(self, standings: Sequence[Standing]) -> None: ...
+    def write_checkpoints(self, checkpoints: Sequence[Checkpoint]) -> None: ...
 
     def write_repairs(self, repairs: Sequence[StoredRepair]) -> None: ...
 

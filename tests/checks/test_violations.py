@@ -14,7 +14,7 @@ from tests.dialects.wire import (
     text,
     use,
 )
-from toolwitness.checks.offences import find_offences
+from toolwitness.checks.violations import find_violations
 from toolwitness.dialects import read_snapshot
 
 DELTA = {"type": "input_json_delta", "partial_json": '{"ci'}
@@ -57,9 +57,9 @@ HISTORIES = {
 
 
 @pytest.mark.parametrize("name", HISTORIES)
-def test_offences_are_found_where_they_block(name):
+def test_violations_are_found_where_they_block(name):
     exchange, expected = HISTORIES[name]
-    assert [offence.reasons for offence in find_offences(exchange)] == expected
+    assert [violation.reasons for violation in find_violations(exchange)] == expected
 
 
 def test_an_artifact_keeps_its_digest_in_every_history_that_carries_it():
@@ -68,7 +68,7 @@ def test_an_artifact_keeps_its_digest_in_every_history_that_carries_it():
         gpt(ASK, assistant(text(), DELTA)),
         read_snapshot([{"type": "ai", "data": {"content": [{**DELTA, "index": 2}]}}], None),
     ]
-    digests = {offence.digest for exchange in carriers for offence in find_offences(exchange)}
-    (other,) = find_offences(claude(assistant({**DELTA, "partial_json": "ty"})))
+    digests = {violation.digest for exchange in carriers for violation in find_violations(exchange)}
+    (other,) = find_violations(claude(assistant({**DELTA, "partial_json": "ty"})))
     assert len(digests) == 1
     assert other.digest not in digests

@@ -17,15 +17,15 @@ T = TypeVar("T")
 _THREADS = 4  # of its own, so that slow pages cannot hold up intake
 
 
-class Desk:
+class AsyncStore:
     def __init__(self, database: Callable[[], Database], *, clock: Callable[[], Micros] = wall_clock) -> None:
         """`database` is asked for each use, on a worker thread, so it may open the store late."""
         self.clock = clock
         self._database = database
-        self._threads = ThreadPoolExecutor(_THREADS, "desk")
+        self._threads = ThreadPoolExecutor(_THREADS, "toolwitness-pages")
 
-    async def ask(self, question: Callable[[Database], T]) -> T:
+    async def run(self, query: Callable[[Database], T]) -> T:
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, lambda: question(self._database()))
+            return await asyncio.get_running_loop().run_in_executor(self._threads, lambda: query(self._database()))
         except StoreError as error:
             raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from error

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from toolwitness.checks.matching import first_call, is_closing_chunk
-from toolwitness.checks.structure import Offence, provider_rules, refusal_text
+from toolwitness.checks.structure import Violation, provider_rules, refusal_text
 from toolwitness.dialects.fields import compact
 from toolwitness.dialects.providers import Rules
 from toolwitness.dialects.refusals import refuses_block_type, refuses_turn_order, refuses_unsigned_call
-from toolwitness.dialects.shape import Block, Exchange, History, Turn, spell
+from toolwitness.dialects.shape import Block, Exchange, History, Turn, format_path
 from toolwitness.events.bounds import shortened
 from toolwitness.events.values import digest_of, excerpt
 
@@ -18,7 +18,7 @@ _SUSPECT = ("artifact", "foreign", "foreign_tool")
 _INCIDENTAL = ("index", "cache_control")
 
 
-def find_offences(exchange: Exchange) -> list[Offence]:
+def find_violations(exchange: Exchange) -> list[Violation]:
     """In history order, blocks before turns. Content that occurs twice is listed at its first place."""
     history = exchange.history
     if history is None:
@@ -27,12 +27,12 @@ def find_offences(exchange: Exchange) -> list[Offence]:
     suspects = [
         part for turn in history.turns for part in turn.parts if isinstance(part, Block) and part.kind in _SUSPECT
     ]
-    offences = [_block_offence(block, history) for block in _offending(suspects, exchange, rules)]
-    if rules is not None and not history.holed:  # these rules are about what comes before and after a turn
-        offences += _turn_offences(exchange, history, rules)
-    first: dict[str, Offence] = {}
-    for offence in offences:
-        first.setdefault(offence.digest, offence)
+    violations = [_block_violation(block, history) for block in _offending(suspects, exchange, rules)]
+    if rules is not None and not history.has_gaps:  # these rules are about what comes before and after a turn
+        violations += _turn_violations(exchange, history, rules)
+    first: dict[str, Violation] = {}
+    for violation in violations:
+        first.setdefault(violation.digest, violation)
     return list(first.values())
 
 
@@ -55,10 +55,10 @@ def _offending(suspects: list[Block], exchange: Exchange, rules: Rules | None) -
     return [block for block in suspects if always(block) or (block.kind == "foreign" and block.type in refused)]
 
 
-def _block_offence(block: Block, history: History) -> Offence:
+def _block_violation(block: Block, history: History) -> Violation:
     raw = block.raw if isinstance(block.raw, dict) else {"value": block.raw}
     digest = _digest({key: value for key, value in raw.items() if key not in _INCIDENTAL and value is not None})
-    kind, place = excerpt(block.type, 100), spell(block.path)
+    kind, place = excerpt(block.type, 100), format_path(block.path)
     if block.kind == "foreign":
         reason, detail = "foreign_block", f"The {kind} block at {place} is not part of the {history.dialect} dialect."
     elif block.kind == "foreign_tool":
@@ -74,10 +74,10 @@ def _block_offence(block: Block, history: History) -> Offence:
     else:
         reason, detail = "streaming_artifact", f"The {kind} block at {place} is a piece of a stream, stored as content."
     tool = raw.get("name")
-    return Offence((reason,), digest, block.path, kind, detail, shortened(tool) if isinstance(tool, str) else None)
+    return Violation((reason,), digest, block.path, kind, detail, shortened(tool) if isinstance(tool, str) else None)
 
 
-def _turn_offences(exchange: Exchange, history: History, rules: Rules) -> Iterator[Offence]:
+def _turn_violations(exchange: Exchange, history: History, rules: Rules) -> Iterator[Violation]:
     refused = refuses_turn_order(refusal_text(exchange, "refused_pairing") or "")
     ordered = rules.turn_order or refused
     signed = bool(rules.signing_models and re.search(rules.signing_models, (exchange.model or "").lower()))
@@ -99,15 +99,15 @@ def _turn_offences(exchange: Exchange, history: History, rules: Rules) -> Iterat
         # Gemini is on record taking one round's calls over several turns.
         excused = step_has_call and not refused
         if ordered and not excused and (turns[n - 1].role == "assistant" if n else not history.partial):
-            stands = f"follows the model's turn at {spell(turns[n - 1].path)}" if n else "opens the history"
+            stands = f"follows the model's turn at {format_path(turns[n - 1].path)}" if n else "opens the history"
             problems["invalid_turn_order"] = f"{stands}, but must follow a user turn or a function response"
         if signed and n > current and not step_has_call and not call.signed:
-            problems["missing_signature"] = f"has no thought signature on its first call, {spell(call.path)}"
+            problems["missing_signature"] = f"has no thought signature on its first call, {format_path(call.path)}"
         step_has_call = True
         if problems:
-            detail = f"The call turn at {spell(turn.path)} {'; it also '.join(problems.values())}."
+            detail = f"The call turn at {format_path(turn.path)} {'; it also '.join(problems.values())}."
             digest = _digest([call.id, call.tool, call.arguments])
-            yield Offence(tuple(problems), digest, turn.path, turn.role, detail, call.tool)
+            yield Violation(tuple(problems), digest, turn.path, turn.role, detail, call.tool)
 
 
 def _is_prompt(turn: Turn) -> bool:

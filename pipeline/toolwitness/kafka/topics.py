@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient, NewTopic  # type: ignore[attr-defined]
 
-from toolwitness.stream.kafka.settings import MAX_MESSAGE_BYTES, BrokerError, BrokerUnavailable, KafkaSettings
+from toolwitness.kafka.settings import MAX_MESSAGE_BYTES, BrokerError, BrokerUnavailable, KafkaSettings
 
 PARTITIONS = 48  # generous, because adding partitions moves conversations
 CONNECT_SECONDS = 10.0

@@ -6,25 +6,25 @@ from contextlib import AbstractContextManager
 import orjson
 
 from toolwitness.audit.erasure import Erasure
-from toolwitness.audit.log import Revision, Standing, StoredRepair
-from toolwitness.checks.policy import Policy
+from toolwitness.audit.store import Checkpoint, Revision, StoredRepair
 from toolwitness.events.record import Record
+from toolwitness.findings.policy import Policy
 from toolwitness.store import erasures, rows
 from toolwitness.store.database import Database
 from toolwitness.store.errors import StoreError
 from toolwitness.store.repairs import write_repairs
 
-_STANDINGS = f"SELECT {', '.join(Standing._fields)} FROM stored_conversations FINAL"
-# An erasure comes as a standing with no policy. The names are sent once, since parsing them is most of the cost.
+_CHECKPOINTS = f"SELECT {', '.join(Checkpoint._fields)} FROM stored_conversations FINAL"
+# An erasure comes as a checkpoint with no policy. The names are sent once, since parsing them is most of the cost.
 _LOOK_UP = f"""
     WITH %(names)s AS names
-    {_STANDINGS} WHERE conversation IN names
+    {_CHECKPOINTS} WHERE conversation IN names
     UNION ALL
     SELECT names[indexOf(arrayMap(name -> SHA256(name), names), name_digest)], '', epoch, 0, true, 0, NULL, 0
     FROM stored_erasures WHERE name_digest IN arrayMap(name -> SHA256(name), names)"""
 
 
-class StoredLog:
+class ClickHouseAuditStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -37,19 +37,19 @@ class StoredLog:
             raise StoreError(f"The store {self._database.name} lacks the policy {policy_id} that it refers to.")
         return Policy.from_json(found[0][0])
 
-    def standings(self, conversations: Collection[str]) -> Iterator[Standing]:
-        query = f"{_STANDINGS} WHERE conversation IN %(names)s"
-        return map(Standing._make, self._database.rows(query, {"names": list(conversations)}))
+    def checkpoints(self, conversations: Collection[str]) -> Iterator[Checkpoint]:
+        query = f"{_CHECKPOINTS} WHERE conversation IN %(names)s"
+        return map(Checkpoint._make, self._database.rows(query, {"names": list(conversations)}))
 
-    def look_up(self, conversations: Collection[str]) -> tuple[dict[str, Standing], dict[str, int]]:
-        standings: dict[str, Standing] = {}
+    def look_up(self, conversations: Collection[str]) -> tuple[dict[str, Checkpoint], dict[str, int]]:
+        checkpoints: dict[str, Checkpoint] = {}
         erased: dict[str, int] = {}
-        for row in map(Standing._make, self._database.rows(_LOOK_UP, {"names": list(conversations)})):
+        for row in map(Checkpoint._make, self._database.rows(_LOOK_UP, {"names": list(conversations)})):
             if row.policy:
-                standings[row.conversation] = row
+                checkpoints[row.conversation] = row
             else:
                 erased[row.conversation] = max(row.epoch, erased.get(row.conversation, 0))
-        return standings, erased
+        return checkpoints, erased
 
     def erasures(self, conversations: Collection[str]) -> dict[str, Erasure]:
         return erasures.erasures_of(self._database, conversations)
@@ -57,8 +57,8 @@ class StoredLog:
     def purge(self, conversations: Collection[str]) -> None:
         erasures.purge(self._database, conversations)
 
-    def unfinished(self) -> Iterator[Standing]:
-        return map(Standing._make, self._database.rows(f"{_STANDINGS} WHERE deadline IS NOT NULL OR NOT judged"))
+    def unfinished(self) -> Iterator[Checkpoint]:
+        return map(Checkpoint._make, self._database.rows(f"{_CHECKPOINTS} WHERE deadline IS NOT NULL OR NOT judged"))
 
     def records(self, conversations: Collection[str]) -> Iterator[Record]:
         query = f"SELECT {rows.SELECT_RECORD} FROM stored_events FINAL WHERE conversation IN %(names)s"
@@ -77,9 +77,9 @@ class StoredLog:
         row = orjson.dumps([policy.id, policy.to_json()])
         self._database.insert("stored_policies", ("id", "settings"), row, "JSONCompactEachRow")
 
-    def write_standings(self, standings: Sequence[Standing]) -> None:
-        data = orjson.dumps([tuple(standing) for standing in standings])[1:-1]
-        self._database.insert("stored_conversations", Standing._fields, data, "JSONCompactEachRow")
+    def write_checkpoints(self, checkpoints: Sequence[Checkpoint]) -> None:
+        data = orjson.dumps([tuple(checkpoint) for checkpoint in checkpoints])[1:-1]
+        self._database.insert("stored_conversations", Checkpoint._fields, data, "JSONCompactEachRow")
 
     def write_repairs(self, repairs: Sequence[StoredRepair]) -> None:
         write_repairs(self._database, repairs)

@@ -30,12 +30,12 @@ _LONGEST_PAUSE_SECONDS = 15.0
 _LOOK_FOR_SPOOLED_SECONDS = 30.0
 _EXIT_SECONDS = 5.0
 
-_couriers: "weakref.WeakSet[Courier]" = weakref.WeakSet()
+_exporters: "weakref.WeakSet[BatchExporter]" = weakref.WeakSet()
 _inherited: list[Destination] = []  # never closed or collected: their threads are a parent process's
 _exit_by: float | None = None
 
 
-class Courier:
+class BatchExporter:
     def __init__(
         self,
         open_destination: Callable[[], Destination],
@@ -48,7 +48,7 @@ class Courier:
         self._redact = redact
         self._new_id = new_id
         self.reset()
-        _couriers.add(self)
+        _exporters.add(self)
 
     def reset(self) -> None:
         """In a forked child too: what is queued is the parent's to send, and no thread or lock survives."""
@@ -251,16 +251,16 @@ class Courier:
 
 def _close_all() -> None:
     global _exit_by
-    for courier in list(_couriers):
-        courier.close(_EXIT_SECONDS)
+    for exporter in list(_exporters):
+        exporter.close(_EXIT_SECONDS)
     _exit_by = time.monotonic() + _EXIT_SECONDS
 
 
 def _reset_all() -> None:
     global _exit_by
     _exit_by = None
-    for courier in list(_couriers):
-        courier.reset()
+    for exporter in list(_exporters):
+        exporter.reset()
 
 
 atexit.register(_close_all)
