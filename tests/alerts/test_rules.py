@@ -1,7 +1,7 @@
 import pytest
 
 from tests import builders as b
-from tests.audit.logs import Clock
+from tests.audit.stores import Clock
 from toolwitness.alerts.rules import evaluate
 from toolwitness.audit.auditor import Auditor
 from toolwitness.demo import load_week

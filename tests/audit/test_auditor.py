@@ -1,17 +1,17 @@
 import pytest
 
 from tests import builders as b
-from tests.audit.logs import Clock, MemoryLog, stored, stored_findings
-from toolwitness.audit import threads
+from tests.audit.stores import Clock, MemoryStore, stored, stored_findings
+from toolwitness.audit import calls
 from toolwitness.audit.auditor import Auditor
-from toolwitness.checks import registry
-from toolwitness.checks.subjects import Use
+from toolwitness.checks import JUDGES
 from toolwitness.findings.policy import Policy
+from toolwitness.subjects.threads import ToolInvocation
 
 
 @pytest.fixture
 def log():
-    return MemoryLog()
+    return MemoryStore()
 
 
 @pytest.fixture
@@ -96,7 +96,7 @@ def test_a_changed_policy_applies_to_new_conversations_only(log):
 def test_a_writer_that_knew_less_cannot_overwrite_and_a_recheck_withdraws_what_it_added(log):
     steps = records(b.call(), b.request(b.QUESTION), b.result(), b.request(b.asks("z") | {"content": "Hm."}))
     violation = records({}, {}, {}, {}, {"type": "model.call", "status": 200})[-1]
-    stale_log = MemoryLog()
+    stale_log = MemoryStore()
     stale = Auditor(stale_log, Policy()).audit([steps[0], steps[1]], imported=True).revisions
     owner = Auditor(log, Policy())
     owner.audit([*steps, violation], imported=True)
@@ -104,7 +104,7 @@ def test_a_writer_that_knew_less_cannot_overwrite_and_a_recheck_withdraws_what_i
     log.write_revisions(stale)
     assert stored_findings(log, ["trip"]) == due
 
-    stray = Auditor(MemoryLog(), Policy()).audit(records(b.call("never-sent")), imported=True).revisions
+    stray = Auditor(MemoryStore(), Policy()).audit(records(b.call("never-sent")), imported=True).revisions
     log.write_revisions(stray)
     assert stored_findings(log, ["trip"]) != due
     owner.audit([], recheck=["trip"])
@@ -132,7 +132,7 @@ def test_only_evicted_conversations_are_reloaded(log):
 
 def test_work_for_an_event_in_order_does_not_grow_with_the_conversation(log, monkeypatch):
     judged = []
-    monkeypatch.setitem(registry.JUDGES[Use], "arguments", lambda use, policy: judged.append(use.label))
+    monkeypatch.setitem(JUDGES[ToolInvocation], "arguments", lambda use, policy: judged.append(use.label))
     auditor = Auditor(log, Policy())
     steps = records(*(step for n in range(200) for step in (b.call(round=n), b.result(round=n))))
     auditor.audit(steps[:-2])
@@ -147,9 +147,9 @@ def test_a_check_that_raises_is_reported_and_the_rest_is_judged(stage, monkeypat
         raise KeyError("oops")
 
     if stage == "judging":
-        monkeypatch.setitem(registry.JUDGES[Use], "size", broken)
+        monkeypatch.setitem(JUDGES[ToolInvocation], "size", broken)
     else:
-        monkeypatch.setattr(threads.ThreadLedger, "_resize", broken)
+        monkeypatch.setattr(calls.CallLedger, "_resize", broken)
     findings = b.judge(b.call(), b.result())
     assert "KeyError" in b.only(findings, "intake").message
     assert b.only(findings, "intake").reason == "check_failed"

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tests.audit import traffic
-from tests.audit.logs import Clock, Crash, Crashing, MemoryLog, stored_findings
+from tests.audit.stores import Clock, Crash, Crashing, MemoryStore, stored_findings
 from tests.builders import records_of
 from toolwitness.audit.auditor import Auditor
 from toolwitness.audit.offline import judge_all
@@ -59,7 +59,7 @@ def deliver(log, events, rng, *, largest_batch):
 
 @pytest.mark.parametrize("seed", range(150))
 def test_any_delivery_gives_the_findings_of_judging_all_at_once(seed):
-    rng, log = random.Random(seed), MemoryLog()
+    rng, log = random.Random(seed), MemoryStore()
     events = conversations(rng)
     deliver(log, events, rng, largest_batch=rng.choice([1, 3, 12]))
     assert stored_findings(log, NAMES) == at_once(events)
@@ -79,7 +79,7 @@ def test_the_same_holds_on_clickhouse(seed, database):
 
 @pytest.mark.parametrize("seed", range(150))
 def test_after_each_event_in_order_the_findings_are_those_of_the_events_so_far(seed):
-    rng, log = random.Random(seed), MemoryLog()
+    rng, log = random.Random(seed), MemoryStore()
     events = sorted(traffic.conversation(rng, "one", 18), key=lambda event: (event["time"], event["id"]))
     auditor = Auditor(log, Policy())
     for n, record in enumerate(records_of(events), 1):
@@ -89,7 +89,7 @@ def test_after_each_event_in_order_the_findings_are_those_of_the_events_so_far(s
 
 @pytest.mark.parametrize("writes", range(1, 5))
 def test_what_a_crash_left_is_judged_at_the_next_start_even_if_it_is_never_sent_again(writes):
-    events, log = traffic.conversation(random.Random(1), "one", 20), Crashing(MemoryLog())
+    events, log = traffic.conversation(random.Random(1), "one", 20), Crashing(MemoryStore())
     log.countdown = writes
     with pytest.raises(Crash):
         Auditor(log, Policy()).audit(records_of(events), imported=True)

@@ -4,7 +4,7 @@ import pytest
 
 from tests import builders as b
 from tests.audit import traffic
-from tests.audit.logs import Clock, Crash, Crashing, MemoryLog, stored_findings
+from tests.audit.stores import Clock, Crash, Crashing, MemoryStore, stored_findings
 from toolwitness.audit.auditor import Auditor
 from toolwitness.audit.offline import judge_all
 from toolwitness.audit.replay import Replay
@@ -12,7 +12,7 @@ from toolwitness.findings.policy import Policy
 
 
 def filled(seed, policy):
-    events, log = traffic.conversation(random.Random(seed), "trip", 30), MemoryLog()
+    events, log = traffic.conversation(random.Random(seed), "trip", 30), MemoryStore()
     Auditor(log, policy).audit(b.records_of(events), imported=True)
     return log, events
 
@@ -51,7 +51,7 @@ def test_an_interrupted_replay_can_be_run_again(writes):
 
 
 def test_a_running_auditor_goes_on_under_the_replayed_policy_and_open_waits_stay_open():
-    log, clock = MemoryLog(), Clock()
+    log, clock = MemoryStore(), Clock()
     call, result = b.records_of(b.events_of(b.parallel(30_000)))
     auditor = Auditor(log, Policy(), clock=clock)
     auditor.audit([call])

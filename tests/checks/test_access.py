@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from toolwitness.checks.access import allows
+from toolwitness.checks.routing import allows
 from toolwitness.events.models import RoutingConfig
 
 

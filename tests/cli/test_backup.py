@@ -12,8 +12,9 @@ from tests.compatibility.views import contents_of
 from toolwitness.audit.auditor import Auditor, wall_clock
 from toolwitness.findings.policy import Policy
 from toolwitness.store import backup, open_store
-from toolwitness.store.database import PooledDatabase, StoreError, connect
+from toolwitness.store.engine import PooledDatabase, connect
 from toolwitness.store.erasures import erase, expire, held
+from toolwitness.store.errors import StoreError
 from toolwitness.store.migrate import format_of, migrations
 
 AWKWARD = b"not JSON \xef\xbb\xbf\xff\x00\t\\N \\n \r '\x7f"

@@ -16,7 +16,7 @@ from toolwitness.events.times import SECOND
 from toolwitness.findings.finding import VERDICTS
 from toolwitness.findings.policy import Policy
 from toolwitness.store import Store
-from toolwitness.store.database import PooledDatabase
+from toolwitness.store.engine import PooledDatabase
 from toolwitness.store.locations import Folder
 from toolwitness.store.queries import FindingFilter, count_findings, has_conversation, select_findings
 from toolwitness.web.pages.selection import Selection

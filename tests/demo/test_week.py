@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.audit.logs import Clock, MemoryLog
+from tests.audit.stores import Clock, MemoryStore
 from toolwitness.demo import INCIDENT, WeekPresent, load_week
 from toolwitness.demo.week import DAY, MINUTE, WEEK
 from toolwitness.events.times import HOUR
@@ -14,7 +14,7 @@ NOW = Clock().now
 
 @pytest.fixture(scope="module")
 def week():
-    log = MemoryLog()
+    log = MemoryStore()
     records = load_week(log, NOW)
     revisions = list(log.revisions({each.conversation for each in records}, {each.time // HOUR for each in records}))
     return SimpleNamespace(log=log, records=records, revisions=revisions, findings=[row.finding for row in revisions])
@@ -77,7 +77,7 @@ def test_a_second_week_is_refused(week):
 
 
 def test_an_interrupted_load_is_not_taken_for_a_whole_one():
-    class FullDisk(MemoryLog):
+    class FullDisk(MemoryStore):
         def write_records(self, records):
             raise OSError
 

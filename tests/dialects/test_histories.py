@@ -4,9 +4,10 @@ import pytest
 
 from tests.dialects import wire
 from tests.dialects.wire import ASK, CITY, CITY_TEXT, ROUNDS, calls_in, exchange, results_in
-from toolwitness.checks.pairs import pair_history
-from toolwitness.dialects import looks_like_messages, read_snapshot
+from toolwitness.dialects import looks_like_messages
 from toolwitness.dialects.shape import format_path
+from toolwitness.history.exchange import read_snapshot
+from toolwitness.history.pairing import pair_history
 
 
 @pytest.mark.parametrize("spelling", ROUNDS)
@@ -15,7 +16,7 @@ def test_every_spelling_is_recognised_and_paired_by_its_shape(spelling):
     assert looks_like_messages(messages)
     for read in (exchange({key: messages}), exchange(json.dumps({key: messages})), read_snapshot(messages, None)):
         (pair,) = pair_history(read)
-        assert (read.dialect, pair.call.tool, pair.faults, pair.gap) == (dialect, "weather", (), None)
+        assert (read.dialect_name, pair.call.tool, pair.faults, pair.gap) == (dialect, "weather", (), None)
         assert pair.call.arguments in (CITY, CITY_TEXT)
         assert "Rain" in pair.results[0].text
         assert pair.call.path[0] == (key if read.sent else "messages")
@@ -52,7 +53,7 @@ def test_the_provider_is_stated_or_told_by_host_or_else_by_model(fields, provide
 def test_the_url_names_the_dialect_and_the_model():
     url = "https://bedrock-runtime.eu-west-1.amazonaws.com/model/amazon.nova-lite-v1%3A0/converse?key=x"
     read = exchange({"messages": []}, url=url)
-    assert (read.dialect, read.provider, read.model) == ("bedrock", "bedrock", "amazon.nova-lite-v1:0")
+    assert (read.dialect_name, read.provider, read.model) == ("bedrock", "bedrock", "amazon.nova-lite-v1:0")
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.dialects.wire import BODIES, ROUNDS, STREAMS, exchange, refused, sse
-from toolwitness.checks.pairs import pair_history, pair_reply
-from toolwitness.checks.structure import argument_problem
-from toolwitness.checks.violations import find_violations
-from toolwitness.dialects import looks_like_messages, read_snapshot, result_text
+from toolwitness.dialects import looks_like_messages, result_text
 from toolwitness.events.models import DialectName
+from toolwitness.history.arguments import argument_problem
+from toolwitness.history.exchange import read_snapshot
+from toolwitness.history.pairing import pair_history, pair_reply
+from toolwitness.history.violations import find_violations
 
 REQUESTS = [{key: messages} for _, key, messages in ROUNDS.values()]
 RESPONSES = [
@@ -67,7 +68,7 @@ def read_everything(rng):
             exchanges.append(read_snapshot(value, dialect))
     for read in exchanges:
         find_violations(read)
-        for pair in pair_history(read) + pair_reply(read):
+        for pair in pair_history(read) + pair_reply(read.answer.turns if read.answer else []):
             assert pair.call or pair.results
             assert (pair.call and pair.results) or pair.faults or pair.gap
             if pair.call:

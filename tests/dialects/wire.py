@@ -2,9 +2,9 @@
 
 import json
 
-from toolwitness.dialects import read_exchange
 from toolwitness.dialects.shape import Call, Result
 from toolwitness.events.models import ModelCall
+from toolwitness.history.exchange import read_exchange
 
 CITY = {"city": "Oslo"}
 CITY_TEXT = json.dumps(CITY)

@@ -8,7 +8,7 @@ from tests.conftest import fresh_name
 from toolwitness.demo import load_week
 from toolwitness.demo.reviews import review_week
 from toolwitness.store import Store
-from toolwitness.store.database import PooledDatabase
+from toolwitness.store.engine import PooledDatabase
 from toolwitness.store.locations import Folder
 from toolwitness.store.migrate import migrate
 

@@ -15,7 +15,7 @@ import orjson
 import pytest
 import yaml
 
-from tests.audit.logs import stored_findings
+from tests.audit.stores import stored_findings
 from tests.audit.traffic import conversation
 from tests.dialects import wire
 from tests.dialects.test_odd_shapes import ODD, places

@@ -1,11 +1,10 @@
 import pytest
 
 from tests import builders as b
-from tests.audit.logs import Crash, Crashing, MemoryLog, stored_findings
-from toolwitness.audit import repairs
+from tests.audit.stores import Crash, Crashing, MemoryStore, stored_findings
 from toolwitness.audit.auditor import Auditor
 from toolwitness.findings.policy import Policy
-from toolwitness.repair import apply_patch, mend
+from toolwitness.repair import apply_patch, excerpts, mend
 from toolwitness.store import Store
 from toolwitness.store.repairs import repair_of
 
@@ -31,7 +30,7 @@ def test_a_faulty_history_has_its_patch_beside_the_untouched_original(database):
 
 @pytest.mark.parametrize("writes", range(5))
 def test_no_crash_leaves_an_original_without_its_repair(writes):
-    log = Crashing(MemoryLog())
+    log = Crashing(MemoryStore())
     log.countdown = writes
     with pytest.raises(Crash):
         audit(log, FAULTY)
@@ -41,8 +40,8 @@ def test_no_crash_leaves_an_original_without_its_repair(writes):
 
 
 def test_only_a_faulty_history_is_repaired_and_a_failure_stops_nothing(monkeypatch, caplog):
-    tried, log = [], MemoryLog()
-    monkeypatch.setattr(repairs, "mend", lambda event: tried.append(event.id) or 1 / 0)
+    tried, log = [], MemoryStore()
+    monkeypatch.setattr(excerpts, "mend", lambda event: tried.append(event.id) or 1 / 0)
     faulty, *_ = audit(log, FAULTY, SOUND, b.call("b"))
     assert (tried, log.repairs) == ([faulty.id], {})
     assert b.reasons(stored_findings(log, ["trip"]), "pairing")["a"] == "missing_result"

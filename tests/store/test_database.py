@@ -9,7 +9,8 @@ import pytest
 
 from tests.store.clickhouse_http import ClickHouseServer
 from toolwitness.store import locations
-from toolwitness.store.database import StoreError, StoreUnavailable, connect
+from toolwitness.store.engine import connect
+from toolwitness.store.errors import StoreError, StoreUnavailable
 
 NOTES = "CREATE TABLE notes (text String) ENGINE = MergeTree ORDER BY text"
 

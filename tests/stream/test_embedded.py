@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from tests import builders as b
-from tests.audit.logs import Clock, MemoryLog, stored_findings
+from tests.audit.stores import Clock, MemoryStore, stored_findings
 from tests.stream.services import running, until
 from toolwitness.audit.batches import BATCH_RECORDS
 from toolwitness.findings.policy import Policy
@@ -14,7 +14,7 @@ from toolwitness.stream.intake import Busy
 from toolwitness.stream.telemetry import Telemetry
 
 
-class GatedLog(MemoryLog):
+class GatedLog(MemoryStore):
     def __init__(self):
         super().__init__()
         self.open, self.entered, self.writes, self.failure = threading.Event(), threading.Event(), [], None

@@ -15,7 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from infra.kafka.broker import free_port
 from tests.store.clickhouse_http import ClickHouseServer
 from toolwitness.store.audit_store import ClickHouseAuditStore
-from toolwitness.store.database import connect
+from toolwitness.store.engine import connect
 
 PATIENCE = 300  # seconds; only a failure takes this long
 PARTITIONS = 8

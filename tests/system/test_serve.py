@@ -13,7 +13,7 @@ import pytest
 
 from tests.cli.invoke import call, result, run, run_json, write
 from tests.system.serving import COMMAND, post, serve
-from toolwitness.store.database import connect
+from toolwitness.store.engine import connect
 
 pytestmark = pytest.mark.system
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from toolwitness.audit.conversation import Conversation
 from toolwitness.audit.deadlines import Deadlines
 from toolwitness.audit.erasure import Erasure
-from toolwitness.audit.repairs import repairs_of
 from toolwitness.audit.store import AuditStore, Checkpoint, Revision, StoredRepair
 from toolwitness.audit.stored_conversation import StoredConversation, load
 from toolwitness.events.record import Record
@@ -20,9 +19,8 @@ from toolwitness.tokenizer import TokenizerError, load_counter
 
 logger = logging.getLogger(__name__)
 
-CAPACITY = 100_000  # events' worth of facts kept in memory
+CAPACITY = 100_000  # the weight of the conversations that are kept in memory; see WEIGHT_BYTES
 _DUE_PER_BATCH = 2_000
-_WITHOUT_HISTORY = ("tool.call", "tool.result")  # most events, which need not be asked
 
 
 def wall_clock() -> Micros:
@@ -61,8 +59,8 @@ class Auditor:
         self._publish = publish
         self._capacity = capacity
         self._policies: dict[str, Policy] = {}  # those known to be in the store
-        self._accounts: dict[str, StoredConversation] = {}  # the least recently used first
-        self._erasures: dict[str, Erasure] = {}  # of those conversations_ whose conversation was once erased
+        self._held: dict[str, StoredConversation] = {}  # the least recently used first
+        self._erasures: dict[str, Erasure] = {}  # of those of them that were once erased
         self._weight = 0
         self._deadlines: defaultdict[int, Deadlines] = defaultdict(Deadlines)
 
@@ -75,7 +73,7 @@ class Auditor:
     def release(self, partitions: Collection[int]) -> None:
         for partition in partitions:
             self._deadlines.pop(partition, None)
-        self._forget([name for name in self._accounts if self._partition_of(name) in partitions])
+        self._forget([name for name in self._held if self._partition_of(name) in partitions])
 
     def due(self, watermarks: Mapping[int, Micros]) -> list[str]:
         """As many conversations with a wait to end as one batch should take."""
@@ -95,8 +93,8 @@ class Auditor:
         """Store and judge the records. If this raises, nothing is lost: call it again with the same ones.
 
         `watermarks` is, for each partition, the time up to which all its input has been seen; waits end by that clock.
-        `imported` ends the records' waits at once. `recheck` names conversations in whose stored findings a writer
-        without authority may have had a hand.
+        `imported` ends the records' waits at once. `recheck` names conversations to reload and judge again, because a
+        worker that no longer owned them may have written to them.
         """
         clocks = watermarks or {}
         names = dict.fromkeys([*(record.conversation for record in records), *self.due(clocks), *recheck])
@@ -105,17 +103,17 @@ class Auditor:
         self._forget(recheck)
         try:
             with self._store.exclusive():
-                conversations_ = self._check_out(names)
-                receipt = self._settle(conversations_, records, clocks, imported)
+                held = self._check_out(names)
+                receipt = self._settle(held, records, clocks, imported)
         except BaseException:
             self._forget(names)  # memory may be ahead of the store
             raise
-        self._check_in(conversations_)
+        self._check_in(held)
         return receipt
 
     def _settle(
         self,
-        conversations_: dict[str, StoredConversation],
+        held: dict[str, StoredConversation],
         records: Sequence[Record],
         clocks: Mapping[int, Micros],
         imported: bool,
@@ -131,32 +129,31 @@ class Auditor:
         fresh = []
         repairs: list[StoredRepair] = []
         for record in records:
-            account = conversations_[record.conversation]
+            entry = held[record.conversation]
             record.received = record.received or now
-            if account.conversation.add(record):
+            if entry.conversation.add(record, entry.repairs.add):
                 fresh.append(record)
-                if record.type not in _WITHOUT_HISTORY and account.conversation.shows_block(record):
-                    repairs += repairs_of(record)
-            if imported and record.received > account.settled_until:
-                account.settled_until = record.received
+            if imported and record.received > entry.settled_until:
+                entry.settled_until = record.received
         revisions: list[Revision] = []
         moved = []
-        for name, account in conversations_.items():
-            conversation, checkpoint = account.conversation, account.checkpoint
+        for name, entry in held.items():
+            conversation, checkpoint = entry.conversation, entry.checkpoint
             if clocks and (clock := clocks.get(self._partition_of(name))) is not None:
-                account.settled_until = max(account.settled_until, clock - conversation.policy.wait)
-            changes = account.revise(now, "import" if imported else "intake")
+                entry.settled_until = max(entry.settled_until, clock - conversation.policy.wait)
+            changes = entry.revise(now, "import" if imported else "intake")
             revisions += changes
+            repairs += entry.repairs.take()
             unchanged = (checkpoint.events, checkpoint.deadline) == (conversation.events, conversation.deadline)
             if changes or not unchanged or not checkpoint.judged:
-                moved.append(account)
+                moved.append(entry)
         if moved:
             self._write(moved, fresh, repairs, revisions)
         return Receipt(len(fresh), len(records) - len(fresh), revisions, arrived - len(records))
 
     def _write(
         self,
-        conversations_: list[StoredConversation],
+        held: list[StoredConversation],
         records: list[Record],
         repairs: list[StoredRepair],
         revisions: list[Revision],
@@ -167,56 +164,56 @@ class Auditor:
         # The first row says that writing has begun. Without it, a crash would leave events in a conversation that
         # still looks new, and its next events would be judged without them.
         now = self._clock()
-        self._store.write_checkpoints([account.next_checkpoint(now, judged=False) for account in conversations_])
+        self._store.write_checkpoints([entry.next_checkpoint(now, judged=False) for entry in held])
         if repairs:  # before the originals, since an original that is stored is never new again
             self._store.write_repairs(repairs)
         self._store.write_records(records)
         self._store.write_revisions(revisions)
         self._publish(revisions)
         now = self._clock()
-        self._store.write_checkpoints([account.next_checkpoint(now, judged=True) for account in conversations_])
+        self._store.write_checkpoints([entry.next_checkpoint(now, judged=True) for entry in held])
 
     def _check_out(self, names: Collection[str]) -> dict[str, StoredConversation]:
-        """Each conversation's account: from memory if nobody else has written to it, else from the store."""
+        """Each conversation: from memory if nobody else has written to it, else from the store."""
         checkpoints, erased = self._store.look_up(names)
         # An unfinished erasure is finished first, or what it left would become part of the new beginning.
         if leftovers := [name for name in erased if name in checkpoints and checkpoints[name].epoch < erased[name]]:
             self._store.purge(leftovers)
             for name in leftovers:
                 del checkpoints[name]
-        conversations_, reloads, once_erased = {}, [], []
+        held, reloads, once_erased = {}, [], []
         for name in names:
-            checkpoint, account = checkpoints.get(name), self._accounts.pop(name, None)
-            if account:
-                self._weight -= account.conversation.weight
-            if account is None or account.checkpoint != checkpoint:
-                if account:
-                    account.conversation.clear()
+            checkpoint, entry = checkpoints.get(name), self._held.pop(name, None)
+            if entry:
+                self._weight -= entry.weight
+            if entry is None or entry.checkpoint != checkpoint:
+                if entry:
+                    entry.conversation.clear()
                 epoch = erased.get(name, 0)
-                account = self._open(checkpoint or Checkpoint(name, self._policy.id, epoch, 0, True, 0, None, 0))
+                entry = self._open(checkpoint or Checkpoint(name, self._policy.id, epoch))
                 if epoch:
                     once_erased.append(name)
                 if checkpoint:
                     reloads.append(name)
-            conversations_[name] = account
+            held[name] = entry
         if once_erased:
             self._erasures |= self._store.erasures(once_erased)
-        load(self._store, {name: conversations_[name] for name in reloads})
-        return conversations_
+        load(self._store, {name: held[name] for name in reloads})
+        return held
 
-    def _check_in(self, conversations_: dict[str, StoredConversation]) -> None:
-        for name, account in conversations_.items():
-            self._deadlines[self._partition_of(name)].set(name, account.checkpoint.deadline)
-            self._weight += account.conversation.weight
+    def _check_in(self, held: dict[str, StoredConversation]) -> None:
+        for name, entry in held.items():
+            self._deadlines[self._partition_of(name)].set(name, entry.checkpoint.deadline)
+            self._weight += entry.weight
         # Those of this batch stay whatever they weigh, or one long conversation would be reloaded for every batch.
         evicted, weight = [], self._weight
-        for name, account in self._accounts.items():
+        for name, entry in self._held.items():
             if weight <= self._capacity:
                 break
             evicted.append(name)
-            weight -= account.conversation.weight
+            weight -= entry.weight
         self._forget(evicted)
-        self._accounts.update(conversations_)
+        self._held.update(held)
 
     def _open(self, checkpoint: Checkpoint) -> StoredConversation:
         """A conversation keeps the policy that it began under."""
@@ -233,6 +230,6 @@ class Auditor:
     def _forget(self, names: Collection[str]) -> None:
         for name in names:
             self._erasures.pop(name, None)
-            if account := self._accounts.pop(name, None):
-                self._weight -= account.conversation.weight
-                account.conversation.clear()
+            if entry := self._held.pop(name, None):
+                self._weight -= entry.weight
+                entry.conversation.clear()

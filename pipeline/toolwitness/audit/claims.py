@@ -2,28 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass, field
 from typing import Any
 
-from toolwitness.audit.threads import Subjects
-from toolwitness.checks.facts import CitationFact, ConfigFact, CustomFact, DecisionFact, Origin
-from toolwitness.checks.subjects import Citation, Claim, Decision, FallbackClaim, OwnCheck
+from msgspec import Struct
+
+from toolwitness.audit.changes import ChangeLog
 from toolwitness.events.values import excerpt
+from toolwitness.subjects.claims import CitationClaim, Claim, DraftOutcome, FallbackClaim, OwnCheck
+from toolwitness.subjects.facts import CitationFact, ConfigFact, CustomFact, DecisionFact, Origin
 
 
-@dataclass(slots=True)
-class _DraftState:
-    checked: set[str] = field(default_factory=set)
-    doubted: dict[str, Citation] = field(default_factory=dict)  # those whose latest check did not pass
-    undecided: list[Citation] = field(default_factory=list)
-    unpublished: list[Citation] = field(default_factory=list)
+class _DraftState(Struct):
+    checked: dict[str, None] = {}
+    doubted: dict[str, CitationClaim] = {}  # those whose latest check did not pass
+    undecided: list[CitationClaim] = []
+    unpublished: list[CitationClaim] = []
     decided: bool = False
     published: Origin | None = None  # while that is its latest decision
 
 
 class ClaimLedger:
-    def __init__(self, changed: Subjects) -> None:
-        self._changed = changed
+    def __init__(self, changes: ChangeLog) -> None:
+        self._changes = changes
         self._open: defaultdict[Hashable, list[Claim[Any]]] = defaultdict(list)  # by what a later pass would settle
         self._drafts: defaultdict[str | None, _DraftState] = defaultdict(_DraftState)
 
@@ -39,33 +39,32 @@ class ClaimLedger:
 
     def citation(self, fact: CitationFact) -> None:
         draft = self._drafts[fact.draft]
-        claim = Citation(("event", fact.origin.id), excerpt(fact.citation), fact.origin, fact=fact)
+        claim = CitationClaim(("event", fact.origin.id), excerpt(fact.citation), fact.origin, fact=fact)
         claim.decided, claim.published_by = draft.decided, draft.published
-        draft.checked.add(fact.citation)
+        self._changes.put(draft.checked, fact.citation, None)
         passed = fact.reasons == ["verified"]
         if passed:
-            draft.doubted.pop(fact.citation, None)
+            self._changes.pop(draft.doubted, fact.citation, keep_order=True)
         else:
-            draft.doubted[fact.citation] = claim
+            self._changes.put(draft.doubted, fact.citation, claim)
         if not passed and not draft.published:
-            draft.unpublished.append(claim)
-            draft.undecided.append(claim)
+            self._changes.append(draft.unpublished, claim)
+            self._changes.append(draft.undecided, claim)
         self._enter(claim, ("citation", fact.draft, fact.citation), passed=passed)
 
     def decision(self, fact: DecisionFact) -> None:
         draft, published = self._drafts[fact.draft], fact.decision == "published"
+        self._changes.save(draft)
         draft.decided, draft.published = True, fact.origin if published else None
         for claim in draft.undecided:
-            claim.decided = True
-            self._changed[claim] = None
-        draft.undecided.clear()
+            self._changes.edit(claim).decided = True
+        draft.undecided = []
         if published:
             for claim in draft.unpublished:
-                claim.published_by = None if claim.passed_by else fact.origin
-                self._changed[claim] = None
-            draft.unpublished.clear()
+                self._changes.edit(claim).published_by = None if claim.passed_by else fact.origin
+            draft.unpublished = []
         doubted = draft.doubted.values()
-        decision = Decision(
+        decision = DraftOutcome(
             ("event", fact.origin.id),
             excerpt(fact.draft),
             fact.origin,
@@ -74,13 +73,12 @@ class ClaimLedger:
             unobservable=[claim for claim in doubted if claim.fact.reasons[0] == "source_unreachable"],
             unchecked=[citation for citation in fact.citations if citation not in draft.checked],
         )
-        self._changed[decision] = None
+        self._changes.create(decision)
 
     def _enter(self, claim: Claim[Any], topic: Hashable, *, passed: bool) -> None:
-        self._changed[claim] = None
+        self._changes.create(claim)
         if not passed:
-            self._open[topic].append(claim)
+            self._changes.append(self._open[topic], claim)
             return
-        for earlier in self._open.pop(topic, ()):
-            earlier.passed_by = claim.first
-            self._changed[earlier] = None
+        for earlier in self._changes.pop(self._open, topic) or ():
+            self._changes.edit(earlier).passed_by = claim.first

@@ -1,98 +1,121 @@
 """One conversation's distinct events, and the findings that follow from them."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
+from toolwitness.audit.extraction import Extractor, OnBlock, origin_of, problem_fact
 from toolwitness.audit.ledger import Ledger, failure
-from toolwitness.checks.extraction import CountTokens, Extractor, origin_of, problem_fact
-from toolwitness.checks.facts import ExchangeFact, Fact, Order, ProblemFact
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.policy import Policy
+from toolwitness.history.summaries import CountTokens
+from toolwitness.subjects.facts import Fact, ProblemFact
 
-# A history's pairs are shared between its replays, so each costs a few pointers, against about 2 KB for an event.
-_PAIRS_PER_EVENT = 64
-
+WEIGHT_BYTES = 2048  # the memory that one unit of weight stands for, which is about that of one event
+_LEAST_UNDO_DEPTH = 64
 _ORDER = attrgetter("origin.order")
 
 
 class _Value(NamedTuple):
+    """One of the originals that have an id. There is nearly always only one."""
+
     digest: bytes
     fingerprint: int
     facts: list[Fact]
 
 
 class Conversation:
-    """Events in order extend the ledger. Any other arrival folds the kept facts afresh, so order changes nothing."""
+    """Keeps each event's facts, and folds them into a ledger in the order of events, however they arrive."""
 
     def __init__(self, name: str, policy: Policy, count_tokens: CountTokens | None) -> None:
         self.name = name
         self.policy = policy
         self.events = 0  # distinct originals
-        self.weight = 1  # its memory, in events
+        self.weight = 1  # its memory when it was last judged
         self._extractor = Extractor(count_tokens)
         self._values: dict[str | bytes, list[_Value]] = {}  # by id; unreadable input by digest
         self._ledger = Ledger(name, policy)
+        self._folded: list[Fact] = []
         self._unfolded: list[Fact] = []
-        self._folded_until: Order | None = None
-        self._contested = False
+        self._contested: dict[str | bytes, None] = {}  # the ids that have got another value since the last judging
+        self._undo_depth = 0
 
     @property
     def deadline(self) -> Micros | None:
         since = self._ledger.waiting_since
         return None if since is None else since + self.policy.wait
 
-    def add(self, record: Record) -> bool:
+    def add(self, record: Record, on_block: OnBlock | None = None) -> bool:
         """Take in a record, and tell whether it is new."""
-        values = self._values.setdefault(record.digest if record.problem else record.id, [])
+        key = record.digest if record.problem else record.id
+        values = self._values.setdefault(key, [])
         if values and any(value.digest == record.digest for value in values):
             return False
-        facts = self._extract(record)
-        self._contested |= bool(values)
+        facts = self._extract(record, on_block)
+        if values:
+            self._contested[key] = None
+        else:
+            self._unfolded += facts
         values.append(_Value(record.digest, record.fingerprint, facts))
-        self._unfolded += facts
         self.events += 1
-        self.weight += 1
         return True
-
-    def shows_block(self, record: Record) -> bool:
-        """Whether an added record holds a history with a block in it."""
-        facts = (fact for value in self._values.get(record.id, ()) for fact in value.facts)
-        return any(type(fact) is ExchangeFact and fact.faulty for fact in facts)
 
     def judge(self, settled_until: Micros) -> tuple[bool, Iterator[tuple[str, Finding | None]]]:
         """Whether all was judged afresh, so that any finding not named is gone; and the findings, as the ledger's."""
-        facts, self._unfolded = sorted(self._unfolded, key=_ORDER), []
-        afresh = self._folded_until is None
-        if self._contested or (facts and self._folded_until and facts[0].origin.order <= self._folded_until):
-            self._ledger.clear()
-            self._ledger = Ledger(self.name, self.policy)
-            facts = sorted((fact for values in self._values.values() for fact in _judged(values)), key=_ORDER)
-            afresh, self._contested = True, False
-        for fact in facts:
-            self._ledger.fold(fact)
-        if facts:
-            self._folded_until = facts[-1].origin.order
+        new, self._unfolded, folded = self._unfolded, [], self._folded
+        contested = [self._values[key] for key in self._contested]
+        rivals = [fact for values in contested for value in values for fact in value.facts]
+        start, afresh = len(folded), not folded
+        if folded and (new or rivals):
+            earliest = min(map(_ORDER, new + rivals))
+            if earliest <= folded[-1].origin.order:
+                start = bisect_left(folded, earliest, key=_ORDER)
+                afresh = self._rewind(start)
+                start = 0 if afresh else start
+        new = folded[start:] + new
+        if contested:
+            # An id's conflict has the origin of one of its values, so this drops the outdated one too.
+            origins = {id(fact.origin) for fact in rivals}
+            new = [fact for fact in new if id(fact.origin) not in origins]
+            new += [fact for values in contested for fact in _judged(values)]
+            self._contested = {}
+        new.sort(key=_ORDER)
+        folded[start:] = new
+        undoable_from = len(new) - self._undo_depth if afresh or not self._undo_depth else 0
+        for number, fact in enumerate(new):
+            self._ledger.fold(fact, undoable=number >= undoable_from)
+        shared_bytes = self._extractor.memory + 8 * self._ledger.pointers
+        self.weight = 1 + self.events + self._ledger.undoable + shared_bytes // WEIGHT_BYTES
         return afresh, self._ledger.judge(settled_until)
 
     def clear(self) -> None:
         self._ledger.clear()
 
-    def _extract(self, record: Record) -> list[Fact]:
+    def _rewind(self, start: int) -> bool:
+        """Take back the folded facts from `start` on. Returns True if the ledger had to be begun afresh instead."""
+        later = self._folded[start:]
+        if len(later) <= self._ledger.undoable:
+            self._ledger.undo(later, for_good=bool(self._contested))
+            return False
+        # The next late event is probably about as late as this one. Doubling keeps such new beginnings rare.
+        self._undo_depth = max(_LEAST_UNDO_DEPTH, 2 * len(later))
+        self._ledger.clear()
+        self._ledger = Ledger(self.name, self.policy, self._undo_depth)
+        return True
+
+    def _extract(self, record: Record, on_block: OnBlock | None) -> list[Fact]:
         if record.problem:
             return [problem_fact(record, record.problem)]
         facts = []
         for event in record.events:
             origin = origin_of(record, event)
             try:
-                fact = self._extractor.fact(event, origin)
+                facts.append(self._extractor.fact(record, event, origin, on_block))
             except Exception as error:
-                fact = failure(origin, error)
-            if type(fact) is ExchangeFact and fact.history:
-                self.weight += len(fact.history) // _PAIRS_PER_EVENT
-            facts.append(fact)
+                facts.append(failure(origin, error))
         return facts
 
 

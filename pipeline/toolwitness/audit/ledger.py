@@ -1,13 +1,24 @@
 """Folds a conversation's facts, in order, and judges the subjects that they changed."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from toolwitness.audit.calls import CallLedger
+from toolwitness.audit.changes import ChangeLog
 from toolwitness.audit.claims import ClaimLedger
-from toolwitness.audit.threads import Subjects, ThreadLedger
+from toolwitness.audit.rounds import spread
+from toolwitness.audit.threads import ThreadLedger
 from toolwitness.audit.waits import Waits
-from toolwitness.checks.facts import (
+from toolwitness.checks import JUDGES
+from toolwitness.events.losses import LOSS_CHECK, LOSS_REASON
+from toolwitness.events.times import Micros
+from toolwitness.events.values import excerpt
+from toolwitness.findings.catalogue import OWN_REASONS, REASONS
+from toolwitness.findings.finding import Finding, Key, finding_id
+from toolwitness.findings.policy import Policy
+from toolwitness.subjects.base import Subject, UnjudgedInput
+from toolwitness.subjects.facts import (
     CallFact,
     CitationFact,
     ConfigFact,
@@ -21,23 +32,16 @@ from toolwitness.checks.facts import (
     RepairFact,
     ResultFact,
 )
-from toolwitness.checks.outcome import Outcome
-from toolwitness.checks.registry import JUDGES
-from toolwitness.checks.subjects import Attempt, Histories, Subject, Unjudged
-from toolwitness.events.losses import LOSS_CHECK, LOSS_REASON
-from toolwitness.events.times import Micros
-from toolwitness.events.values import excerpt
-from toolwitness.findings.catalogue import OWN_REASONS, REASONS
-from toolwitness.findings.finding import Finding, Key, finding_id
-from toolwitness.findings.policy import Policy
+from toolwitness.subjects.outcome import Outcome
+from toolwitness.subjects.threads import ConversationHistories, HistoryViolation, ModelAttempt, ToolInvocation
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
-_IN_THREAD: dict[type[Fact], Callable[[ThreadLedger, Any], None]] = {
-    CallFact: ThreadLedger.call,
-    ResultFact: ThreadLedger.result,
-    ReductionFact: ThreadLedger.reduction,
-    RepairFact: ThreadLedger.repair,
+_IN_THREAD: dict[type[Fact], Callable[[CallLedger, Any], None]] = {
+    CallFact: CallLedger.call,
+    ResultFact: CallLedger.result,
+    ReductionFact: CallLedger.reduction,
+    RepairFact: CallLedger.repair,
 }
 _IN_CONVERSATION: dict[type[Fact], Callable[[ClaimLedger, Any], None]] = {
     ConfigFact: ClaimLedger.config,
@@ -45,7 +49,8 @@ _IN_CONVERSATION: dict[type[Fact], Callable[[ClaimLedger, Any], None]] = {
     DecisionFact: ClaimLedger.decision,
     CustomFact: ClaimLedger.own_check,
 }
-# What a setting of the telemetry can cause.
+_RESOLVED_BY_HISTORIES = (ToolInvocation, HistoryViolation)
+# The reasons that a setting of the telemetry can cause. Their action is to change that setting.
 _LEFT_OUT = frozenset(
     {"content_not_captured", "arguments_not_captured", "history_not_visible", "token_count_unavailable"}
 )
@@ -53,59 +58,90 @@ _LEFT_OUT = frozenset(
 
 def failure(origin: Origin, error: Exception) -> ProblemFact:
     """One of our own bugs costs one event its verdicts, and never stops the pipeline."""
-    log.error("A check failed on event %r", origin.id, exc_info=error)
+    logger.error("A check failed on event %r", origin.id, exc_info=error)
     return ProblemFact(origin, "check_failed", f"failed:{origin.id}", _failed(f"Event {origin.id}", error), ())
 
 
 class Ledger:
-    def __init__(self, conversation: str, policy: Policy) -> None:
+    def __init__(self, conversation: str, policy: Policy, undo_depth: int = 0) -> None:
         self._conversation = conversation
         self._policy = policy
-        self._changed: Subjects = {}
+        self._changes = ChangeLog(undo_depth)
         self._threads: dict[str, ThreadLedger] = {}
-        self._active: dict[str, ThreadLedger] = {}  # since the last judging
         self._claims: ClaimLedger | None = None
-        self._histories: Histories | None = None
-        self._attempts: dict[str, Attempt] = {}  # by event id
-        self._early_retries: dict[str, list[Attempt]] = {}  # by the id that they name, until that call is seen
+        self._histories: dict[str, ConversationHistories] = {}  # the only one, once there is a history
+        self._attempts: dict[str, ModelAttempt] = {}  # by event id
+        self._early_retries: dict[str, list[ModelAttempt]] = {}  # by the id that they name, until that call is seen
         self._waits = Waits()
-        self._failed: set[str] = set()
+        self._failed: set[str] = set()  # the findings whose check raised
 
     @property
     def waiting_since(self) -> Micros | None:
         return self._waits.earliest()
 
-    def fold(self, fact: Fact) -> None:
+    @property
+    def undoable(self) -> int:
+        return self._changes.undoable
+
+    @property
+    def pointers(self) -> int:
+        """What the threads' histories add to its memory."""
+        return sum(thread.pool.pointers for thread in self._threads.values())
+
+    def fold(self, fact: Fact, *, undoable: bool = False) -> None:
+        """Take in the next fact. Once one is undoable, all later ones must be."""
+        if undoable:
+            self._changes.begin_fact()
         try:
             if step := _IN_THREAD.get(type(fact)):
-                step(self._active.get(fact.origin.thread) or self._activate(fact.origin.thread), fact)
+                step(self._thread(fact.origin.thread).calls, fact)
             elif type(fact) is ExchangeFact:
-                if attempt := self._activate(fact.origin.thread).exchange(fact):
+                if attempt := self._thread(fact.origin.thread).exchange(fact):
                     self._link_retries(attempt)
                 if fact.chat:
                     self._count_history(fact)
             elif type(fact) is ProblemFact:
-                self._changed[Unjudged(("input", fact.key), fact.origin.id, fact.origin, fact=fact)] = None
+                self._changes.create(UnjudgedInput(("input", fact.key), fact.origin.id, fact.origin, fact=fact))
             else:
-                self._claims = self._claims or ClaimLedger(self._changed)
+                self._claims = self._claims or ClaimLedger(self._changes)
                 _IN_CONVERSATION[type(fact)](self._claims, fact)
                 if type(fact) is CustomFact and (fact.name, fact.reason) == (LOSS_CHECK, LOSS_REASON):
                     for thread in self._threads.values():
-                        thread.excuse_unanswered()
+                        thread.calls.excuse_unanswered()
         except Exception as error:
             self.fold(failure(fact.origin, error))
+
+    def undo(self, facts: Sequence[Fact], *, for_good: bool) -> None:
+        """Take back the latest facts. `for_good` says that some of them will not be folded again."""
+        self._changes.undo(len(facts))
+        for name in {fact.origin.thread for fact in facts} & self._threads.keys():
+            thread = self._threads[name]
+            thread.mark_latest_history()
+            if for_good:  # a history or a round that decided one of these may be gone
+                removed = set(self._changes.removed)
+                self._changes.recheck(
+                    each for each in (*thread.open_blocks, *thread.resolved_blocks) if each not in removed
+                )
+        for subject in self._changes.removed:
+            self._forget(subject)
 
     def judge(self, settled_until: Micros) -> Iterator[tuple[str, Finding | None]]:
         """Each finding that may have changed, by id; None where there is none, or none until a wait is over.
 
-        Waits are over for the events that were received up to `settled_until`.
+        An id can come twice, and then the later one counts. Waits are over for the events that were received up to
+        `settled_until`.
         """
-        for thread in self._active.values():
-            thread.spread()
-        self._active.clear()
-        self._changed.update(dict.fromkeys(self._waits.over(settled_until)))
-        for subject in self._changed:
-            self._waits.since.pop(subject, None)
+        changes = self._changes
+        for subject in changes.removed:
+            for check in JUDGES[type(subject)]:
+                yield from self._recover(check, subject)
+                yield finding_id(self._conversation, check, subject.key), None
+        spread(changes)
+        changes.recheck(self._waits.over(settled_until))
+        for subject in changes.changed:
+            is_new = subject in changes.created
+            if not is_new:
+                self._forget(subject)
             blocked = unresolved = False
             for check, judge in JUDGES[type(subject)].items():
                 try:
@@ -123,57 +159,64 @@ class Ledger:
                     if finding.verdict == "blocked":
                         blocked, unresolved = True, unresolved or not finding.resolved
                     yield finding.id, finding
-                elif subject.judged:  # otherwise there is nothing to withdraw
+                elif not is_new:  # otherwise there is nothing to withdraw
                     yield finding_id(self._conversation, check, subject.key), None
-            subject.judged = True
-            if blocked and subject.thread:
+            if blocked and isinstance(subject, _RESOLVED_BY_HISTORIES):
                 thread = self._threads[subject.thread.name]
-                thread.blocks[subject] = thread.open_blocks[subject] = None
-                if not unresolved:
-                    del thread.open_blocks[subject]
-        self._changed.clear()
+                (thread.open_blocks if unresolved else thread.resolved_blocks)[subject] = None
+        changes.changed.clear()
+        changes.created.clear()
+        changes.removed.clear()
 
     def clear(self) -> None:
+        """Let its memory be freed at once. It cannot be used afterwards."""
         for thread in self._threads.values():
             thread.clear()
 
-    def _activate(self, name: str) -> ThreadLedger:
-        if name not in self._threads:
-            self._threads[name] = ThreadLedger(name, self._changed)
-        return self._active.setdefault(name, self._threads[name])
+    def _thread(self, name: str) -> ThreadLedger:
+        return self._threads.get(name) or self._threads.setdefault(name, ThreadLedger(name, self._changes))
 
-    def _link_retries(self, attempt: Attempt) -> None:
+    def _forget(self, subject: Subject) -> None:
+        """Drop what was noted when the subject was last judged."""
+        self._waits.end(subject)
+        if isinstance(subject, _RESOLVED_BY_HISTORIES):
+            thread = self._threads[subject.thread.name]
+            thread.open_blocks.pop(subject, None)
+            thread.resolved_blocks.pop(subject, None)
+
+    def _link_retries(self, attempt: ModelAttempt) -> None:
         """A retry may be in another thread than the call that failed, or bear an earlier time."""
-        for retry in self._early_retries.pop(attempt.label, ()):
-            retry.retried = attempt
-            self._changed[retry] = None
+        changes = self._changes
+        for retry in changes.pop(self._early_retries, attempt.label) or ():
+            changes.edit(retry).retried = attempt
         if attempt.fact.route and (failed := attempt.fact.route.retry_of) is not None:
             attempt.retried = self._attempts.get(failed)
             if attempt.retried is None:
-                self._early_retries.setdefault(failed, []).append(attempt)
-        self._attempts[attempt.label] = attempt
+                changes.append(self._early_retries.setdefault(failed, []), attempt)
+        changes.put(self._attempts, attempt.label, attempt)
 
     def _count_history(self, fact: ExchangeFact) -> None:
-        if self._histories is None:
-            self._histories = Histories(("conversation",), self._conversation, fact.origin)
-        histories = self._histories
-        # A span may leave its messages to a log record.
-        span = fact.origin.span
+        changes, name = self._changes, self._conversation
+        if name not in self._histories:
+            changes.put(
+                self._histories, name, changes.create(ConversationHistories(("conversation",), name, fact.origin))
+            )
+        histories = changes.edit(self._histories[name])
+        span = fact.origin.span  # a span may leave its messages to a log record
         if fact.history is None or fact.has_gaps:
-            if span not in histories.captured_spans:
-                known = histories.not_captured.get(span)
-                if known is None or (span and fact.has_gaps):
-                    histories.not_captured[span] = fact.origin
+            if span not in histories.captured_spans and (
+                span not in histories.not_captured or (span and fact.has_gaps)
+            ):
+                changes.put(histories.not_captured, span, fact.origin)
         else:
             histories.recorded = histories.recorded or fact.origin
             if span:
-                histories.captured_spans.add(span)
-                histories.not_captured.pop(span, None)
-        histories.offended |= bool(fact.violations)
-        self._changed[histories] = None
+                changes.put(histories.captured_spans, span, None)
+                changes.pop(histories.not_captured, span, keep_order=True)
+        histories.violated |= bool(fact.history and fact.history.violations)
 
     def _fail(self, check: str, subject: Subject, error: Exception) -> Iterator[tuple[str, Finding | None]]:
-        log.error("The %s check failed on %r", check, subject.label, exc_info=error)
+        logger.error("The %s check failed on %r", check, subject.label, exc_info=error)
         name = finding_id(self._conversation, check, subject.key)
         self._failed.add(name)
         message = _failed(f"The {check} check of {subject.label}", error)
@@ -196,24 +239,24 @@ class Ledger:
         if origin.source:
             outcome.evidence["source"] = origin.source
         return Finding(
-            finding_id(self._conversation, check, key),
-            self._conversation,
-            check,
-            subject.label,
-            entry.verdict,
-            outcome.reason,
-            outcome.enforced,
-            outcome.resolved,
-            origin.time,
-            origin.agent,
-            subject.tool or None,
-            origin.provider,
-            origin.model,
-            outcome.message,
-            (outcome.reason in _LEFT_OUT and origin.remedy) or entry.action,
-            events,
-            outcome.evidence,
-            outcome.cause and finding_id(self._conversation, *outcome.cause),
+            id=finding_id(self._conversation, check, key),
+            conversation=self._conversation,
+            check=check,
+            subject=subject.label,
+            verdict=entry.verdict,
+            reason=outcome.reason,
+            enforced=outcome.enforced,
+            resolved=outcome.resolved,
+            time=origin.time,
+            agent=origin.agent,
+            tool=subject.tool or None,
+            provider=origin.provider,
+            model=origin.model,
+            message=outcome.message,
+            action=(outcome.reason in _LEFT_OUT and origin.remedy) or entry.action,
+            events=events,
+            evidence=outcome.evidence,
+            caused_by=outcome.cause and finding_id(self._conversation, *outcome.cause),
         )
 
 

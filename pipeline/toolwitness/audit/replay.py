@@ -39,31 +39,25 @@ class Replay:
         """One batch. It writes in the auditor's order, so an interrupted replay can be run again."""
         with self._store.exclusive():
             checkpoints = {checkpoint.conversation: checkpoint for checkpoint in self._store.checkpoints(conversations)}
-            conversations_ = {name: self._open(checkpoint) for name, checkpoint in checkpoints.items()}
-            load(self._store, conversations_)
+            held = {name: self._open(checkpoint) for name, checkpoint in checkpoints.items()}
+            load(self._store, held)
             differences: list[Difference] = []
             now, revisions, moved = self._clock(), [], []
-            for name, account in conversations_.items():
-                stored = account.findings()
-                changes = account.revise(now, "replay")
-                differences += _differences(stored, account.findings())
-                if (
-                    changes
-                    or not checkpoints[name].judged
-                    or checkpoints[name].policy != account.conversation.policy.id
-                ):
+            for name, entry in held.items():
+                stored = entry.findings()
+                changes = entry.revise(now, "replay")
+                differences += _differences(stored, entry.findings())
+                if changes or not checkpoints[name].judged or checkpoints[name].policy != entry.conversation.policy.id:
                     # Under a new epoch every finding is written, so that none is left for an older writer to replace.
-                    revisions += [change for change in changes if change.withdrawn] + account.restated()
-                    moved.append(account)
-                account.conversation.clear()
+                    revisions += [change for change in changes if change.withdrawn] + entry.restated()
+                    moved.append(entry)
+                entry.conversation.clear()
             if apply and moved:
                 for policy in {each.conversation.policy.id: each.conversation.policy for each in moved}.values():
                     self._store.write_policy(policy)
-                self._store.write_checkpoints([account.next_checkpoint(now, judged=False) for account in moved])
+                self._store.write_checkpoints([entry.next_checkpoint(now, judged=False) for entry in moved])
                 self._store.write_revisions(revisions)
-                self._store.write_checkpoints(
-                    [account.next_checkpoint(self._clock(), judged=True) for account in moved]
-                )
+                self._store.write_checkpoints([entry.next_checkpoint(self._clock(), judged=True) for entry in moved])
         return differences
 
     def _open(self, checkpoint: Checkpoint) -> StoredConversation:

@@ -18,11 +18,11 @@ class Checkpoint(NamedTuple):
     conversation: str
     policy: str
     epoch: int  # how often it has been judged anew under another policy
-    events: int
-    judged: bool  # False from before a batch's first write until after its last
-    settled_until: Micros  # waits are over for the events received up to here
-    deadline: Micros | None
-    revision: Micros  # rises with every write, so a changed one shows that another writer was here
+    events: int = 0
+    judged: bool = True  # False from before a batch's first write until after its last
+    settled_until: Micros = 0  # waits are over for the events received up to here
+    deadline: Micros | None = None
+    revision: Micros = 0  # rises with every write, so a changed one shows that another writer was here
 
 
 @dataclass(slots=True)

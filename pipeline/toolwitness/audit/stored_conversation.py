@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal, TypeAlias
 
-from toolwitness.audit.conversation import Conversation
+from toolwitness.audit.conversation import WEIGHT_BYTES, Conversation
+from toolwitness.audit.repairs import PendingRepairs
 from toolwitness.audit.store import AuditStore, Checkpoint, Revision
 from toolwitness.events.times import HOUR, Micros
 from toolwitness.findings.finding import Finding
@@ -17,8 +18,13 @@ class StoredConversation:
         self.conversation = conversation
         self.checkpoint = checkpoint  # as last written
         self.settled_until = checkpoint.settled_until
+        self.repairs = PendingRepairs()
         self._stored: dict[str, Revision] = {}
         self._strays: list[Revision] = []  # one finding under two hours, which two writers can leave
+
+    @property
+    def weight(self) -> int:
+        return self.conversation.weight + self.repairs.mender.memory // WEIGHT_BYTES
 
     @property
     def _version(self) -> int:
@@ -56,7 +62,7 @@ class StoredConversation:
             live = occasion == "intake" or (
                 occasion == "import" and finding.time > an_hour_ago and "source" not in finding.evidence
             )
-            new = Revision(finding, version, policy, now, live)
+            new = Revision(finding=finding, version=version, policy=policy, judged_at=now, live=live)
             if old:
                 gone.discard(name)
                 if trusted and old.finding == finding and old.policy == policy:
@@ -73,28 +79,28 @@ class StoredConversation:
     def next_checkpoint(self, now: Micros, *, judged: bool) -> Checkpoint:
         old, conversation = self.checkpoint, self.conversation
         self.checkpoint = Checkpoint(
-            old.conversation,
-            conversation.policy.id,
-            old.epoch,
-            conversation.events,
-            judged,
-            self.settled_until,
-            conversation.deadline,
-            max(now, old.revision + 1),
+            conversation=old.conversation,
+            policy=conversation.policy.id,
+            epoch=old.epoch,
+            events=conversation.events,
+            judged=judged,
+            settled_until=self.settled_until,
+            deadline=conversation.deadline,
+            revision=max(now, old.revision + 1),
         )
         return self.checkpoint
 
 
-def load(store: AuditStore, conversations_: Mapping[str, StoredConversation]) -> None:
-    """Fill new conversations_ with what the store holds of their conversations."""
-    if not conversations_:
+def load(store: AuditStore, conversations: Mapping[str, StoredConversation]) -> None:
+    """Fill these, which are new, with what the store holds of them."""
+    if not conversations:
         return
     hours = set()
-    for record in store.records(conversations_):
-        conversations_[record.conversation].conversation.add(record)
+    for record in store.records(conversations):
+        conversations[record.conversation].conversation.add(record)
         hours.add(record.time // HOUR)
-    for revision in store.revisions(conversations_, hours):
-        conversations_[revision.finding.conversation].remember(revision)
+    for revision in store.revisions(conversations, hours):
+        conversations[revision.finding.conversation].remember(revision)
 
 
 def _withdrawal(old: Revision, version: int) -> Revision:

@@ -1,1 +1,51 @@
-"""One module per check: small pure functions from facts to a verdict."""
+"""One module for each check: small pure functions from a subject to a verdict. `JUDGES` says which judge what."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from toolwitness.checks import (
+    arguments,
+    citation,
+    custom,
+    history,
+    intake,
+    pairing,
+    publication,
+    recovery,
+    reduction,
+    repair,
+    response,
+    routing,
+    size,
+)
+from toolwitness.findings.policy import Policy
+from toolwitness.subjects.base import Subject, UnjudgedInput
+from toolwitness.subjects.claims import CitationClaim, DraftOutcome, FallbackClaim, OwnCheck
+from toolwitness.subjects.outcome import Outcome
+from toolwitness.subjects.threads import (
+    ConversationHistories,
+    HistoryViolation,
+    ModelAttempt,
+    ReportedRepair,
+    ToolInvocation,
+)
+
+Judge: TypeAlias = Callable[[Any, Policy], Outcome | None]
+
+JUDGES: dict[type[Subject], dict[str, Judge]] = {
+    ToolInvocation: {
+        "pairing": pairing.judge,
+        "arguments": arguments.judge,
+        "size": size.judge,
+        "reduction": reduction.judge,
+    },
+    HistoryViolation: {"history": history.judge_violation},
+    ConversationHistories: {"history": history.judge_conversation},
+    ModelAttempt: {"response": response.judge, "recovery": recovery.judge, "routing": routing.judge_call},
+    ReportedRepair: {"repair": repair.judge},
+    FallbackClaim: {"routing": routing.judge_fallback},
+    CitationClaim: {"citation": citation.judge},
+    DraftOutcome: {"publication": publication.judge},
+    OwnCheck: {"custom": custom.judge},
+    UnjudgedInput: {"intake": intake.judge},
+}

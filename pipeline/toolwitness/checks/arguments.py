@@ -1,35 +1,34 @@
 """`arguments`: a call's arguments are whole, and nobody ran a guess."""
 
-from toolwitness.checks.facts import Origin
-from toolwitness.checks.outcome import Outcome, ranked, sighted, thread_evidence
-from toolwitness.checks.subjects import Use
 from toolwitness.findings.policy import Policy
+from toolwitness.subjects.outcome import Outcome, blocked_by, ranked, thread_evidence
+from toolwitness.subjects.threads import CallRecord, ToolInvocation
 
 
-def judge(use: Use, policy: Policy) -> Outcome | None:
-    if use.called is None:
+def judge(invocation: ToolInvocation, policy: Policy) -> Outcome | None:
+    if invocation.call is None:
         return None
-    outcome = _outcome(use, use.called)
+    outcome = _outcome(invocation, invocation.call)
     # Where the call stands, so that the `broken_calls` view can tell which call came next.
-    outcome.evidence |= thread_evidence(use.thread.name, outcome.origin)
-    if use.round and use.round.name is not None:
-        outcome.evidence["round"] = use.round.name
+    outcome.evidence |= thread_evidence(invocation.thread.name, outcome.origin)
+    if invocation.round and invocation.round.name is not None:
+        outcome.evidence["round"] = invocation.round.name
     if seq := outcome.origin.order[1]:
         outcome.evidence["seq"] = seq
     return outcome
 
 
-def _outcome(use: Use, called: Origin) -> Outcome:
-    if not use.faults or not (reasons := ranked("arguments", use.faults)):
-        if use.arguments_seen:
-            return Outcome("valid_arguments", called, (), {})
-        message = f"A logger cut or redacted the arguments of call {use.label}, so they could not be checked."
-        return Outcome("arguments_not_captured", called, (), {}, message)
-    occurrence = use.faults[reasons[0]]
-    success = next((result.origin for result in use.results if not result.is_error), None)
+def _outcome(invocation: ToolInvocation, call: CallRecord) -> Outcome:
+    if not invocation.faults or not (reasons := ranked("arguments", invocation.faults)):
+        if call.arguments_seen:
+            return Outcome("valid_arguments", call.origin, (), {})
+        message = f"A logger cut or redacted the arguments of call {invocation.label}, so they could not be checked."
+        return Outcome("arguments_not_captured", call.origin, (), {}, message)
+    occurrence = invocation.faults[reasons[0]]
+    success = next((result.origin for result in invocation.results if not result.is_error), None)
     if success and "invalid_arguments" in reasons:
         reasons.insert(0, "invalid_call_executed")
-    outcome = sighted(reasons, occurrence, use.thread)
+    outcome = blocked_by(reasons, occurrence, invocation.thread)
     if success:
         outcome.message += " The tool was run all the same, and reported success."
         outcome.others += (success,)

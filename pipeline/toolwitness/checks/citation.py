@@ -2,12 +2,12 @@
 
 from unicodedata import normalize
 
-from toolwitness.checks.facts import CitationFact, Origin
-from toolwitness.checks.outcome import Outcome
-from toolwitness.checks.subjects import Citation
 from toolwitness.events.models import CitationCheck
 from toolwitness.events.values import excerpt
 from toolwitness.findings.policy import Policy
+from toolwitness.subjects.claims import CitationClaim
+from toolwitness.subjects.facts import CitationFact, Origin
+from toolwitness.subjects.outcome import Outcome
 
 
 def normalised(text: str) -> str:
@@ -36,7 +36,7 @@ def take(event: CitationCheck, origin: Origin) -> CitationFact:
     return CitationFact(origin, normalised(event.citation), event.draft, reasons, evidence)
 
 
-def judge(claim: Citation, policy: Policy) -> Outcome:
+def judge(claim: CitationClaim, policy: Policy) -> Outcome:
     (reason, *also), evidence = claim.fact.reasons, claim.fact.evidence
     if reason == "verified":
         return Outcome(reason, claim.first, (), dict(evidence))

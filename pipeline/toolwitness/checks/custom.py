@@ -1,11 +1,11 @@
 """`custom`: a check of the user's own, with its own verdict and reason."""
 
-from toolwitness.checks.facts import CustomFact, Origin
-from toolwitness.checks.outcome import Outcome
-from toolwitness.checks.subjects import OwnCheck
 from toolwitness.events.models import CheckResult
 from toolwitness.events.values import as_text, excerpt
 from toolwitness.findings.policy import Policy
+from toolwitness.subjects.claims import OwnCheck
+from toolwitness.subjects.facts import CustomFact, Origin
+from toolwitness.subjects.outcome import Outcome
 
 
 def take(event: CheckResult, origin: Origin) -> CustomFact:

@@ -1,20 +1,20 @@
 """`history`: what is stored can be sent again."""
 
-from toolwitness.checks.outcome import Outcome, ranked, sighted
-from toolwitness.checks.subjects import Histories, HistoryViolation
 from toolwitness.findings.policy import Policy
+from toolwitness.subjects.outcome import Outcome, blocked_by, ranked
+from toolwitness.subjects.threads import ConversationHistories, HistoryViolation
 
 
-def judge_offender(offender: HistoryViolation, policy: Policy) -> Outcome:
-    outcome = sighted(ranked("history", offender.reasons), offender.occurrence, offender.thread)
-    outcome.cause = offender.recovery if outcome.reason == "streaming_artifact" else None
+def judge_violation(violation: HistoryViolation, policy: Policy) -> Outcome:
+    outcome = blocked_by(ranked("history", violation.reasons), violation.occurrence, violation.thread)
+    outcome.cause = violation.recovery if outcome.reason == "streaming_artifact" else None
     return outcome
 
 
-def judge_conversation(histories: Histories, policy: Policy) -> Outcome | None:
+def judge_conversation(histories: ConversationHistories, policy: Policy) -> Outcome | None:
     if origin := next(iter(histories.not_captured.values()), None):
         message = f"Messages of event {origin.id} were not recorded, so its history could not be checked in full."
         return Outcome("content_not_captured", origin, (), {}, message)
-    if histories.recorded and not histories.offended:
+    if histories.recorded and not histories.violated:
         return Outcome("replayable", histories.recorded, (), {})
     return None

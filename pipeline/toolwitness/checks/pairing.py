@@ -1,84 +1,91 @@
 """`pairing`: every call has one result, and every result a call."""
 
-from toolwitness.checks.outcome import Outcome, ranked, sighted, thread_evidence
-from toolwitness.checks.subjects import Occurrence, Use
 from toolwitness.findings.policy import Policy
+from toolwitness.subjects.base import Occurrence
+from toolwitness.subjects.outcome import Outcome, blocked_by, ranked, thread_evidence
+from toolwitness.subjects.threads import CallRecord, ToolInvocation
 
 
-def judge(use: Use, policy: Policy) -> Outcome | None:
-    outcome = _outcome(use)
-    if outcome and (answer := _answer(use)):
-        outcome.evidence |= {"answer": answer} | thread_evidence(use.thread.name, outcome.origin)
+def judge(invocation: ToolInvocation, policy: Policy) -> Outcome | None:
+    outcome = _outcome(invocation)
+    if outcome and (answer := _answer(invocation)):
+        outcome.evidence |= {"answer": answer} | thread_evidence(invocation.thread.name, outcome.origin)
     return outcome
 
 
-def _answer(use: Use) -> str | None:
+def _answer(invocation: ToolInvocation) -> str | None:
     """How the call ended. A result that only a history shows says nothing: most dialects have no error flag."""
-    if use.results:
-        return "error" if all(result.is_error for result in use.results) else "ok"
-    return "added" if use.added and not use.first_shown else None
+    if invocation.results:
+        return "error" if all(result.is_error for result in invocation.results) else "ok"
+    return "added" if invocation.answer.placeholder and not invocation.shown else None
 
 
-def _outcome(use: Use) -> Outcome | None:
-    if use.faults and (reasons := ranked("pairing", use.faults)):
-        return _fault(use, reasons)
-    shown = use.first_shown
-    result = use.results[0].origin if use.results else shown.origin if shown else None
-    if use.called is None:
+def _outcome(invocation: ToolInvocation) -> Outcome | None:
+    if invocation.faults and (reasons := ranked("pairing", invocation.faults)):
+        return _fault(invocation, reasons)
+    call, answer, shown = invocation.call, invocation.answer, invocation.shown
+    result = answer.results[0].origin if answer.results else shown.first if shown else None
+    if call is None:
         if result is None:
             return None
-        if use.hidden:
-            return _not_visible(use, "call")
-        return Outcome("call_not_seen", result, (), {}, f"A result for {use.label} came, but no call.", waits=True)
+        if invocation.hidden:
+            return _not_visible(invocation, "call")
+        return Outcome(
+            "call_not_seen", result, (), {}, f"A result for {invocation.label} came, but no call.", waits=True
+        )
     if result:
-        return Outcome("paired", use.called, (result,), {})
-    if use.added:
-        return Outcome("paired_by_repair", use.called, (use.added,), {})
-    if use.hidden:
-        return _not_visible(use, "result")
-    if _left_behind(use):
-        message = f"The agent began a later round, but call {use.label} has no result."
-        resolved = use.thread.histories > use.call_history
-        evidence = {"cause": "invalid_call" if "invalid_arguments" in use.faults else "unknown"}
-        return Outcome("missing_result", use.called, (), evidence, message, resolved=resolved, waits=True)
-    message = f"The record ends with call {use.label} unanswered."
-    return Outcome("result_not_seen", use.called, (), {}, message, waits=True)
+        return Outcome("paired", call.origin, (result,), {})
+    if answer.placeholder:
+        return Outcome("paired_by_repair", call.origin, (answer.placeholder,), {})
+    if invocation.hidden:
+        return _not_visible(invocation, "result")
+    if _left_behind(invocation, call):
+        message = f"The agent began a later round, but call {invocation.label} has no result."
+        resolved = not invocation.call_in_latest_history
+        evidence = {"cause": "invalid_call" if "invalid_arguments" in invocation.faults else "unknown"}
+        return Outcome("missing_result", call.origin, (), evidence, message, resolved=resolved, waits=True)
+    message = f"The record ends with call {invocation.label} unanswered."
+    return Outcome("result_not_seen", call.origin, (), {}, message, waits=True)
 
 
-def _fault(use: Use, reasons: list[str]) -> Outcome:
-    occurrence = use.faults[reasons[0]]
-    outcome = sighted(reasons, occurrence, use.thread)
+def _fault(invocation: ToolInvocation, reasons: list[str]) -> Outcome:
+    occurrence = invocation.faults[reasons[0]]
+    outcome = blocked_by(reasons, occurrence, invocation.thread)
     # The finding is one, so it is unresolved, and was refused, if that is so of any of its faults.
-    occurrences = [use.faults[reason] for reason in reasons]
-    outcome.resolved = all(use.thread.histories > each.history for each in occurrences)
+    occurrences = [invocation.faults[reason] for reason in reasons]
+    outcome.resolved = all(invocation.thread.histories > each.history for each in occurrences)
     outcome.enforced = True if any(each.refused for each in occurrences) else occurrence.enforced
     if outcome.reason == "missing_result":
-        outcome.evidence["cause"] = _why_missing(use, occurrence)
-        outcome.others += tuple(result.origin for result in use.results[:1])
-    elif outcome.reason == "orphan_result" and use.called and use.called.order < occurrence.first.order:
+        outcome.evidence["cause"] = _why_missing(invocation, occurrence)
+        outcome.others += tuple(result.origin for result in invocation.results[:1])
+    elif (
+        outcome.reason == "orphan_result" and invocation.call and invocation.call.origin.order < occurrence.first.order
+    ):
         outcome.evidence["cause"] = "history_trimmed"
-        outcome.others += (use.called,)
+        outcome.others += (invocation.call.origin,)
     elif outcome.reason == "orphan_result":
         outcome.evidence.setdefault("cause", "unknown")
     return outcome
 
 
-def _why_missing(use: Use, occurrence: Occurrence) -> str:
+def _why_missing(invocation: ToolInvocation, occurrence: Occurrence) -> str:
     # A result that came only after the request was not left out of it.
-    if earlier := [result for result in use.results[:1] if result.origin.order < occurrence.latest.order]:
+    if earlier := [result for result in invocation.results[:1] if result.origin.order < occurrence.latest.order]:
         return "tool_failed" if earlier[0].is_error else "result_dropped"
-    if use.first_shown and use.first_shown.origin.order < occurrence.first.order:
+    if invocation.shown and invocation.shown.first.order < occurrence.first.order:
         return "result_dropped"
-    return str(occurrence.evidence.get("cause", "invalid_call" if "invalid_arguments" in use.faults else "unknown"))
+    return str(
+        occurrence.evidence.get("cause", "invalid_call" if "invalid_arguments" in invocation.faults else "unknown")
+    )
 
 
-def _left_behind(use: Use) -> bool:
+def _left_behind(invocation: ToolInvocation, call: CallRecord) -> bool:
     """Only an agent that reports its calls can be expected to report their results; a reduction implies one."""
-    if not use.reported or use.reductions or (use.call and use.call.asynchronous):
+    if not call.reported or invocation.reductions or call.summary.asynchronous:
         return False
-    return use.round is not None and 0 < use.round.number < use.thread.rounds_begun
+    return invocation.round is not None and 0 < invocation.round.number < invocation.thread.rounds_begun
 
 
-def _not_visible(use: Use, half: str) -> Outcome:
-    message = f"The {half} of {use.label} is not in the recorded part of the history; it may be in the rest."
-    return Outcome("history_not_visible", use.first, (), {}, message)
+def _not_visible(invocation: ToolInvocation, half: str) -> Outcome:
+    message = f"The {half} of {invocation.label} is not in the recorded part of the history; it may be in the rest."
+    return Outcome("history_not_visible", invocation.first, (), {}, message)

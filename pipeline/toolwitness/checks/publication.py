@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from toolwitness.checks.citation import normalised
-from toolwitness.checks.facts import DecisionFact, Origin
-from toolwitness.checks.outcome import Outcome
-from toolwitness.checks.subjects import Cause, Decision
 from toolwitness.events.models import DraftDecision
 from toolwitness.events.values import excerpt
 from toolwitness.findings.policy import Policy
+from toolwitness.subjects.base import Cause
+from toolwitness.subjects.claims import DraftOutcome
+from toolwitness.subjects.facts import DecisionFact, Origin
+from toolwitness.subjects.outcome import Outcome
 
 _NAMED = 10
 
@@ -20,7 +21,7 @@ def take(event: DraftDecision, origin: Origin) -> DecisionFact:
     return DecisionFact(origin, event.draft, event.decision, citations, cause, bool(event.patched))
 
 
-def judge(decision: Decision, policy: Policy) -> Outcome:
+def judge(decision: DraftOutcome, policy: Policy) -> Outcome:
     fact = decision.fact
     draft = f"Draft {excerpt(fact.draft)}"
     lists = {

@@ -4,26 +4,27 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
-from toolwitness.checks.facts import Route
-from toolwitness.checks.outcome import Outcome
-from toolwitness.checks.subjects import Attempt, Cause
-from toolwitness.dialects.fields import decoded
 from toolwitness.events.models import ModelCall
-from toolwitness.events.values import canonical, excerpt
+from toolwitness.events.values import excerpt
 from toolwitness.findings.policy import Policy
+from toolwitness.history.pieces import decoded_lazily, fingerprint_of
+from toolwitness.subjects.base import Cause
+from toolwitness.subjects.facts import CallRoute
+from toolwitness.subjects.outcome import Outcome
+from toolwitness.subjects.threads import ModelAttempt
 
 
-def take(event: ModelCall) -> Route:
+def take(event: ModelCall) -> CallRoute:
     compared = event.request is not None and (event.status == 400 or event.retry_of is not None)
     try:
         host = urlsplit(event.url or "").hostname
     except ValueError:
         host = None
-    request = hash(canonical(decoded(event.request))) if compared else None
-    return Route(excerpt(event.gateway or "") or None, host, event.retry_of, event.partial_output, request)
+    request = fingerprint_of(decoded_lazily(event.request)) if compared else None
+    return CallRoute(excerpt(event.gateway or "") or None, host, event.retry_of, event.partial_output, request)
 
 
-def judge(attempt: Attempt, policy: Policy) -> Outcome | None:
+def judge(attempt: ModelAttempt, policy: Policy) -> Outcome | None:
     route, failed, origin = attempt.fact.route, attempt.retried, attempt.first
     if route is None or route.retry_of is None:
         return None
@@ -44,7 +45,7 @@ def judge(attempt: Attempt, policy: Policy) -> Outcome | None:
     return Outcome("restarted_whole", origin, others, evidence, cause=cause)
 
 
-def _faults(attempt: Attempt, route: Route, failed: Attempt | None) -> Iterator[tuple[str, str]]:
+def _faults(attempt: ModelAttempt, route: CallRoute, failed: ModelAttempt | None) -> Iterator[tuple[str, str]]:
     if route.partial_output == "kept" and (failed is None or failed.fact.outcome != "completed"):
         yield "partial_stream_spliced", "The interrupted call's partial output was kept, and joined to its retry's."
     if failed is None or (before := failed.fact.route) is None:

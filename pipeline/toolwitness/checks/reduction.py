@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from toolwitness.checks.facts import Measure, Reduction
-from toolwitness.checks.outcome import Outcome, ranked
-from toolwitness.checks.subjects import Use
-from toolwitness.checks.weighing import RoundWeight, is_whole, weigh
 from toolwitness.events.bounds import too_many_parts_in
 from toolwitness.events.models import Notice, ToolReduction
 from toolwitness.events.values import excerpt, loads
 from toolwitness.findings.policy import Policy
+from toolwitness.history.summaries import TextSize
+from toolwitness.subjects.facts import Reduction
+from toolwitness.subjects.outcome import Outcome, ranked
+from toolwitness.subjects.threads import RoundWeight, ToolInvocation
+from toolwitness.subjects.weights import is_whole, weigh
 
 _STARTS_AS_JSON = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([\[\]{"\d-]|(true|false|null)\b|$))')
 _FOR_THE_ROUND = "round_total_overflow"
@@ -28,7 +29,7 @@ def is_json(text: str | None) -> bool | None:
     return True
 
 
-def take(event: ToolReduction, text: str | None, measure: Measure | None) -> Reduction:
+def take(event: ToolReduction, text: str | None, size: TextSize | None) -> Reduction:
     notice = event.notice if isinstance(event.notice, Notice) else Notice()
     return Reduction(
         excerpt(event.reducer),
@@ -38,7 +39,7 @@ def take(event: ToolReduction, text: str | None, measure: Measure | None) -> Red
         event.cap,
         event.tokens_before,
         event.tokens_after,
-        measure,
+        size,
         broken_json=is_json(text) is False,
         notice_lacks=tuple(name for name, value in notice if value is None or value == ""),
         next_action=notice.next_action and excerpt(notice.next_action),
@@ -49,39 +50,39 @@ def take(event: ToolReduction, text: str | None, measure: Measure | None) -> Red
     )
 
 
-def judge(use: Use, policy: Policy) -> Outcome | None:
-    if not use.reductions:
+def judge(invocation: ToolInvocation, policy: Policy) -> Outcome | None:
+    if not invocation.reductions:
         return None
-    round_ = weigh(use, policy)
-    weight, (first, origin) = round_.weights[use], next(iter(use.reductions.items()))
+    round_ = weigh(invocation, policy)
+    weight, (first, origin) = round_.weights[invocation], next(iter(invocation.reductions.items()))
     latest = weight.reduction or first
-    faults = dict(_faults_of_need(use, first, round_))
-    for reduction in use.reductions:
-        faults = dict(_faults_of_making(use, reduction)) | faults
+    faults = dict(_faults_of_need(invocation, first, round_))
+    for reduction in invocation.reductions:
+        faults = dict(_faults_of_making(invocation, reduction)) | faults
     if weight.delivered > round_.cap:
         faults["still_over_cap"] = f"still has {weight.delivered:,} tokens, over the cap of {round_.cap:,}"
-    if use.resent and is_whole(weight, use.resent_chars):
-        faults.setdefault("reduced_after_store", f"was sent whole again in {use.resent.id}")
+    if (resent := invocation.shown and invocation.shown.resent) and is_whole(weight, resent.result.chars):
+        faults.setdefault("reduced_after_store", f"was sent whole again in {resent.origin.id}")
 
     figures = {"cap": round_.cap, "tokens_before": weight.tokens, "tokens_after": latest.tokens_after}
     evidence: dict[str, Any] = {"reducer": latest.reducer, "generic": latest.generic, "level": latest.level}
     evidence |= {"stated_reason": first.reason} | {name: value for name, value in figures.items() if value is not None}
-    others = (use.reductions[latest], use.results[0].origin if use.results else None)
+    others = (invocation.reductions[latest], invocation.results[0].origin if invocation.results else None)
     if reasons := ranked("reduction", faults):
         evidence |= {"also": reasons[1:]} if reasons[1:] else {}
-        message = f"The reduced result of {use.label} {faults[reasons[0]]}."
+        message = f"The reduced result of {invocation.label} {faults[reasons[0]]}."
         # The rest of its round, or another result's reduction, may yet arrive.
         waits = first.reason == _FOR_THE_ROUND and reasons[0] in ("needless_reduction", "smaller_reduced_first")
         return Outcome(reasons[0], origin, others, evidence, message, waits=waits)
-    if weight.measure is None:
-        message = f"The result of {use.label} was reduced, but its original was not recorded."
-        return Outcome("original_not_seen", origin, others, evidence, message, waits=not use.results)
+    if weight.size is None:
+        message = f"The result of {invocation.label} was reduced, but its original was not recorded."
+        return Outcome("original_not_seen", origin, others, evidence, message, waits=not invocation.results)
     return Outcome("reduced", origin, others, evidence)
 
 
-def _faults_of_need(use: Use, reduction: Reduction, round_: RoundWeight) -> Iterator[tuple[str, str]]:
-    """Whether it had to give, by the figures."""
-    weight, cap, for_round = round_.weights[use], round_.cap, reduction.reason == _FOR_THE_ROUND
+def _faults_of_need(invocation: ToolInvocation, reduction: Reduction, round_: RoundWeight) -> Iterator[tuple[str, str]]:
+    """Whether the figures show that it had to be reduced, and for the stated reason."""
+    weight, cap, for_round = round_.weights[invocation], round_.cap, reduction.reason == _FOR_THE_ROUND
     if weight.overflows(cap):
         if for_round:
             yield "wrong_reason", f"is said to be for its round, but alone it had {weight.tokens:,} tokens of {cap:,}"
@@ -89,7 +90,7 @@ def _faults_of_need(use: Use, reduction: Reduction, round_: RoundWeight) -> Iter
     if weight.ceiling > cap:
         return
     # A round that is not known in full may have been over the cap.
-    round_known = use.round is not None and len(round_.weights) == len(use.round.members)
+    round_known = invocation.round is not None and len(round_.weights) == len(invocation.round.members)
     if round_.ceiling <= cap and (round_known or not for_round):
         yield "needless_reduction", f"needed no reducing: it and its round were within the cap of {cap:,}"
     elif not for_round:
@@ -98,10 +99,10 @@ def _faults_of_need(use: Use, reduction: Reduction, round_: RoundWeight) -> Iter
         yield "smaller_reduced_first", f"gave way for its round, while {whole.label} kept all its {tokens:,} tokens"
 
 
-def _faults_of_making(use: Use, reduction: Reduction) -> Iterator[tuple[str, str]]:
-    result = use.results[0] if use.results else None
-    if result and result.measure and reduction.measure:
-        if (after := reduction.measure.chars) >= (before := result.measure.chars):
+def _faults_of_making(invocation: ToolInvocation, reduction: Reduction) -> Iterator[tuple[str, str]]:
+    result = invocation.results[0] if invocation.results else None
+    if result and result.size and reduction.size:
+        if (after := reduction.size.chars) >= (before := result.size.chars):
             yield "not_smaller", f"has {after:,} characters, and the original had {before:,}"
         if result.is_json and reduction.broken_json:
             yield "broken_json", "starts as JSON but does not parse, though the original did"

@@ -5,17 +5,17 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from toolwitness.checks.artifacts import is_only_trace
-from toolwitness.checks.facts import Origin, RepairFact
-from toolwitness.checks.outcome import Outcome, thread_evidence
-from toolwitness.checks.pairs import pair_history
-from toolwitness.checks.subjects import Repair
-from toolwitness.dialects import read_snapshot
 from toolwitness.dialects.fields import decoded, mapping
-from toolwitness.dialects.shape import Block, Call, Exchange, Part
+from toolwitness.dialects.shape import Block, Call, Part
 from toolwitness.events.models import HistoryRepair
 from toolwitness.events.values import as_text, canonical, excerpt
 from toolwitness.findings.policy import Policy
+from toolwitness.history.artifacts import is_only_trace
+from toolwitness.history.exchange import Exchange, read_snapshot
+from toolwitness.history.pairing import pair_history
+from toolwitness.subjects.facts import Origin, RepairFact
+from toolwitness.subjects.outcome import Outcome, thread_evidence
+from toolwitness.subjects.threads import ReportedRepair
 
 Judgement: TypeAlias = tuple[str, str]  # a reason, and for a fault what the repair did
 
@@ -34,7 +34,7 @@ def take(event: HistoryRepair, origin: Origin) -> RepairFact:
     return RepairFact(origin, event.action, event.call_id, reason, detail, evidence)
 
 
-def judge(repair: Repair, policy: Policy) -> Outcome:
+def judge(repair: ReportedRepair, policy: Policy) -> Outcome:
     fact = repair.fact
     reason, detail = fact.reason, fact.detail
     evidence = {"action": fact.action} | ({"call": repair.call} if repair.call else {}) | fact.evidence
@@ -127,14 +127,14 @@ def _drop_messages(event: HistoryRepair) -> Judgement:
             return _not_recorded(name)
     before = read_snapshot(event.before, event.dialect)
     # Halves that were alone already are not this repair's doing.
-    for name, half in _halves(read_snapshot(event.after, before.dialect)) - _halves(before):
+    for name, half in _halves(read_snapshot(event.after, before.dialect_name)) - _halves(before):
         other = "result" if half == "call" else "call"
         return "pair_split", f"kept the {half} of {excerpt(name)} and dropped its {other}"
     return _SOUND
 
 
 def _halves(exchange: Exchange) -> Counter[tuple[str, str]]:
-    alone = [pair.call or pair.results[0] for pair in pair_history(exchange) if not (pair.call and pair.results)]
+    alone = [pair.first for pair in pair_history(exchange) if not (pair.call and pair.results)]
     return Counter((half.id or half.tool or "", type(half).__name__.lower()) for half in alone)
 
 

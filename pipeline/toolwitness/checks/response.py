@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from toolwitness.checks import size
-from toolwitness.checks.outcome import Outcome
-from toolwitness.checks.subjects import Attempt, Cause, Use
-from toolwitness.checks.weighing import RoundWeight, Weight, carries_whole, weigh
 from toolwitness.findings.policy import Policy
+from toolwitness.subjects.base import Cause
+from toolwitness.subjects.outcome import Outcome
+from toolwitness.subjects.threads import ModelAttempt, RoundWeight, ToolInvocation, Weight
+from toolwitness.subjects.weights import carries_whole, is_over_cap, weigh
 
 # Our tokenizer is not the provider's, and two can differ threefold on one text, so only a wider gap proves a loss.
 _TOKENIZER_MARGIN = 5
@@ -21,7 +21,7 @@ _REFUSED_FOR = {
 }
 
 
-def judge(attempt: Attempt, policy: Policy) -> Outcome | None:
+def judge(attempt: ModelAttempt, policy: Policy) -> Outcome | None:
     fact, origin = attempt.fact, attempt.first
     if fact.outcome is None:
         return None
@@ -47,30 +47,34 @@ def judge(attempt: Attempt, policy: Policy) -> Outcome | None:
     return Outcome("completed", origin, (), evidence)
 
 
-def _carried_whole(attempt: Attempt, policy: Policy) -> Iterator[tuple[Use, Weight, RoundWeight]]:
-    for use, pair in zip(attempt.uses, attempt.fact.history or (), strict=True):
-        round_ = weigh(use, policy)
-        if (weight := round_.weights.get(use)) and carries_whole(weight, pair.result):
-            yield use, weight, round_
+def _carried_whole(attempt: ModelAttempt, policy: Policy) -> Iterator[tuple[ToolInvocation, Weight, RoundWeight]]:
+    for invocation, result in attempt.carried():
+        round_ = weigh(invocation, policy)
+        if (weight := round_.weights.get(invocation)) and carries_whole(weight, result):
+            yield invocation, weight, round_
 
 
-def _earliest_overflow(attempt: Attempt, policy: Policy) -> Cause | None:
+def _earliest_overflow(attempt: ModelAttempt, policy: Policy) -> Cause | None:
     carried = _carried_whole(attempt, policy)
-    blocks = [(weight.origin.order, use) for use, weight, round_ in carried if size.is_blocked(use, round_)]
+    blocks = [
+        (weight.origin.order, invocation) for invocation, weight, round_ in carried if is_over_cap(invocation, round_)
+    ]
     return Cause("size", min(blocks, key=lambda block: block[0])[1].key) if blocks else None
 
 
-def _dropped_input(attempt: Attempt, counted: int, policy: Policy, evidence: dict[str, Any]) -> Outcome | None:
-    for use, weight, round_ in _carried_whole(attempt, policy):
+def _dropped_input(attempt: ModelAttempt, counted: int, policy: Policy, evidence: dict[str, Any]) -> Outcome | None:
+    if attempt.thread.most_tokens <= counted:
+        return None  # which spares nearly every request a pass over its history
+    for invocation, weight, round_ in _carried_whole(attempt, policy):
         margin = _TOKENIZER_MARGIN if weight.counted_by == "tokenizer" else 1
-        if weight.measure and not weight.marker and (weight.tokens or 0) > counted * margin:
+        if weight.size and not weight.marker and (weight.tokens or 0) > counted * margin:
             message = (
-                f"The provider counted {counted:,} input tokens, but the result of {use.label} alone has "
+                f"The provider counted {counted:,} input tokens, but the result of {invocation.label} alone has "
                 f"{weight.tokens:,}: the model did not read all of it."
             )
-            evidence |= {"tokens": weight.tokens, "call": use.label}
+            evidence |= {"tokens": weight.tokens, "call": invocation.label}
             if attempt.fact.auto_truncation:
                 evidence["also"] = ["auto_truncation"]
-            cause = Cause("size", use.key) if size.is_blocked(use, round_) else None
+            cause = Cause("size", invocation.key) if is_over_cap(invocation, round_) else None
             return Outcome("input_truncated", attempt.first, (weight.origin,), evidence, message, False, cause=cause)
     return None

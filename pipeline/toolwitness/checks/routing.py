@@ -1,12 +1,21 @@
 """`routing`: a key may use every model that it can fall back to, and calls stay behind the gateway."""
 
-from toolwitness.checks.access import allows
-from toolwitness.checks.facts import ConfigFact, Fallback, Origin
-from toolwitness.checks.outcome import Outcome
-from toolwitness.checks.subjects import Attempt, FallbackClaim
+import re
+from collections.abc import Iterable
+
 from toolwitness.events.bounds import shortened
-from toolwitness.events.models import RoutingConfig
+from toolwitness.events.models import MAX_NAME_CHARS, RoutingConfig
 from toolwitness.findings.policy import Policy
+from toolwitness.subjects.claims import FallbackClaim
+from toolwitness.subjects.facts import ConfigFact, Fallback, Origin
+from toolwitness.subjects.outcome import Outcome
+from toolwitness.subjects.threads import ModelAttempt
+
+_EVERYTHING = frozenset({"*", "all-proxy-models"})
+_TEAM_LIST = "all-team-models"
+_REGEX_SYNTAX = re.compile(r"[\\^$+?{}\[\]|()]")
+# LiteLLM works a provider out from a bare name. These are the families for which the answer is beyond doubt.
+_FAMILIES = {"openai": re.compile(r"gpt-\d|chatgpt-|o\d(-|$)"), "anthropic": re.compile(r"claude-(\w+-)?\d")}
 
 
 def take(event: RoutingConfig, origin: Origin) -> ConfigFact:
@@ -33,9 +42,64 @@ def judge_fallback(claim: FallbackClaim, policy: Policy) -> Outcome:
     return Outcome(reason, claim.first, (claim.passed_by,), evidence, message, resolved=bool(claim.passed_by))
 
 
-def judge_call(attempt: Attempt, policy: Policy) -> Outcome | None:
+def judge_call(attempt: ModelAttempt, policy: Policy) -> Outcome | None:
     route = attempt.fact.route
     if not policy.require_gateway or route is None or route.gateway:
         return None
     message = f"Model call {attempt.label} went to {route.host or 'its provider'} without a gateway."
     return Outcome("gateway_required", attempt.first, (), {}, message, False if attempt.fact.accepted else None)
+
+
+def allows(config: RoutingConfig, model: str) -> bool | None:
+    """Whether the key may use a model, by the rules of the LiteLLM proxy. None if the event does not tell.
+
+    `no-default-models` needs no rule: it grants nothing, and keeps the list from being empty.
+    """
+    allowed = config.allowed_models
+    if allowed is None:
+        return None
+    if not allowed or not _EVERYTHING.isdisjoint(allowed):
+        return True
+    names = dict.fromkeys([model, (config.aliases or {}).get(model, model)])
+    answers = [_on_list(config, allowed, name) for name in names]
+    return _any([*answers, None if _TEAM_LIST in allowed else False])
+
+
+def _on_list(config: RoutingConfig, allowed: list[str], name: str) -> bool | None:
+    groups = config.access_groups or {}
+    members = [member for entry in allowed for member in groups.get(entry, ())]
+    if name in allowed or name in members:
+        return True
+    patterns = [entry for entry in allowed if "*" in entry]
+    sure, doubtful = _spellings(config, name)
+    answers = [_matches(pattern, spelling) for pattern in patterns for spelling in sure]
+    answers += [None for pattern in patterns for spelling in doubtful if _matches(pattern, spelling)]
+    return _any([*answers, *(_matches(member, name) for member in members if "*" in member)])
+
+
+def _spellings(config: RoutingConfig, name: str) -> tuple[list[str], list[str]]:
+    """The `provider/model` names that LiteLLM tries as well, and those that it may try.
+
+    It looks the provider up by the model's name, not by its deployment, in a table that we do not have.
+    """
+    if known := [f"{provider}/{name}" for provider, family in _FAMILIES.items() if family.match(name)]:
+        return [name, *known], []
+    served = [model for model in (config.provider_models or {}).get(name, ()) if "/" in model]
+    return [name, *(model for model in served if model.partition("/")[2] == name)], served
+
+
+def _matches(pattern: str, name: str) -> bool | None:
+    """LiteLLM turns `*` into `.*` and escapes nothing, so a dot is any character.
+
+    Other regex syntax is never run, since it can take exponential time.
+    """
+    if max(len(pattern), len(name)) > MAX_NAME_CHARS or _REGEX_SYNTAX.search(pattern):
+        return None
+    first, *middle, last = pattern.split("*")
+    # Atomic groups take each piece at its first place and never go back, which is enough between stars.
+    return re.fullmatch(first + "".join(f"(?>.*?{piece})" for piece in middle) + f".*{last}", name) is not None
+
+
+def _any(answers: Iterable[bool | None]) -> bool | None:
+    seen = set(answers)
+    return True if True in seen else None if None in seen else False

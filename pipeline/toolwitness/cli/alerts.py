@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING
 import click
 
 from toolwitness.cli import options
-from toolwitness.cli.serve import DEFAULT_PORT
+from toolwitness.cli.defaults import DEFAULT_PORT
 from toolwitness.cli.settings import Settings, load_settings
 from toolwitness.cli.terminal import CommandError, counted, say, styled, write_json_lines
 from toolwitness.events.times import to_rfc3339
 from toolwitness.events.values import excerpt
 from toolwitness.store import open_store
 from toolwitness.store.alerts import Episode
-from toolwitness.store.database import Database, StoreError
+from toolwitness.store.database import Database
+from toolwitness.store.errors import StoreError
 
 if TYPE_CHECKING:
     from toolwitness.alerts.evaluator import Evaluator

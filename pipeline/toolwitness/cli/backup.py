@@ -11,7 +11,8 @@ from toolwitness.cli.outputs import whole_file
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.terminal import CommandError, counted, say, styled
 from toolwitness.store.backup import Manifest, write_backup
-from toolwitness.store.database import StoreError, connect
+from toolwitness.store.engine import connect
+from toolwitness.store.errors import StoreError
 
 
 @click.command("backup")

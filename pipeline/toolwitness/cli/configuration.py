@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
-from toolwitness.cli.settings import FILE, MAX_CALL_TIMEOUT, MAX_CAP, PREFIX, overlaid
+from toolwitness.cli.defaults import FILE, MAX_CALL_TIMEOUT, MAX_CAP, PREFIX, overlaid
 from toolwitness.cli.terminal import CommandError, warn
 from toolwitness.findings.review import MAX_REVIEWER_CHARS, is_reviewer_name
 

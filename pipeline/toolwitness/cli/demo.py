@@ -9,6 +9,7 @@ import click
 
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.cli import serve
+from toolwitness.cli.defaults import DEFAULT_PORT
 from toolwitness.cli.settings import Settings
 from toolwitness.cli.storage import opened_store
 from toolwitness.cli.terminal import CommandError, counted, say, styled
@@ -50,10 +51,10 @@ def command(store: str, then_serve: bool) -> None:
 
 def _free_port() -> int:
     try:
-        socket.create_server((_HOST, serve.DEFAULT_PORT)).close()
+        socket.create_server((_HOST, DEFAULT_PORT)).close()
     except OSError:
         return 0
-    return serve.DEFAULT_PORT
+    return DEFAULT_PORT
 
 
 def _announce(port: int) -> None:

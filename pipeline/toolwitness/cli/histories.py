@@ -6,13 +6,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from toolwitness.checks.extraction import origin_of
+from toolwitness.audit.extraction import origin_of
 from toolwitness.cli.terminal import CommandError
-from toolwitness.dialects import read_exchange
-from toolwitness.dialects.fields import decoded
 from toolwitness.events.models import Event, HistorySnapshot, ModelCall
 from toolwitness.events.record import Record
 from toolwitness.events.values import canonical, excerpt
+from toolwitness.history.exchange import read_exchange
 from toolwitness.readers import forms
 from toolwitness.readers.parsing import parse
 from toolwitness.readers.scanner import Scanner
@@ -40,7 +39,7 @@ class Chosen:
         before: Any
         if record.form not in (*_STANDALONE, forms.EVENT.name):
             # A span or a log holds its history in another shape than the one that the patch is for.
-            before = decoded(self.event.request) if isinstance(self.event, ModelCall) else self.event.messages
+            before = read_exchange(self.event).body
         elif self.in_lines:
             before = [json.loads(text or b"") for _, text in Scanner(record.original).values()]
         else:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from toolwitness.cli.settings import DEFAULT_STORE, MAX_CALL_TIMEOUT, MAX_CAP
+from toolwitness.cli.defaults import DEFAULT_STORE, MAX_CALL_TIMEOUT, MAX_CAP
 from toolwitness.findings.policy import Policy
 from toolwitness.kafka.settings import KafkaSettings
 

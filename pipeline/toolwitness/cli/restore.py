@@ -13,8 +13,9 @@ from toolwitness.cli.terminal import CommandError, say, styled, warn
 from toolwitness.findings.policy import Policy
 from toolwitness.store.audit_store import ClickHouseAuditStore
 from toolwitness.store.backup import open_backup
-from toolwitness.store.database import PooledDatabase, StoreError
+from toolwitness.store.engine import PooledDatabase
 from toolwitness.store.erasures import expire
+from toolwitness.store.errors import StoreError
 from toolwitness.store.locations import locate
 
 _REJUDGED_PER_BATCH = 200

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from toolwitness.cli import options
+from toolwitness.cli.defaults import DEFAULT_PORT
 from toolwitness.cli.settings import Settings, load_settings
 from toolwitness.cli.storage import held_store
 from toolwitness.store import open_store
-from toolwitness.store.database import Database, StoreError
+from toolwitness.store.database import Database
+from toolwitness.store.errors import StoreError
 
 if TYPE_CHECKING:
     from toolwitness.stream.intake import Intake
@@ -22,8 +24,6 @@ if TYPE_CHECKING:
     from toolwitness.web.visitors import Reviewers
 
 logger = logging.getLogger(__name__)
-
-DEFAULT_PORT = 4318
 
 
 @click.command("serve")

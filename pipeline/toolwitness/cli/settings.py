@@ -2,18 +2,12 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from toolwitness.cli.defaults import DEFAULT_STORE, FILE, PREFIX, overlaid
 from toolwitness.cli.terminal import CommandError
 from toolwitness.findings.policy import Policy
 from toolwitness.kafka.settings import BrokerError, KafkaSettings
-
-FILE = Path("toolwitness.toml")
-PREFIX = "TOOLWITNESS_"
-DEFAULT_STORE = "./.toolwitness"
-MAX_CAP = 2**53 - 1
-MAX_CALL_TIMEOUT = 365 * 24 * 3600
 
 _KAFKA_NAMES = ("topic", "findings_topic", "group", "otlp_topics")
 
@@ -52,32 +46,24 @@ def load_settings(**flags: Any) -> Settings:
         raise CommandError(
             "The ingest token is also a reviewer's, so agents could review themselves. Give each its own."
         )
-    receivers = values.pop("alert_webhook", None), values.pop("alertmanager", None)
+    webhook, alertmanager = values.pop("alert_webhook", None), values.pop("alertmanager", None)
     retention_days = values.pop("retention_days", None)
     store = values.pop("store", DEFAULT_STORE)
     if values.get("tokenizer") == "":  # switches off one that is configured or stored
         values["tokenizer"] = None
     return Settings(
-        store,
-        Policy(**values),
-        kafka,
-        token,
-        endpoint,
-        values,
-        reviewers,
-        public_url,
-        *receivers,
+        store=store,
+        policy=Policy(**values),
+        kafka=kafka,
+        ingest_token=token,
+        telemetry_endpoint=endpoint,
+        policy_changes=values,
+        reviewer_tokens=reviewers,
+        public_url=public_url,
+        alert_webhook=webhook,
+        alertmanager=alertmanager,
         retention_days=retention_days,
     )
-
-
-def overlaid(weaker: dict[str, Any], stronger: dict[str, Any]) -> dict[str, Any]:
-    """Kafka's options are overlaid one by one, so that a password can come from elsewhere than the rest."""
-    values = weaker | stronger
-    below, above = weaker.get("kafka_options"), stronger.get("kafka_options")
-    if isinstance(below, dict) and isinstance(above, dict):
-        values["kafka_options"] = below | above
-    return values
 
 
 def _take_kafka(values: dict[str, Any]) -> KafkaSettings | None:

@@ -6,7 +6,8 @@ from contextlib import ExitStack, closing, contextmanager
 from toolwitness.cli.settings import Settings
 from toolwitness.cli.terminal import CommandError
 from toolwitness.store import Store, open_store
-from toolwitness.store.database import PooledDatabase, StoreError
+from toolwitness.store.engine import PooledDatabase
+from toolwitness.store.errors import StoreError
 from toolwitness.store.locations import Folder, locate
 from toolwitness.store.sharing import shared
 from toolwitness.tokenizer import load_counter

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from toolwitness.dialects.shape import Block, Call, Result, format_path
-from toolwitness.dialects.summaries import content_of, exchange_of, parts_of, summarise_exchange
 from toolwitness.events.models import Event, HistorySnapshot, ModelCall
+from toolwitness.events.order import Order, record_order
 from toolwitness.events.record import Record
 from toolwitness.events.summaries import cut, summarise
 from toolwitness.events.times import Micros, to_rfc3339
+from toolwitness.history.exchange import read_exchange
+from toolwitness.history.transcript import content_of, lines_of, summarise_exchange
 
 
 @dataclass(slots=True)
@@ -31,13 +34,13 @@ class Step:
 
 class Timeline:
     def __init__(self, records: Iterable[Record]) -> None:
-        self._first_shown: dict[tuple[str | None, str], tuple[tuple[Micros, int, str, str], int]] = {}
-        steps = [self._read(record) for record in records]
-        self.steps = sorted(steps, key=_order)
-        # A history repeats in every request, so each of its lines is kept once, for the first event that holds it.
+        # Records come in no order, so each line of the transcript is kept with the earliest place that shows it.
+        self._first_shown: dict[tuple[int, int], tuple[tuple[Order, bytes], int, str]] = {}
+        placed = {record_order(record): self._read(record) for record in records}
+        self.steps = [placed[order] for order in sorted(placed)]
         self._lines: dict[str, list[str]] = {}
-        for (_, line), (order, _) in sorted(self._first_shown.items(), key=lambda entry: entry[1]):
-            self._lines.setdefault(order[-1], []).append(line)
+        for order, _, text in sorted(self._first_shown.values()):
+            self._lines.setdefault(placed[order].digest, []).append(text)
 
     def new_messages(self, step: Step) -> list[str]:
         """The parts of its history and its reply that no earlier event of the thread showed."""
@@ -53,24 +56,19 @@ class Timeline:
             return step
         step.seq, step.agent = record.events[0].seq, record.events[0].agent
         step.summary = "; ".join(
-            f"{event.type} " * (place > 0) + self._summarise(event, step) for place, event in enumerate(record.events)
+            f"{event.type} " * (place > 0) + self._summarise(event, record) for place, event in enumerate(record.events)
         )
         return step
 
-    def _summarise(self, event: Event, step: Step) -> str:
+    def _summarise(self, event: Event, record: Record) -> str:
         """Also notes the lines of its history."""
         if not isinstance(event, ModelCall | HistorySnapshot):
             return summarise(event)
-        exchange = exchange_of(event)
-        for number, (role, part) in enumerate([*parts_of(exchange.history), *parts_of(exchange.answer)]):
-            line = f"{format_path(part.path)} {role} {_describe(part)}"
-            key, place = (event.thread or event.agent, line), (_order(step), number)
-            self._first_shown[key] = min(place, self._first_shown.get(key, place))
+        exchange, order = read_exchange(event), record_order(record)
+        for number, (key, role, part) in enumerate(chain(*lines_of(event, exchange))):
+            if key not in self._first_shown or order < self._first_shown[key][0]:
+                self._first_shown[key] = order, number, f"{format_path(part.path)} {role} {_describe(part)}"
         return summarise_exchange(event, exchange)
-
-
-def _order(step: Step) -> tuple[Micros, int, str, str]:
-    return step.time, step.seq or 0, step.id, step.digest
 
 
 def _describe(part: Call | Result | Block) -> str:

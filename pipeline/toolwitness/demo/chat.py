@@ -8,15 +8,16 @@ import orjson
 
 from toolwitness.demo.agents import Agent, ToolStep
 from toolwitness.demo.wire import (
+    WIRES,
     DemoCall,
     DemoResult,
     DemoTurn,
     Json,
     Part,
     as_text,
-    spell_history,
-    spell_reply,
-    spell_request,
+    write_history,
+    write_reply,
+    write_request,
 )
 from toolwitness.events.record import Record
 from toolwitness.events.times import SECOND, Micros, to_rfc3339
@@ -62,7 +63,7 @@ class Chat:
 
     def send(self, settings: Json | None = None, **fields: Any) -> str:
         self._round += 1
-        request = spell_request(self.route, self.history) | (settings or {})
+        request = write_request(self.route, self.history) | (settings or {})
         return self.report("model.call", **(self.route._asdict() | {"request": request} | fields))
 
     def reply(self, *parts: Part, stop: str | None = None, read: int | None = None, **fields: Any) -> str:
@@ -70,7 +71,7 @@ class Chat:
         results = [part for turn in self.history for part in turn.parts if isinstance(part, DemoResult)]
         read = read or _PROMPT_TOKENS + sum(tokens_in(result.text) for result in results)
         turn = DemoTurn("assistant", list(parts))
-        sent = self.send(status=200, response=spell_reply(self.route.dialect, turn, read, stop), **fields)
+        sent = self.send(status=200, response=write_reply(self.route.dialect, turn, read, stop), **fields)
         self.history.append(turn)
         return sent
 
@@ -78,7 +79,7 @@ class Chat:
         return self.send(status=status, response={"error": {"message": message}}, **fields)
 
     def new_call(self, step: ToolStep) -> DemoCall:
-        prefix = {"anthropic": "toolu", "bedrock": "tooluse"}.get(self.route.dialect, "call")
+        prefix = WIRES[self.route.dialect].id_prefix
         return DemoCall(f"{prefix}_{self.random.getrandbits(32):08x}", step.tool, step.arguments)
 
     def ask_for(self, *steps: ToolStep, **fields: Any) -> list[DemoCall]:
@@ -110,7 +111,7 @@ class Chat:
         self.reply(self.task.answer)
 
     def stored(self) -> list[Json]:
-        return spell_history(self.route.dialect, self.history)
+        return write_history(self.route.dialect, self.history)
 
     def checkpoint(self) -> None:
         self.report("history.snapshot", messages=self.stored(), dialect=self.route.dialect)

@@ -1,6 +1,6 @@
-"""One history, spelt as each provider's requests and replies."""
+"""One history, written as each provider's requests and replies."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -45,50 +45,27 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else orjson.dumps(value).decode()
 
 
-def spell_history(dialect: DialectName, turns: list[DemoTurn]) -> list[Json]:
-    return [message for turn in turns for message in _messages(dialect, turn)]
+class Wire(NamedTuple):
+    """How the synthetic agents of one dialect write their traffic."""
+
+    messages: Callable[[DemoTurn], Iterable[Json]]
+    request: Callable[[str, list[Json]], Json]  # given the model and the messages
+    reply: Callable[[list[Json], int, str], Json]  # given the messages, the input tokens and the stop reason
+    stops: tuple[str, str]  # the stop reasons of a reply without calls, and with
+    id_prefix: str = "call"
 
 
-def spell_request(route: ModelRoute, turns: list[DemoTurn]) -> Json:
-    messages = spell_history(route.dialect, turns)
-    match route.dialect:
-        case "gemini":
-            return {"contents": messages}
-        case "bedrock":
-            return {"modelId": route.model, "messages": messages}
-        case "openai-responses":
-            return {"model": route.model, "input": messages}
-    return {"model": route.model, "max_tokens": 2048, "messages": messages}
+def write_history(dialect: DialectName, turns: list[DemoTurn]) -> list[Json]:
+    return [message for turn in turns for message in WIRES[dialect].messages(turn)]
 
 
-def spell_reply(dialect: DialectName, turn: DemoTurn, input_tokens: int, stop: str | None = None) -> Json:
-    messages, calls = list(_messages(dialect, turn)), any(isinstance(part, DemoCall) for part in turn.parts)
-    match dialect:
-        case "gemini":
-            candidate = {"content": messages[0], "finishReason": stop or "STOP"}
-            return {"candidates": [candidate], "usageMetadata": {"promptTokenCount": input_tokens}}
-        case "openai-responses":
-            usage = {"input_tokens": input_tokens}
-            return {"object": "response", "status": "completed", "output": messages, "usage": usage}
-        case "openai-chat":
-            choice = {"message": messages[0], "finish_reason": stop or ("tool_calls" if calls else "stop")}
-            return {"object": "chat.completion", "choices": [choice], "usage": {"prompt_tokens": input_tokens}}
-    stop = stop or ("tool_use" if calls else "end_turn")
-    if dialect == "bedrock":
-        return {"output": {"message": messages[0]}, "stopReason": stop, "usage": {"inputTokens": input_tokens}}
-    return {"type": "message", **messages[0], "stop_reason": stop, "usage": {"input_tokens": input_tokens}}
+def write_request(route: ModelRoute, turns: list[DemoTurn]) -> Json:
+    return WIRES[route.dialect].request(route.model, write_history(route.dialect, turns))
 
 
-def _messages(dialect: DialectName, turn: DemoTurn) -> Iterator[Json]:
-    match dialect:
-        case "gemini":
-            yield {"role": "user" if turn.role == "user" else "model", "parts": list(map(_gemini, turn.parts))}
-        case "openai-chat":
-            yield from _chat_messages(turn)
-        case "openai-responses":
-            yield from (_responses_item(turn.role, part) for part in turn.parts)
-        case _:
-            yield {"role": turn.role, "content": list(map(_bedrock if dialect == "bedrock" else _claude, turn.parts))}
+def write_reply(dialect: DialectName, turn: DemoTurn, input_tokens: int, stop: str | None = None) -> Json:
+    wire, has_calls = WIRES[dialect], any(isinstance(part, DemoCall) for part in turn.parts)
+    return wire.reply(list(wire.messages(turn)), input_tokens, stop or wire.stops[has_calls])
 
 
 def _claude(part: Part) -> Json:
@@ -143,3 +120,60 @@ def _chat_messages(turn: DemoTurn) -> Iterator[Json]:
                 words.append(as_text(part))
     if calls or words:
         yield {"role": turn.role, "content": "\n".join(words) or None, **({"tool_calls": calls} if calls else {})}
+
+
+WIRES: dict[DialectName, Wire] = {
+    "anthropic": Wire(
+        lambda turn: [{"role": turn.role, "content": list(map(_claude, turn.parts))}],
+        lambda model, messages: {"model": model, "max_tokens": 2048, "messages": messages},
+        lambda said, tokens, stop: {
+            "type": "message",
+            **said[0],
+            "stop_reason": stop,
+            "usage": {"input_tokens": tokens},
+        },
+        ("end_turn", "tool_use"),
+        "toolu",
+    ),
+    "bedrock": Wire(
+        lambda turn: [{"role": turn.role, "content": list(map(_bedrock, turn.parts))}],
+        lambda model, messages: {"modelId": model, "messages": messages},
+        lambda said, tokens, stop: {
+            "output": {"message": said[0]},
+            "stopReason": stop,
+            "usage": {"inputTokens": tokens},
+        },
+        ("end_turn", "tool_use"),
+        "tooluse",
+    ),
+    "gemini": Wire(
+        lambda turn: [{"role": "user" if turn.role == "user" else "model", "parts": list(map(_gemini, turn.parts))}],
+        lambda model, messages: {"contents": messages},
+        lambda said, tokens, stop: {
+            "candidates": [{"content": said[0], "finishReason": stop}],
+            "usageMetadata": {"promptTokenCount": tokens},
+        },
+        ("STOP", "STOP"),
+    ),
+    "openai-chat": Wire(
+        _chat_messages,
+        lambda model, messages: {"model": model, "max_tokens": 2048, "messages": messages},
+        lambda said, tokens, stop: {
+            "object": "chat.completion",
+            "choices": [{"message": said[0], "finish_reason": stop}],
+            "usage": {"prompt_tokens": tokens},
+        },
+        ("stop", "tool_calls"),
+    ),
+    "openai-responses": Wire(
+        lambda turn: (_responses_item(turn.role, part) for part in turn.parts),
+        lambda model, messages: {"model": model, "input": messages},
+        lambda said, tokens, stop: {
+            "object": "response",
+            "status": "completed",
+            "output": said,
+            "usage": {"input_tokens": tokens},
+        },
+        ("", ""),
+    ),
+}

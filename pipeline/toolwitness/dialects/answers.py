@@ -1,32 +1,15 @@
 """What came back from a model call: its reply, and whether and how it failed."""
 
-from collections.abc import Callable
 from typing import Any
 
-from toolwitness.dialects import anthropic, bedrock, gemini, langchain, openai_chat, openai_responses, otel
+from toolwitness.dialects import anthropic, openai_chat
+from toolwitness.dialects.detection import reply_dialect
 from toolwitness.dialects.fields import Json, decoded, token_sum
-from toolwitness.dialects.inference import reply_dialect
 from toolwitness.dialects.refusals import classify, error_in, is_refusal, read_failure
 from toolwitness.dialects.shape import Answer, Call, Reply
 from toolwitness.dialects.stops import mark_cut_off
 from toolwitness.dialects.streams import Stream, read_stream
-from toolwitness.events.models import DialectName, ModelCall
-
-_BODIES: dict[DialectName, Callable[[Json], Reply]] = {
-    "anthropic": anthropic.read_reply,
-    "openai-chat": openai_chat.read_reply,
-    "openai-responses": openai_responses.read_reply,
-    "gemini": gemini.read_reply,
-    "bedrock": bedrock.read_reply,
-    "langchain": langchain.read_reply,
-    "otel": otel.read_reply,
-}
-_STREAMS: dict[DialectName, Callable[[list[Json]], Reply]] = {
-    "anthropic": anthropic.read_chunks,
-    "openai-responses": openai_responses.read_chunks,
-    "gemini": gemini.read_chunks,
-    "bedrock": bedrock.read_chunks,
-}
+from toolwitness.events.models import ModelCall
 
 
 def read_answer(event: ModelCall) -> Answer | None:
@@ -68,20 +51,18 @@ def read_answer(event: ModelCall) -> Answer | None:
 
 def _whole(body: Json) -> Reply:
     if dialect := reply_dialect(body):
-        return _BODIES[dialect](body)
+        return dialect.read_reply(body)
     if body.get("role") == "assistant":
-        return openai_chat.read_reply({"choices": [{"message": body}]})
+        return openai_chat.DIALECT.read_reply({"choices": [{"message": body}]})
     usage = body.get("usage")
-    tokens = anthropic.read_reply({"usage": usage}).input_tokens or token_sum(usage, "prompt_tokens")
+    tokens = anthropic.DIALECT.read_reply({"usage": usage}).input_tokens or token_sum(usage, "prompt_tokens")
     return Reply([], tokens)
 
 
 def _streamed(stream: Stream, *, failed: bool) -> Reply:
     dialect = next(filter(None, map(reply_dialect, stream.chunks)), None)
-    if dialect == "openai-chat":
-        return openai_chat.read_chunks(stream.chunks, stream.done and not failed)
-    if dialect in _STREAMS and (dialect != "anthropic" or "content" not in stream.chunks[0]):
-        return _STREAMS[dialect](stream.chunks)
+    if dialect and (reply := dialect.read_stream(stream, failed=failed)):
+        return reply
     # A list that holds one whole response, or chunks in a format that is not known here.
     return _whole(stream.chunks[0]) if len(stream.chunks) == 1 else Reply([])
 

@@ -2,23 +2,105 @@
 
 from typing import Any
 
+from toolwitness.dialects.base import Dialect, Match
 from toolwitness.dialects.blocks import foreign_tools, read_content
-from toolwitness.dialects.fields import Json, identifier, mapping, objects, role_of, token_sum, word
+from toolwitness.dialects.fields import (
+    Json,
+    first_tool,
+    identifier,
+    mapping,
+    role_of,
+    token_sum,
+    word,
+)
 from toolwitness.dialects.results import make_result, server_result
 from toolwitness.dialects.shape import Call, Path, Reply, Result, Turn
-from toolwitness.dialects.streams import OpenBlock
+from toolwitness.dialects.streams import OpenBlock, Stream
 
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
-def read_turns(messages: list[Any], root: Path) -> list[Turn]:
-    turns = []
-    for n, message in objects(messages):
-        path = (*root, n)
-        parts = read_content(message.get("content"), (*path, "content"), "anthropic", read_tool)
-        turns.append(Turn(path, role_of(message), parts + foreign_tools(message, path)))
-    return turns
+class Anthropic(Dialect):
+    name = "anthropic"
+    endpoint = r"/v1/messages(/count_tokens)?$"
+    block_types = frozenset({"thinking", "redacted_thinking", "search_result", "container_upload", "image", "document"})
+    tool_block_types = frozenset({*_CALLS, "tool_result"})
+    results_belong = "at the start of the user turn right after {}"
+    result_blocks_key = "content"
+    merges_same_role = True
+    pairs_server_tools = True
+    alternates_roles = True
+
+    def match_request(self, request: Json) -> Match:
+        declared = "input_schema" in first_tool(request) or "anthropic_version" in request
+        return Match.LIKELY if declared else Match.NO
+
+    def match_reply(self, body: Json) -> Match:
+        if word(body.get("type")).startswith(("message_", "content_block_")):
+            return Match.YES
+        has_blocks = isinstance(body.get("content"), list) and not body.get("tool_calls") and "messages" not in body
+        return Match.LIKELY if has_blocks else Match.NO
+
+    def read_message(self, message: Any, path: Path) -> Turn | None:
+        if not isinstance(message, dict):
+            return None
+        parts = read_content(message.get("content"), (*path, "content"), self, read_tool)
+        return Turn(path, role_of(message), parts + foreign_tools(message, path))
+
+    def read_reply(self, body: Json) -> Reply:
+        parts = read_content(body.get("content"), ("response", "content"), DIALECT, read_tool)
+        tokens = token_sum(body.get("usage"), *_INPUT_COUNTS)
+        return Reply([Turn(("response",), "assistant", parts)], tokens, identifier(body.get("stop_reason")))
+
+    def read_stream(self, stream: Stream, *, failed: bool) -> Reply | None:
+        if "content" in stream.chunks[0]:
+            return None  # a whole response
+        blocks: dict[str | None, OpenBlock] = {}
+        message: Json = {}
+        usage: Json = {}
+        stop, ended = None, False
+        for chunk in stream.chunks:
+            kind, index, delta = chunk.get("type"), identifier(chunk.get("index")), mapping(chunk.get("delta"))
+            if kind == "content_block_delta" and index in blocks:
+                blocks[index].pieces.append(word(delta.get("partial_json")) or word(delta.get("text")))
+            elif kind == "content_block_start":
+                blocks[index] = OpenBlock(mapping(chunk.get("content_block")))
+            elif kind == "content_block_stop" and index in blocks:
+                blocks[index].closed = True
+            elif kind == "message_start":
+                message = mapping(chunk.get("message"))
+                usage |= mapping(message.get("usage"))
+            elif kind == "message_delta":
+                stop = identifier(delta.get("stop_reason")) or stop
+                usage |= {key: count for key, count in mapping(chunk.get("usage")).items() if count}
+            elif kind == "message_stop":
+                ended = True
+        # With programmatic tool calling, the first event may already hold whole blocks.
+        reply = self.read_reply({**message, "usage": usage})
+        reply.stop = stop or reply.stop
+        reply.ended = ended or reply.stop is not None
+        parts = reply.turns[0].parts
+        for block in blocks.values():
+            start = {**block.start, "text": block.text} if block.start.get("type") == "text" else block.start
+            for part in read_content(start, ("response", "content", len(parts)), DIALECT, read_tool):
+                if isinstance(part, Call):
+                    if not (block.closed or reply.ended):
+                        continue
+                    if block.text:
+                        part.arguments, part.parsed, part.null_input = block.text, False, False
+                parts.append(part)
+        return reply
+
+    def write_result(self, call: Call, text: str, *, is_error: bool, item: Json, message: Json) -> Json | None:
+        failure = {"is_error": True, "content": text or "(empty)"} if is_error else {}  # an empty error is refused
+        return {"type": "tool_result", "tool_use_id": call.id, "content": text, **failure}
+
+    def id_field(self, part: Call | Result) -> str:
+        return "id" if isinstance(part, Call) else "tool_use_id"
+
+
+DIALECT = Anthropic()
 
 
 def read_tool(block: Json, path: Path) -> Call | Result | None:
@@ -44,47 +126,3 @@ def value_call(block: Json, path: Path, call_id: str | None, *, server: bool) ->
     value = block.get("input")
     null = value is None and "input" in block
     return Call(path, call_id, identifier(block.get("name")), value, null_input=null, parsed=True, server=server)
-
-
-def read_reply(body: Json) -> Reply:
-    parts = read_content(body.get("content"), ("response", "content"), "anthropic", read_tool)
-    tokens = token_sum(body.get("usage"), *_INPUT_COUNTS)
-    return Reply([Turn(("response",), "assistant", parts)], tokens, identifier(body.get("stop_reason")))
-
-
-def read_chunks(chunks: list[Json]) -> Reply:
-    blocks: dict[str | None, OpenBlock] = {}
-    message: Json = {}
-    usage: Json = {}
-    stop, ended = None, False
-    for chunk in chunks:
-        kind, index, delta = chunk.get("type"), identifier(chunk.get("index")), mapping(chunk.get("delta"))
-        if kind == "content_block_delta" and index in blocks:
-            blocks[index].pieces.append(word(delta.get("partial_json")) or word(delta.get("text")))
-        elif kind == "content_block_start":
-            blocks[index] = OpenBlock(mapping(chunk.get("content_block")))
-        elif kind == "content_block_stop" and index in blocks:
-            blocks[index].closed = True
-        elif kind == "message_start":
-            message = mapping(chunk.get("message"))
-            usage |= mapping(message.get("usage"))
-        elif kind == "message_delta":
-            stop = identifier(delta.get("stop_reason")) or stop
-            usage |= {key: count for key, count in mapping(chunk.get("usage")).items() if count}
-        elif kind == "message_stop":
-            ended = True
-    # With programmatic tool calling, the first event may already hold whole blocks.
-    reply = read_reply({**message, "usage": usage})
-    reply.stop = stop or reply.stop
-    reply.ended = ended or reply.stop is not None
-    parts = reply.turns[0].parts
-    for block in blocks.values():
-        start = {**block.start, "text": block.text} if block.start.get("type") == "text" else block.start
-        for part in read_content(start, ("response", "content", len(parts)), "anthropic", read_tool):
-            if isinstance(part, Call):
-                if not (block.closed or reply.ended):
-                    continue
-                if block.text:
-                    part.arguments, part.parsed, part.null_input = block.text, False, False
-            parts.append(part)
-    return reply

@@ -3,18 +3,85 @@
 from typing import Any
 
 from toolwitness.dialects.anthropic import value_call
+from toolwitness.dialects.base import Dialect, Match
 from toolwitness.dialects.blocks import foreign_tools, read_content
-from toolwitness.dialects.fields import Json, identifier, mapping, objects, role_of, sequence, token_sum, word
+from toolwitness.dialects.fields import (
+    Json,
+    identifier,
+    mapping,
+    role_of,
+    sequence,
+    token_sum,
+    word,
+)
 from toolwitness.dialects.results import make_result
 from toolwitness.dialects.shape import Call, Path, Reply, Result, Turn
-from toolwitness.dialects.streams import OpenBlock
+from toolwitness.dialects.streams import OpenBlock, Stream
 
 _MESSAGE: Path = ("response", "output", "message")
 _INPUT_COUNTS = ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens")
 
 
-def read_turns(messages: list[Any], root: Path) -> list[Turn]:
-    return [_turn(message, (*root, n)) for n, message in objects(messages)]
+class Bedrock(Dialect):
+    name = "bedrock"
+    endpoint = r"/converse(-stream)?$"
+    block_types = frozenset({"reasoningContent", "cachePoint", "guardContent", "citationsContent"})
+    tool_block_types = frozenset({"toolUse", "toolResult"})
+    has_untyped_blocks = True
+    results_belong = "with all of its round's results in the one user message right after {}"
+    result_blocks_key = "content"
+    alternates_roles = True
+
+    def match_request(self, request: Json) -> Match:
+        return Match.NO if request.keys().isdisjoint(("toolConfig", "inferenceConfig", "modelId")) else Match.LIKELY
+
+    def match_reply(self, body: Json) -> Match:
+        whole = "stopReason" in body or "message" in mapping(body.get("output"))
+        return Match.YES if whole or any(key.startswith(("messageSt", "contentBlock")) for key in body) else Match.NO
+
+    def read_message(self, message: Any, path: Path) -> Turn | None:
+        return _turn(message, path) if isinstance(message, dict) else None
+
+    def read_reply(self, body: Json) -> Reply:
+        message = {**mapping(mapping(body.get("output")).get("message")), "role": "assistant"}
+        tokens = token_sum(body.get("usage"), *_INPUT_COUNTS)
+        return Reply([_turn(message, _MESSAGE)], tokens, identifier(body.get("stopReason")))
+
+    def read_stream(self, stream: Stream, *, failed: bool) -> Reply | None:
+        blocks: dict[str | None, OpenBlock] = {}
+        stop = usage = None
+        for chunk in stream.chunks:
+            for name, event in chunk.items():
+                event = mapping(event)
+                if name == "messageStop":
+                    stop = word(event.get("stopReason"))
+                elif name == "metadata":
+                    usage = event.get("usage")
+                elif name.startswith("contentBlock"):
+                    block = blocks.setdefault(identifier(event.get("contentBlockIndex")), OpenBlock({}))
+                    block.closed = name == "contentBlockStop"
+                    block.start |= mapping(event.get("start"))
+                    block.pieces.append(_piece(mapping(event.get("delta"))))
+        content = [_whole(block) for block in blocks.values() if block.closed or stop is not None]
+        reply = self.read_reply({"output": {"message": {"content": content}}, "usage": usage, "stopReason": stop})
+        for part in reply.turns[0].parts:
+            if isinstance(part, Call):
+                part.parsed = False  # a stream delivers the input as text
+        reply.ended = stop is not None
+        return reply
+
+    def write_result(self, call: Call, text: str, *, is_error: bool, item: Json, message: Json) -> Json | None:
+        status = "error" if is_error else "success"
+        return {"toolResult": {"toolUseId": call.id, "content": [{"text": text}], "status": status}}
+
+    def write_text(self, text: str, role: str = "user") -> Json:
+        return {"text": text}
+
+    def id_field(self, part: Call | Result) -> str:
+        return "toolUseId"
+
+
+DIALECT = Bedrock()
 
 
 def read_tool(block: Json, path: Path) -> Call | Result | None:
@@ -26,39 +93,9 @@ def read_tool(block: Json, path: Path) -> Call | Result | None:
     return None
 
 
-def read_reply(body: Json) -> Reply:
-    message = {**mapping(mapping(body.get("output")).get("message")), "role": "assistant"}
-    tokens = token_sum(body.get("usage"), *_INPUT_COUNTS)
-    return Reply([_turn(message, _MESSAGE)], tokens, identifier(body.get("stopReason")))
-
-
-def read_chunks(chunks: list[Json]) -> Reply:
-    blocks: dict[str | None, OpenBlock] = {}
-    stop = usage = None
-    for chunk in chunks:
-        for name, event in chunk.items():
-            event = mapping(event)
-            if name == "messageStop":
-                stop = word(event.get("stopReason"))
-            elif name == "metadata":
-                usage = event.get("usage")
-            elif name.startswith("contentBlock"):
-                block = blocks.setdefault(identifier(event.get("contentBlockIndex")), OpenBlock({}))
-                block.closed = name == "contentBlockStop"
-                block.start |= mapping(event.get("start"))
-                block.pieces.append(_piece(mapping(event.get("delta"))))
-    content = [_whole(block) for block in blocks.values() if block.closed or stop is not None]
-    reply = read_reply({"output": {"message": {"content": content}}, "usage": usage, "stopReason": stop})
-    for part in reply.turns[0].parts:
-        if isinstance(part, Call):
-            part.parsed = False  # a stream delivers the input as text
-    reply.ended = stop is not None
-    return reply
-
-
 def _turn(message: Json, path: Path) -> Turn:
     role = role_of(message)
-    parts = read_content(message.get("content"), (*path, "content"), "bedrock", read_tool)
+    parts = read_content(message.get("content"), (*path, "content"), DIALECT, read_tool)
     if role == "assistant":
         for part in parts:
             if isinstance(part, Result):

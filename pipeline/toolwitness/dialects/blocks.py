@@ -3,24 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+from toolwitness.dialects.base import Dialect
 from toolwitness.dialects.fields import Json, word
 from toolwitness.dialects.results import MEDIA_KEYS, MEDIA_TYPES
 from toolwitness.dialects.shape import Block, BlockKind, Part, Path
-from toolwitness.events.models import DialectName
 
 # The dialects that have each block type. A type that is not here is merely unknown: providers add them.
-OWNERS: dict[str, tuple[DialectName, ...]] = {
-    **dict.fromkeys(("thinking", "redacted_thinking", "search_result", "container_upload"), ("anthropic",)),
-    **dict.fromkeys(("image", "document"), ("anthropic",)),
-    **dict.fromkeys(("image_url", "file"), ("openai-chat",)),
-    **dict.fromkeys(("input_audio", "refusal"), ("openai-chat", "openai-responses")),
-    **dict.fromkeys(("input_text", "output_text", "input_image", "input_file"), ("openai-responses",)),
-    **dict.fromkeys(("reasoning", "reasoning_text", "summary_text", "web_search_call"), ("openai-responses",)),
-    **dict.fromkeys(("reasoningContent", "cachePoint", "guardContent", "citationsContent"), ("bedrock",)),
-    **dict.fromkeys(("inlineData", "inline_data", "fileData", "file_data"), ("gemini",)),
-    **dict.fromkeys(("executableCode", "executable_code", "codeExecutionResult", "code_execution_result"), ("gemini",)),
-    **dict.fromkeys(("non_standard", "text-plain", "reasoning_content"), ("langchain",)),
-}
+OWNERS: dict[str, list[Dialect]] = {}
+
 # Calls and results, by type or by key. A dialect's reader takes its own before it comes here.
 TOOL_TYPES = frozenset(
     {"tool_use", "tool_result", "server_tool_use", "mcp_tool_use", "tool_call", "invalid_tool_call"}
@@ -33,9 +23,14 @@ _ARTIFACTS = frozenset(
 )
 _TEXT = frozenset({"text", "input_text", "output_text", "refusal"})
 _THINKING = frozenset({"thinking", "redacted_thinking", "reasoning", "reasoningContent", "reasoning_content"})
-_KEYS = TOOL_TYPES | _ARTIFACTS | MEDIA_KEYS | OWNERS.keys() | {"text"}
-# These carry any provider's blocks on purpose.
-_CARRIERS = ("langchain", "otel")
+_KEYS = {*TOOL_TYPES, *_ARTIFACTS, *MEDIA_KEYS, "text"}  # those that name a block which has no `type`
+
+
+def register_types(dialect: Dialect) -> None:
+    """Called once for each dialect, by the registry."""
+    for name in dialect.block_types:
+        OWNERS.setdefault(name, []).append(dialect)
+    _KEYS.update(dialect.block_types)
 
 
 def type_of(block: Json) -> str:
@@ -45,15 +40,15 @@ def type_of(block: Json) -> str:
     return next((key for key, value in block.items() if key in _KEYS and value is not None), next(iter(block), ""))
 
 
-def read_block(block: Any, path: Path, dialect: DialectName) -> Block:
+def read_block(block: Any, path: Path, dialect: Dialect) -> Block:
     if not isinstance(block, dict):
         return Block(path, "text", "text", block) if isinstance(block, str) else Block(path, "other", "", block)
     name = type_of(block)
-    return Block(path, _kind(block, name, dialect), name, block)
+    return Block(path, _kind(block, name, dialect), name, block, is_blank=block.get("text") == "")
 
 
 def read_content(
-    content: Any, path: Path, dialect: DialectName, read_tool: Callable[[Json, Path], Part | None] | None = None
+    content: Any, path: Path, dialect: Dialect, read_tool: Callable[[Json, Path], Part | None] | None = None
 ) -> list[Part]:
     """A message's content: text, one block, or a list of both."""
     if not isinstance(content, list):
@@ -82,14 +77,14 @@ def foreign_tools(message: Json, path: Path) -> list[Part]:
     return []
 
 
-def _kind(block: Json, name: str, dialect: DialectName) -> BlockKind:
+def _kind(block: Json, name: str, dialect: Dialect) -> BlockKind:
     if name in _TEXT:
         # A call's chunk that was merged into the text block with the same index.
         if block.get("name") or block.get("args") is not None:
             return "artifact"
     elif name in _ARTIFACTS or name.endswith(("_delta", ".delta")):
         return "artifact"
-    if dialect not in _CARRIERS:
+    if not dialect.is_framework:
         if name in TOOL_TYPES:
             return "foreign_tool"
         if name in OWNERS and dialect not in OWNERS[name] and ("type" in block or name not in MEDIA_TYPES):

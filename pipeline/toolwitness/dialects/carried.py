@@ -46,7 +46,7 @@ def adopt_foreign_tools(turn: Turn) -> None:
 def read_foreign_tool(block: Block) -> list[Part]:
     raw = mapping(block.raw)
     if block.type == "tool":
-        return openai_chat.read_message(raw, block.path).parts
+        return openai_chat.read_turn(raw, block.path).parts
     if block.type == "tool_calls":
         return [openai_chat.read_call(raw, block.path)]
     return read_any_tool(raw, block.path)

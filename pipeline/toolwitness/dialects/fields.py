@@ -34,6 +34,14 @@ def objects(value: Any) -> list[tuple[int, Json]]:
     return [(n, item) for n, item in enumerate(value) if isinstance(item, dict)] if isinstance(value, list) else []
 
 
+def without_nulls(**fields: Any) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def first_tool(request: Json) -> Json:
+    return next((tool for tool in sequence(request.get("tools")) if isinstance(tool, dict)), {})
+
+
 def word(value: Any) -> str:
     return value if isinstance(value, str) else ""
 

@@ -2,22 +2,85 @@
 
 from typing import Any
 
+from toolwitness.dialects.base import Dialect, Match
 from toolwitness.dialects.blocks import read_content
-from toolwitness.dialects.fields import Json, identifier, mapping, objects, role_of, sequence, token_sum
+from toolwitness.dialects.fields import (
+    Json,
+    identifier,
+    mapping,
+    objects,
+    role_of,
+    sequence,
+    token_sum,
+    without_nulls,
+)
 from toolwitness.dialects.results import is_placeholder, make_result, server_result
 from toolwitness.dialects.shape import Call, Path, Reply, Result, Turn
+from toolwitness.dialects.streams import Stream
 
 _CONTENT: Path = ("response", "candidates", 0, "content")
 
 
-def read_turns(contents: list[Any], root: Path) -> list[Turn]:
-    # The SDKs also take a bare text or part in place of a turn.
-    return [
-        _turn(content, (*root, n))
-        if isinstance(content, dict) and ("parts" in content or "role" in content)
-        else Turn((*root, n), "user", read_content(content, (*root, n), "gemini", read_tool))
-        for n, content in enumerate(contents)
-    ]
+class Gemini(Dialect):
+    name = "gemini"
+    endpoint = r":(stream)?generatecontent$"
+    history_key = "contents"
+    takes_bare_message = True
+    server_state_keys = ("cachedContent", "cached_content")
+    block_types = frozenset(
+        {"inlineData", "inline_data", "fileData", "file_data"}
+        | {"executableCode", "executable_code", "codeExecutionResult", "code_execution_result"}
+    )
+    results_belong = "in the user turn right after {}"
+    result_blocks_key = "parts"
+    records_signatures = True
+
+    def match_message(self, message: Json) -> Match:
+        parts = objects(message.get("parts"))
+        return Match.LIKELY if parts and "type" not in parts[0][1] else Match.NO
+
+    def is_message(self, item: Json) -> bool:
+        return item.keys() == {"parts"} and bool(objects(item["parts"]))
+
+    def match_reply(self, body: Json) -> Match:
+        fields = mapping(body.get("response") or body).keys()
+        return Match.NO if fields.isdisjoint(("candidates", "usageMetadata", "promptFeedback")) else Match.YES
+
+    def read_message(self, message: Any, path: Path) -> Turn | None:
+        if isinstance(message, dict) and ("parts" in message or "role" in message):
+            return _turn(message, path)
+        # The SDKs also take a bare text or part in place of a turn.
+        return Turn(path, "user", read_content(message, path, self, read_tool))
+
+    def read_reply(self, body: Json) -> Reply:
+        reply = _assemble([body])
+        reply.ended = True
+        return reply
+
+    def read_stream(self, stream: Stream, *, failed: bool) -> Reply | None:
+        return _assemble(stream.chunks)
+
+    def is_ignored(self, turn: Turn) -> bool:
+        return turn.is_closing_chunk
+
+    def continues(self, previous: Turn, turn: Turn) -> bool:
+        return previous.first_call is not None and turn.first_call is not None
+
+    def write_result(self, call: Call, text: str, *, is_error: bool, item: Json, message: Json) -> Json | None:
+        key = "function_response" if item.get("function_call") else "functionResponse"
+        return {key: without_nulls(id=call.id, name=call.tool, response={"error" if is_error else "output": text})}
+
+    def write_text(self, text: str, role: str = "user") -> Json:
+        return {"text": text}
+
+    def id_field(self, part: Call | Result) -> str:
+        return "id"
+
+    def holds_parsed_arguments(self, path: Path, current: Any) -> bool:
+        return path[-1] == "args" or super().holds_parsed_arguments(path, current)
+
+
+DIALECT = Gemini()
 
 
 def read_tool(part: Json, path: Path) -> Call | Result | None:
@@ -40,13 +103,7 @@ def read_tool(part: Json, path: Path) -> Call | Result | None:
     return None
 
 
-def read_reply(body: Json) -> Reply:
-    reply = read_chunks([body])
-    reply.ended = True
-    return reply
-
-
-def read_chunks(chunks: list[Json]) -> Reply:
+def _assemble(chunks: list[Json]) -> Reply:
     parts: list[Any] = []
     opening: Json | None = None  # the first piece of a call whose arguments are streamed
     stop = tokens = None
@@ -74,7 +131,7 @@ def read_chunks(chunks: list[Json]) -> Reply:
 
 def _turn(content: Json, path: Path) -> Turn:
     role = role_of(content)
-    parts = read_content(content.get("parts"), (*path, "parts"), "gemini", read_tool)
+    parts = read_content(content.get("parts"), (*path, "parts"), DIALECT, read_tool)
     return Turn(path, "user" if role == "tool" else role, parts)
 
 

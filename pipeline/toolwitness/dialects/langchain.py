@@ -1,9 +1,10 @@
 """LangChain messages, as `messages_to_dict`, `dumpd` or `model_dump` spell them."""
 
-from collections import deque
+from collections import defaultdict, deque
 from typing import Any
 
 from toolwitness.dialects import openai_chat
+from toolwitness.dialects.base import Dialect, Match
 from toolwitness.dialects.blocks import read_block, read_content
 from toolwitness.dialects.carried import read_any_tool
 from toolwitness.dialects.fields import (
@@ -24,6 +25,64 @@ from toolwitness.dialects.stops import mark_cut_off
 _KINDS = ("human", "ai", "system", "tool", "function", "chat", "remove")
 
 
+class LangChain(Dialect):
+    name = "langchain"
+    block_types = frozenset({"non_standard", "text-plain", "reasoning_content"})
+    is_framework = True
+    keeps_empty_lists = True
+
+    def match_message(self, message: Json) -> Match:
+        return Match.WRAPS if unwrap(message) else Match.NO
+
+    def is_message(self, item: Json) -> bool:
+        return unwrap(item) is not None
+
+    def is_envelope(self, message: Json) -> bool:
+        return unwrap(message) is not None
+
+    def match_reply(self, body: Json) -> Match:
+        return Match.YES if unwrap(body) else Match.NO
+
+    def read_message(self, message: Any, path: Path) -> Turn | None:
+        return _turn(message, path) if isinstance(message, dict) else None
+
+    def read_reply(self, body: Json) -> Reply:
+        turn, found = _turn(body, ("response",)), unwrap(body)
+        fields = found[1] if found else {}
+        return Reply([turn] if turn else [], token_sum(fields.get("usage_metadata"), "input_tokens"), _stop(fields))
+
+    def write_result(self, call: Call, text: str, *, is_error: bool, item: Json, message: Json) -> Json | None:
+        status = "error" if is_error else "success"
+        own = _like(message, "tool", {"content": text, "name": call.tool, "tool_call_id": call.id, "status": status})
+        return own or openai_chat.DIALECT.write_result(call, text, is_error=is_error, item=item, message=message)
+
+    def write_user_message(self, text: str, media: list[Json], *, neighbour: Json) -> Json:
+        plain = super().write_user_message(text, media, neighbour=neighbour)
+        return _like(neighbour, "human", {"content": plain["content"]}) or plain
+
+    def copies_of_calls(self, message: Json, turn: Turn) -> dict[Path, list[Path]]:
+        """A call in `tool_calls` is repeated in the message's content and in its chunks."""
+        copies: dict[Path, list[Path]] = {}
+        if turn.role != "assistant" or not (found := unwrap(message)):
+            return copies
+        _, fields, inside = found
+        for key in ("content", "tool_call_chunks"):
+            listed: defaultdict[str | None, list[Call]] = defaultdict(list)
+            for part in reversed(turn.parts):
+                if isinstance(part, Call) and "content" not in part.path:
+                    listed[part.id].append(part)
+            for n, block in objects(fields.get(key)):
+                path = (*turn.path, *inside, key, n)
+                ids = [each.id for each in read_any_tool(block, path) if isinstance(each, Call)]
+                for call_id in ids if key == "content" else [identifier(block.get("id"))]:
+                    if listed[call_id]:
+                        copies.setdefault(listed[call_id].pop().path, []).append(path)
+        return copies
+
+
+DIALECT = LangChain()
+
+
 def unwrap(message: Json) -> tuple[str, Json, Path] | None:
     """A message's kind, its fields and the path to them; None if it is not LangChain's."""
     name = word(message.get("type"))
@@ -38,20 +97,20 @@ def unwrap(message: Json) -> tuple[str, Json, Path] | None:
     return (kind, message, ()) if "content" in message else None
 
 
-def read_turns(messages: list[Any], root: Path) -> list[Turn]:
-    turns = (_turn(message, (*root, n)) for n, message in objects(messages))
-    return [turn for turn in turns if turn]
-
-
-def read_reply(body: Json) -> Reply:
-    turn, found = _turn(body, ("response",)), unwrap(body)
-    fields = found[1] if found else {}
-    return Reply([turn] if turn else [], token_sum(fields.get("usage_metadata"), "input_tokens"), _stop(fields))
+def _like(neighbour: Json, kind: str, fields: Json) -> Json | None:
+    """A new message, serialised in the same way as `neighbour`. None if that is not a LangChain message."""
+    if not (found := unwrap(neighbour)):
+        return None
+    fields = {"type": kind, **fields}
+    if found[2] == ("kwargs",):
+        name = [*sequence(neighbour["id"])[:-1], f"{kind.title()}Message"]
+        return {"lc": 1, "type": "constructor", "id": name, "kwargs": fields}
+    return {"type": kind, "data": fields} if found[2] else fields
 
 
 def _turn(message: Json, path: Path) -> Turn | None:
     if not (found := unwrap(message)):
-        return openai_chat.read_message(message, path)  # LangChain takes these among its own
+        return openai_chat.read_turn(message, path)  # LangChain takes these among its own
     kind, fields, inside = found
     if kind == "remove":
         return None
@@ -68,7 +127,7 @@ def _turn(message: Json, path: Path) -> Turn | None:
 
 def _content(content: Any, path: Path) -> list[Part]:
     if not isinstance(content, list):
-        return read_content(content, path, "langchain")
+        return read_content(content, path, DIALECT)
     parts: list[Part] = []
     for n, block in enumerate(content):
         found = read_any_tool(block, (*path, n)) if isinstance(block, dict) else []
@@ -76,7 +135,7 @@ def _content(content: Any, path: Path) -> list[Part]:
             # A streamed block holds its input as text. It is null, empty or {} while the text is elsewhere.
             call.arguments = word(block.get("partial_json")) or call.arguments
             call.parsed = call.null_input = False
-        parts += found or [read_block(block, (*path, n), "langchain")]
+        parts += found or [read_block(block, (*path, n), DIALECT)]
     return parts
 
 

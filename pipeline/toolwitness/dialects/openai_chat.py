@@ -2,27 +2,95 @@
 
 from typing import Any
 
+from toolwitness.dialects.base import Dialect, Match
 from toolwitness.dialects.blocks import foreign_tools, read_content
-from toolwitness.dialects.fields import Json, compact, identifier, mapping, objects, role_of, sequence, token_sum, word
+from toolwitness.dialects.fields import (
+    Json,
+    compact,
+    first_tool,
+    identifier,
+    mapping,
+    objects,
+    role_of,
+    sequence,
+    token_sum,
+    without_nulls,
+    word,
+)
 from toolwitness.dialects.results import make_result
 from toolwitness.dialects.shape import Call, Path, Reply, Turn
-from toolwitness.dialects.streams import OpenBlock
+from toolwitness.dialects.streams import OpenBlock, Stream
 
 _MESSAGE: Path = ("response", "choices", 0, "message")
 
 
-def read_turns(messages: list[Any], root: Path) -> list[Turn]:
-    return [read_message(message, (*root, n)) for n, message in objects(messages)]
+class OpenAIChat(Dialect):
+    name = "openai-chat"
+    endpoint = r"/chat/completions$"
+    block_types = frozenset({"image_url", "file", "input_audio", "refusal"})
+    records_signatures = True
+
+    def match_message(self, message: Json) -> Match:
+        has_tools = message.get("tool_calls") or message.get("function_call") or "tool_call_id" in message
+        is_result = message.get("role") in ("tool", "function") and "parts" not in message
+        return Match.YES if has_tools or is_result else Match.NO
+
+    def match_request(self, request: Json) -> Match:
+        return Match.YES if "function" in first_tool(request) or "functions" in request else Match.NO
+
+    def match_reply(self, body: Json) -> Match:
+        return Match.YES if "choices" in body else Match.NO
+
+    def read_message(self, message: Any, path: Path) -> Turn | None:
+        return read_turn(message, path) if isinstance(message, dict) else None
+
+    def read_reply(self, body: Json) -> Reply:
+        """Only the first choice is read: the others are alternatives, which the agent does not run."""
+        choice = next((choice for _, choice in objects(body.get("choices"))), {})
+        turn = read_turn({**mapping(choice.get("message")), "role": "assistant"}, _MESSAGE)
+        return Reply([turn], _input_tokens(mapping(body.get("usage"))), identifier(choice.get("finish_reason")))
+
+    def read_stream(self, stream: Stream, *, failed: bool) -> Reply | None:
+        text: list[str] = []
+        calls: list[OpenBlock] = []
+        by_index: dict[str | None, OpenBlock] = {}
+        stop = usage = None
+        for chunk in stream.chunks:
+            usage = chunk.get("usage") or mapping(chunk.get("x_groq")).get("usage") or usage
+            for _, choice in objects(chunk.get("choices")):
+                if choice.get("index"):
+                    continue
+                stop = identifier(choice.get("finish_reason")) or stop
+                delta = mapping(choice.get("delta"))
+                text.append(word(delta.get("content")))
+                legacy = [{"function": delta["function_call"]}] if _filled(delta, "function_call") else None
+                for _, piece in objects(delta.get("tool_calls") or legacy):
+                    _extend(piece, calls, by_index)
+        ended = (stream.done and not failed) or stop is not None
+        finished = (
+            calls if ended and stop != "error" else [call for call in calls[:-1] if call.text.rstrip().endswith("}")]
+        )
+        message = {"content": "".join(text), "tool_calls": [_whole(call) for call in finished]}
+        reply = self.read_reply({"choices": [{"message": message, "finish_reason": stop}], "usage": usage})
+        reply.ended = ended
+        return reply
+
+    def write_result(self, call: Call, text: str, *, is_error: bool, item: Json, message: Json) -> Json | None:
+        role = "function" if call.path[-1] == "function_call" else "tool"
+        return without_nulls(role=role, tool_call_id=call.id, name=None if call.id else call.tool, content=text)
 
 
-def read_message(message: Json, path: Path) -> Turn:
+DIALECT = OpenAIChat()
+
+
+def read_turn(message: Json, path: Path) -> Turn:
     role, content = role_of(message), message.get("content")
     if role == "tool":
         # SWE-agent lists the ids that one message answers.
         ids = [message["tool_call_id"]] if "tool_call_id" in message else sequence(message.get("tool_call_ids"))
         tool = identifier(message.get("name")) or identifier(message.get("tool_name"))
         return Turn(path, role, [make_result(path, identifier(each), tool, content) for each in ids or [None]])
-    parts = read_content(content, (*path, "content"), "openai-chat")
+    parts = read_content(content, (*path, "content"), DIALECT)
     parts += read_calls(message, path) if "role" in message else foreign_tools(message, path)
     return Turn(path, role, parts)
 
@@ -42,37 +110,6 @@ def read_call(entry: Json, path: Path) -> Call:
     function = mapping(entry.get("function")) or entry
     signed = "extra_content" in entry or "__thought__" in (call_id or "")
     return Call(path, call_id, identifier(function.get("name")), function.get("arguments"), signed=signed)
-
-
-def read_reply(body: Json) -> Reply:
-    """Only the first choice is read: the others are alternatives, which the agent does not run."""
-    choice = next((choice for _, choice in objects(body.get("choices"))), {})
-    turn = read_message({**mapping(choice.get("message")), "role": "assistant"}, _MESSAGE)
-    return Reply([turn], _input_tokens(mapping(body.get("usage"))), identifier(choice.get("finish_reason")))
-
-
-def read_chunks(chunks: list[Json], done: bool = False) -> Reply:
-    text: list[str] = []
-    calls: list[OpenBlock] = []
-    by_index: dict[str | None, OpenBlock] = {}
-    stop = usage = None
-    for chunk in chunks:
-        usage = chunk.get("usage") or mapping(chunk.get("x_groq")).get("usage") or usage
-        for _, choice in objects(chunk.get("choices")):
-            if choice.get("index"):
-                continue
-            stop = identifier(choice.get("finish_reason")) or stop
-            delta = mapping(choice.get("delta"))
-            text.append(word(delta.get("content")))
-            legacy = [{"function": delta["function_call"]}] if _filled(delta, "function_call") else None
-            for _, piece in objects(delta.get("tool_calls") or legacy):
-                _extend(piece, calls, by_index)
-    ended = done or stop is not None
-    finished = calls if ended and stop != "error" else [call for call in calls[:-1] if call.text.rstrip().endswith("}")]
-    message = {"content": "".join(text), "tool_calls": [_whole(call) for call in finished]}
-    reply = read_reply({"choices": [{"message": message, "finish_reason": stop}], "usage": usage})
-    reply.ended = ended
-    return reply
 
 
 def _filled(holder: Json, key: str) -> Json:

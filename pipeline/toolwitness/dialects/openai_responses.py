@@ -2,10 +2,21 @@
 
 from typing import Any
 
+from toolwitness.dialects.base import Dialect, Match
 from toolwitness.dialects.blocks import foreign_tools, read_block, read_content
-from toolwitness.dialects.fields import Json, identifier, mapping, objects, role_of, token_sum, word
+from toolwitness.dialects.fields import (
+    Json,
+    identifier,
+    mapping,
+    objects,
+    role_of,
+    token_sum,
+    without_nulls,
+    word,
+)
 from toolwitness.dialects.results import make_result, server_result
-from toolwitness.dialects.shape import Call, Part, Path, Reply, Result, Turn
+from toolwitness.dialects.shape import Block, Call, Part, Path, Reply, Result, Turn
+from toolwitness.dialects.streams import Stream
 
 # Each call that the client answers, and the field that holds its arguments.
 _CALLS = {
@@ -28,22 +39,89 @@ _HOSTED = {
 }
 _UNFINISHED = ("in_progress", "searching", "interpreting", "generating", "calling")
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.done")
-
-ITEM_TYPES = frozenset(
+# The other calls want a screenshot, an exit code or a list of tools as their result, which a repair would invent.
+_OUTPUT_TYPES = {
+    "function_call": "function_call_output",
+    "local_shell_call": "function_call_output",
+    "custom_tool_call": "custom_tool_call_output",
+    "apply_patch_call": "apply_patch_call_output",
+}
+_ITEM_TYPES = frozenset(
     {*_CALLS, *_OUTPUTS, *_HOSTED, "reasoning", "item_reference", "mcp_approval_request", "mcp_approval_response"}
 )
 
 
-def read_turns(items: list[Any], root: Path) -> list[Turn]:
-    return [_turn(item, (*root, n)) for n, item in objects(items)]
-
-
-def refers_to_server(items: list[Any]) -> bool:
-    """Some item is only a reference to one that the provider stores. Its `type` may be absent."""
-    return any(
-        item.get("type") == "item_reference" or (not item.get("type") and "id" in item and "role" not in item)
-        for _, item in objects(items)
+class OpenAIResponses(Dialect):
+    name = "openai-responses"
+    endpoint = r"/responses(/compact|/input_tokens)?$"
+    history_key = "input"
+    server_state_keys = ("previous_response_id", "conversation")
+    block_types = frozenset(
+        {"input_text", "output_text", "input_image", "input_file", "input_audio", "refusal"}
+        | {"reasoning", "reasoning_text", "summary_text", "web_search_call"}
     )
+    results_belong = "among the outputs right after {} and the other calls of its round"
+    is_flat = True
+
+    def match_message(self, message: Json) -> Match:
+        return Match.YES if self.is_message(message) else Match.NO
+
+    def is_message(self, item: Json) -> bool:
+        return word(item.get("type")) in _ITEM_TYPES
+
+    def match_reply(self, body: Json) -> Match:
+        is_chunk = word(body.get("type")).startswith("response.")
+        return Match.YES if is_chunk or isinstance(body.get("output"), list) else Match.NO
+
+    def read_message(self, message: Any, path: Path) -> Turn | None:
+        return _turn(message, path) if isinstance(message, dict) else None
+
+    def refers_to_server(self, message: Json) -> bool:
+        kind = message.get("type")  # a reference may leave it out
+        return kind == "item_reference" or (not kind and "id" in message and "role" not in message)
+
+    def read_reply(self, body: Json) -> Reply:
+        turns = [_turn(item, ("response", "output", n)) for n, item in objects(body.get("output"))]
+        for turn in turns:
+            turn.role = "assistant"
+            for part in turn.parts:
+                if isinstance(part, Result):
+                    part.server = True
+        stop = identifier(mapping(body.get("incomplete_details")).get("reason"))
+        return Reply(turns, token_sum(body.get("usage"), "input_tokens"), stop)
+
+    def read_stream(self, stream: Stream, *, failed: bool) -> Reply | None:
+        final = next((chunk for chunk in reversed(stream.chunks) if chunk.get("type") in _ENDINGS), None)
+        body = mapping(mapping(final).get("response"))
+        # Some servers leave the final event's output empty, and a failed response may hold half an item.
+        if not body.get("output") or body.get("status") == "failed":
+            done = [chunk.get("item") for chunk in stream.chunks if chunk.get("type") == "response.output_item.done"]
+            body = {**body, "output": done}
+        reply = self.read_reply(body)
+        reply.ended = final is not None
+        return reply
+
+    def continues(self, previous: Turn, turn: Turn) -> bool:
+        return not any(isinstance(part, Block) and part.kind == "text" for part in turn.parts)
+
+    def write_result(self, call: Call, text: str, *, is_error: bool, item: Json, message: Json) -> Json | None:
+        if not (kind := _OUTPUT_TYPES.get(item["type"] if "call_id" in item else "function_call")):
+            return None
+        status = ("failed" if is_error else "completed") if kind == "apply_patch_call_output" else None
+        name = None if call.id else call.tool
+        return without_nulls(type=kind, call_id=call.id, name=name, output=text, status=status)
+
+    def write_text(self, text: str, role: str = "user") -> Json:
+        return {"type": "output_text" if role == "assistant" else "input_text", "text": text}
+
+    def write_item(self, block: Json, role: str) -> Json:
+        return {"role": role, "content": [block]}
+
+    def id_field(self, part: Call | Result) -> str:
+        return "call_id"
+
+
+DIALECT = OpenAIResponses()
 
 
 def read_tools(item: Json, path: Path) -> list[Part]:
@@ -76,34 +154,11 @@ def read_tools(item: Json, path: Path) -> list[Part]:
     return []
 
 
-def read_reply(body: Json) -> Reply:
-    turns = read_turns(body.get("output") or [], ("response", "output"))
-    for turn in turns:
-        turn.role = "assistant"
-        for part in turn.parts:
-            if isinstance(part, Result):
-                part.server = True
-    stop = identifier(mapping(body.get("incomplete_details")).get("reason"))
-    return Reply(turns, token_sum(body.get("usage"), "input_tokens"), stop)
-
-
-def read_chunks(chunks: list[Json]) -> Reply:
-    final = next((chunk for chunk in reversed(chunks) if chunk.get("type") in _ENDINGS), None)
-    body = mapping(mapping(final).get("response"))
-    # Some servers leave the final event's output empty, and a failed response may hold half an item.
-    if not body.get("output") or body.get("status") == "failed":
-        done = [chunk.get("item") for chunk in chunks if chunk.get("type") == "response.output_item.done"]
-        body = {**body, "output": done}
-    reply = read_reply(body)
-    reply.ended = final is not None
-    return reply
-
-
 def _turn(item: Json, path: Path) -> Turn:
     if parts := read_tools(item, path):
         answers = isinstance(parts[0], Result) and not parts[0].server
         return Turn(path, "tool" if answers else "assistant", parts)
     if "role" in item:
-        parts = read_content(item.get("content"), (*path, "content"), "openai-responses")
+        parts = read_content(item.get("content"), (*path, "content"), DIALECT)
         return Turn(path, role_of(item), parts + foreign_tools(item, path))
-    return Turn(path, "assistant", [read_block(item, path, "openai-responses")])
+    return Turn(path, "assistant", [read_block(item, path, DIALECT)])

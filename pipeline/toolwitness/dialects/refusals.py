@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from toolwitness.dialects.fields import Json, compact, decoded, mapping, sequence, word
 from toolwitness.dialects.providers import PLAIN_ID, IdForm, at_most
-from toolwitness.dialects.shape import Refusal
+from toolwitness.dialects.shape import RefusalKind
 from toolwitness.dialects.wordings import BLOCK_TYPE, ID_FORM, KINDS
 
 _LONGEST_TEXT = 4000  # an error may echo the whole request
@@ -71,7 +71,7 @@ def is_refusal(status: int) -> bool:
     return 400 <= status < 500 and status not in (408, 429)
 
 
-def classify(said: str, status: int | None) -> Refusal:
+def classify(said: str, status: int | None) -> RefusalKind:
     for kind, patterns, unless in KINDS:
         stated = (kind == "context_overflow" and status == 413) or any(re.search(each, said) for each in patterns)
         if stated and not (unless and re.search(unless, said)):

@@ -3,14 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from toolwitness.events.bounds import shortened
-from toolwitness.events.models import DialectName
-
 # A place in a request, snapshot or response, such as ("messages", 4, "content", 1).
 Path: TypeAlias = tuple[str | int, ...]
 Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
 BlockKind: TypeAlias = Literal["text", "media", "thinking", "artifact", "foreign", "foreign_tool", "other"]
-Refusal: TypeAlias = Literal[
+RefusalKind: TypeAlias = Literal[
     "refused_pairing", "refused_content", "context_overflow", "model_not_allowed", "refused_other"
 ]
 
@@ -55,6 +52,7 @@ class Block:
     kind: BlockKind
     type: str  # as the history spells it
     raw: Any
+    is_blank: bool = False  # its text is the empty string
 
 
 Part: TypeAlias = Call | Result | Block
@@ -66,16 +64,15 @@ class Turn:
     role: Role
     parts: list[Part]
 
+    @property
+    def first_call(self) -> Call | None:
+        """The first call that the client has to answer."""
+        return next((part for part in self.parts if isinstance(part, Call) and not part.server), None)
 
-@dataclass(slots=True)
-class History:
-    dialect: DialectName
-    turns: list[Turn]
-    partial: bool = False  # some of it is on the provider's server, or was cut by telemetry
-    has_gaps: bool = False  # messages are missing anywhere in it, so its neighbours may not have been neighbours
-
-    def mark_gaps(self) -> None:
-        self.partial = self.has_gaps = True
+    @property
+    def is_closing_chunk(self) -> bool:
+        """Whether this is the empty end of a stream, which some clients store as a turn of its own."""
+        return self.role == "assistant" and all(isinstance(part, Block) and part.is_blank for part in self.parts)
 
 
 @dataclass(slots=True)
@@ -92,7 +89,7 @@ class Reply:
 class Answer:
     """What came back from a model call."""
 
-    outcome: Refusal | Literal["stream_interrupted", "provider_unavailable", "completed"]
+    outcome: RefusalKind | Literal["stream_interrupted", "provider_unavailable", "completed"]
     status: int | None = None
     error: str | None = None  # the provider's own words
     input_tokens: int | None = None  # cached ones included
@@ -103,25 +100,3 @@ class Answer:
     def accepted(self) -> bool:
         """The provider took the request, whatever happened next."""
         return 200 <= (self.status or 0) < 300 or self.outcome in ("completed", "stream_interrupted")
-
-
-@dataclass(slots=True)
-class Exchange:
-    """A model call or a snapshot, read."""
-
-    history: History | None  # None when the messages were not recorded
-    sent: bool  # a request, not a snapshot
-    dialect: DialectName | None = None
-    provider: str | None = None
-    model: str | None = None
-    auto_truncation: str | None = None  # the setting that lets the provider drop input silently
-    answer: Answer | None = None  # None when there is no status, response or error
-    chat: bool = True  # false for embeddings and the like, which have no history to record
-
-    def shorten_names(self) -> None:
-        """For judging only: a repair must write ids as they were."""
-        self.model = shortened(self.model)
-        for turn in (*(self.history.turns if self.history else ()), *(self.answer.turns if self.answer else ())):
-            for part in turn.parts:
-                if not isinstance(part, Block):
-                    part.id, part.tool = shortened(part.id), shortened(part.tool)

@@ -1,6 +1,5 @@
 """Replies that stopped because they ran out of room."""
 
-from toolwitness.dialects.fields import mapping
 from toolwitness.dialects.shape import Block, Call, Turn
 
 _LENGTH_LIMITS = ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded")
@@ -13,5 +12,5 @@ def mark_cut_off(turns: list[Turn], stop: str | None) -> None:
     for part in reversed([part for turn in turns for part in turn.parts]):
         if isinstance(part, Call):
             part.cut_off = True
-        if not (isinstance(part, Block) and mapping(part.raw).get("text") == ""):
+        if not (isinstance(part, Block) and part.is_blank):
             return

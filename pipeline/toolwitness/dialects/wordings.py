@@ -1,6 +1,6 @@
 """How providers word each kind of refusal: patterns for lower-case text without backticks or backslashes."""
 
-from toolwitness.dialects.shape import Refusal
+from toolwitness.dialects.shape import RefusalKind
 
 _TOOL = r"(?:tool|function)[ _.-]?"
 _CALL = rf"(?:{_TOOL}(?:use|call)s?|(?:computer|shell|patch)[ _]call)"
@@ -77,7 +77,7 @@ _CONTENT = (
 _SETTINGS = r"\b(?:tool_choice|reasoning[._]effort|service_tier|response_format|verbosity|tools(?:\[|\.)\d+)"
 
 # In the order in which they are tried: each kind, what says so, and what says that it is something else after all.
-KINDS: tuple[tuple[Refusal, tuple[str, ...], str | None], ...] = (
+KINDS: tuple[tuple[RefusalKind, tuple[str, ...], str | None], ...] = (
     ("refused_pairing", _PAIRING, None),
     ("context_overflow", _OVERFLOW, _OTHER_LIMITS),
     ("model_not_allowed", _NOT_ALLOWED, "does not exist"),  # most often a misspelt name

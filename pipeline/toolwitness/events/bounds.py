@@ -2,7 +2,7 @@
 
 import re
 from hashlib import sha256
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from toolwitness.events.models import EVENT_MODELS, MAX_NAME_CHARS, Event, RoutingConfig
 
@@ -42,6 +42,21 @@ def has_too_many_parts(text: bytes, most: int = MAX_PARTS) -> bool:
     for string in _STRING.finditer(text):
         parts -= text.count(b"{", *string.span()) + text.count(b"[", *string.span())
     return parts > most
+
+
+def is_deeper_than(value: Any, levels: int) -> bool:
+    """Whether a parsed value has more than this many levels of objects and arrays."""
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(levels):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+        if not level:
+            return False
+    return True
 
 
 def too_many_parts_in(text: str) -> bool:

@@ -10,11 +10,11 @@ from threading import Thread
 from typing import Any, Literal
 
 from toolwitness.checks import citation as rules
-from toolwitness.checks import subjects
 from toolwitness.events.models import CitationCheck
 from toolwitness.findings.policy import Policy
 from toolwitness.guards.problems import UNRECORDED, Problem, problem
 from toolwitness.recorder import Recorder
+from toolwitness.subjects.claims import CitationClaim
 
 Decision = Literal["publish", "hold", "stop"]
 
@@ -148,5 +148,5 @@ class _Gate:
 
 def _problem(check: dict[str, Any]) -> Problem:
     fact, text = rules.take(CitationCheck.model_construct(**check), UNRECORDED), check["citation"]
-    outcome = rules.judge(subjects.Citation((), text, UNRECORDED, fact=fact), Policy())
+    outcome = rules.judge(CitationClaim((), text, UNRECORDED, fact=fact), Policy())
     return problem("citation", outcome.reason, text, outcome.message)

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from toolwitness.checks import routing
-from toolwitness.checks.subjects import FallbackClaim
 from toolwitness.events.models import RoutingConfig
 from toolwitness.findings.policy import Policy
 from toolwitness.guards.problems import NO_ENVELOPE, UNRECORDED, Checked, problem
 from toolwitness.recorder import Recorder
+from toolwitness.subjects.claims import FallbackClaim
 
 
 def check_fallbacks(

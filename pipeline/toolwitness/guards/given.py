@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, get_args
 
-from toolwitness.dialects import read_exchange
 from toolwitness.dialects.fields import decoded, mapping
 from toolwitness.events.models import DialectName, ModelCall
+from toolwitness.history.exchange import read_exchange
 from toolwitness.recorder import Recorder
 
 
@@ -22,8 +22,8 @@ class GivenHistory:
             raise ValueError("The history is nested too deeply to be read, or contains itself.") from None
         self.call = ModelCall.model_construct(request=self.body, dialect=dialect, provider=provider, url=url)
         self.exchange = read_exchange(self.call)
-        turns = self.exchange.history.turns if self.exchange.history else []
-        self._key = str(turns[0].path[0]) if turns else "messages"
+        history = self.exchange.history
+        self._key = history.key if history and history.turns else "messages"
 
     def messages_in(self, body: Any) -> list[Any]:
         """Nothing where the request holds a bare prompt."""
@@ -44,7 +44,7 @@ class GivenHistory:
 
     def record(self, body: Any, recorder: Recorder) -> None:
         if (history := self.exchange.history) and (messages := self.messages_in(body)):
-            recorder.history_snapshot(messages, dialect=history.dialect, partial=history.partial or None)
+            recorder.history_snapshot(messages, dialect=history.dialect.name, partial=history.partial or None)
 
 
 def _as_json(value: Any) -> Any:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from toolwitness.checks.pairs import pair_history
 from toolwitness.checks.repair import GUARDS
-from toolwitness.checks.structure import argument_problem
-from toolwitness.checks.violations import find_violations
-from toolwitness.dialects.shape import Exchange, format_path
+from toolwitness.dialects.shape import format_path
 from toolwitness.guards.given import GivenHistory
 from toolwitness.guards.problems import Checked, Problem, problem
+from toolwitness.history.exchange import Exchange
+from toolwitness.history.pairing import pair_history
+from toolwitness.history.problems import find_problems
 from toolwitness.recorder import Recorder
 from toolwitness.repair import RepairResult, mend
 
@@ -76,19 +76,8 @@ def repair_history(
 def _problems(exchange: Exchange) -> Iterator[Problem]:
     if exchange.history is None and exchange.chat:
         yield problem("history", "content_not_captured", "request", "The request has no messages that can be read.")
-    for pair in pair_history(exchange):
-        call, place = pair.call, format_path((pair.call or pair.results[0]).path)
-        yield from (problem("pairing", fault.reason, place, fault.detail) for fault in pair.faults)
-        if pair.gap == "hidden":
-            yield problem("pairing", "history_not_visible", place)
-        if call and (wrong := argument_problem(call)):
-            yield problem("arguments", "invalid_arguments", place, f"The arguments at {place} {wrong}.")
-        elif call and call.cut_off:
-            yield problem("arguments", "truncated_arguments", place)
-    for violation in find_violations(exchange):
-        yield from (
-            problem("history", reason, format_path(violation.path), violation.detail) for reason in violation.reasons
-        )
+    for each in find_problems(exchange):
+        yield problem(each.check, each.reason, format_path(each.paths[0]), each.detail)
     if exchange.auto_truncation:
         yield problem("response", "auto_truncation", exchange.auto_truncation)
 
@@ -107,7 +96,7 @@ def _record(given: GivenHistory, repair: RepairResult, recorder: Recorder) -> No
     for each in blocks:
         recorder.check_result(_CHECK, each.subject, each.verdict, each.reason, detail=each.message)
     pairs = pair_history(given.exchange)
-    uses = Counter((pair.call or pair.results[0]).id for pair in pairs)
+    uses = Counter(pair.first.id for pair in pairs)
     answered = {pair.call.id for pair in pairs if pair.call and pair.results}
     for edit in repair.edits:
         if fields := edit.event_fields():

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from toolwitness.checks.facts import Origin
 from toolwitness.events.models import Verdict
 from toolwitness.findings.catalogue import CHECKS
+from toolwitness.subjects.facts import Origin
 
 # The checks ask which event they are judging, and what a guard judges is no event yet.
 UNRECORDED = Origin("", 0, (0, 0, 0, ""), 0)

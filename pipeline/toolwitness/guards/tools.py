@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from copy import deepcopy
 from typing import Any
 
-from toolwitness.checks.structure import argument_problem
 from toolwitness.dialects.fields import decoded
 from toolwitness.dialects.shape import Call
 from toolwitness.guards.fitting import ToolOutput
+from toolwitness.history.arguments import argument_problem
 from toolwitness.recorder import Recorder
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from toolwitness.checks.pairs import pair_history
 from toolwitness.checks.repair import GUARDS
-from toolwitness.checks.structure import Pair
-from toolwitness.dialects.shape import Block, History
+from toolwitness.dialects.shape import Block
 from toolwitness.guards.given import GivenHistory
+from toolwitness.history.exchange import History
+from toolwitness.history.pairing import Pair, pair_history
 from toolwitness.recorder import Recorder
 from toolwitness.recorder.encoding import encode
 
@@ -67,7 +67,9 @@ def trim_history(
     dropped = len(messages) - len(kept)
     if recorder and dropped:
         after = [messages[n] for n in kept]
-        recorder.history_repair("drop_messages", before=messages, after=after, adapter=GUARDS, dialect=history.dialect)
+        recorder.history_repair(
+            "drop_messages", before=messages, after=after, adapter=GUARDS, dialect=history.dialect.name
+        )
     return Trimmed(given.holding([own[n] for n in kept]), dropped, tokens, tokens <= budget)
 
 

@@ -7,10 +7,10 @@ from typing import BinaryIO
 
 from toolwitness.events.record import MAX_EVENT_BYTES, Record
 from toolwitness.events.times import Micros
+from toolwitness.readers.agent_logs import LogReader
 from toolwitness.readers.errors import InputError, NothingRecognisedError, OversizeError
 from toolwitness.readers.forms import EVENT, MESSAGE_LINES, OTLP_EXPORT, PARTIAL_LINES, UNKNOWN
 from toolwitness.readers.framing import pieces
-from toolwitness.readers.logs.reading import LogReader
 from toolwitness.readers.otlp.exports import ExportError, items_of
 from toolwitness.readers.otlp.records import ExportReader
 from toolwitness.readers.parsing import Unparsed, parse

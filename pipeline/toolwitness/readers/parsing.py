@@ -2,16 +2,19 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
-from toolwitness.events.bounds import MAX_PARTS, has_too_many_parts
+from toolwitness.events.bounds import MAX_PARTS, has_too_many_parts, is_deeper_than
 from toolwitness.events.record import MAX_DEPTH
 from toolwitness.events.values import TooDeepError, loads
 
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _TOO_MANY = f"made of more than the limit of {MAX_PARTS:,} objects and arrays"
+_LARGEST_EXACT = 2**63
+_NAME_FIELD = re.compile(r"(?i)(id|conversation|agent|thread|round|retry.?of|draft|citation|subject|key)\s*$")
 _CONTAINERS = frozenset({dict, list})
 _SHALLOW_START = re.compile(rb"(?:[^\[{]*[\[{]){1,100}")
 
@@ -42,26 +45,25 @@ def parse(original: bytes) -> Any:
         value = loads(original)
     except ValueError as error:
         return Unparsed(_cause(error), _salvage(original, error))
-    if type(value) is dict and _CONTAINERS.isdisjoint(map(type, value.values())):
-        return value
+    if type(value) is dict:
+        types = set(map(type, value.values()))
+        if float in types:
+            _restore_long_names(value, original)
+        if _CONTAINERS.isdisjoint(types):
+            return value
     # Counting brackets is far cheaper than walking the value, and settles it for nearly every other event.
-    if original.count(b"{") + original.count(b"[") > MAX_DEPTH and _is_too_deep(value):
+    if original.count(b"{") + original.count(b"[") > MAX_DEPTH and is_deeper_than(value, MAX_DEPTH):
         return Unparsed(_TOO_DEEP, value)
     return value
 
 
-def _is_too_deep(value: Any) -> bool:
-    level = [value] if isinstance(value, dict | list) else []
-    for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
-        if not level:
-            return False
-    return True
+def _restore_long_names(fields: dict[str, Any], original: bytes) -> None:
+    """An integer of over 64 bits is parsed as a float, which would give two different ids the same value."""
+    rounded = [key for key, value in fields.items() if type(value) is float and abs(value) >= _LARGEST_EXACT]
+    if names := [key for key in rounded if _NAME_FIELD.search(key)]:
+        with suppress(ValueError, RecursionError):
+            exact = json.loads(original, parse_int=str)
+            fields.update((key, exact[key]) for key in names if isinstance(exact.get(key), str))
 
 
 def _cause(error: ValueError) -> str:

@@ -9,6 +9,7 @@ from toolwitness.events.models import MAX_NAME_CHARS, Event
 from toolwitness.events.record import MAX_EVENT_BYTES, ReadError, Record
 from toolwitness.events.times import Micros, to_datetime, to_micros
 from toolwitness.events.values import canonical, digest_of
+from toolwitness.history.pieces import SMALLEST_CUT, cut, fingerprint_of
 from toolwitness.readers.forms import (
     ENVELOPE,
     EVENT,
@@ -32,6 +33,8 @@ _TOO_LARGE = Unparsed(f"larger than the limit of {MAX_EVENT_BYTES // 2**20} MiB"
 
 def read_record(original: bytes, source: str, now: Micros) -> Record:
     """Read one line or message. What cannot be judged comes back with a problem; nothing is raised."""
+    if record := _read_cut(original, source):
+        return record
     value = parse(original) if len(original) <= MAX_EVENT_BYTES else _TOO_LARGE
     if exact := validate_exact(value):
         return _judgeable(original, value, EVENT, exact, source)
@@ -44,6 +47,8 @@ def read_record(original: bytes, source: str, now: Micros) -> Record:
 
 def read_event(original: bytes, source: str) -> Record | None:
     """Only an event that is spelled exactly as the format has it."""
+    if record := _read_cut(original, source):
+        return record
     value = parse(original)
     exact = validate_exact(value)
     return _judgeable(original, value, EVENT, exact, source) if exact else None
@@ -52,6 +57,8 @@ def read_event(original: bytes, source: str) -> Record | None:
 def read_form(original: bytes, form: str, source: str, now: Micros) -> Record:
     """Read an original whose form is already known."""
     known = FORMS.get(form, UNKNOWN)
+    if known is EVENT and (record := _read_cut(original, source)):
+        return record
     value = known.parse(original) if len(original) <= MAX_EVENT_BYTES else _TOO_LARGE
     return _read_as(known, original, value, source, now)
 
@@ -61,8 +68,29 @@ def revive(original: bytes, *, form: str, conversation: str, id: str, time: Micr
     if form in LOG_FORMS:
         return revive_line(original, form, conversation, id, time, source)
     record = read_form(original, form, source, time)
+    if form == EVENT.name and record.id != id and record.events:
+        record.events[0].id = id  # format 7 rounded ids that are numbers of over 64 bits
     record.form, record.conversation, record.id, record.time = form, conversation, id, time
     return record
+
+
+def _read_cut(original: bytes, source: str) -> Record | None:
+    """An exactly spelled event with a long history, of which only the messages not seen before are parsed."""
+    if not SMALLEST_CUT <= len(original) <= MAX_EVENT_BYTES or (text := cut(original)) is None:
+        return None
+    value = parse(text.rest)
+    if not (exact := validate_exact(value)):
+        return None
+    event, key = exact[0], text.path[-1]
+    in_request = event.type == "model.call" and len(text.path) == 2
+    in_snapshot = event.type == "history.snapshot" and text.path == ("messages",)
+    if not (in_request or in_snapshot) or not (messages := text.complete(value)):
+        return None
+    if event.type == "model.call":
+        event.request[key] = messages  # the same object as in `value`
+    else:
+        event.__dict__[key] = value[key] = messages
+    return _judgeable(original, value, EVENT, exact, source)
 
 
 def _read_as(form: Form, original: bytes, value: Any, source: str, now: Micros) -> Record:
@@ -90,9 +118,18 @@ def _judgeable(original: bytes, value: Any, form: Form, timed: tuple[Event, Micr
         return _unreadable(original, value, form, problem, source, time, fingerprint=hash(canonical(value)))
     if len(original) > MAX_NAME_CHARS:
         shorten_names(event)
-    digest, fingerprint = sha256(original).digest(), hash(canonical(value))
+    digest, fingerprint = sha256(original).digest(), fingerprint_of(value)
     return Record(
-        original, digest, form.name, event.conversation, event.id, event.type, time, source, (event,), None, fingerprint
+        original=original,
+        digest=digest,
+        form=form.name,
+        conversation=event.conversation,
+        id=event.id,
+        type=event.type,
+        time=time,
+        source=source,
+        events=(event,),
+        fingerprint=fingerprint,
     )
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
@@ -12,7 +12,6 @@ from toolwitness.dialects.fields import Json, decoded, identifier, mapping, word
 from toolwitness.dialects.shape import Block, Call, Result, Turn
 from toolwitness.repair.draft import Draft
 from toolwitness.repair.patches import Plan, apply_patch
-from toolwitness.repair.spelling import text_block
 
 _ARGUMENTS = ("partial_json", "args", "arguments", "input")
 _WORDS = ("text", "thinking", "reasoning", "refusal")
@@ -134,14 +133,12 @@ def _only_here(block: Block, whole: _TurnContent, merged: bool) -> tuple[str, st
 
 
 def _replace_by_text(draft: Draft, turn: Turn, block: Block, text: str) -> None:
-    new = text_block(draft.dialect, text, turn.role)
-    if block.path == turn.path and draft.dialect == "openai-responses":
-        new = {"role": turn.role, "content": [new]}
-    draft.plan.set(block.path, new)
+    new = draft.dialect.write_text(text, turn.role)
+    draft.plan.set(block.path, draft.dialect.write_item(new, turn.role) if block.path == turn.path else new)
     draft.note("keep_as_text", block.path, f"The {block.type[:100]} block is kept as text.")
 
 
-def _blocks(turns: list[Turn], kind: str) -> Iterator[Block]:
+def _blocks(turns: Iterable[Turn], kind: str) -> Iterator[Block]:
     return (part for turn in turns for part in turn.parts if isinstance(part, Block) and part.kind == kind)
 
 

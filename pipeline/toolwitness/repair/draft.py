@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-from toolwitness.checks.matching import Matching, Use
-from toolwitness.checks.pairs import pair_history
-from toolwitness.checks.structure import Pair, Violation
-from toolwitness.checks.violations import find_violations
 from toolwitness.dialects.fields import Json, mapping
-from toolwitness.dialects.shape import Exchange, Path, format_path
+from toolwitness.dialects.shape import Path, format_path
+from toolwitness.history.exchange import Exchange
+from toolwitness.history.matching import CallMatch, Matching
+from toolwitness.history.pairing import Pair, pair_history
+from toolwitness.history.violations import Violation, find_violations
 from toolwitness.repair.edits import Action, Edit
 from toolwitness.repair.patches import Plan, value_at
 
@@ -48,9 +48,9 @@ class Draft:
     def violations(self) -> list[Violation]:
         return find_violations(self.exchange)
 
-    def faulty(self, *reasons: str) -> list[tuple[Pair, Use]]:
+    def faulty(self, *reasons: str) -> list[tuple[Pair, CallMatch]]:
         found = [n for n, pair in enumerate(self.pairs) if any(fault.reason in reasons for fault in pair.faults)]
-        return [(self.pairs[n], self.matching.uses[n]) for n in found]
+        return [(self.pairs[n], self.matching.matches[n]) for n in found]
 
     def at(self, path: Path) -> Any:
         return value_at(self.document, path)
@@ -62,6 +62,10 @@ class Draft:
             if mapping(fields.get(key)):
                 path, fields = (*path, key), fields[key]
         return path, fields
+
+    def message_at(self, path: Path) -> Json:
+        """The message that holds the part at `path`."""
+        return mapping(self.at(path[:2]))
 
     def note(
         self, action: Action, path: Path, detail: str, call_id: str | None = None, before: Any = None, after: Any = None
@@ -82,5 +86,5 @@ class Draft:
             parts = turns[path[:2]].parts
             if all(part.path in emptied or part.path[:-1] in emptied for part in parts):
                 self.plan.remove(path[:2])
-            elif self.dialect != "langchain":
+            elif not self.dialect.keeps_empty_lists:
                 self.plan.remove(path)

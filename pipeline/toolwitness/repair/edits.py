@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from toolwitness.dialects.shape import Path, format_path
 from toolwitness.events.models import DialectName
 from toolwitness.repair.patches import Operation
 
@@ -45,6 +46,14 @@ class Unmended(NamedTuple):
     why: str
 
 
+class UnboundThinking(NamedTuple):
+    """The signed thinking blocks that come after an edit. Some models bind such a block to all that precedes it."""
+
+    after: int  # the index of the first message that changed
+    first: Path | None
+    blocks: int
+
+
 @dataclass(frozen=True, slots=True)
 class RepairResult:
     mended: Any  # the request or the list of messages; what did not change is shared with the original
@@ -52,5 +61,16 @@ class RepairResult:
     edits: tuple[Edit, ...] = ()
     patch: tuple[Operation, ...] = ()  # from the original to `mended`
     unmended: tuple[Unmended, ...] = ()
-    warnings: tuple[str, ...] = ()
+    unbound_thinking: UnboundThinking | None = None
     unobservable: tuple[str, ...] = ()  # why it cannot be told whether the copy will be taken
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        unbound = self.unbound_thinking
+        if unbound is None or unbound.first is None:
+            return ()
+        others = f" and {unbound.blocks - 1} more" if unbound.blocks > 1 else ""
+        return (
+            f"An edit comes before the thinking block at {format_path(unbound.first)}{others}. Models that bind "
+            "thinking to what precedes it refuse such a block; have the provider drop it, or go on without it.",
+        )

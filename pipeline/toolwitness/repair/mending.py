@@ -4,15 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from toolwitness.checks.structure import argument_problem
-from toolwitness.dialects import read_exchange, read_snapshot
 from toolwitness.dialects.fields import compact, decoded, mapping
 from toolwitness.dialects.refusals import refuses_block_type, refuses_turn_order
-from toolwitness.dialects.shape import Answer, Block, Exchange, Path, format_path
+from toolwitness.dialects.shape import Answer, Block, Path, format_path
 from toolwitness.events.models import DialectName, HistorySnapshot, ModelCall
+from toolwitness.findings.catalogue import REASONS
+from toolwitness.history.exchange import Exchange, read_exchange
+from toolwitness.history.problems import find_problems
+from toolwitness.history.summaries import is_signed_thinking
 from toolwitness.repair import blocks, calls, turns
 from toolwitness.repair.draft import Draft
-from toolwitness.repair.edits import Edit, RepairResult, Unmended
+from toolwitness.repair.edits import Edit, RepairResult, UnboundThinking, Unmended
 from toolwitness.repair.patches import Operation, Plan, apply_patch, pointer
 from toolwitness.repair.recorded import RecordedResult, assign
 from toolwitness.repair.results import ResultMender
@@ -48,15 +50,15 @@ def mend_messages(
 
 def mend(event: ModelCall | HistorySnapshot, recorded: Sequence[RecordedResult] = ()) -> RepairResult:
     """Mend the event's request or messages, which stay as they are. `recorded` are results known from elsewhere."""
-    original = decoded(event.request) if isinstance(event, ModelCall) else event.messages
-    exchange = _read(event)
+    exchange = read_exchange(event)
+    original = exchange.body
     if exchange.history is None:
         return RepairResult(
-            original, exchange.dialect, unobservable=("Its messages were not recorded.",) * exchange.chat
+            original, exchange.dialect_name, unobservable=("Its messages were not recorded.",) * exchange.chat
         )
     if not exchange.history.turns:
-        return RepairResult(original, exchange.dialect)
-    key = str(exchange.history.turns[0].path[0])
+        return RepairResult(original, exchange.dialect_name)
+    key = exchange.history.key
     given = original if isinstance(original, list) else original[key]
     messages = decoded(given) if key == "messages" else given
     mending = _Mending(event, exchange, key, messages if isinstance(messages, list) else [messages])
@@ -68,13 +70,13 @@ def mend(event: ModelCall | HistorySnapshot, recorded: Sequence[RecordedResult] 
         value = compact(draft.messages) if isinstance(given, str) else draft.messages
         patch = [{"op": "replace", "path": pointer((key,)), "value": value}]
     return RepairResult(
-        apply_patch(original, patch),
-        exchange.dialect,
-        tuple(mending.edits),
-        tuple(patch),
-        tuple(_unmended(draft)),
-        tuple(_unbound_thinking(messages, draft)) if patch else (),
-        tuple(_unobservable(draft)),
+        mended=apply_patch(original, patch),
+        dialect=exchange.dialect_name,
+        edits=tuple(mending.edits),
+        patch=tuple(patch),
+        unmended=tuple(_unmended(draft)),
+        unbound_thinking=_unbound_thinking(messages, draft) if patch else None,
+        unobservable=tuple(_unobservable(draft)),
     )
 
 
@@ -123,7 +125,7 @@ class _Mending:
         if isinstance(event, ModelCall):
             request = mapping(decoded(event.request)) | {draft.key: messages}
             changes = {"request": request, "status": None, "response": None, "error": None}
-        exchange = _read(event.model_copy(update=changes | {"dialect": draft.dialect}))
+        exchange = read_exchange(event.model_copy(update=changes | {"dialect": draft.dialect.name}))
         answer = draft.exchange.answer
         return replace(exchange, answer=None if answer and _explains(draft.edits, answer) else answer)
 
@@ -131,12 +133,6 @@ class _Mending:
         for plan in reversed(self._plans):
             path = plan.earlier(path)
         return path
-
-
-def _read(event: ModelCall | HistorySnapshot) -> Exchange:
-    if isinstance(event, ModelCall):
-        return read_exchange(event)
-    return read_snapshot(event.messages, event.dialect, partial=bool(event.partial))
 
 
 def _explains(edits: list[Edit], answer: Answer) -> bool:
@@ -153,50 +149,31 @@ def _in_list(operation: Operation, prefix: str) -> Operation:
 
 
 def _unmended(draft: Draft) -> Iterator[Unmended]:
-    def left(check: str, reason: str, *paths: Path) -> Unmended:
-        why = _WHY_LEFT.get(reason) or next(filter(None, map(draft.declined.get, paths)), _NO_EDIT)
-        return Unmended(check, reason, format_path(draft.origin(paths[0])), why)
-
-    for pair in draft.pairs:
-        halves = [*([pair.call.path] if pair.call else []), *(result.path for result in pair.results)]
-        yield from (left("pairing", fault.reason, *halves) for fault in pair.faults)
-        if pair.call and argument_problem(pair.call):
-            yield left("arguments", "invalid_arguments", pair.call.path)
-        elif pair.call and pair.call.cut_off:
-            yield left("arguments", "truncated_arguments", pair.call.path)
-    for violation in draft.violations:
-        yield from (left("history", reason, violation.path) for reason in violation.reasons)
+    for check, reason, paths, _ in find_problems(draft.exchange):
+        if REASONS[check, reason].verdict == "blocked":
+            why = _WHY_LEFT.get(reason) or next(filter(None, map(draft.declined.get, paths)), _NO_EDIT)
+            yield Unmended(check, reason, format_path(draft.origin(paths[0])), why)
 
 
 def _unobservable(draft: Draft) -> Iterator[str]:
     for pair in draft.pairs:
         if pair.gap:
-            place = format_path(draft.origin((pair.call or pair.results[0]).path))
+            place = format_path(draft.origin(pair.first.path))
             if pair.gap == "hidden":
                 yield f"The other half of {place} may be in a part of the history that the record does not show."
             else:
                 yield f"The call at {place} has no result yet, and may still get one."
 
 
-def _unbound_thinking(original: list[Any], draft: Draft) -> Iterator[str]:
+def _unbound_thinking(original: list[Any], draft: Draft) -> UnboundThinking:
     pairs = enumerate(zip(original, draft.messages, strict=False))
     changed = next((n for n, (old, new) in pairs if old != new), min(len(original), len(draft.messages)))
     unbound = [
         place
         for turn in draft.history.turns
         for part in turn.parts
-        if isinstance(part, Block) and _is_signed(part) and int(turn.path[1]) >= changed
+        if isinstance(part, Block) and is_signed_thinking(part) and int(turn.path[1]) >= changed
         # In the first message that changed, a block that kept its place has nothing new before it.
         if (place := draft.origin(part.path)) != part.path or int(turn.path[1]) > changed
     ]
-    if unbound:
-        others = f" and {len(unbound) - 1} more" if len(unbound) > 1 else ""
-        yield (
-            f"An edit comes before the thinking block at {format_path(unbound[0])}{others}. Models that bind thinking "
-            "to what precedes it refuse such a block; have the provider drop it, or go on without it."
-        )
-
-
-def _is_signed(block: Block) -> bool:
-    written = (compact(block.raw) or "") if block.kind == "thinking" else ""
-    return any(mark in written for mark in ('"signature":', '"redacted_thinking"', '"redactedContent":'))
+    return UnboundThinking(changed, unbound[0] if unbound else None, len(unbound))

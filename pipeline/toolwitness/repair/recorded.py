@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from toolwitness.checks.structure import Pair, damaged_by_logger
-from toolwitness.dialects import read_exchange, read_snapshot
 from toolwitness.dialects.fields import decoded, mapping
 from toolwitness.dialects.results import is_placeholder
 from toolwitness.dialects.shape import Call, Path
 from toolwitness.events.models import Event, HistorySnapshot, ModelCall, ToolCall, ToolReduction, ToolResult
 from toolwitness.events.values import digest_of
+from toolwitness.history.arguments import damaged_by_logger
+from toolwitness.history.exchange import read_exchange
+from toolwitness.history.pairing import Pair
 from toolwitness.repair.calls import WRAPPER_KEY
 
 _Key: TypeAlias = tuple[str | None, str | None]
@@ -72,7 +73,7 @@ def _calls_in(event: Event) -> Iterator[Call]:
     if isinstance(event, ToolCall):
         yield Call((), event.call_id, event.tool, event.arguments)
     elif isinstance(event, ModelCall | HistorySnapshot):
-        shown = read_exchange(event) if isinstance(event, ModelCall) else read_snapshot(event.messages, event.dialect)
+        shown = read_exchange(event)
         for half in (shown.history, shown.answer):
             for turn in half.turns if half else ():
                 yield from (part for part in turn.parts if isinstance(part, Call))

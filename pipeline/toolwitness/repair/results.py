@@ -4,23 +4,21 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from toolwitness.checks.structure import Pair
-from toolwitness.dialects import ADDED_PREFIX
+from toolwitness.dialects import ADDED_PREFIX, result_text
 from toolwitness.dialects.blocks import type_of
 from toolwitness.dialects.fields import Json, decoded, mapping, objects
 from toolwitness.dialects.results import MEDIA_KEYS, MEDIA_TYPES
 from toolwitness.dialects.shape import Call, Path, Result
 from toolwitness.events.values import excerpt
+from toolwitness.history.pairing import Pair
 from toolwitness.repair.blocks import foreign_halves
 from toolwitness.repair.draft import Draft
 from toolwitness.repair.patches import Copied
 from toolwitness.repair.recorded import RecordedResult
-from toolwitness.repair.spelling import RESULT_BLOCKS, result_for, results_message, text_block, user_message
 
 NO_RESULT = f"{ADDED_PREFIX} No result was recorded for this call. It is unknown whether the tool ran."
 
 _MISPLACED = ("result_not_adjacent", "result_after_content")
-_ALTERNATING = ("anthropic", "bedrock")  # a user message is added only where none can take the block
 _IN_ANOTHER_DIALECT = "Its other half is there, but in another dialect's spelling; convert the history."
 
 
@@ -41,19 +39,19 @@ class ResultMender:
     def mend(self) -> None:
         draft = self._draft
         asked: defaultdict[int, list[Pair]] = defaultdict(list)
-        for pair, use in zip(draft.pairs, draft.matching.uses, strict=True):
+        for pair, match in zip(draft.pairs, draft.matching.matches, strict=True):
             if pair.call and pair.call.server:
                 self._mend_server_call(pair, pair.call)
             elif pair.call:
-                asked[use.place.step].append(pair)
+                asked[match.place.step].append(pair)
         for step, pairs in asked.items():
             if any(pair.faults for pair in pairs):
                 self._answer(step, pairs)
         # Last, so that a text which is inserted at the same place as a result comes after it.
-        for pair, use in draft.faulty("duplicate_result", "orphan_result"):
+        for pair, match in draft.faulty("duplicate_result", "orphan_result"):
             if pair.call is None:
                 self._keep_strays(pair.results)
-            elif len(use.calls) == 1:
+            elif len(match.calls) == 1:
                 self._keep_one([result for result in pair.results if not result.running])
 
     def _mend_server_call(self, pair: Pair, call: Call) -> None:
@@ -70,8 +68,8 @@ class ResultMender:
         place, staying = self._place_after(step, leaving)
         if place is None:
             values = [value for value in due if value]
-            if values and draft.dialect in RESULT_BLOCKS:
-                values = [results_message(draft.dialect, values)]
+            if values and draft.dialect.result_blocks_key:
+                values = [draft.dialect.write_results_message(values)]
             for value in values:
                 draft.plan.insert(self._new_message_after(step, pairs), value)
             return
@@ -92,7 +90,7 @@ class ResultMender:
             return None  # its turn comes once there is one call and one result
         if not reasons.isdisjoint(_MISPLACED):
             result = pair.results[0]
-            fits = _is_block(result.path) if draft.dialect in RESULT_BLOCKS else len(result.path) == 2
+            fits = _is_block(result.path) if draft.dialect.result_blocks_key else len(result.path) == 2
             return self._moved(result) if fits and self._holders[result.path] == 1 else None
         return self._new_result(call) if "missing_result" in reasons else None
 
@@ -108,7 +106,9 @@ class ResultMender:
             )
             return None
         content, is_error = (real.content, real.is_error) if real else (NO_RESULT, True)
-        result, after = result_for(draft, call, content, is_error), {"content": content, "is_error": is_error}
+        text, item, message = result_text(content) or "", mapping(draft.at(call.path)), draft.message_at(call.path)
+        result = draft.dialect.write_result(call, text, is_error=is_error, item=item, message=message)
+        after = {"content": content, "is_error": is_error}
         if result is None:
             draft.declined[call.path] = "This kind of call cannot be answered with text; anything else is invented."
         elif real:
@@ -122,18 +122,18 @@ class ResultMender:
         draft, steps = self._draft, self._draft.matching.steps
         if step + 1 == len(steps) or (following := steps[step + 1]).role not in ("user", "tool"):
             return None, set()
-        key = RESULT_BLOCKS.get(draft.dialect)
+        key = draft.dialect.result_blocks_key
         within = (*following.path, key) if key else (draft.key,)
         standing = [result.path for result in self._standing[step + 1] if result.path[:-1] == within]
         if staying := [path for path in standing if path not in leaving]:
             return _after(staying[-1]), set(staying)
-        if key and draft.dialect in _ALTERNATING and isinstance(draft.at(following.path).get(key), list):
+        if key and draft.dialect.alternates_roles and isinstance(draft.at(following.path).get(key), list):
             return (*within, 0), set()
         return None, set()
 
     def _new_message_after(self, step: int, pairs: list[Pair]) -> Path:
         draft, steps = self._draft, self._draft.matching.steps
-        if draft.dialect == "anthropic":  # it reads the model's consecutive messages as one
+        if draft.dialect.merges_same_role:
             return steps[step + 1].path if step + 1 < len(steps) else (draft.key, len(draft.messages))
         assert pairs[-1].call is not None
         return _after(pairs[-1].call.path[:2])
@@ -189,11 +189,13 @@ class ResultMender:
         step = self._step_of[result.path[:2]]
         role, last = draft.matching.steps[step].role, self._standing[step][-1].path
         draft.take_out(result.path)
-        if _is_block(last) and (role == "assistant" or (role == "user" and draft.dialect in _ALTERNATING)):
-            for block in (text_block(draft.dialect, text, role), *media):
+        if _is_block(last) and (role == "assistant" or (role == "user" and draft.dialect.alternates_roles)):
+            for block in (draft.dialect.write_text(text, role), *media):
                 draft.plan.insert(_after(last), block)
         else:
-            draft.plan.insert(_after(last[:2]), user_message(draft, result.path, text, media))
+            draft.plan.insert(
+                _after(last[:2]), draft.dialect.write_user_message(text, media, neighbour=draft.message_at(result.path))
+            )
         draft.note("keep_as_text", result.path, "It cannot stay a result, so it is kept as marked text.", result.id)
 
 

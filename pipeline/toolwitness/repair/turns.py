@@ -2,12 +2,10 @@
 
 from itertools import groupby
 
-from toolwitness.checks.matching import first_call, is_closing_chunk
 from toolwitness.dialects import ADDED_PREFIX
 from toolwitness.dialects.shape import Turn
 from toolwitness.repair.draft import Draft
 from toolwitness.repair.patches import Copied
-from toolwitness.repair.spelling import user_message
 
 NO_OPENING = f"{ADDED_PREFIX} No message was recorded before this point."
 
@@ -16,14 +14,16 @@ def order_turns(draft: Draft) -> None:
     offending = {violation.path for violation in draft.violations if "invalid_turn_order" in violation.reasons}
     if not offending:
         return
-    turns = [turn for turn in draft.history.turns if turn.role != "system" and not is_closing_chunk(turn)]
+    turns = [turn for turn in draft.history.turns if turn.role != "system" and not turn.is_closing_chunk]
     if turns[0].path in offending:
-        draft.plan.insert(turns[0].path, user_message(draft, turns[0].path, NO_OPENING, []))
+        draft.plan.insert(
+            turns[0].path, draft.dialect.write_user_message(NO_OPENING, [], neighbour=draft.message_at(turns[0].path))
+        )
         draft.note("add_turn", turns[0].path, "A user turn, marked as added, now comes before the opening call.")
     for role, grouped in groupby(turns, lambda turn: turn.role):
         run = list(grouped)
         # Of equal calls, only the first is listed as an violation.
-        late = any(turn.path in offending or (first_call(turn) and not first_call(run[0])) for turn in run[1:])
+        late = any(turn.path in offending or (turn.first_call and not run[0].first_call) for turn in run[1:])
         if role == "assistant" and late:
             _join(draft, run)
 

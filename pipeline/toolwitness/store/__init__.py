@@ -5,7 +5,8 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 from toolwitness.store.audit_store import ClickHouseAuditStore
-from toolwitness.store.database import Database, connect
+from toolwitness.store.database import Database
+from toolwitness.store.engine import connect
 from toolwitness.store.migrate import migrate
 
 

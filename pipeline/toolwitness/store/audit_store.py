@@ -12,6 +12,7 @@ from toolwitness.findings.policy import Policy
 from toolwitness.store import erasures, rows
 from toolwitness.store.database import Database
 from toolwitness.store.errors import StoreError
+from toolwitness.store.native import encode
 from toolwitness.store.repairs import write_repairs
 
 _CHECKPOINTS = f"SELECT {', '.join(Checkpoint._fields)} FROM stored_conversations FINAL"
@@ -86,9 +87,11 @@ class ClickHouseAuditStore:
 
     def write_records(self, records: Sequence[Record]) -> None:
         if records:
-            self._database.insert("stored_events", list(rows.RECORD_COLUMNS), rows.encode_records(records), "Native")
+            self._database.insert(
+                "stored_events", list(rows.RECORD_COLUMNS), encode(rows.RECORD_COLUMNS, records), "Native"
+            )
 
     def write_revisions(self, revisions: Sequence[Revision]) -> None:
         if revisions:
-            data = rows.encode_revisions(revisions)
+            data = encode(rows.REVISION_COLUMNS, revisions)
             self._database.insert("stored_findings", list(rows.REVISION_COLUMNS), data, "Native")

@@ -1,9 +1,8 @@
 """ClickHouse's Native format, which it reads three times as fast as rows, and in which bytes pass untouched."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Mapping, Sequence
 from struct import pack
-from typing import Any
+from typing import Any, NamedTuple
 
 from clickhouse_connect.datatypes.registry import get_from_name
 from clickhouse_connect.driver.common import write_leb128
@@ -18,19 +17,24 @@ _DICTIONARY_VERSION = 1
 _OWN_DICTIONARY_WITH_32_BIT_KEYS = 0x602
 
 
-def encode(types: Mapping[str, str], rows: Iterable[Sequence[Any]]) -> bytearray:
-    """`types` has each column's name and ClickHouse type, in the order of a row's values."""
-    cells, data = chain.from_iterable(rows), bytearray()
-    while block := list(islice(cells, _BLOCK_ROWS * len(types))):
-        write_leb128(len(types), data)
-        write_leb128(len(block) // len(types), data)
-        for number, (name, kind) in enumerate(types.items()):
-            _write("String", (name, kind), data)
-            values = block[number :: len(types)]
-            if kind == WORD:
+class Column(NamedTuple):
+    type: str  # as ClickHouse names it
+    value_of: Callable[[Any], Any]  # given one row's object
+
+
+def encode(columns: Mapping[str, Column], rows: Sequence[Any]) -> bytearray:
+    data = bytearray()
+    for start in range(0, len(rows), _BLOCK_ROWS):
+        block = rows[start : start + _BLOCK_ROWS]
+        write_leb128(len(columns), data)
+        write_leb128(len(block), data)
+        for name, column in columns.items():
+            _write("String", (name, column.type), data)
+            values = list(map(column.value_of, block))
+            if column.type == WORD:
                 _write_words(values, data)
             else:
-                _write(kind, values, data)
+                _write(column.type, values, data)
     return data
 
 

@@ -6,14 +6,16 @@ import orjson
 
 from toolwitness.audit.store import StoredRepair
 from toolwitness.events.values import as_text
-from toolwitness.store.database import Database
+from toolwitness.store.database import Database, insert_rows
 
-_COLUMNS = ("conversation", "event", "digest", "time_us", "dialect", "edits", "patch", "unmended", "warnings")
+_AS_JSON = ("edits", "patch", "unmended")
 
 
 def write_repairs(database: Database, repairs: Sequence[StoredRepair]) -> None:
-    rows = [(*repair[:5], *map(as_text, repair[5:8]), repair.warnings) for repair in repairs]
-    database.insert("stored_repairs", _COLUMNS, orjson.dumps(rows)[1:-1], "JSONCompactEachRow")
+    rows = [repair._asdict() | {name: as_text(getattr(repair, name)) for name in _AS_JSON} for repair in repairs]
+    for row in rows:
+        row["time_us"] = row.pop("time")
+    insert_rows(database, "stored_repairs", rows)
 
 
 def repair_of(database: Database, conversation: str, event_id: str) -> StoredRepair | None:
@@ -25,5 +27,7 @@ def repair_of(database: Database, conversation: str, event_id: str) -> StoredRep
             SELECT ifNull(minOrNull(digest), repeat('f', 64)) FROM events
             WHERE conversation = %(conversation)s AND id = %(event)s)
         ORDER BY digest LIMIT 1"""
-    rows = list(database.rows(sql, {"conversation": conversation, "event": event_id}))
-    return next((StoredRepair._make([*row[:5], *map(orjson.loads, row[5:8]), list(row[8])]) for row in rows), None)
+    for row in list(database.rows(sql, {"conversation": conversation, "event": event_id})):
+        values = dict(zip(StoredRepair._fields, row, strict=True))
+        return StoredRepair(**values | {name: orjson.loads(values[name]) for name in _AS_JSON})
+    return None

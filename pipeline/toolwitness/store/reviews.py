@@ -9,9 +9,7 @@ import orjson
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.review import MAX_NOTE_CHARS, MAX_REVIEWER_CHARS, Decision, Review, is_reviewer_name
-from toolwitness.store.database import Database
-
-_COLUMNS = ("finding", "reviewer", "time_us", "decision", "note", "conversation", "check", "verdict", "reason", "seen")
+from toolwitness.store.database import Database, insert_rows
 
 
 class ReviewError(ValueError):
@@ -36,12 +34,14 @@ def add_reviews(
         raise ReviewError(f"The note has {len(note):,} characters, and the limit is {MAX_NOTE_CHARS:,}.")
     note = note.encode(errors="replace").decode()
     reviews = [Review(finding.id, reviewer, now, decision, note, finding.to_json()) for finding in findings]
+    decided = {"reviewer": reviewer, "time_us": now, "decision": decision, "note": note}
     rows = [
-        (each.id, reviewer, now, decision, note, each.conversation, each.check, each.verdict, each.reason, seen)
-        for each, seen in zip(findings, (orjson.dumps(review.seen).decode() for review in reviews), strict=True)
+        decided
+        | {name: getattr(finding, name) for name in ("conversation", "check", "verdict", "reason")}
+        | {"finding": finding.id, "seen": orjson.dumps(review.seen).decode()}
+        for finding, review in zip(findings, reviews, strict=True)
     ]
-    if rows:
-        database.insert("stored_reviews", _COLUMNS, orjson.dumps(rows)[1:-1], "JSONCompactEachRow")
+    insert_rows(database, "stored_reviews", rows)
     return reviews
 
 

@@ -1,78 +1,53 @@
 """Records and findings as ClickHouse rows, and back."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 import orjson
 
 from toolwitness.audit.store import Revision
+from toolwitness.events.order import record_order
 from toolwitness.events.record import Record
 from toolwitness.findings.finding import Finding
 from toolwitness.readers.records import revive
-from toolwitness.store.native import MICROS, WORD, encode
+from toolwitness.store.native import MICROS, WORD, Column
+
+
+def _attributes(prefix: str = "", **types: str) -> dict[str, Column]:
+    """Columns that hold the attributes of the same names."""
+    return {name: Column(kind, attrgetter(prefix + name)) for name, kind in types.items()}
+
 
 RECORD_COLUMNS = {
-    "conversation": "String",
-    "id": "String",
-    "digest": "FixedString(32)",
-    "type": WORD,
-    "form": WORD,
-    "agent": WORD,
-    "source": "String",
-    "time": MICROS,
-    "received_at": MICROS,
-    "original": "String",
+    **_attributes(conversation="String", id="String", digest="FixedString(32)", type=WORD, form=WORD),
+    **_attributes(source="String", time=MICROS, original="String"),
+    "agent": Column(WORD, lambda record: record.events[0].agent if record.events else None),
+    "seq": Column("Int64", lambda record: record_order(record)[0][1] if record.events and record.events[0].seq else 0),
+    "received_at": Column(MICROS, attrgetter("received")),
 }
 SELECT_RECORD = """conversation, id, form, source, toUnixTimestamp64Micro(time), toUnixTimestamp64Micro(received_at),
     original"""
 
-REVISION_COLUMNS = {
-    "id": "String",
-    "conversation": "String",
-    "check": WORD,
-    "subject": "String",
-    "verdict": WORD,
-    "reason": WORD,
-    "enforced": "Nullable(Bool)",
-    "resolved": "Bool",
-    "time": MICROS,
-    "agent": WORD,
-    "tool": WORD,
-    "provider": WORD,
-    "model": WORD,
-    "message": "String",
-    "action": WORD,
-    "events": "Array(String)",
-    "evidence": "String",
-    "caused_by": "Nullable(String)",
-    "version": "UInt64",
-    "policy": WORD,
-    "judged_at": MICROS,
-    "live": "Bool",
-    "withdrawn": "Bool",
+_FINDING_COLUMNS = {
+    **_attributes("finding.", id="String", conversation="String", check=WORD, subject="String", verdict=WORD),
+    **_attributes("finding.", reason=WORD, enforced="Nullable(Bool)", resolved="Bool", time=MICROS, agent=WORD),
+    **_attributes("finding.", tool=WORD, provider=WORD, model=WORD, message="String", action=WORD),
+    **_attributes("finding.", events="Array(String)", caused_by="Nullable(String)"),
+    "evidence": Column("String", lambda revision: orjson.dumps(revision.finding.evidence).decode()),
 }
-SELECT_FINDING = """id, conversation, `check`, subject, verdict, reason, enforced, resolved,
-    toUnixTimestamp64Micro(time), agent, tool, provider, model, message, action, events, evidence, caused_by"""
-SELECT_REVISION = f"{SELECT_FINDING}, version, policy, toUnixTimestamp64Micro(judged_at), live"
+_REVISION_COLUMNS = _attributes(version="UInt64", policy=WORD, judged_at=MICROS, live="Bool", withdrawn="Bool")
+REVISION_COLUMNS = _FINDING_COLUMNS | _REVISION_COLUMNS
 
 
-def encode_records(records: Sequence[Record]) -> bytearray:
-    rows = (
-        (
-            record.conversation,
-            record.id,
-            record.digest,
-            record.type,
-            record.form,
-            record.events[0].agent if record.events else None,
-            record.source,
-            record.time,
-            record.received,
-            record.original,
-        )
-        for record in records
+def _select(columns: dict[str, Column]) -> str:
+    return ", ".join(
+        f"toUnixTimestamp64Micro({name})" if column.type == MICROS else f"`{name}`" for name, column in columns.items()
     )
-    return encode(RECORD_COLUMNS, rows)
+
+
+SELECT_FINDING = _select(_FINDING_COLUMNS)
+SELECT_REVISION = _select(REVISION_COLUMNS)
 
 
 def decode_record(row: Sequence[Any]) -> Record:
@@ -86,45 +61,14 @@ def decode_record(row: Sequence[Any]) -> Record:
     return record
 
 
-def encode_revisions(revisions: Sequence[Revision]) -> bytearray:
-    rows = (
-        (
-            (finding := revision.finding).id,
-            finding.conversation,
-            finding.check,
-            finding.subject,
-            finding.verdict,
-            finding.reason,
-            finding.enforced,
-            finding.resolved,
-            finding.time,
-            finding.agent,
-            finding.tool,
-            finding.provider,
-            finding.model,
-            finding.message,
-            finding.action,
-            finding.events,
-            orjson.dumps(finding.evidence).decode(),
-            finding.caused_by,
-            revision.version,
-            revision.policy,
-            revision.judged_at,
-            revision.live,
-            revision.withdrawn,
-        )
-        for revision in revisions
-    )
-    return encode(REVISION_COLUMNS, rows)
-
-
 def decode_finding(row: Sequence[Any]) -> Finding:
     """A row that starts with SELECT_FINDING."""
-    values = list(row[:18])
-    values[9:13] = [name or None for name in values[9:13]]
-    values[15:17] = tuple(values[15]), orjson.loads(values[16])
-    return Finding(*values)
+    values = dict(zip(_FINDING_COLUMNS, row, strict=False))
+    values |= {name: values[name] or None for name in ("agent", "tool", "provider", "model")}
+    values["events"], values["evidence"] = tuple(values["events"]), orjson.loads(values["evidence"])
+    return Finding(**values)
 
 
 def decode_revision(row: Sequence[Any]) -> Revision:
-    return Revision(decode_finding(row), *row[18:])
+    """A row of SELECT_REVISION."""
+    return Revision(decode_finding(row), **dict(zip(_REVISION_COLUMNS, row[len(_FINDING_COLUMNS) :], strict=True)))

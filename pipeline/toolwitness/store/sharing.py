@@ -15,13 +15,11 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from zoneinfo import ZoneInfo
 
+from toolwitness.store.database import Database, Parameters
 from toolwitness.store.errors import StoreError, StoreUnavailable
-
-if TYPE_CHECKING:
-    from toolwitness.store.database import Database, Parameters
 
 logger = logging.getLogger(__name__)
 
@@ -51,11 +49,11 @@ class SharedDatabase:
             line.socket.settimeout(_GREETING_SECONDS)
             list(self._ask(line, "greet"))
 
-    def command(self, sql: str, parameters: "Parameters | None" = None) -> None:
+    def command(self, sql: str, parameters: Parameters | None = None) -> None:
         self._write("command", sql, dict(parameters or {}))
 
     def rows(
-        self, sql: str, parameters: "Parameters | None" = None, *, binary: bool = False
+        self, sql: str, parameters: Parameters | None = None, *, binary: bool = False
     ) -> Iterator[tuple[Any, ...]]:
         with self._dialled() as line:
             yield from chain.from_iterable(self._ask(line, "rows", sql, dict(parameters or {}), binary))
@@ -63,7 +61,7 @@ class SharedDatabase:
     def insert(self, table: str, columns: Sequence[str], data: bytes | bytearray, format: str) -> None:
         self._write("insert", table, list(columns), bytes(data), format)
 
-    def export(self, sql: str, format: str, parameters: "Parameters | None" = None) -> Iterator[bytes]:
+    def export(self, sql: str, format: str, parameters: Parameters | None = None) -> Iterator[bytes]:
         with self._dialled() as line:
             yield from self._ask(line, "export", sql, format, dict(parameters or {}))
 
@@ -122,7 +120,7 @@ def is_shared(path: Path) -> bool:
 
 
 @contextmanager
-def shared(database: "Database", path: Path) -> Iterator[None]:
+def shared(database: Database, path: Path) -> Iterator[None]:
     """Answer at `path`. The caller holds the folder, so whatever is there already is stale."""
     with ExitStack() as cleanup:
         listener = cleanup.enter_context(socket.socket(socket.AF_UNIX))
@@ -145,7 +143,7 @@ def shared(database: "Database", path: Path) -> Iterator[None]:
 class _Holder:
     """A thread for each connection, and one that accepts them and watches for hang-ups."""
 
-    def __init__(self, database: "Database", listener: socket.socket) -> None:
+    def __init__(self, database: Database, listener: socket.socket) -> None:
         self._database = database
         self._listener = listener
         self._callers: dict[threading.Thread, socket.socket] = {}

@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, NamedTuple
 
+from toolwitness.events.order import ORDER_IN_SQL
 from toolwitness.events.record import MAX_EVENT_BYTES, Record
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
@@ -19,9 +21,10 @@ _BUDGET_OF_NAMED = MAX_EVENT_BYTES
 _BUDGET_OF_OTHERS = 4 * 1024 * 1024
 _RESULT_BYTES = 1024 * 1024  # only the start of a result is ever shown
 
-_NUMBERED = """
-    SELECT id, digest, row_number() OVER (ORDER BY time, length(id), id, digest) AS number, count() OVER () AS total
-    FROM events WHERE conversation = %(conversation)s"""
+_NUMBERED = f"""
+    SELECT id, lower(hex(e.digest)) AS digest, row_number() OVER (ORDER BY {ORDER_IN_SQL}, e.digest) AS number,
+        count() OVER () AS total
+    FROM stored_events AS e FINAL WHERE conversation = %(conversation)s"""
 _CHOSEN = "FROM events WHERE conversation = %(conversation)s AND id IN %(ids)s AND digest IN %(digests)s"
 
 
@@ -95,7 +98,7 @@ def _read(
             preview.read(conversation, preview.head)
     for key, [original] in _select(database, conversation, "original", _affordable(previews.values(), named)).items():
         previews[key].read(conversation, original)
-    return Window(sorted(previews.values(), key=_order), places[0][3])
+    return Window(sorted(previews.values(), key=attrgetter("number")), places[0][3])
 
 
 def _select(
@@ -125,9 +128,3 @@ def _affordable(previews: Collection[EventPreview], named: Collection[str]) -> l
             spent += cost
             chosen.append((preview.id, preview.digest))
     return chosen
-
-
-def _order(preview: EventPreview) -> tuple[Micros, int, int]:
-    """`seq` is only in the original, so it orders events within a window, and not across windows."""
-    events = preview.record.events if preview.record else ()
-    return preview.time, (events[0].seq or 0) if events else 0, preview.number

@@ -19,12 +19,22 @@ from toolwitness.web import otlp
 from toolwitness.web.access import Rule, anyone, is_local, senders
 from toolwitness.web.bodies import BodyReceiver, Limits
 from toolwitness.web.events import post_events
-from toolwitness.web.pages.rendering import HEADERS
 from toolwitness.web.refusals import Refusal
 from toolwitness.web.visitors import hand_over_cookies
 
 logger = logging.getLogger(__name__)
 
+# On every response.
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; form-action 'self'; "
+        "base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
 _FOR_PROGRAMS = ("/api/", "/v1/")
 
 
@@ -137,5 +147,5 @@ class Site:
 
 
 async def _protect(request: web.Request, response: web.StreamResponse) -> None:
-    for name, value in (HEADERS | {"X-Content-Type-Options": "nosniff"}).items():
+    for name, value in _HEADERS.items():
         response.headers.setdefault(name, value)

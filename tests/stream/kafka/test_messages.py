@@ -4,7 +4,7 @@ import orjson
 import pytest
 
 from tests import builders as b
-from tests.audit.logs import MemoryLog
+from tests.audit.stores import MemoryStore
 from toolwitness.audit.auditor import Auditor
 from toolwitness.findings.policy import Policy
 from toolwitness.kafka.settings import BrokerError, KafkaSettings
@@ -26,7 +26,7 @@ def test_a_header_that_is_not_ours_to_read_is_passed_over():
 
 
 def test_a_finding_that_becomes_a_pass_is_retracted_and_other_passes_are_not_published():
-    auditor = Auditor(MemoryLog(), Policy())
+    auditor = Auditor(MemoryStore(), Policy())
     call, result = b.records_of(b.events_of([b.call(), b.result()]))
     [flagged] = finding_messages("findings", auditor.audit([call], imported=True).revisions)
     [retracted] = finding_messages("findings", auditor.audit([result], imported=True).revisions)

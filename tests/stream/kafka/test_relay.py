@@ -10,7 +10,7 @@ import pytest
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic
 
-from tests.audit.logs import MemoryLog, stored_findings
+from tests.audit.stores import MemoryStore, stored_findings
 from tests.readers.otlp import spans as s
 from tests.stream.kafka.test_worker import PARTITIONS, committed, pairing, work
 from tests.stream.services import until
@@ -55,7 +55,7 @@ def produce(settings, *values):
 
 def relayed(settings, *values):
     produce(settings, *values)
-    log = MemoryLog()
+    log = MemoryStore()
     work(settings, log, lambda worker: until(lambda: pairing(log, "last") and offsets(settings) == len(values) + 1))
     return log
 
@@ -140,5 +140,5 @@ def test_a_topic_that_takes_too_little_holds_the_relay_back_until_it_is_mended(s
         set_limit(MIB)
         await until(lambda: pairing(log, s.TRACE) == {"a": "paired"})
 
-    admin, log = AdminClient({"bootstrap.servers": settings.servers}), MemoryLog()
+    admin, log = AdminClient({"bootstrap.servers": settings.servers}), MemoryStore()
     work(settings, log, scenario)

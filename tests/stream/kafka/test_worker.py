@@ -11,7 +11,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 
 from infra.kafka.broker import Broker
 from tests import builders as b
-from tests.audit.logs import MemoryLog, stored_findings
+from tests.audit.stores import MemoryStore, stored_findings
 from tests.readers.otlp import spans as s
 from tests.stream.services import running, until
 from toolwitness.audit.auditor import Auditor
@@ -40,7 +40,7 @@ def settings(kafka, _session_broker):
     return settings
 
 
-class FlakyLog(MemoryLog):
+class FlakyLog(MemoryStore):
     down, refusals = False, 0
 
     def write_records(self, records):
@@ -124,7 +124,7 @@ def test_nothing_is_committed_while_the_store_is_down_and_stopping_still_works(s
 
 def test_a_refused_commit_has_the_owner_withdraw_what_a_stale_writer_added(settings, monkeypatch):
     log, commit = FlakyLog(), Source.commit
-    stale = Auditor(MemoryLog(), Policy()).audit(records("trip", b.call("stale")), imported=True).revisions
+    stale = Auditor(MemoryStore(), Policy()).audit(records("trip", b.call("stale")), imported=True).revisions
     refused = []
 
     def refuse_once(source):
@@ -156,7 +156,7 @@ def test_a_collectors_topic_is_split_and_judged_whatever_its_encoding(settings, 
     for value in (*values, json.dumps(s.export(s.tool(3, "a"), s.tool(5, "c"))).encode(), b"\xff not OTLP"):
         producer.produce(collector.topic, value)
     assert producer.flush(30) == 0
-    log, garbage = MemoryLog(), "unreadable-" + sha256(b"\xff not OTLP").hexdigest()[:16]
+    log, garbage = MemoryStore(), "unreadable-" + sha256(b"\xff not OTLP").hexdigest()[:16]
 
     async def scenario(worker):
         await until(lambda: pairing(log, s.TRACE) == dict.fromkeys("abc", "paired") and stored_findings(log, [garbage]))

@@ -8,10 +8,10 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage
 from langchain_core.runnables.config import ensure_config, merge_configs, var_child_runnable_config
 
-from toolwitness.checks.structure import argument_problem
-from toolwitness.dialects.langchain import read_reply
+from toolwitness.dialects.langchain import DIALECT
 from toolwitness.dialects.shape import Call
 from toolwitness.events.values import as_text
+from toolwitness.history.arguments import argument_problem
 from toolwitness.integrations.langchain.generations import StreamedArguments
 from toolwitness.integrations.langchain.handler import GUARDED
 from toolwitness.repair.calls import WRAPPER_KEY
@@ -50,7 +50,7 @@ def broken_arguments(reply: AIMessage, streamed: Mapping[str, str]) -> dict[str,
     chunks = [{"id": call_id, "args": text} for call_id, text in streamed.items()]
     return {
         call.id: call.arguments
-        for turn in read_reply({**dict(reply), "tool_call_chunks": chunks}).turns
+        for turn in DIALECT.read_reply({**dict(reply), "tool_call_chunks": chunks}).turns
         for call in turn.parts
         if isinstance(call, Call) and call.id
         if call.cut_off or call.id in invalid or (call.id not in free_text and argument_problem(call))

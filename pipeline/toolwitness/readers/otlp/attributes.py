@@ -1,11 +1,16 @@
 """The attributes of a span or log record as plain values, and the signs that a limit has cut them."""
 
 import json
+from collections.abc import Iterable
 from functools import cached_property
+from hashlib import sha256
 from typing import Any
+
+import orjson
 
 from toolwitness.dialects.fields import Json, identifier, mapping, objects, sequence
 from toolwitness.events.bounds import too_many_parts_in
+from toolwitness.history.pieces import MessageList
 
 REDACTED = "__REDACTED__"  # OpenInference's placeholder, which the checks know as a logger's damage
 
@@ -81,17 +86,19 @@ class Attributes:
 
     def indexed(self, prefix: str) -> Json:
         """`prefix.0.a.b` as {"0": {"a": {"b": …}}}."""
-        tree: Json = {}
+        return _tree((key[len(prefix) :], value) for key, value in self.values.items() if key.startswith(prefix))
+
+    def indexed_messages(self, prefix: str) -> tuple[MessageList, bool]:
+        """The messages `prefix.0.…`, `prefix.1.…` and so on, and whether an index is missing."""
+        groups: dict[str, list[tuple[str, Any]]] = {}
         for key, value in self.values.items():
             if key.startswith(prefix):
-                *steps, last = key[len(prefix) :].split(".", 12)
-                node = tree
-                for step in steps:
-                    if not isinstance(node.get(step), dict):
-                        node[step] = {}
-                    node = node[step]
-                node.setdefault(last, value)
-        return tree
+                index, dot, rest = key[len(prefix) :].partition(".")
+                groups.setdefault(index, []).append((f"message{dot}{rest}", value))
+        indexes, gap = _in_numeric_order(groups)
+        ordered = [groups[index] for index in indexes]
+        digests = [sha256(orjson.dumps(group)).digest() for group in ordered]
+        return MessageList(digests, lambda n: mapping(_tree(ordered[n])["message"])), gap
 
     def may_be_cut(self, text: str) -> bool:
         """For JSON that does not parse. A length limit leaves no mark, but nothing is longer than what it cut."""
@@ -129,10 +136,28 @@ def in_order(node: Any) -> tuple[list[Json], bool]:
     """The objects of a list or of an indexed tree, and whether an index is missing."""
     if not isinstance(node, dict):
         return [each for _, each in objects(node)], False
-    numbered = sorted((int(key), key) for key in node if key.isdecimal() and len(key) < 10)
+    indexes, gap = _in_numeric_order(node)
+    return [mapping(node[index]) for index in indexes], gap
+
+
+def _in_numeric_order(keys: Iterable[str]) -> tuple[list[str], bool]:
+    numbered = sorted((int(key), key) for key in keys if key.isdecimal() and len(key) < 10)
     # Some instrumentations count from 1, to leave room for a system prompt.
     gap = bool(numbered) and (numbered[0][0] > 1 or numbered[-1][0] - numbered[0][0] >= len(numbered))
-    return [mapping(node[key]) for _, key in numbered], gap
+    return [key for _, key in numbered], gap
+
+
+def _tree(dotted: Iterable[tuple[str, Any]]) -> Json:
+    tree: Json = {}
+    for key, value in dotted:
+        *steps, last = key.split(".", 12)
+        node = tree
+        for step in steps:
+            if not isinstance(node.get(step), dict):
+                node[step] = {}
+            node = node[step]
+        node.setdefault(last, value)
+    return tree
 
 
 def _texts(value: Any) -> list[str]:

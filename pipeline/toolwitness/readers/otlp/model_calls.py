@@ -4,8 +4,10 @@ import re
 from typing import Any
 
 from toolwitness.dialects.fields import Json, decoded, sequence, token_sum, word
+from toolwitness.history.pieces import decoded_lazily
 from toolwitness.readers.otlp.attributes import LENGTH_LIMIT, REDACTED, Attributes
-from toolwitness.readers.otlp.messages import CHOICE, COUNT_LIMIT, EVENT_ROLES, HIDDEN, Messages, event_message
+from toolwitness.readers.otlp.histories import SpanMessages
+from toolwitness.readers.otlp.messages import CHOICE, COUNT_LIMIT, EVENT_ROLES, HIDDEN, event_message
 from toolwitness.readers.otlp.observations import Observation
 
 _OPERATIONS = ("chat", "generate_content", "text_completion", "completion")
@@ -48,7 +50,7 @@ def model_call(seen: Observation) -> Json:
     if history:
         history.restore_invalid_calls(attributes.first("input.value"), reply=False)
         history.look_for_omissions()
-        request["messages"] = history.list
+        request["messages"] = history.messages
         if _continues_on_server(seen, history):
             request["previous_response_id"] = attributes.name(*_ON_SERVER) or "unknown"
     else:
@@ -64,23 +66,26 @@ def model_call(seen: Observation) -> Json:
     return fields | (_failure(seen, error) if (error := seen.error) else {"response": _response(seen)})
 
 
-def _messages(seen: Observation, keys: tuple[str, ...], from_events: list[Json]) -> Messages | None:
+def _messages(seen: Observation, keys: tuple[str, ...], from_events: list[Json]) -> SpanMessages | None:
     attributes = seen.attributes
     for key in keys:
-        given = attributes.indexed(key) if key.endswith(".") else attributes.first(key)
-        value = decoded(given)
-        if not key.endswith(".") and isinstance(value, dict):
+        given, gap = attributes.indexed_messages(key) if key.endswith(".") else (attributes.first(key), False)
+        value = decoded_lazily(given)
+        if isinstance(value, dict):
             value = value.get("messages", [value])
         if isinstance(value, str):
             if value.startswith("["):
                 attributes.lacks(LENGTH_LIMIT)
         elif value:
-            messages = Messages(value, attributes, lossy=seen.dropped, whole_texts=isinstance(given, str))
+            if gap:
+                attributes.lacks(COUNT_LIMIT)
+            messages = SpanMessages(value, attributes, lossy=seen.dropped, whole_texts=isinstance(given, str))
+            messages.has_gaps |= gap
             if _is_responses_api(seen):
                 messages.drop_item_ids(reply=keys is _REPLIES)
-            if messages.list:
+            if messages.messages:
                 return messages
-    return Messages(from_events, attributes, lossy=True) if from_events else None
+    return SpanMessages(from_events, attributes, lossy=True) if from_events else None
 
 
 def _is_responses_api(seen: Observation) -> bool:
@@ -92,7 +97,7 @@ def _is_responses_api(seen: Observation) -> bool:
     )
 
 
-def _continues_on_server(seen: Observation, history: Messages) -> bool:
+def _continues_on_server(seen: Observation, history: SpanMessages) -> bool:
     attributes = seen.attributes
     if attributes.name(*_ON_SERVER) or attributes.first("gen_ai.conversation.compacted") is True:
         return True
@@ -102,7 +107,7 @@ def _continues_on_server(seen: Observation, history: Messages) -> bool:
             return any(given.get(key) for key in ("previous_response_id", "conversation", "cached_content"))
     # Not every instrumentation records `previous_response_id`. Such a request begins with results.
     if parameters or _is_responses_api(seen):
-        return all(part.get("type") != "tool_call" for message in history.list for part in message["parts"])
+        return not history.has_calls
     return False
 
 
@@ -112,7 +117,7 @@ def _response(seen: Observation) -> Json:
     messages: list[Any] = []
     if reply:
         reply.restore_invalid_calls(attributes.first("output.value"), reply=True)
-        messages = reply.list
+        messages = list(reply.messages)
         if _is_responses_api(seen):  # its messages are the items of one reply, not choices
             messages = [messages[-1] | {"parts": [part for message in messages for part in message["parts"]]}]
         stops = attributes.first("gen_ai.response.finish_reasons", "llm.finish_reason")

@@ -15,7 +15,8 @@ from toolwitness.events.times import LATEST, Micros, to_datetime
 from toolwitness.events.values import canonical, digest_of
 from toolwitness.readers.otlp.attributes import Attributes, plain_pairs
 from toolwitness.readers.otlp.exports import SPANS, ExportTooLargeError, Item
-from toolwitness.readers.otlp.messages import CHOICE, EVENT_ROLES, Messages, event_message
+from toolwitness.readers.otlp.histories import SpanMessages
+from toolwitness.readers.otlp.messages import CHOICE, EVENT_ROLES, event_message
 from toolwitness.readers.otlp.model_calls import is_model_call, model_call
 from toolwitness.readers.otlp.observations import DETAILS, Observation
 from toolwitness.readers.otlp.tool_calls import is_tool_call, tool_call
@@ -127,8 +128,8 @@ def _log_events(seen: Observation, span_id: str) -> list[Json]:
     attributes = seen.attributes
     if seen.name in EVENT_ROLES or seen.name == CHOICE:
         attributes.lacks(_ONE_BY_ONE)
-        messages = Messages([event_message(seen.name, seen.content)], attributes, lossy=True)
-        return [{"type": "history.snapshot", "dialect": "otel", "messages": messages.list, "partial": True}]
+        messages = SpanMessages([event_message(seen.name, seen.content)], attributes, lossy=True)
+        return [{"type": "history.snapshot", "dialect": "otel", "messages": messages.messages, "partial": True}]
     if seen.name == _EVALUATION:
         return [_evaluation(attributes, span_id)]
     is_call = (

@@ -13,7 +13,7 @@ from toolwitness.store.queries import FindingFilter, count_findings
 from toolwitness.store.timeline import findings_at, window_from
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.rendering import render
-from toolwitness.web.pages.transcript import Entry, ShownEvent, Transcript, entry_for
+from toolwitness.web.pages.transcript import Entry, ShownEvent, TranscriptView, entry_for
 from toolwitness.web.refusals import Refusal
 
 EVENTS_PER_PAGE = 50
@@ -33,7 +33,7 @@ async def get_conversation(store: AsyncStore, request: web.Request) -> web.Respo
         if not window.previews:
             lack = f"with {start:,} events " * (start > 1)
             raise Refusal(HTTPStatus.NOT_FOUND, f"There is no conversation {excerpt(name)!r} {lack}in this store.")
-        entries = Transcript(ShownEvent.all_of(window.previews), parts_per_event=_PARTS_PER_EVENT).entries
+        entries = TranscriptView(ShownEvent.all_of(window.previews), parts_per_event=_PARTS_PER_EVENT).entries
         by_event: dict[str, list[Entry]] = {}
         for entry in entries:
             if entry.preview:

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, TypeVar
 from toolwitness.audit.store import StoredRepair
 from toolwitness.dialects import result_text
 from toolwitness.dialects.shape import Call, Result
-from toolwitness.dialects.summaries import parts_of
 from toolwitness.events.models import (
     CheckResult,
     CitationCheck,
@@ -21,6 +20,7 @@ from toolwitness.events.models import (
 )
 from toolwitness.events.values import as_text, excerpt
 from toolwitness.findings.finding import Finding
+from toolwitness.history.transcript import parts_of
 from toolwitness.web.pages import passages
 from toolwitness.web.pages.passages import Passage, passage
 from toolwitness.web.pages.transcript import Entry, Highlight, ShownEvent, entry_of, gap

@@ -20,7 +20,7 @@ from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.evidence import Case, repair_panels
 from toolwitness.web.pages.queue import decided_notice, position
 from toolwitness.web.pages.rendering import render
-from toolwitness.web.pages.transcript import Entry, ShownEvent, Transcript
+from toolwitness.web.pages.transcript import Entry, ShownEvent, TranscriptView
 from toolwitness.web.refusals import Refusal
 
 _EVENTS_BEFORE, _EVENTS_AFTER = 16, 8
@@ -67,7 +67,7 @@ def _case(database: Database, finding: Finding, query: Mapping[str, str]) -> dic
         "mending": list(repair_panels(repair)) if repair else [],
         "originals": [reading.preview for reading in case.readings],
         "window": window,
-        "timeline": _folded(Transcript(readings, case.subject, parts_per_event=_PARTS_PER_EVENT).entries),
+        "timeline": _folded(TranscriptView(readings, case.subject, parts_per_event=_PARTS_PER_EVENT).entries),
         "reviews": _said(reviews),
         "outcome": outcome_of(reviews),
         "position": position(database, query, finding),

@@ -12,25 +12,13 @@ from toolwitness.events.times import SECOND, Micros, to_datetime, to_rfc3339
 from toolwitness.events.values import excerpt
 from toolwitness.web.visitors import visitor_of
 
-HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; form-action 'self'; "
-        "base-uri 'none'; frame-ancestors 'none'"
-    ),
-    "Cache-Control": "no-store",
-    "Referrer-Policy": "same-origin",
-    "Cross-Origin-Resource-Policy": "same-origin",
-}
-
 _MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _SPANS = ((86_400, "d"), (3600, "h"), (60, "min"))
 
 
 def render(request: web.Request, template: str, *, status: int = 200, **values: Any) -> web.Response:
     text = _templates().get_template(template).render(visitor=visitor_of(request), here=str(request.rel_url), **values)
-    return web.Response(
-        body=text.encode(errors="replace"), status=status, content_type="text/html", charset="utf-8", headers=HEADERS
-    )
+    return web.Response(body=text.encode(errors="replace"), status=status, content_type="text/html", charset="utf-8")
 
 
 async def get_static(request: web.Request) -> web.Response:

@@ -1,22 +1,21 @@
-"""Events as a conversation that can be read: each message, call and result once, however often it was sent."""
+"""The transcript as the entries of a page, with a finding's subject marked."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pydantic_core import from_json
 
-from toolwitness.dialects import result_text
-from toolwitness.dialects.fields import decoded, mapping
-from toolwitness.dialects.shape import Block, Call, Exchange, Part, Path, Result, Role, format_path
-from toolwitness.dialects.summaries import content_of, exchange_of, parts_of, summarise_exchange
+from toolwitness.dialects.fields import mapping
+from toolwitness.dialects.shape import Block, Call, Part, Path, Result, Role, format_path
 from toolwitness.events.models import Event, HistorySnapshot, ModelCall, ToolCall, ToolResult
 from toolwitness.events.summaries import cut, summarise
 from toolwitness.events.values import as_text, excerpt
 from toolwitness.findings.finding import Finding
+from toolwitness.history.exchange import Exchange, read_exchange
+from toolwitness.history.transcript import Line, LineCounter, content_of, lines_of, summarise_exchange
 from toolwitness.store.timeline import EventPreview
 
 _ENTRY_CHARS = 600
@@ -63,7 +62,7 @@ class ShownEvent:
     def all_of(cls, previews: Sequence[EventPreview]) -> list["ShownEvent"]:
         """At least one for each original. A tool's span holds a call and a result, and a log's line may hold more."""
         return [
-            cls(preview, event, exchange_of(event) if isinstance(event, ModelCall | HistorySnapshot) else None)
+            cls(preview, event, read_exchange(event) if isinstance(event, ModelCall | HistorySnapshot) else None)
             for preview in previews
             for event in (preview.record and preview.record.events) or (None,)
         ]
@@ -127,14 +126,14 @@ def entry_for(finding: Finding, entries: Sequence[Entry]) -> Entry:
     return max(reversed(entries), key=lambda each: (named := subject.is_call(each.label), named and each.kind == kind))
 
 
-class Transcript:
+class TranscriptView:
     def __init__(
         self, readings: Sequence[ShownEvent], subject: Highlight | None = None, *, parts_per_event: int
     ) -> None:
         self.entries: list[Entry] = []
         self._subject, self._parts_per_event = subject, parts_per_event
-        self._told: dict[tuple[object, ...], Entry | None] = {}
-        self._reported: Counter[tuple[object, ...]] = Counter()
+        self._told: dict[tuple[int, int], Entry | None] = {}
+        self._reported = LineCounter()
         numbers = sorted(reading.preview.number for reading in readings)
         for reading, number, previous in zip(readings, numbers, [*numbers[:1], *numbers], strict=False):
             if number > previous + 1:
@@ -160,10 +159,10 @@ class Transcript:
         elif exchange and isinstance(event, ModelCall | HistorySnapshot):
             own.text = summarise_exchange(event, exchange)
             own.failed = bool(exchange.answer and exchange.answer.outcome != "completed")
-            uses: Counter[tuple[object, ...]] = Counter()
-            self._add_parts(preview, event, parts_of(exchange.history), uses)
+            history, reply = lines_of(event, exchange)
+            self._add_lines(preview, history)
             self.entries.append(own)
-            self._add_parts(preview, event, parts_of(exchange.answer), uses)
+            self._add_lines(preview, reply)
         elif isinstance(event, ToolCall | ToolResult):
             self._add_reported(preview, event)
         else:
@@ -171,12 +170,7 @@ class Transcript:
             self.entries.append(own)
 
     def _add_reported(self, preview: EventPreview, event: ToolCall | ToolResult) -> None:
-        part = (
-            Call((), event.call_id, event.tool, event.arguments)
-            if isinstance(event, ToolCall)
-            else Result((), event.call_id, None, result_text(event.content), bool(event.is_error))
-        )
-        key = _key(event, "tool", part, self._reported)
+        key, _, part = self._reported.reported(event)
         entry = self._told.get(key)
         if entry is None or entry.preview:
             entry = self._told[key] = entry_of("tool", part)
@@ -184,12 +178,10 @@ class Transcript:
         entry.preview = preview
         entry.marked |= self._is_subject(preview, part)
 
-    def _add_parts(
-        self, preview: EventPreview, event: Event, parts: Iterator[tuple[Role, Part]], uses: Counter[tuple[object, ...]]
-    ) -> None:
+    def _add_lines(self, preview: EventPreview, lines: list[Line]) -> None:
         new = []
-        for role, part in parts:
-            key, marked = _key(event, role, part, uses), self._is_subject(preview, part)
+        for key, role, part in lines:
+            marked = self._is_subject(preview, part)
             if earlier := self._told.get(key):
                 earlier.marked |= marked
             elif marked or key not in self._told:
@@ -211,30 +203,6 @@ class Transcript:
 
     def _is_subject(self, preview: EventPreview, part: Part) -> bool:
         return self._subject is not None and self._subject.is_part(preview.id, part)
-
-
-def _key(event: Event, role: str, part: Part, uses: Counter[tuple[object, ...]]) -> tuple[object, ...]:
-    """Equal for a part wherever it is repeated, and different for a second one that says the same."""
-    if isinstance(part, Call):
-        what: tuple[object, ...] = ("call", part.id, part.tool, as_text(decoded(part.arguments)))
-    elif isinstance(part, Result):
-        what = ("result", part.id, _unwrapped(part.text))
-    else:
-        what = (role, as_text(content_of(part)))
-    key = (event.thread or event.agent, *what)
-    uses[key] += 1
-    return (*key, uses[key])
-
-
-def _unwrapped(text: str | None) -> str | None:
-    """Gemini takes only objects as results, so a history has `{"output": …}` where the tool gave text."""
-    if (
-        text
-        and text.startswith(('{"output":', '{"result":', '{"content":'))
-        and len(fields := mapping(decoded(text))) == 1
-    ):
-        return as_text(*fields.values())
-    return text
 
 
 def _shown(value: Any) -> str:

@@ -3,7 +3,7 @@ from hashlib import sha256
 import pytest
 
 from tests import builders as b
-from tests.audit.logs import Clock, stored_findings
+from tests.audit.stores import Clock, stored_findings
 from toolwitness.audit.auditor import Auditor
 from toolwitness.audit.offline import judge_all
 from toolwitness.findings.policy import Policy

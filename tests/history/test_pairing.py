@@ -22,10 +22,10 @@ from tests.dialects.wire import (
     use,
     user,
 )
-from toolwitness.checks.pairs import pair_history, pair_reply
-from toolwitness.checks.structure import argument_problem
-from toolwitness.dialects import read_snapshot
 from toolwitness.dialects.shape import Call
+from toolwitness.history.arguments import argument_problem
+from toolwitness.history.exchange import read_snapshot
+from toolwitness.history.pairing import pair_history, pair_reply
 
 SEARCH = use("s", type="server_tool_use")
 FOUND = {"type": "web_search_tool_result", "tool_use_id": "s", "content": []}
@@ -149,7 +149,7 @@ def test_parallel_calls_share_a_round_and_later_ones_do_not():
 
 def test_a_replys_calls_are_pending_and_its_server_calls_answered():
     content = [{**FOUND, "tool_use_id": "earlier"}, SEARCH, FOUND, use("a"), use("b"), use("b")]
-    pairs = pair_reply(claude(ASK, response={"content": content}))
+    pairs = pair_reply(claude(ASK, response={"content": content}).answer.turns)
     assert states(pairs) == ["hidden", "paired", "pending", "duplicate_call_id"]
 
 

@@ -1,19 +1,17 @@
 """The little that the checks need of each event. Facts hold figures and excerpts, never payloads."""
 
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from toolwitness.checks.structure import Fault, Violation
-from toolwitness.dialects.markers import Marker
-from toolwitness.dialects.shape import Path
+from msgspec import Struct
+
 from toolwitness.events.models import Verdict
+from toolwitness.events.order import Order
 from toolwitness.events.times import Micros
+from toolwitness.history.incremental import HistorySummary
+from toolwitness.history.summaries import CallSummary, PairSummary, TextSize
 
-Order: TypeAlias = tuple[Micros, int, int, str]
 
-
-@dataclass(slots=True)
-class Origin:
+class Origin(Struct, gc=False):
     """The event that a fact was taken from."""
 
     id: str
@@ -25,65 +23,21 @@ class Origin:
     round: str | None = None
     source: str | None = None  # only for input that has no id of its own to be found by
     span: str | None = None  # as in Record
-    remedy: str | None = None
+    remedy: str | None = None  # as in Record
     provider: str | None = None
     model: str | None = None
 
 
-class Measure(NamedTuple):
-    """The size of a result's text."""
-
-    chars: int
-    bytes: int
-    tokens: int | None  # by the configured tokenizer
-    marker: Marker | None
-
-
-class CallShape(NamedTuple):
-    """A call, wherever it was seen."""
-
-    tool: str | None
-    signature: int  # equal for an equal tool and arguments, within this process only
-    problem: str | None = None  # what is wrong with the arguments
-    arguments: str | None = None  # an excerpt, kept only where they are broken or cut off
-    cut_off: bool = False
-    asynchronous: bool = False
-    path: Path | None = None
-    free_text: bool = False  # the tool takes text, not JSON
-    damaged: bool = False  # a logger cut or redacted the arguments
-
-
-class ShownResult(NamedTuple):
-    path: Path
-    measure: Measure | None
-    added: bool
-
-
-class ShownPair(NamedTuple):
-    """One use of a call id in a history or a reply."""
-
-    call_id: str  # or, where there is none, a digest of the name and arguments
-    has_id: bool
-    tool: str | None
-    call: CallShape | None
-    result: ShownResult | None
-    round: int
-    faults: tuple[Fault, ...]
-    gap: Literal["pending", "hidden"] | None
-
-
-@dataclass(slots=True)
-class CallFact:
+class CallFact(Struct, gc=False):
     origin: Origin
     call_id: str
-    call: CallShape
+    call: CallSummary
 
 
-@dataclass(slots=True)
-class ResultFact:
+class ResultFact(Struct, gc=False):
     origin: Origin
     call_id: str
-    measure: Measure | None
+    size: TextSize | None
     is_error: bool
     tokens: int | None
     count_error: str | None
@@ -101,7 +55,7 @@ class Reduction(NamedTuple):
     cap: int | None
     tokens_before: int | None
     tokens_after: int | None
-    measure: Measure | None
+    size: TextSize | None
     broken_json: bool
     notice_lacks: tuple[str, ...]
     next_action: str | None
@@ -111,15 +65,13 @@ class Reduction(NamedTuple):
     before_send: bool
 
 
-@dataclass(slots=True)
-class ReductionFact:
+class ReductionFact(Struct, gc=False):
     origin: Origin
     call_id: str
     reduction: Reduction
 
 
-@dataclass(slots=True)
-class RepairFact:
+class RepairFact(Struct, gc=False):
     origin: Origin
     action: str
     call_id: str | None
@@ -128,7 +80,7 @@ class RepairFact:
     evidence: dict[str, Any]
 
 
-class Route(NamedTuple):
+class CallRoute(NamedTuple):
     """How a model call was made."""
 
     gateway: str | None
@@ -138,16 +90,14 @@ class Route(NamedTuple):
     request: int | None  # a hash of the body, where it may be compared with another
 
 
-@dataclass(slots=True)
-class ExchangeFact:
+class ExchangeFact(Struct):
     """A model call or a snapshot."""
 
     origin: Origin
     sent: bool
     chat: bool  # False for embeddings and the like, which have no history to record
-    history: tuple[ShownPair, ...] | None  # None when the messages were not recorded
-    violations: tuple[Violation, ...]
-    reply: tuple[ShownPair, ...]
+    history: HistorySummary | None  # None when the messages were not recorded
+    reply: tuple[PairSummary, ...]
     outcome: str | None  # None when there is no status, response or error
     status: int | None
     error: str | None
@@ -155,21 +105,14 @@ class ExchangeFact:
     input_tokens: int | None
     auto_truncation: str | None
     has_gaps: bool  # messages are missing from the record of its history
-    route: Route | None  # None for a snapshot
-
-    @property
-    def faulty(self) -> bool:
-        return bool(self.violations) or any(
-            pair.faults or (pair.call and pair.call.problem) for pair in self.history or ()
-        )
+    route: CallRoute | None  # None for a snapshot
 
     @property
     def accepted(self) -> bool:
         return self.outcome in ("completed", "stream_interrupted")
 
 
-@dataclass(slots=True)
-class ProblemFact:
+class ProblemFact(Struct, gc=False):
     """Input that cannot be judged."""
 
     origin: Origin
@@ -186,14 +129,12 @@ class Fallback(NamedTuple):
     allowed: bool | None
 
 
-@dataclass(slots=True)
-class ConfigFact:
+class ConfigFact(Struct, gc=False):
     origin: Origin
     fallbacks: list[Fallback]
 
 
-@dataclass(slots=True)
-class CitationFact:
+class CitationFact(Struct, gc=False):
     origin: Origin
     citation: str
     draft: str | None
@@ -201,8 +142,7 @@ class CitationFact:
     evidence: dict[str, Any]
 
 
-@dataclass(slots=True)
-class DecisionFact:
+class DecisionFact(Struct, gc=False):
     origin: Origin
     draft: str
     decision: str
@@ -211,8 +151,7 @@ class DecisionFact:
     patched: bool
 
 
-@dataclass(slots=True)
-class CustomFact:
+class CustomFact(Struct, gc=False):
     origin: Origin
     name: str
     subject: str

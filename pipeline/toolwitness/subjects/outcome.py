@@ -1,16 +1,17 @@
 """What a check returns."""
 
-from dataclasses import dataclass
 from typing import Any
 
-from toolwitness.checks.facts import Origin
-from toolwitness.checks.subjects import Cause, Occurrence, Thread
+from msgspec import Struct
+
 from toolwitness.events.models import Verdict
 from toolwitness.findings.catalogue import CHECKS
+from toolwitness.subjects.base import Cause, Occurrence
+from toolwitness.subjects.facts import Origin
+from toolwitness.subjects.threads import Thread
 
 
-@dataclass(slots=True)
-class Outcome:
+class Outcome(Struct):
     reason: str
     origin: Origin  # the first event that shows it
     others: tuple[Origin | None, ...]  # the further events that it rests on
@@ -33,8 +34,8 @@ def thread_evidence(thread: str, origin: Origin) -> dict[str, Any]:
     return {} if thread == (origin.agent or "") else {"thread": thread}
 
 
-def sighted(reasons: list[str], occurrence: Occurrence, thread: Thread) -> Outcome:
-    """The block that a occurrence shows, under the first of its reasons."""
+def blocked_by(reasons: list[str], occurrence: Occurrence, thread: Thread) -> Outcome:
+    """The block that an occurrence shows, under the first of its reasons."""
     return Outcome(
         reasons[0],
         occurrence.first,

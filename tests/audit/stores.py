@@ -17,7 +17,7 @@ class Clock:
         self.now += int(seconds * SECOND)
 
 
-class MemoryLog:
+class MemoryStore:
     def __init__(self):
         self._policies, self._checkpoints, self._records, self._revisions = {}, {}, {}, {}
         self.repairs = {}

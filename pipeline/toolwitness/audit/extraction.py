@@ -1,0 +1,115 @@
+"""Events to facts: the only time that judging reads a payload."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from toolwitness.checks import citation, custom, publication, recovery, reduction, repair, routing
+from toolwitness.dialects import result_text
+from toolwitness.dialects.shape import Answer, Call
+from toolwitness.events.bounds import shortened
+from toolwitness.events.models import Event, HistorySnapshot, ModelCall, ToolResult
+from toolwitness.events.order import order_of
+from toolwitness.events.record import ReadError, Record
+from toolwitness.events.values import excerpt
+from toolwitness.history.exchange import Exchange
+from toolwitness.history.incremental import HistorySummary, IncrementalReader
+from toolwitness.history.summaries import CountTokens, measure, summarise_call
+from toolwitness.subjects.facts import CallFact, ExchangeFact, Fact, Origin, ProblemFact, ReductionFact, ResultFact
+
+# Told of each history that holds a block, while its payloads are still at hand.
+OnBlock: TypeAlias = Callable[[Record, ModelCall | HistorySnapshot, Exchange, HistorySummary], None]
+
+
+def origin_of(record: Record, event: Event) -> Origin:
+    return Origin(
+        id=event.id,
+        time=record.time,
+        order=order_of(record.time, event.seq, event.id),
+        received=record.received,
+        agent=event.agent or None,
+        thread=event.thread or event.agent or "",
+        round=event.round,
+        source=None if record.form == "event" else record.source,
+        span=record.span,
+        remedy=record.remedy,
+    )
+
+
+def problem_fact(record: Record, problem: ReadError) -> ProblemFact:
+    digest, order = record.digest.hex(), order_of(record.time, None, record.id)
+    origin = Origin(id=record.id, time=record.time, order=order, received=record.received, source=record.source)
+    return ProblemFact(origin, problem.reason, digest, f"{record.source}: {problem.detail}", (digest,))
+
+
+class Extractor:
+    """Takes the facts of one conversation."""
+
+    def __init__(self, count_tokens: CountTokens | None) -> None:
+        self._count_tokens = count_tokens
+        self._reader: IncrementalReader | None = None  # many conversations never have a history
+
+    @property
+    def memory(self) -> int:
+        return self._reader.memory if self._reader else 0
+
+    def fact(self, record: Record, event: Event, origin: Origin, on_block: OnBlock | None) -> Fact:
+        # By `type`, since pydantic's metaclass makes each failed isinstance test cost as much as a whole check.
+        if event.type == "tool.call":
+            call = Call((), event.call_id, event.tool, event.arguments, free_text=bool(event.free_text))
+            return CallFact(origin, event.call_id, summarise_call(call))
+        if event.type == "tool.result":
+            return self._result(event, origin)
+        if event.type == "tool.reduction":
+            text = result_text(event.content)
+            size = measure(text, self._count_tokens if event.tokens_after is None else None)
+            return ReductionFact(origin, event.call_id, reduction.take(event, text, size))
+        if event.type == "model.call" or event.type == "history.snapshot":
+            return self._exchange(record, event, origin, on_block)
+        return _TAKEN_BY_THEIR_CHECK[event.type](event, origin)
+
+    def _result(self, event: ToolResult, origin: Origin) -> Fact:
+        text = result_text(event.content)
+        return ResultFact(
+            origin=origin,
+            call_id=event.call_id,
+            size=measure(text, self._count_tokens if event.tokens is None else None),
+            is_error=bool(event.is_error),
+            tokens=event.tokens,
+            count_error=event.count_error and excerpt(event.count_error),
+            source_truncated=event.source_truncated,
+            is_json=bool(reduction.is_json(text)),
+        )
+
+    def _exchange(
+        self, record: Record, event: ModelCall | HistorySnapshot, origin: Origin, on_block: OnBlock | None
+    ) -> ExchangeFact:
+        reader = self._reader = self._reader or IncrementalReader(self._count_tokens)
+        exchange = reader.read(event)
+        origin.provider, origin.model = exchange.provider, shortened(exchange.model)
+        history, answer = reader.summarise(exchange), exchange.answer or Answer("completed")
+        if on_block and history and history.has_block:
+            on_block(record, event, exchange, history)
+        return ExchangeFact(
+            origin=origin,
+            sent=exchange.sent,
+            chat=exchange.chat,
+            history=history,
+            reply=reader.summarise_reply(exchange),
+            outcome=answer.outcome if exchange.answer else None,
+            status=answer.status,
+            error=answer.error and excerpt(answer.error, 600),
+            chunks=answer.chunks,
+            input_tokens=answer.input_tokens,
+            auto_truncation=exchange.auto_truncation,
+            has_gaps=exchange.history is not None and exchange.history.has_gaps,
+            route=recovery.take(event) if event.type == "model.call" else None,
+        )
+
+
+_TAKEN_BY_THEIR_CHECK: dict[str, Callable[[Any, Origin], Fact]] = {
+    "history.repair": repair.take,
+    "routing.config": routing.take,
+    "citation.check": citation.take,
+    "draft.decision": publication.take,
+    "check.result": custom.take,
+}

@@ -1,0 +1,240 @@
+"""Reading a conversation's histories at a cost that follows what is new in each.
+
+An agent sends its whole history with every request. Here a message is read once and then known by its digest, and a
+segment of known messages is paired once. Neither depends on its position, so both survive a moving cache marker, a
+sliding window and a compaction.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+from toolwitness.dialects import Dialect
+from toolwitness.dialects.detection import Clues, clues_in
+from toolwitness.dialects.shape import Turn
+from toolwitness.history.chunks import Chunked, ChunkPool
+from toolwitness.history.exchange import Exchange, ExchangeReader, History, read_turn
+from toolwitness.history.matching import starts_round
+from toolwitness.history.pairing import PairingTerms, Sequel, pair_reply, pair_turns, terms_for
+from toolwitness.history.pieces import MessageList, decoded_lazily
+from toolwitness.history.segments import KnownMessage, Segment, SegmentSummary, stretches_to_merge
+from toolwitness.history.summaries import CountTokens, PairSummary, stripped, summarise_pair
+from toolwitness.history.violations import Violation, find_violations
+
+T = TypeVar("T", PairSummary, Violation)
+
+# Roughly the bytes that each thing takes, as tests/audit/test_memory.py checks.
+_CLUES_BYTES = 150
+_MESSAGE_BYTES = 400
+_PART_BYTES = 450
+_SEGMENT_BYTES = 900
+_SUMMARY_BYTES = 400
+_POINTER_BYTES = 8
+
+
+@dataclass(kw_only=True)
+class SegmentedHistory(History):
+    """A history whose turns are stripped of their payloads, and are put together only if something asks for them."""
+
+    messages: MessageList
+    segments: list[Segment]
+    starts: list[int]  # the index of each segment's first message
+
+
+class HistorySummary(NamedTuple):
+    """What is kept of one history. Nearly all of it is shared with the conversation's other histories."""
+
+    segments: Chunked[SegmentSummary]
+    violations: tuple[Violation, ...]
+    has_block: bool
+
+
+class _LazyTurns(Sequence[Turn]):
+    def __init__(self, segments: list[Segment], starts: list[int]) -> None:
+        self._placed = segments, starts
+
+    @cached_property
+    def _turns(self) -> list[Turn]:
+        return [turn for segment, start in zip(*self._placed, strict=False) for turn in segment.turns_at(start)]
+
+    def __len__(self) -> int:
+        return len(self._turns)
+
+    def __iter__(self) -> Iterator[Turn]:
+        return iter(self._turns)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._turns[index]
+
+
+class _Style(NamedTuple):
+    """What decides how a message is read, apart from the message itself."""
+
+    dialect: Dialect
+    key: str
+    sent: bool
+
+
+@dataclass
+class _SegmentIndex:
+    """The segments seen so far in histories of one style, with or without gaps."""
+
+    style: _Style
+    has_gaps: bool
+    messages: dict[bytes, KnownMessage]
+    by_digests: dict[tuple[bytes, ...], Segment] = field(default_factory=dict)
+    by_first: dict[bytes, Segment] = field(default_factory=dict)  # the latest one that began with each message
+
+
+class IncrementalReader(ExchangeReader):
+    """One conversation's reader. It keeps no payloads."""
+
+    def __init__(self, count_tokens: CountTokens | None) -> None:
+        self._count_tokens = count_tokens
+        self._clues_by_digest: dict[bytes, Clues] = {}
+        self._known: dict[_Style, dict[bytes, KnownMessage]] = {}
+        self._indexes: dict[tuple[_Style, bool], _SegmentIndex] = {}
+        self._term_numbers: dict[PairingTerms, int] = {}
+        self._shared: dict[Any, Any] = {}
+        self._pool = ChunkPool[SegmentSummary]()
+        self._summaries_made = 0
+        self._bytes = 0
+
+    @property
+    def memory(self) -> int:
+        """An estimate in bytes, which includes the summaries that it has handed out."""
+        return self._bytes + self._pool.pointers * _POINTER_BYTES
+
+    def summarise(self, exchange: Exchange) -> HistorySummary | None:
+        """For an exchange from `read`. None if its messages were not recorded."""
+        history = exchange.history
+        if not isinstance(history, SegmentedHistory):  # a bare prompt, or only a reference to the provider's copy
+            return HistorySummary(Chunked(), (), False) if history else None
+        for terms in terms_for(exchange, history):
+            summaries = self._pair(history, terms)
+            blocked = [summary for summary in summaries if summary.has_block]
+            if any(pair.faults for summary in blocked for pair in summary.pairs):
+                break
+        placed = zip(history.segments, history.starts, strict=False)
+        suspects = [turn for segment, start in placed if segment.has_suspects for turn in segment.turns_at(start)]
+        violations = self._share(find_violations(exchange, suspects))
+        return HistorySummary(self._pool.share(summaries), violations, bool(blocked or violations))
+
+    def summarise_reply(self, exchange: Exchange) -> tuple[PairSummary, ...]:
+        if exchange.answer is None or not exchange.answer.turns:
+            return ()
+        pairs = pair_reply([stripped(turn, self._count_tokens) for turn in exchange.answer.turns])
+        self._bytes += len(pairs) * _SUMMARY_BYTES
+        return tuple(map(summarise_pair, pairs))
+
+    def _decoded(self, value: Any) -> Any:
+        return decoded_lazily(value)
+
+    def _messages(self, given: Sequence[Any]) -> Sequence[Any]:
+        return MessageList.of(given)
+
+    def _clues(self, messages: Sequence[Any], index: int) -> Clues:
+        assert isinstance(messages, MessageList)
+        clues = self._clues_by_digest.get(digest := messages.digests[index])
+        if clues is None:
+            clues = clues_in(messages[index])
+            self._clues_by_digest[digest] = self._shared.setdefault(clues, clues)
+            self._bytes += _CLUES_BYTES
+        return clues
+
+    def _history(self, messages: Sequence[Any], key: str, dialect: Dialect, *, sent: bool, has_gaps: bool) -> History:
+        assert isinstance(messages, MessageList)
+        style = _Style(dialect, key, sent)
+        if (index := self._indexes.get((style, has_gaps))) is None:
+            index = self._indexes[style, has_gaps] = _SegmentIndex(style, has_gaps, self._known.setdefault(style, {}))
+        digests, segments, starts, start = messages.digests, [], [], 0
+        while start < len(digests):
+            segment = index.by_first.get(digests[start])
+            if segment is None or digests[start : start + len(segment.messages) + 1] != segment.probe:
+                segment = self._cut(index, messages, start)
+            segments.append(segment)
+            starts.append(start)
+            start += len(segment.messages)
+        starts.append(start)
+        for stretch in reversed(stretches_to_merge(segments)):
+            merged = self._segment(index, digests, starts[stretch.start], starts[stretch.stop])
+            segments[stretch.start : stretch.stop] = [merged]
+            del starts[stretch.start + 1 : stretch.stop]
+        partial = has_gaps or any(segment.refers_to_server for segment in segments)
+        turns = _LazyTurns(segments, starts)
+        return SegmentedHistory(
+            dialect, key, turns, partial, has_gaps, messages=messages, segments=segments, starts=starts
+        )
+
+    def _cut(self, index: _SegmentIndex, messages: MessageList, start: int) -> Segment:
+        """The segment that begins at `start`, reading whichever of its messages are new."""
+        dialect, digests, previous, end = index.style.dialect, messages.digests, None, start
+        while end < len(digests):
+            turn = (index.messages.get(digests[end]) or self._read_message(index, messages, end)).turn
+            if turn and not dialect.is_ignored(turn):
+                if previous and starts_round(dialect, previous, turn, has_gaps=index.has_gaps):
+                    break
+                previous = turn
+            end += 1
+        segment = index.by_first[digests[start]] = self._segment(index, digests, start, end)
+        segment.probe = digests[start : end + 1]
+        return segment
+
+    def _read_message(self, index: _SegmentIndex, messages: MessageList, place: int) -> KnownMessage:
+        (dialect, key, sent), message = index.style, messages[place]
+        turn = read_turn(message, (key, place), dialect, sent=sent)
+        on_server = isinstance(message, dict) and dialect.refers_to_server(message)
+        known = KnownMessage(turn and stripped(turn, self._count_tokens), on_server)
+        index.messages[messages.digests[place]] = known
+        self._bytes += _MESSAGE_BYTES + _PART_BYTES * len(turn.parts if turn else ())
+        return known
+
+    def _segment(self, index: _SegmentIndex, digests: list[bytes], start: int, end: int) -> Segment:
+        if (segment := index.by_digests.get(key := tuple(digests[start:end]))) is None:
+            messages = tuple(map(index.messages.__getitem__, key))
+            segment = index.by_digests[key] = Segment(messages, start, index.style.dialect, has_gaps=index.has_gaps)
+            self._bytes += _SEGMENT_BYTES + 12 * _POINTER_BYTES * len(messages)
+        return segment
+
+    def _pair(self, history: SegmentedHistory, terms: PairingTerms) -> list[SegmentSummary]:
+        number = self._term_numbers.setdefault(terms, len(self._term_numbers))  # quicker to look up than the terms
+        segments, last_said, summaries = history.segments, None, []
+        for n, segment in enumerate(segments):
+            summary = segment.summaries.get(number)
+            if summary is None:
+                if last_said is None:
+                    last_said = last_with_user_content(segments)
+                # The wording of a fault names positions, and whether a call is overdue depends on what follows.
+                start, sequel = history.starts[n], Sequel(n + 1 < len(segments), n < last_said)
+                summary = segment.summaries.get((number, start, sequel))
+                if summary is None:
+                    summary = self._pair_segment(segment, start, terms, sequel)
+                    segment.summaries[number if summary.is_sound else (number, start, sequel)] = summary
+            summaries.append(summary)
+        return summaries
+
+    def _pair_segment(self, segment: Segment, start: int, terms: PairingTerms, sequel: Sequel) -> SegmentSummary:
+        pairs = self._share([summarise_pair(pair) for pair in pair_turns(segment.turns_at(start), terms, sequel)])
+        self._summaries_made += 1
+        self._bytes += _SUMMARY_BYTES
+        return SegmentSummary(
+            number=self._summaries_made,
+            start=start,
+            length=len(segment.messages),
+            pairs=pairs,
+            is_sound=all(pair.is_sound for pair in pairs),
+            has_block=any(pair.has_block for pair in pairs),
+        )
+
+    def _share(self, values: list[T]) -> tuple[T, ...]:
+        """The same values, each replaced by an equal one that is kept already, if there is one."""
+        before = len(self._shared)
+        shared = tuple(self._shared.setdefault(value, value) for value in values)
+        self._bytes += (len(self._shared) - before) * 2 * _SUMMARY_BYTES + len(shared) * _POINTER_BYTES
+        return shared
+
+
+def last_with_user_content(segments: Sequence[Segment]) -> int:
+    """The index of the last segment in which the user says something, or -1."""
+    return next((n for n in reversed(range(len(segments))) if segments[n].has_user_content), -1)

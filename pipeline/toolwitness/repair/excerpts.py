@@ -1,0 +1,116 @@
+"""Mending only the stretches of a long history that hold a block, and only once while they stay the same."""
+
+from bisect import bisect_right
+from dataclasses import replace
+from typing import Any
+
+from toolwitness.events.models import HistorySnapshot, ModelCall
+from toolwitness.events.values import canonical
+from toolwitness.history.exchange import Exchange
+from toolwitness.history.incremental import HistorySummary, SegmentedHistory, last_with_user_content
+from toolwitness.history.pieces import MessageList
+from toolwitness.history.segments import Segment
+from toolwitness.history.violations import suspects_in, turn_rules
+from toolwitness.repair.edits import RepairResult, UnboundThinking
+from toolwitness.repair.mending import mend
+
+
+class ExcerptMender:
+    """Gives the edits and the patch that `mend` gives, but no mended copy. One serves one conversation."""
+
+    def __init__(self) -> None:
+        self._latest: dict[str | None, tuple[object, RepairResult, int]] = {}  # by thread: the key, repair and size
+
+    @property
+    def memory(self) -> int:
+        return sum(size for _, _, size in self._latest.values())
+
+    def mend(self, event: ModelCall | HistorySnapshot, exchange: Exchange, summary: HistorySummary) -> RepairResult:
+        history = exchange.history
+        assert isinstance(history, SegmentedHistory)
+        body = exchange.body
+        given = body.get(history.key) if isinstance(body, dict) else body
+        kept = _segments_needed(exchange, history, summary)
+        if kept is None or not isinstance(given, list | MessageList):  # a patch for text replaces all of it
+            return mend(event)
+        places = [place for n in sorted(kept) for place in range(history.starts[n], history.starts[n + 1])]
+        answer = exchange.answer and (exchange.answer.accepted, exchange.answer.outcome, exchange.answer.error)
+        terms = exchange.sent, exchange.provider, exchange.model, answer, type(body) is dict
+        digests = [history.messages.digests[place] for place in places]
+        key = terms, history.dialect, history.key, history.partial, history.has_gaps, places, digests
+        thread = event.thread or event.agent
+        latest_key, repair, _ = self._latest.get(thread, (None, None, 0))
+        if repair is None or key != latest_key:
+            # The messages that are left out become nulls, which keeps the positions of the others.
+            messages: list[Any] = [None] * (places[-1] + 1)
+            for place in places:
+                messages[place] = history.messages[place]
+            request = body | {history.key: messages} if isinstance(body, dict) else messages
+            changes = {"request": request} if isinstance(event, ModelCall) else {"messages": messages}
+            repair = mend(event.model_copy(update=changes | {"dialect": history.dialect.name}))
+            edits = tuple(edit._replace(before=None, after=None) for edit in repair.edits)
+            repair = replace(repair, mended=None, edits=edits)
+            self._latest[thread] = key, repair, 2 * len(canonical(repair.patch)) + 100 * len(places) + 500 * len(edits)
+        return replace(repair, unbound_thinking=_with_the_rest(repair.unbound_thinking, history, kept))
+
+
+def _segments_needed(exchange: Exchange, history: SegmentedHistory, summary: HistorySummary) -> set[int] | None:
+    """The indexes of the segments that bear on the repair. None if any of them may."""
+    segments = history.segments
+    needed = {n for n, segment in enumerate(summary.segments) if not segment.is_sound}
+    if summary.violations:
+        suspects = {n for n, segment in enumerate(segments) if segment.has_suspects}
+        kinds = {
+            block.kind
+            for n in suspects
+            for each in segments[n].messages
+            if each.turn
+            for block in suspects_in(each.turn)
+        }
+        # Another dialect's call is compared with all the history's own, and equal turns are reported only once.
+        if "foreign_tool" in kinds or any(
+            len(each.path) == 2 and each.type == "assistant" for each in summary.violations
+        ):
+            return None
+        needed |= suspects
+        needed |= {bisect_right(history.starts, int(each.path[1])) - 1 for each in summary.violations}
+    # Some rules depend on how the history opens, where the user last spoke, or whether part of it is on the server.
+    if any(turn_rules(exchange)) or any(segments[n].has_server_calls for n in needed):
+        needed |= {0, max(last_with_user_content(segments), 0)}
+    needed.add(next((n for n, segment in enumerate(segments) if segment.refers_to_server), min(needed)))
+    kept = set(needed)
+    for n in needed:
+        # Its neighbours, and further ones for as long as the model's messages run on.
+        before, after = n - 1, n + 1
+        while before > 0 and before not in kept and _ends_with_model(segments[before]):
+            kept.add(before)
+            before -= 1
+        while after + 1 < len(segments) and after not in kept and _ends_with_model(segments[after]):
+            kept.add(after)
+            after += 1
+        kept |= {max(before, 0), min(after, len(segments) - 1)}
+    return kept
+
+
+def _ends_with_model(segment: Segment) -> bool:
+    return next((each.turn.role == "assistant" for each in reversed(segment.messages) if each.turn), True)
+
+
+def _with_the_rest(
+    unbound: UnboundThinking | None, history: SegmentedHistory, kept: set[int]
+) -> UnboundThinking | None:
+    """Add the signed thinking blocks of the segments that were left out."""
+    if unbound is None:
+        return None
+    placed = enumerate(zip(history.segments, history.starts, strict=False))
+    rest = [
+        (segment, start)
+        for n, (segment, start) in placed
+        if segment.signed_thinking and start >= unbound.after and n not in kept
+    ]
+    if not rest:
+        return unbound
+    first = rest[0][0].first_signed_thinking(rest[0][1])
+    if unbound.first and int(unbound.first[1]) < int(first[1]):
+        first = unbound.first
+    return UnboundThinking(unbound.after, first, unbound.blocks + sum(segment.signed_thinking for segment, _ in rest))

@@ -1,0 +1,209 @@
+"""Opening a store, and running its statements through ClickHouse's client."""
+
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, BinaryIO, cast
+
+from clickhouse_connect.driver.binding import finalize_query, quote_identifier
+from clickhouse_connect.driver.client import Client
+from clickhouse_connect.driver.exceptions import ClickHouseError, OperationalError
+from urllib3.exceptions import HTTPError
+
+from toolwitness.store.database import Database, Parameters
+from toolwitness.store.errors import StoreError, StoreUnavailable
+from toolwitness.store.locations import HeldAndShared, Location, locate
+from toolwitness.store.sharing import SharedDatabase
+
+_SETTINGS = {
+    "async_insert": 0,  # a server's default may answer before the rows are on disk, or hold them back for others
+    "input_format_parallel_parsing": 0,  # for a batch, its threads cost more than they save
+    "max_query_size": 64 * 1024 * 1024,  # a batch's conversations are looked up in one query
+    "optimize_on_insert": 0,  # a batch holds no row twice, so there is nothing to merge
+    "session_timezone": "UTC",
+}
+# `readonly` goes last, since nothing can be set after it.
+_EXPORT_SETTINGS = _SETTINGS | {"output_format_pretty_color": 0, "readonly": 1}
+_CHUNK_BYTES = 1024 * 1024
+
+# ClickHouse's names for the errors that can pass without anyone changing the statement.
+_TRANSIENT = frozenset(
+    {
+        "ABORTED",
+        "ALL_CONNECTION_TRIES_FAILED",
+        "CANNOT_ALLOCATE_MEMORY",
+        "CANNOT_FSYNC",
+        "CANNOT_SCHEDULE_TASK",
+        "CANNOT_WRITE_TO_FILE_DESCRIPTOR",
+        "KEEPER_EXCEPTION",
+        "MEMORY_LIMIT_EXCEEDED",
+        "NETWORK_ERROR",
+        "NOT_ENOUGH_SPACE",
+        "NO_FREE_CONNECTION",
+        "SERVER_OVERLOADED",
+        "SOCKET_TIMEOUT",
+        "TABLE_IS_READ_ONLY",
+        "TIMEOUT_EXCEEDED",
+        "TOO_FEW_LIVE_REPLICAS",
+        "TOO_MANY_PARTS",
+        "TOO_MANY_SIMULTANEOUS_QUERIES",
+        "UNKNOWN_STATUS_OF_INSERT",
+    }
+)
+_BUSY_PROXY = re.compile(r"HTTP status (408|429|502|503|504)\b")
+_CLIENT_NOISE = re.compile(r"^.*DB::Exception: | \(for url .*\)$| \(version .*$", re.DOTALL)
+
+# These read SQL as ClickHouse itself formats it: keywords in capitals, and no comments.
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|`(?:[^`\\]|\\.)*`""", re.DOTALL)
+_SELECT = re.compile(r"\(*(SELECT|WITH)\b")
+_INSPECTION = re.compile(r"(SHOW|DESCRIBE|EXISTS|EXPLAIN)\b")
+_OWN_FORMAT = re.compile(r" FORMAT \w+( SETTINGS .*)?$")
+
+
+def connect(location: str, *, create: bool) -> Database:
+    """Open a folder with the embedded engine, or an http(s) URL of a server.
+
+    A folder that `serve` or `worker` holds is reached through that process.
+    """
+    try:
+        return PooledDatabase(locate(location), create=create)
+    except HeldAndShared as held:
+        return SharedDatabase(location, held.socket)
+
+
+class PooledDatabase:
+    """A client runs one call at a time, so each call borrows one."""
+
+    def __init__(self, location: Location, *, create: bool) -> None:
+        self.name = location.name
+        self._location = location
+        self._writing = threading.RLock()
+        self._clients: list[Client] = []
+        self._idle: dict[bool, list[Client]] = {False: [], True: []}  # by whether they are read-only
+        self._closed = False
+        try:
+            with self._explained():
+                location.claim(create=create)
+                self._enter_database(create=create)
+        except BaseException:
+            self.close()
+            raise
+
+    def command(self, sql: str, parameters: Parameters | None = None) -> None:
+        with self._client() as client:
+            client.command(_bind(sql, parameters))
+
+    def rows(
+        self, sql: str, parameters: Parameters | None = None, *, binary: bool = False
+    ) -> Iterator[tuple[Any, ...]]:
+        formats = {"String": "bytes"} if binary else None
+        with (
+            self._client() as client,
+            client.query_column_block_stream(_bind(sql, parameters), query_formats=formats) as blocks,
+        ):
+            for columns in blocks:
+                yield from zip(*columns, strict=True)
+
+    def insert(self, table: str, columns: Sequence[str], data: bytes | bytearray, format: str) -> None:
+        with self._client() as client:
+            client.raw_insert(table, columns, cast(bytes, data), fmt=format)  # it takes either, and a copy is dear
+
+    def export(self, sql: str, format: str, parameters: Parameters | None = None) -> Iterator[bytes]:
+        if not re.fullmatch(r"\w+", format):
+            raise StoreError(f"{format!r} is not the name of a ClickHouse output format. Try CSV or JSONEachRow.")
+        with self._client(readonly=True) as client:
+            query = _parse_one(client, _bind(sql, parameters))
+            keywords = _QUOTED.sub("''", query)
+            selects = _SELECT.match(keywords)
+            # The embedded engine writes an OUTFILE even for a read-only client.
+            if not (selects or _INSPECTION.match(keywords)) or " INTO OUTFILE " in keywords:
+                raise StoreError(
+                    f"The store {self.name} takes only read-only queries here: SELECT, SHOW, DESCRIBE, EXISTS or "
+                    "EXPLAIN, without INTO OUTFILE. To save a result, redirect the output."
+                )
+            fmt = None if _OWN_FORMAT.search(keywords) else format
+            if not selects:  # the embedded engine streams nothing else
+                yield client.raw_query(query, fmt=fmt)
+                return
+            with cast(BinaryIO, client.raw_stream(query, fmt=fmt)) as stream:
+                yield from iter(lambda: stream.read(_CHUNK_BYTES), b"")
+
+    def exclusive(self) -> AbstractContextManager[object]:
+        return self._writing
+
+    def close(self) -> None:
+        self._closed = True
+        while self._clients:
+            self._clients.pop().close()
+        self._location.release()
+
+    def _enter_database(self, *, create: bool) -> None:
+        client, database = self._open_client(), self._location.database
+        # Asked first, because an account may own its database without the right to create one.
+        if not client.command(f"EXISTS DATABASE {quote_identifier(database)}"):
+            if not create:
+                raise self._location.absent()
+            client.command(f"CREATE DATABASE IF NOT EXISTS {quote_identifier(database)}")
+        client.database = database
+        self._idle[False].append(client)
+
+    def _open_client(self, *, readonly: bool = False) -> Client:
+        client = self._location.open_client()
+        self._clients.append(client)
+        for name, value in (_EXPORT_SETTINGS if readonly else _SETTINGS).items():
+            # A read-only account may set none of them.
+            if name in client.server_settings and not client.server_settings[name].readonly:
+                client.set_client_setting(name, value)
+        return client
+
+    @contextmanager
+    def _client(self, *, readonly: bool = False) -> Iterator[Client]:
+        if self._closed:
+            raise StoreError(f"The store {self.name} was used after it was closed.")
+        with self._explained():
+            try:
+                client = self._idle[readonly].pop()
+            except IndexError:
+                client = self._open_client(readonly=readonly)
+                client.database = self._location.database
+            try:
+                yield client
+            finally:
+                self._idle[readonly].append(client)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (ClickHouseError, HTTPError, OSError) as error:
+            detail = self._location.conceal(_CLIENT_NOISE.sub("", str(error).strip()))
+            if _is_transient(error):
+                raise StoreUnavailable(f"The store {self.name} is unavailable: {detail}") from error
+            raise StoreError(f"The store {self.name} answered: {detail}") from error
+
+
+def _bind(sql: str, parameters: Parameters | None) -> str:
+    bound = finalize_query(sql, dict(parameters or {}))
+    try:
+        bound.encode()
+    except UnicodeEncodeError:
+        raise StoreError("A name or query holds bytes that are not UTF-8. Check the terminal's encoding.") from None
+    return bound
+
+
+def _parse_one(client: Client, sql: str) -> str:
+    """The statement as ClickHouse spells it. Its parser refuses several statements, which the engine would run."""
+    try:
+        return client.raw_query("SELECT formatQuerySingleLine(%s)", [sql], fmt="RawBLOB").decode(errors="replace")
+    except ClickHouseError as error:
+        if getattr(error, "name", None) != "SYNTAX_ERROR":
+            raise
+        detail = _CLIENT_NOISE.sub("", str(error)).partition("In scope SELECT formatQuery")[0].rstrip(" :")
+        raise StoreError(f"The query is not one valid SQL statement. {detail}") from error
+
+
+def _is_transient(error: Exception) -> bool:
+    if name := getattr(error, "name", None):
+        return name in _TRANSIENT
+    return isinstance(error, OperationalError | HTTPError | OSError) or bool(_BUSY_PROXY.search(str(error)))

@@ -1,0 +1,196 @@
+"""The subjects of one thread: its tool invocations, its model calls, and what its histories hold."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from toolwitness.dialects.markers import Marker
+from toolwitness.history.chunks import Chunked
+from toolwitness.history.segments import SegmentSummary
+from toolwitness.history.summaries import CallSummary, ResultSummary, TextSize
+from toolwitness.subjects.base import Cause, Occurrence, Subject
+from toolwitness.subjects.facts import ExchangeFact, Origin, Reduction, RepairFact, ResultFact
+
+
+class Thread(Struct, eq=False):
+    name: str
+    attempts: list["ModelAttempt"] = []
+    histories: int = 0  # how many it has had
+    latest_history: Chunked["Showing"] = Chunked()
+    rounds_begun: int = 0
+    current_round: "Round | None" = None
+    most_tokens: int = 0  # no result of the thread is known to have more
+
+
+class Showing(Struct, eq=False):
+    """A segment of the thread's histories, with the invocation that each of its pairs stands for.
+
+    It is shared by all the histories that hold the segment, so a history that repeats it need not update its
+    invocations one by one.
+    """
+
+    number: int
+    segment: SegmentSummary
+    invocations: tuple["ToolInvocation", ...]
+    history: Chunked["Showing"] | None = None  # the latest one to hold it
+    # The kinds of request, as bits, whose effect its invocations already have. Any change to one of them resets this.
+    applied: int = 0
+
+
+class CallRecord(Struct, eq=False):
+    """What is known of an invocation's call."""
+
+    summary: CallSummary
+    origin: Origin  # the first event that shows it
+    history: int  # how many histories the thread had had when it was last seen, but see `call_in_latest_history`
+    reported: bool = False  # by a `tool.call` event or a tool's span
+    in_reply: bool = False
+    arguments_seen: bool = False  # in some record that no logger had damaged
+
+
+class AnswerRecord(Struct, eq=False, frozen=True):
+    """What is known of an invocation's result, apart from the forms in which histories showed it."""
+
+    results: tuple[ResultFact, ...] = ()  # the first `tool.result`, and a later one that succeeded
+    history: int = 0  # how many histories the thread had had when the result was first seen
+    placeholder: Origin | None = None  # the event that gave it a placeholder for a result
+    repaired: bool = False  # the placeholder came from a repair that was reported as an event
+
+
+class ShownResult(NamedTuple):
+    """A result as one event's history or reply showed it."""
+
+    origin: Origin
+    result: ResultSummary
+
+
+class ShownRecord(Struct, eq=False):
+    """The forms in which histories and replies showed a result. The `size` and `reduction` checks compare them."""
+
+    first: Origin
+    largest: ShownResult
+    marked: ShownResult | None = None  # the first with a framework's truncation marker
+    latest: ResultSummary | None = None
+    latest_in: Showing | None = None
+    accepted_chars: int = -1  # the longest form that a provider took
+    refused_chars: int = -1  # the longest form in a request that overflowed
+    resent: ShownResult | None = None  # the longest form that was sent after the result had been reduced
+
+
+class ToolInvocation(Subject, kw_only=True):
+    """One call of a tool with its result, however many events, spans and histories show them."""
+
+    thread: Thread
+    round: "Round | None" = None
+    call: CallRecord | None = None
+    answer: AnswerRecord = AnswerRecord()
+    shown: ShownRecord | None = None
+    showing: Showing | None = None  # the latest segment of a history to hold it
+    hidden: bool = False  # its other half may be on the provider's server, or missing from the record
+    faults: dict[str, Occurrence] = {}  # by reason, for pairing and arguments
+    reductions: dict[Reduction, Origin] = {}
+
+    @property
+    def results(self) -> tuple[ResultFact, ...]:
+        return self.answer.results
+
+    @property
+    def answered(self) -> bool:
+        return bool(self.answer.results or self.shown or self.answer.placeholder)
+
+    @property
+    def call_in_latest_history(self) -> bool:
+        """Whether the call has been seen since the thread's latest history began."""
+        if self.call and self.call.history == self.thread.histories:
+            return True
+        showing = self.showing
+        return showing is not None and showing.segment.is_sound and showing.history is self.thread.latest_history
+
+    @property
+    def result_in_latest_history(self) -> ResultSummary | None:
+        shown = self.shown
+        return (
+            shown.latest
+            if shown and shown.latest_in and shown.latest_in.history is self.thread.latest_history
+            else None
+        )
+
+
+class Weight(Struct, eq=False):
+    """The size of one result. A token is at least a byte, so bytes are a ceiling where there is no count."""
+
+    origin: Origin
+    size: TextSize | None  # of the original
+    tokens: int | None
+    counted_by: str | None
+    ceiling: float
+    reduction: Reduction | None = None  # the latest
+    marker: Marker | None = None
+    delivered: int = 0  # tokens known to be left after the reduction or cut
+    delivered_ceiling: int = 0
+
+    def overflows(self, cap: int) -> bool:
+        return self.marker is not None or (self.tokens or 0) > cap
+
+
+class RoundWeight(Struct, eq=False):
+    cap: int
+    weights: dict[ToolInvocation, Weight]
+    total: int = 0  # known tokens before any reduction for the round's sake
+    ceiling: float = 0
+    over_cap: set[ToolInvocation] = set()  # those that fit alone, but were or had to be reduced for the round to fit
+    unproven: set[ToolInvocation] = set()  # those of which it cannot be told
+    largest_whole: ToolInvocation | None = None  # of the counted results that were not reduced
+    largest: list[dict[str, Any]] | None = None  # as evidence, shared by the round's blocks
+
+
+class Round(Struct, eq=False):
+    """The tool calls that one model call asked for."""
+
+    thread: Thread
+    name: str | None  # None where only a history or a reply shows it
+    members: list[ToolInvocation] = []
+    number: int = 0  # among the thread's named rounds, once it has begun
+    first_carrier: int | None = None  # the first of the thread's model calls to carry one of its results
+    weight: RoundWeight | None = None  # kept until a member changes
+
+
+class ModelAttempt(Subject, kw_only=True):
+    """One model call."""
+
+    thread: Thread
+    fact: ExchangeFact
+    history: Chunked[Showing]
+    cause: Cause | None  # the earliest structural block of the kind that it was refused for
+    retried: "ModelAttempt | None" = None
+
+    def carried(self) -> Iterator[tuple[ToolInvocation, ResultSummary | None]]:
+        """Each invocation of its history, with the result in the form in which it was sent."""
+        for showing in self.history:
+            for invocation, pair in zip(showing.invocations, showing.segment.pairs, strict=True):
+                yield invocation, pair.result
+
+
+class HistoryViolation(Subject, kw_only=True):
+    """A block or turn that breaks a rule of the `history` check."""
+
+    thread: Thread
+    reasons: frozenset[str]
+    occurrence: Occurrence
+    recovery: Cause | None  # of the last model call before it first appeared
+
+
+class ConversationHistories(Subject, kw_only=True):
+    """A conversation's histories, taken together."""
+
+    recorded: Origin | None = None  # the first that is whole
+    not_captured: dict[str | None, Origin] = {}  # the first of each span, and the first that is of no span
+    captured_spans: dict[str, None] = {}
+    violated: bool = False
+
+
+class ReportedRepair(Subject, kw_only=True):
+    fact: RepairFact
+    call: str | None
+    answered: Origin | None  # the result that the call had when one was added

@@ -1,0 +1,123 @@
+"""How many tokens a result and its round have, as far as that is known, and which results are over the cap."""
+
+from math import inf
+
+from toolwitness.findings.policy import Policy
+from toolwitness.history.summaries import ResultSummary, TextSize
+from toolwitness.subjects.threads import RoundWeight, ToolInvocation, Weight
+
+
+def weigh(invocation: ToolInvocation, policy: Policy) -> RoundWeight:
+    """The round of a call; a call with no round stands alone."""
+    if invocation.round is None:
+        return _weigh_round([invocation], policy)
+    if invocation.round.weight is None:
+        invocation.round.weight = _weigh_round(invocation.round.members, policy)
+    return invocation.round.weight
+
+
+def is_over_cap(invocation: ToolInvocation, round_: RoundWeight) -> bool:
+    weight = round_.weights.get(invocation)
+    return weight is not None and (weight.overflows(round_.cap) or invocation in round_.over_cap)
+
+
+def is_whole(weight: Weight, chars: int) -> bool:
+    """Whether a text of this length in a history is the original. Wrapping and spacing only ever lengthen it."""
+    if weight.size is None:
+        return weight.reduction is None and chars >= 0
+    reduced = weight.reduction.size if weight.reduction else None
+    return chars >= weight.size.chars and (reduced is None or reduced.chars < weight.size.chars)
+
+
+def carries_whole(weight: Weight, shown: ResultSummary | None) -> bool:
+    return shown is not None and shown.size is not None and is_whole(weight, shown.size.chars)
+
+
+def _weigh_round(members: list[ToolInvocation], policy: Policy) -> RoundWeight:
+    weights = {invocation: weight for invocation in members if (weight := _weigh_result(invocation))}
+    cap = policy.cap_for(members[0].first.agent)
+    for weight in weights.values():
+        if weight.reduction and weight.reduction.cap is not None:
+            cap = weight.reduction.cap
+    round_ = RoundWeight(cap, weights)
+    for weight in weights.values():
+        oversize = weight.overflows(cap)
+        round_.total += weight.delivered if oversize else weight.tokens or 0
+        round_.ceiling += weight.delivered_ceiling if oversize else weight.ceiling
+    if round_.ceiling > cap:
+        whole = [invocation for invocation, weight in weights.items() if not (weight.reduction or weight.marker)]
+        round_.largest_whole = max(whole, key=lambda invocation: weights[invocation].tokens or 0, default=None)
+        _share_out(round_)
+    return round_
+
+
+def _share_out(round_: RoundWeight) -> None:
+    """Decide which results of a round that may exceed the cap are over it, and which cannot be told. Largest first."""
+    cap, weights = round_.cap, round_.weights
+    left, cut = [], []
+    for invocation, weight in weights.items():
+        if weight.overflows(cap):
+            cut.append(weight)
+        elif weight.tokens is None and weight.ceiling > cap:
+            round_.unproven.add(invocation)
+            cut.append(weight)
+        elif weight.reduction:
+            (round_.over_cap if round_.total > cap and weight.tokens is not None else round_.unproven).add(invocation)
+            cut.append(weight)
+        else:
+            left.append(invocation)
+    left.sort(key=lambda invocation: (-weights[invocation].ceiling, invocation.key))
+    # Counts alone can prove a block. Then ceilings must prove that the uncounted results fit beside the rest.
+    known = sum(weight.delivered for weight in cut) + sum(weights[invocation].tokens or 0 for invocation in left)
+    possible = sum(weight.delivered_ceiling for weight in cut) + sum(weights[invocation].ceiling for invocation in left)
+    for invocation in left:
+        if known > cap and (tokens := weights[invocation].tokens):
+            round_.over_cap.add(invocation)
+            known -= tokens
+            possible -= tokens
+    for invocation in left:
+        if possible > cap and weights[invocation].tokens is None:
+            round_.unproven.add(invocation)
+            possible -= weights[invocation].ceiling
+
+
+def _weigh_result(invocation: ToolInvocation) -> Weight | None:
+    results, shown = invocation.answer.results, invocation.shown
+    result = results[0] if results else None
+    reduction = next(reversed(invocation.reductions)) if invocation.reductions else None
+    origin, size, tokens = (result.origin, result.size, result.tokens) if result else (None, None, None)
+    if reduction:
+        origin = origin or invocation.reductions[reduction]
+        if tokens is None:
+            tokens = next(iter(invocation.reductions)).tokens_before
+    elif size is None and shown:  # after a reduction, a history no longer shows the original
+        origin, size = origin or shown.largest.origin, shown.largest.result.size
+    if origin is None:
+        return None
+
+    if tokens is not None:
+        weight = Weight(origin, size, tokens, "producer", tokens)
+    elif size is None:
+        weight = Weight(origin, None, None, None, inf)
+    elif size.tokens is not None:
+        weight = Weight(origin, size, size.tokens, "tokenizer", size.tokens)
+    else:
+        weight = Weight(origin, size, None, "bytes", size.bytes)
+
+    if reduction:
+        weight.reduction = reduction
+        _deliver(weight, reduction.tokens_after, reduction.size)
+    elif size and size.marker:
+        weight.marker = size.marker
+        _deliver(weight, weight.tokens, size)
+    elif shown and shown.marked and (cut := shown.marked.result.size):
+        weight.marker = cut.marker
+        _deliver(weight, None, cut)
+    return weight
+
+
+def _deliver(weight: Weight, tokens: int | None, size: TextSize | None) -> None:
+    if tokens is None and size:
+        tokens = size.tokens
+    weight.delivered = tokens or 0
+    weight.delivered_ceiling = size.bytes if tokens is None and size else weight.delivered
