@@ -1,4 +1,4 @@
-"""A log in memory that replaces rows as ClickHouse does, and a wrapper that crashes any log between two inserts."""
+"""A store in memory that replaces rows as ClickHouse does, and a wrapper that crashes any store between two inserts."""
 
 from contextlib import nullcontext
 from copy import deepcopy
@@ -20,7 +20,7 @@ class Clock:
 class MemoryStore:
     def __init__(self):
         self._policies, self._checkpoints, self._records, self._revisions = {}, {}, {}, {}
-        self.repairs = {}
+        self.repairs, self.messages, self.pieces = {}, {}, {}
         self.reloads = 0
 
     def exclusive(self):
@@ -37,6 +37,13 @@ class MemoryStore:
 
     def unfinished(self):
         return (row for row in self._checkpoints.values() if row.deadline is not None or not row.judged)
+
+    def sizes(self, conversations):
+        held = self._records.values()
+        return {name: sum(len(each.original) for each in held if each.conversation == name) for name in conversations}
+
+    def piece_keys(self, conversations):
+        return ((name, [key for owner, key in self.pieces if owner == name]) for name in conversations)
 
     def records(self, conversations):
         self.reloads += 1
@@ -58,6 +65,13 @@ class MemoryStore:
     def write_repairs(self, repairs):
         self.repairs.update((repair[:3], repair) for repair in repairs)
 
+    def write_messages(self, messages):
+        for each in messages:
+            self.messages[each[:2]] = min(each, self.messages.get(each[:2], each), key=lambda text: text.time)
+
+    def write_pieces(self, pieces):
+        self.pieces.update((piece[:2], piece.text) for piece in pieces)
+
     def write_records(self, records):
         for record in records:
             self._records.setdefault((record.conversation, record.id, record.digest), record)
@@ -69,31 +83,34 @@ class MemoryStore:
                 self._revisions[key] = revision
 
 
+DERIVED = ("write_repairs", "write_messages", "write_pieces")
+
+
 class Crash(BaseException):
     """The process died."""
 
 
 class Crashing:
-    """Dies just before its `countdown`th write from now. Repairs, which only some batches write, do not count."""
+    """Dies just before its `countdown`th write from now. What only some batches write does not count."""
 
-    def __init__(self, log):
-        self._log = log
+    def __init__(self, store):
+        self._store = store
         self.countdown = None
 
     def __getattr__(self, name):
-        if name.startswith("write_") and name != "write_repairs" and self.countdown is not None:
+        if name.startswith("write_") and name not in DERIVED and self.countdown is not None:
             self.countdown -= 1
             if self.countdown < 0:
                 self.countdown = None
                 raise Crash
-        return getattr(self._log, name)
+        return getattr(self._store, name)
 
 
-def stored(log, conversations):
+def stored(store, conversations):
     """The revisions that stand, by finding id."""
-    hours = {record.time // HOUR for record in log.records(conversations)}
-    return sorted(log.revisions(conversations, hours), key=lambda revision: revision.finding.id)
+    hours = {record.time // HOUR for record in store.records(conversations)}
+    return sorted(store.revisions(conversations, hours), key=lambda revision: revision.finding.id)
 
 
-def stored_findings(log, conversations):
-    return [revision.finding for revision in stored(log, conversations)]
+def stored_findings(store, conversations):
+    return [revision.finding for revision in stored(store, conversations)]

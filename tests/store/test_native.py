@@ -1,8 +1,9 @@
+from operator import itemgetter
 from random import Random
 
 import pytest
 
-from toolwitness.store.native import MICROS, WORD, encode
+from toolwitness.store.native import MICROS, WORD, Column, encode
 
 TYPES = {
     "number": "UInt64",
@@ -12,6 +13,7 @@ TYPES = {
     "texts": "Array(String)",
     "cause": "Nullable(String)",
 }
+COLUMNS = {name: Column(kind, itemgetter(n)) for n, (name, kind) in enumerate(TYPES.items())}
 TEXTS = ["", "a", "대화 🚢", "\x00\n'", "\\N", "x" * 200]
 
 
@@ -32,7 +34,7 @@ def test_rows_come_back_as_they_were_from_one_part(database, count, words):
     ]
     columns = ", ".join(f"{name} {kind}" for name, kind in TYPES.items())
     database.command(f"CREATE TABLE kept ({columns}) ENGINE = MergeTree ORDER BY number")
-    database.insert("kept", list(TYPES), encode(TYPES, rows), "Native")
+    database.insert("kept", list(TYPES), encode(COLUMNS, rows), "Native")
     kept = database.rows("SELECT * REPLACE (toUnixTimestamp64Micro(time) AS time) FROM kept ORDER BY number")
     assert list(kept) == [(number, word or "", *rest) for number, word, *rest in rows]
     [(parts, distinct)] = database.rows("SELECT groupUniqArray(_part), uniqExact(word) FROM kept")

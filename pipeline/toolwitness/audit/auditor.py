@@ -9,8 +9,10 @@ from typing import NamedTuple
 from toolwitness.audit.conversation import Conversation
 from toolwitness.audit.deadlines import Deadlines
 from toolwitness.audit.erasure import Erasure
-from toolwitness.audit.store import AuditStore, Checkpoint, Revision, StoredRepair
-from toolwitness.audit.stored_conversation import StoredConversation, load
+from toolwitness.audit.store import AuditStore, Checkpoint, Revision
+from toolwitness.audit.derived import NewRows
+from toolwitness.audit.reloads import Reloads
+from toolwitness.audit.stored_conversation import StoredConversation
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
@@ -32,6 +34,16 @@ class Receipt(NamedTuple):
     known: int
     revisions: list[Revision]
     dropped: int = 0  # events of erased conversations
+    postponed: Sequence[Record] = ()  # not taken, since their conversation is still being reloaded
+
+    def plus(self, other: "Receipt") -> "Receipt":
+        return Receipt(
+            new=self.new + other.new,
+            known=self.known + other.known,
+            revisions=self.revisions + other.revisions,
+            dropped=self.dropped + other.dropped,
+            postponed=[*self.postponed, *other.postponed],
+        )
 
     @property
     def findings(self) -> list[Finding]:
@@ -61,6 +73,7 @@ class Auditor:
         self._policies: dict[str, Policy] = {}  # those known to be in the store
         self._held: dict[str, StoredConversation] = {}  # the least recently used first
         self._erasures: dict[str, Erasure] = {}  # of those of them that were once erased
+        self._reloads = Reloads(store)
         self._weight = 0
         self._deadlines: defaultdict[int, Deadlines] = defaultdict(Deadlines)
 
@@ -73,11 +86,15 @@ class Auditor:
     def release(self, partitions: Collection[int]) -> None:
         for partition in partitions:
             self._deadlines.pop(partition, None)
-        self._forget([name for name in self._held if self._partition_of(name) in partitions])
+        self._forget([name for name in (*self._held, *self._reloads.names) if self._partition_of(name) in partitions])
+
+    @property
+    def is_reloading(self) -> bool:
+        return bool(self._reloads.names)
 
     def due(self, watermarks: Mapping[int, Micros]) -> list[str]:
-        """As many conversations with a wait to end as one batch should take."""
-        due: list[str] = []
+        """As many conversations with a wait to end as one batch should take, and those that are being reloaded."""
+        due = list(self._reloads.names)
         for partition, clock in watermarks.items():
             due += self._deadlines[partition].due(clock, _DUE_PER_BATCH - len(due))
         return due
@@ -89,12 +106,14 @@ class Auditor:
         imported: bool = False,
         watermarks: Mapping[int, Micros] | None = None,
         recheck: Collection[str] = (),
+        may_postpone: bool = False,
     ) -> Receipt:
         """Store and judge the records. If this raises, nothing is lost: call it again with the same ones.
 
         `watermarks` is, for each partition, the time up to which all its input has been seen; waits end by that clock.
         `imported` ends the records' waits at once. `recheck` names conversations to reload and judge again, because a
-        worker that no longer owned them may have written to them.
+        worker that no longer owned them may have written to them. With `may_postpone`, a long conversation is reloaded
+        over several calls, and until then its records are handed back in the receipt.
         """
         clocks = watermarks or {}
         names = dict.fromkeys([*(record.conversation for record in records), *self.due(clocks), *recheck])
@@ -103,10 +122,14 @@ class Auditor:
         self._forget(recheck)
         try:
             with self._store.exclusive():
-                held = self._check_out(names)
-                receipt = self._settle(held, records, clocks, imported)
+                held, postponed = self._check_out(names, may_postpone), []
+                if self.is_reloading:
+                    postponed = [record for record in records if record.conversation not in held]
+                    records = [record for record in records if record.conversation in held]
+                receipt = self._settle(held, records, clocks, imported)._replace(postponed=postponed)
         except BaseException:
             self._forget(names)  # memory may be ahead of the store
+            self._policies.clear()
             raise
         self._check_in(held)
         return receipt
@@ -126,13 +149,11 @@ class Auditor:
                 for record in records
                 if record.conversation not in erasures or not erasures[record.conversation].covers(record)
             ]
-        fresh = []
-        repairs: list[StoredRepair] = []
+        rows = NewRows()
         for record in records:
             entry = held[record.conversation]
             record.received = record.received or now
-            if entry.conversation.add(record, entry.repairs.add):
-                fresh.append(record)
+            entry.add(record, rows)
             if imported and record.received > entry.settled_until:
                 entry.settled_until = record.received
         revisions: list[Revision] = []
@@ -143,20 +164,17 @@ class Auditor:
                 entry.settled_until = max(entry.settled_until, clock - conversation.policy.wait)
             changes = entry.revise(now, "import" if imported else "intake")
             revisions += changes
-            repairs += entry.repairs.take()
             unchanged = (checkpoint.events, checkpoint.deadline) == (conversation.events, conversation.deadline)
             if changes or not unchanged or not checkpoint.judged:
                 moved.append(entry)
         if moved:
-            self._write(moved, fresh, repairs, revisions)
-        return Receipt(len(fresh), len(records) - len(fresh), revisions, arrived - len(records))
+            self._write(moved, rows, revisions)
+        return Receipt(len(rows.records), len(records) - len(rows.records), revisions, arrived - len(records))
 
     def _write(
         self,
         held: list[StoredConversation],
-        records: list[Record],
-        repairs: list[StoredRepair],
-        revisions: list[Revision],
+        rows: NewRows, revisions: list[Revision]
     ) -> None:
         if self._policy.id not in self._policies:
             self._store.write_policy(self._policy)
@@ -165,15 +183,13 @@ class Auditor:
         # still looks new, and its next events would be judged without them.
         now = self._clock()
         self._store.write_checkpoints([entry.next_checkpoint(now, judged=False) for entry in held])
-        if repairs:  # before the originals, since an original that is stored is never new again
-            self._store.write_repairs(repairs)
-        self._store.write_records(records)
+        rows.write(self._store)
         self._store.write_revisions(revisions)
         self._publish(revisions)
         now = self._clock()
         self._store.write_checkpoints([entry.next_checkpoint(now, judged=True) for entry in held])
 
-    def _check_out(self, names: Collection[str]) -> dict[str, StoredConversation]:
+    def _check_out(self, names: Collection[str], may_postpone: bool) -> dict[str, StoredConversation]:
         """Each conversation: from memory if nobody else has written to it, else from the store."""
         checkpoints, erased = self._store.look_up(names)
         # An unfinished erasure is finished first, or what it left would become part of the new beginning.
@@ -186,7 +202,10 @@ class Auditor:
             checkpoint, entry = checkpoints.get(name), self._held.pop(name, None)
             if entry:
                 self._weight -= entry.weight
+            else:
+                entry = self._reloads.entry(name)
             if entry is None or entry.checkpoint != checkpoint:
+                self._reloads.cancel(name)
                 if entry:
                     entry.conversation.clear()
                 epoch = erased.get(name, 0)
@@ -198,7 +217,10 @@ class Auditor:
             held[name] = entry
         if once_erased:
             self._erasures |= self._store.erasures(once_erased)
-        load(self._store, {name: held[name] for name in reloads})
+        self._reloads.begin({name: held[name] for name in reloads})
+        self._reloads.advance(to_the_end=not may_postpone)
+        for name in self._reloads.names:
+            del held[name]
         return held
 
     def _check_in(self, held: dict[str, StoredConversation]) -> None:
@@ -230,6 +252,7 @@ class Auditor:
     def _forget(self, names: Collection[str]) -> None:
         for name in names:
             self._erasures.pop(name, None)
+            self._reloads.cancel(name)
             if entry := self._held.pop(name, None):
                 self._weight -= entry.weight
                 entry.conversation.clear()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
-from toolwitness.audit.extraction import Extractor, OnBlock, origin_of, problem_fact
+from toolwitness.audit.extraction import Extractor, OnExchange, origin_of, problem_fact
 from toolwitness.audit.ledger import Ledger, failure
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
@@ -16,6 +16,7 @@ from toolwitness.subjects.facts import Fact, ProblemFact
 
 WEIGHT_BYTES = 2048  # the memory that one unit of weight stands for, which is about that of one event
 _LEAST_UNDO_DEPTH = 64
+_FACTS_PER_STEP = 16
 _ORDER = attrgetter("origin.order")
 
 
@@ -42,19 +43,20 @@ class Conversation:
         self._unfolded: list[Fact] = []
         self._contested: dict[str | bytes, None] = {}  # the ids that have got another value since the last judging
         self._undo_depth = 0
+        self._afresh = True  # the ledger has not been judged since it was begun
 
     @property
     def deadline(self) -> Micros | None:
         since = self._ledger.waiting_since
         return None if since is None else since + self.policy.wait
 
-    def add(self, record: Record, on_block: OnBlock | None = None) -> bool:
+    def add(self, record: Record, on_exchange: OnExchange | None = None) -> bool:
         """Take in a record, and tell whether it is new."""
         key = record.digest if record.problem else record.id
         values = self._values.setdefault(key, [])
         if values and any(value.digest == record.digest for value in values):
             return False
-        facts = self._extract(record, on_block)
+        facts = self._extract(record, on_exchange)
         if values:
             self._contested[key] = None
         else:
@@ -65,6 +67,13 @@ class Conversation:
 
     def judge(self, settled_until: Micros) -> tuple[bool, Iterator[tuple[str, Finding | None]]]:
         """Whether all was judged afresh, so that any finding not named is gone; and the findings, as the ledger's."""
+        for _ in self.fold():
+            pass
+        afresh, self._afresh = self._afresh, False
+        return afresh, self._ledger.judge(settled_until)
+
+    def fold(self) -> Iterator[None]:
+        """Fold in what has been added. It yields now and then, so that a long job can be paused."""
         new, self._unfolded, folded = self._unfolded, [], self._folded
         contested = [self._values[key] for key in self._contested]
         rivals = [fact for values in contested for value in values for fact in value.facts]
@@ -87,9 +96,11 @@ class Conversation:
         undoable_from = len(new) - self._undo_depth if afresh or not self._undo_depth else 0
         for number, fact in enumerate(new):
             self._ledger.fold(fact, undoable=number >= undoable_from)
+            if number % _FACTS_PER_STEP == _FACTS_PER_STEP - 1:
+                yield
+        self._afresh |= afresh
         shared_bytes = self._extractor.memory + 8 * self._ledger.pointers
         self.weight = 1 + self.events + self._ledger.undoable + shared_bytes // WEIGHT_BYTES
-        return afresh, self._ledger.judge(settled_until)
 
     def clear(self) -> None:
         self._ledger.clear()
@@ -106,14 +117,14 @@ class Conversation:
         self._ledger = Ledger(self.name, self.policy, self._undo_depth)
         return True
 
-    def _extract(self, record: Record, on_block: OnBlock | None) -> list[Fact]:
+    def _extract(self, record: Record, on_exchange: OnExchange | None) -> list[Fact]:
         if record.problem:
             return [problem_fact(record, record.problem)]
         facts = []
         for event in record.events:
             origin = origin_of(record, event)
             try:
-                facts.append(self._extractor.fact(record, event, origin, on_block))
+                facts.append(self._extractor.fact(event, origin, on_exchange))
             except Exception as error:
                 facts.append(failure(origin, error))
         return facts

@@ -16,8 +16,8 @@ from toolwitness.history.incremental import HistorySummary, IncrementalReader
 from toolwitness.history.summaries import CountTokens, measure, summarise_call
 from toolwitness.subjects.facts import CallFact, ExchangeFact, Fact, Origin, ProblemFact, ReductionFact, ResultFact
 
-# Told of each history that holds a block, while its payloads are still at hand.
-OnBlock: TypeAlias = Callable[[Record, ModelCall | HistorySnapshot, Exchange, HistorySummary], None]
+# Told of each model call and snapshot, while its payloads are still at hand.
+OnExchange: TypeAlias = Callable[[ModelCall | HistorySnapshot, Exchange, HistorySummary | None], None]
 
 
 def origin_of(record: Record, event: Event) -> Origin:
@@ -52,7 +52,7 @@ class Extractor:
     def memory(self) -> int:
         return self._reader.memory if self._reader else 0
 
-    def fact(self, record: Record, event: Event, origin: Origin, on_block: OnBlock | None) -> Fact:
+    def fact(self, event: Event, origin: Origin, on_exchange: OnExchange | None) -> Fact:
         # By `type`, since pydantic's metaclass makes each failed isinstance test cost as much as a whole check.
         if event.type == "tool.call":
             call = Call((), event.call_id, event.tool, event.arguments, free_text=bool(event.free_text))
@@ -64,7 +64,7 @@ class Extractor:
             size = measure(text, self._count_tokens if event.tokens_after is None else None)
             return ReductionFact(origin, event.call_id, reduction.take(event, text, size))
         if event.type == "model.call" or event.type == "history.snapshot":
-            return self._exchange(record, event, origin, on_block)
+            return self._exchange(event, origin, on_exchange)
         return _TAKEN_BY_THEIR_CHECK[event.type](event, origin)
 
     def _result(self, event: ToolResult, origin: Origin) -> Fact:
@@ -81,14 +81,14 @@ class Extractor:
         )
 
     def _exchange(
-        self, record: Record, event: ModelCall | HistorySnapshot, origin: Origin, on_block: OnBlock | None
+        self, event: ModelCall | HistorySnapshot, origin: Origin, on_exchange: OnExchange | None
     ) -> ExchangeFact:
         reader = self._reader = self._reader or IncrementalReader(self._count_tokens)
         exchange = reader.read(event)
         origin.provider, origin.model = exchange.provider, shortened(exchange.model)
         history, answer = reader.summarise(exchange), exchange.answer or Answer("completed")
-        if on_block and history and history.has_block:
-            on_block(record, event, exchange, history)
+        if on_exchange:
+            on_exchange(event, exchange, history)
         return ExchangeFact(
             origin=origin,
             sent=exchange.sent,

@@ -10,6 +10,8 @@ from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.policy import Policy
+from toolwitness.history.splitting import Piece
+from toolwitness.history.texts import MessageText
 
 
 class Checkpoint(NamedTuple):
@@ -53,7 +55,7 @@ class StoredRepair(NamedTuple):
 
 
 class AuditStore(Protocol):
-    """Every write is durable when it returns, and safe to repeat."""
+    """Every write is safe to repeat. Writes become durable in their order, at the latest when `exclusive` ends."""
 
     def exclusive(self) -> AbstractContextManager[object]: ...
 
@@ -72,7 +74,13 @@ class AuditStore(Protocol):
     def unfinished(self) -> Iterator[Checkpoint]:
         """The conversations that have a deadline, or that a crash left unjudged."""
 
+    def sizes(self, conversations: Collection[str]) -> dict[str, int]:
+        """The bytes of each conversation's originals."""
+
     def records(self, conversations: Collection[str]) -> Iterator[Record]: ...
+
+    def piece_keys(self, conversations: Collection[str]) -> Iterator[tuple[str, list[bytes]]]:
+        """Of each conversation that has pieces."""
 
     def revisions(self, conversations: Collection[str], hours: Collection[int]) -> Iterator[Revision]:
         """The findings that stand, given every hour since 1970 in which these conversations have an event."""
@@ -82,6 +90,10 @@ class AuditStore(Protocol):
     def write_checkpoints(self, checkpoints: Sequence[Checkpoint]) -> None: ...
 
     def write_repairs(self, repairs: Sequence[StoredRepair]) -> None: ...
+
+    def write_messages(self, messages: Sequence[MessageText]) -> None: ...
+
+    def write_pieces(self, pieces: Sequence[Piece]) -> None: ...
 
     def write_records(self, records: Sequence[Record]) -> None: ...
 

@@ -1,11 +1,12 @@
 """A conversation beside what the store holds of it, and the writes that bring the store up to date."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Literal, TypeAlias
 
 from toolwitness.audit.conversation import WEIGHT_BYTES, Conversation
-from toolwitness.audit.repairs import PendingRepairs
+from toolwitness.audit.derived import NewRows, RowDeriver
+from toolwitness.events.record import Record
 from toolwitness.audit.store import AuditStore, Checkpoint, Revision
 from toolwitness.events.times import HOUR, Micros
 from toolwitness.findings.finding import Finding
@@ -18,19 +19,27 @@ class StoredConversation:
         self.conversation = conversation
         self.checkpoint = checkpoint  # as last written
         self.settled_until = checkpoint.settled_until
-        self.repairs = PendingRepairs()
+        self.deriver: RowDeriver | None = None  # a conversation of short tool events needs none
         self._stored: dict[str, Revision] = {}
         self._strays: list[Revision] = []  # one finding under two hours, which two writers can leave
 
     @property
     def weight(self) -> int:
-        return self.conversation.weight + self.repairs.mender.memory // WEIGHT_BYTES
+        return self.conversation.weight + (self.deriver.memory // WEIGHT_BYTES if self.deriver else 0)
 
     @property
     def _version(self) -> int:
         # A version says what its writer knew, so a writer that knew less cannot overwrite. The lowest bit says that
         # the wait is over, which is all that can tell two judgements of the same events apart.
         return self.checkpoint.epoch << 40 | self.conversation.events << 1 | 1
+
+    def add(self, record: Record, rows: NewRows) -> None:
+        """If the record is new, `rows` gets all that has to be written for it."""
+        if not record.is_plain:
+            self.deriver = self.deriver or RowDeriver()
+            self.deriver.add(self.conversation, record, rows)
+        elif self.conversation.add(record):
+            rows.records.append(record)
 
     def findings(self) -> dict[str, Finding]:
         return {name: revision.finding for name, revision in self._stored.items()}
@@ -93,14 +102,28 @@ class StoredConversation:
 
 def load(store: AuditStore, conversations: Mapping[str, StoredConversation]) -> None:
     """Fill these, which are new, with what the store holds of them."""
+    for _ in load_in_steps(store, conversations):
+        pass
+
+
+def load_in_steps(store: AuditStore, conversations: Mapping[str, StoredConversation]) -> Iterator[None]:
+    """As `load`, but it yields after each small step."""
     if not conversations:
         return
-    hours = set()
+    hours, in_pieces = set(), set()
     for record in store.records(conversations):
         conversations[record.conversation].conversation.add(record)
         hours.add(record.time // HOUR)
+        if record.pieces:
+            in_pieces.add(record.conversation)
+        yield
+    for name, keys in store.piece_keys(in_pieces) if in_pieces else ():
+        conversations[name].deriver = RowDeriver(keys)
     for revision in store.revisions(conversations, hours):
         conversations[revision.finding.conversation].remember(revision)
+        yield
+    for entry in conversations.values():
+        yield from entry.conversation.fold()
 
 
 def _withdrawal(old: Revision, version: int) -> Revision:

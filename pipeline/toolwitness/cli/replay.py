@@ -13,7 +13,7 @@ from toolwitness.cli.storage import opened_store
 from toolwitness.cli.terminal import CommandError, counted, say, styled, write_json_lines
 from toolwitness.events.values import excerpt
 from toolwitness.findings.finding import Finding
-from toolwitness.store.conversations import conversation_batches
+from toolwitness.store.conversations import conversation_batches, convert_earlier_formats
 from toolwitness.tokenizer import TokenizerError
 
 EXAMPLES = 3
@@ -43,6 +43,8 @@ def command(conversations: tuple[str, ...], apply: bool, as_json: bool, **flags:
             summary.add(len(batch), differences)
             if as_json:
                 write_json_lines(_to_json(difference) for difference in differences if difference.matters)
+        if apply:
+            convert_earlier_formats(store.database, conversations)
     if not as_json and (summary.conversations or not unseen):
         summary.print(applied=apply)
     if unseen:

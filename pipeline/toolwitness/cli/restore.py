@@ -13,7 +13,8 @@ from toolwitness.cli.terminal import CommandError, say, styled, warn
 from toolwitness.findings.policy import Policy
 from toolwitness.store.audit_store import ClickHouseAuditStore
 from toolwitness.store.backup import open_backup
-from toolwitness.store.engine import PooledDatabase
+from toolwitness.store.engine import hold
+from toolwitness.store.conversations import convert_earlier_formats
 from toolwitness.store.erasures import expire
 from toolwitness.store.errors import StoreError
 from toolwitness.store.locations import locate
@@ -32,9 +33,10 @@ def command(file: Path, store: str | None) -> None:
     location = load_settings(store=store).store
     try:
         # Never through a running `serve`, which reads the open waits only when it starts.
-        with open_backup(file) as backup, closing(PooledDatabase(locate(location), create=True)) as database:
+        with open_backup(file) as backup, closing(hold(locate(location), create=True)) as database:
             left_out = backup.restore(database)
             expire(database, None, wall_clock())  # only finishes erasures that were under way
+            convert_earlier_formats(database)
             _judge_the_rest(ClickHouseAuditStore(database))
     except StoreError as error:
         raise CommandError(str(error)) from error

@@ -6,7 +6,9 @@ from contextlib import ExitStack, closing, contextmanager
 from toolwitness.cli.settings import Settings
 from toolwitness.cli.terminal import CommandError
 from toolwitness.store import Store, open_store
-from toolwitness.store.engine import PooledDatabase
+from toolwitness.store.engine import hold
+from toolwitness.store.journal import JournaledDatabase
+from toolwitness.store.journaled_audit_store import JournaledAuditStore
 from toolwitness.store.errors import StoreError
 from toolwitness.store.locations import Folder, locate
 from toolwitness.store.sharing import shared
@@ -27,8 +29,9 @@ def held_store(settings: Settings) -> Iterator[Store]:
     """For a command that keeps running. It must hold a folder itself, and lets the other commands in."""
     load_counter(settings.policy.tokenizer)  # a mistyped one must leave no empty store behind
     location = locate(settings.store)
-    with closing(PooledDatabase(location, create=True)) as database, ExitStack() as sharing:
+    with closing(hold(location, create=True)) as database, ExitStack() as sharing:
         store = Store.on(database)
-        if isinstance(location, Folder):
+        if isinstance(location, Folder) and isinstance(database, JournaledDatabase):
+            store = Store(database, JournaledAuditStore(database))
             sharing.enter_context(shared(database, location.socket))
         yield store

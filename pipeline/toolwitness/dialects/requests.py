@@ -18,11 +18,18 @@ _SERVER_STATE_KEYS = [key for dialect in DIALECTS.values() for key in dialect.se
 # What embeddings, completions, images, speech and reranking take in place of a history.
 _OTHER_INPUTS = ("input", "inputs", "inputText", "prompt", "texts", "documents", "content", "instances", "requests")
 _OTHER_MODELS = ("embed", "moderation", "tts", "rerank")
+_PROMPT_KEYS = ("system", "instructions", "systemInstruction", "system_instruction")
 _REDACTED = "redacted-by-litellm"
 
 
 def history_key(request: Json) -> str | None:
     return next((key for key in (SHARED_KEY, *HISTORY_KEYS) if request.get(key) is not None), None)
+
+
+def system_prompt(request: Json) -> Any:
+    """The prompt that stands beside the history, as text or as blocks."""
+    prompt = next(filter(None, map(request.get, _PROMPT_KEYS)), None)
+    return prompt.get("parts") if isinstance(prompt, dict) else prompt
 
 
 def continues_on_server(request: Json) -> bool:

@@ -12,6 +12,9 @@ RefusalKind: TypeAlias = Literal[
 ]
 
 
+_TEXT_KEYS = ("text", "content", "thinking", "refusal", "reasoning", "summary", "reasoningContent", "reasoningText")
+
+
 def format_path(path: Path) -> str:
     """As people write it: messages[4].content[1]."""
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
@@ -53,6 +56,19 @@ class Block:
     type: str  # as the history spells it
     raw: Any
     is_blank: bool = False  # its text is the empty string
+
+    @property
+    def text(self) -> str:
+        """What a text or thinking block says. Any other block says nothing."""
+        return _said(self.raw) if self.kind in ("text", "thinking") else ""
+
+
+def _said(value: Any) -> str:
+    if isinstance(value, list):
+        return "\n".join(filter(None, map(_said, value)))
+    if isinstance(value, dict):
+        return next(filter(None, (_said(value.get(key)) for key in _TEXT_KEYS)), "")
+    return value if isinstance(value, str) else ""
 
 
 Part: TypeAlias = Call | Result | Block

@@ -1,13 +1,15 @@
 """One original, with what was read from it."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
 from toolwitness.events.models import Event
 from toolwitness.events.times import Micros
 
 MAX_EVENT_BYTES = 32 * 1024 * 1024
 MAX_DEPTH = 200
+SMALLEST_SPLIT = 4096  # bytes; a shorter original is stored whole
 
 
 class ReadError(NamedTuple):
@@ -15,6 +17,17 @@ class ReadError(NamedTuple):
 
     reason: Literal["unreadable_event", "unknown_event_type"]
     detail: str  # names the field or limit, but not the file or line
+
+
+class MessageLayout(NamedTuple):
+    """Where an original holds the messages of its history."""
+
+    start: int
+    end: int
+    separator: bytes
+    texts: Sequence[Any]  # each message's bytes
+    digests: Sequence[bytes]
+    parsed_bytes: int  # how much of the original had to be parsed, since the other messages were known
 
 
 @dataclass(slots=True)
@@ -35,3 +48,6 @@ class Record:
     received: Micros = 0  # set on intake; waits run from here
     span: str | None = None  # for telemetry, the span that it tells of; several records may tell of one call
     remedy: str | None = None  # the setting to change, where telemetry left something out
+    layout: MessageLayout | None = None  # if it was cut at its messages
+    is_plain: bool = False  # a short tool call or result, whose text SQL can read from the original as it is
+    pieces: bytes = b""  # the keys of the pieces that it is stored as, one after another; none if it is stored whole

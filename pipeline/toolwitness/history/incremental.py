@@ -40,6 +40,7 @@ class SegmentedHistory(History):
     messages: MessageList
     segments: list[Segment]
     starts: list[int]  # the index of each segment's first message
+    new_turns: dict[int, Turn]  # the messages that were read for this history, with their payloads, by index
 
 
 class HistorySummary(NamedTuple):
@@ -149,10 +150,11 @@ class IncrementalReader(ExchangeReader):
         if (index := self._indexes.get((style, has_gaps))) is None:
             index = self._indexes[style, has_gaps] = _SegmentIndex(style, has_gaps, self._known.setdefault(style, {}))
         digests, segments, starts, start = messages.digests, [], [], 0
+        new_turns: dict[int, Turn] = {}
         while start < len(digests):
             segment = index.by_first.get(digests[start])
             if segment is None or digests[start : start + len(segment.messages) + 1] != segment.probe:
-                segment = self._cut(index, messages, start)
+                segment = self._cut(index, messages, start, new_turns)
             segments.append(segment)
             starts.append(start)
             start += len(segment.messages)
@@ -164,14 +166,14 @@ class IncrementalReader(ExchangeReader):
         partial = has_gaps or any(segment.refers_to_server for segment in segments)
         turns = _LazyTurns(segments, starts)
         return SegmentedHistory(
-            dialect, key, turns, partial, has_gaps, messages=messages, segments=segments, starts=starts
+            dialect, key, turns, partial, has_gaps, messages=messages, segments=segments, starts=starts, new_turns=new_turns
         )
 
-    def _cut(self, index: _SegmentIndex, messages: MessageList, start: int) -> Segment:
+    def _cut(self, index: _SegmentIndex, messages: MessageList, start: int, new: dict[int, Turn]) -> Segment:
         """The segment that begins at `start`, reading whichever of its messages are new."""
         dialect, digests, previous, end = index.style.dialect, messages.digests, None, start
         while end < len(digests):
-            turn = (index.messages.get(digests[end]) or self._read_message(index, messages, end)).turn
+            turn = (index.messages.get(digests[end]) or self._read_message(index, messages, end, new)).turn
             if turn and not dialect.is_ignored(turn):
                 if previous and starts_round(dialect, previous, turn, has_gaps=index.has_gaps):
                     break
@@ -181,9 +183,10 @@ class IncrementalReader(ExchangeReader):
         segment.probe = digests[start : end + 1]
         return segment
 
-    def _read_message(self, index: _SegmentIndex, messages: MessageList, place: int) -> KnownMessage:
+    def _read_message(self, index: _SegmentIndex, messages: MessageList, place: int, new: dict[int, Turn]) -> KnownMessage:
         (dialect, key, sent), message = index.style, messages[place]
-        turn = read_turn(message, (key, place), dialect, sent=sent)
+        if turn := read_turn(message, (key, place), dialect, sent=sent):
+            new[place] = turn
         on_server = isinstance(message, dict) and dialect.refers_to_server(message)
         known = KnownMessage(turn and stripped(turn, self._count_tokens), on_server)
         index.messages[messages.digests[place]] = known

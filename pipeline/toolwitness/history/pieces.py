@@ -13,7 +13,8 @@ import orjson
 from toolwitness.dialects.fields import decoded, mapping
 from toolwitness.dialects.requests import HISTORY_KEYS, SHARED_KEY
 from toolwitness.events.bounds import MAX_PARTS, has_too_many_parts, is_deeper_than
-from toolwitness.events.record import MAX_DEPTH
+from toolwitness.events.record import MAX_DEPTH, MessageLayout
+from toolwitness.history.recent import RecentHistories
 from toolwitness.events.values import canonical, loads
 from toolwitness.history.memo import Memo
 
@@ -73,14 +74,15 @@ class MessageList(Sequence[Any]):
         return self._parsed[places]
 
 
-class _Checked(NamedTuple):
+class _ParsedPiece(NamedTuple):
     """What is remembered of a piece that parsed, and was within the limits."""
 
     fingerprint: int
     containers: int  # at most this many objects and arrays
 
 
-_CHECKED = Memo[_Checked](100_000)
+_PARSED = Memo[_ParsedPiece](100_000)
+_RECENT = RecentHistories(48 * 2**20)
 
 
 @dataclass(slots=True)
@@ -90,6 +92,10 @@ class CutText:
     rest: bytes  # the text, with one placeholder where the messages were
     path: tuple[str, ...]  # to the list of messages
     pieces: Sequence[Any]  # each message's bytes
+    start: int  # of the first message, in the whole text
+    end: int
+    separator: bytes
+    layout: MessageLayout | None = None  # set by `complete`
 
     def complete(self, rest: Any) -> MessageList | None:
         """The messages, given the parsed `rest`. None if the text has to be parsed whole, as when a piece is faulty."""
@@ -98,10 +104,10 @@ class CutText:
         if rest != [_PLACEHOLDER]:
             return None  # the same messages stand earlier in the text too, and those were cut out instead
         pieces = self.pieces
-        digests = [sha256(piece).digest() for piece in pieces]
-        checked = _CHECKED.get_all(digests)
+        digests = _RECENT.digests(pieces, len(self.rest) + self.end - self.start)
+        checked = _PARSED.get_all(digests)
         new = [n for n, each in enumerate(checked) if each is None]
-        if has_too_many_parts(b"".join([pieces[n] for n in new])):
+        if has_too_many_parts(unknown := b"".join([pieces[n] for n in new])):
             return None
         parsed: dict[int, Any] = {}
         for n in new:
@@ -113,10 +119,12 @@ class CutText:
             containers = text.count(b"{") + text.count(b"[")
             if containers > _MESSAGE_DEPTH and is_deeper_than(parsed[n], _MESSAGE_DEPTH):
                 return None
-            checked[n] = _CHECKED.put(digests[n], _Checked(hash(text), containers))
+            checked[n] = _PARSED.put(digests[n], _ParsedPiece(hash(text), containers))
         fingerprints, counts = zip(*checked, strict=True)
         if sum(counts) + self.rest.count(b"{") + self.rest.count(b"[") > MAX_PARTS:
             return None
+        parsed_bytes = len(self.rest) + len(unknown)
+        self.layout = MessageLayout(self.start, self.end, self.separator, pieces, digests, parsed_bytes)
         return MessageList(digests, lambda n: parsed[n] if n in parsed else loads(bytes(pieces[n])), fingerprints)
 
 
@@ -146,7 +154,8 @@ def cut(text: bytes) -> CutText | None:
     if scanned is not text:
         starts = accumulate((len(piece) + len(separator) for piece in pieces), initial=start)
         pieces = [text[at : at + len(piece)] for at, piece in zip(starts, pieces, strict=False)]
-    return CutText(b'%b"%b"%b' % (text[:start], _PLACEHOLDER.encode(), text[start + len(joined) :]), path, pieces)
+    end = start + len(joined)
+    return CutText(b'%b"%b"%b' % (text[:start], _PLACEHOLDER.encode(), text[end:]), path, pieces, start, end, separator)
 
 
 def decoded_lazily(value: Any) -> Any:

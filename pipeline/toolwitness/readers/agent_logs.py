@@ -38,6 +38,10 @@ class LogReader:
         self._judged_until: dict[tuple[str, str], Micros] = {}  # by conversation and thread
         self._judged: set[tuple[str | None, int]] = set()
 
+    @property
+    def has_begun(self) -> bool:
+        return self._log is not None
+
     def read(self, original: bytes, source: str, now: Micros) -> list[Record] | None:
         """The records that this line completes, or None if it is no line of a log."""
         if self._log is None and not _may_start_log(original):

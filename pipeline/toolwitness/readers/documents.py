@@ -10,7 +10,7 @@ from toolwitness.events.times import Micros
 from toolwitness.readers.agent_logs import LogReader
 from toolwitness.readers.errors import InputError, NothingRecognisedError, OversizeError
 from toolwitness.readers.forms import EVENT, MESSAGE_LINES, OTLP_EXPORT, PARTIAL_LINES, UNKNOWN
-from toolwitness.readers.framing import pieces
+from toolwitness.readers.framing import frames
 from toolwitness.readers.otlp.exports import ExportError, items_of
 from toolwitness.readers.otlp.records import ExportReader
 from toolwitness.readers.parsing import Unparsed, parse
@@ -19,6 +19,7 @@ from toolwitness.readers.records import read_event, read_form, read_record
 MAX_UNRECOGNISED = 20_000  # records before the first that is recognised
 
 _HELD_IN_MEMORY = 2**20
+_LONG_LINE = 2**14
 
 
 def read_stream(
@@ -52,15 +53,15 @@ def _records(
     history = bytearray()  # the lines that are single messages; together they are one snapshot
     history_line, form, lost = 0, MESSAGE_LINES, False
     log, after_event = LogReader(name), False
-    for line, original in pieces(stream):
+    for line, original in frames(stream):
         if original is None:
             lost = True
             log.lose_line()
             refuse(OversizeError(name, line))
             continue
         source = f"{name}:{line}"
-        # After an event most likely comes another, which needs no looking for the signs of a log.
-        if after_event and (record := read_event(original, source)):
+        # After an event most likely comes another, and a long line is costly to search for the signs of a log.
+        if (after_event or (len(original) > _LONG_LINE and not log.has_begun)) and (record := read_event(original, source)):
             now += 1
             yield record
             continue

@@ -2,6 +2,8 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+import msgspec
 from functools import partial
 from io import BytesIO
 from itertools import chain, islice
@@ -10,7 +12,7 @@ from typing import BinaryIO
 from toolwitness.events.record import MAX_EVENT_BYTES
 from toolwitness.readers.forms import MESSAGE_LINES, recognise
 from toolwitness.readers.parsing import Unparsed, parse
-from toolwitness.readers.scanner import Piece, Scanner
+from toolwitness.readers.scanner import Frame, Scanner
 
 _LONGEST_LINE = len(BOM_UTF8) + MAX_EVENT_BYTES + len(b"\r\n")
 _LINES_SAMPLED = 64
@@ -18,7 +20,7 @@ _ELEMENTS_SAMPLED = 16
 _GLANCE = 2**16
 
 
-def pieces(stream: BinaryIO) -> Iterator[Piece]:
+def frames(stream: BinaryIO) -> Iterator[Frame]:
     lines = iter(partial(stream.readline, _LONGEST_LINE), b"")
     head = BytesIO()
     if _is_json_lines(_sample(lines, head)):
@@ -56,11 +58,13 @@ def _is_json_lines(sample: Iterator[bytes]) -> bool:
 
 
 def _is_whole(text: bytes) -> bool:
+    with suppress(ValueError, RecursionError):
+        return bool(msgspec.json.decode(text, type=msgspec.Raw))  # which checks the syntax, and builds nothing
     value = parse(text)
     return type(value) is not Unparsed or value.past_limit
 
 
-def _lines(lines: Iterable[bytes]) -> Iterator[Piece]:
+def _lines(lines: Iterable[bytes]) -> Iterator[Frame]:
     number, skipping = 0, False
     for line in lines:
         if skipping:
@@ -79,7 +83,7 @@ def _lines(lines: Iterable[bytes]) -> Iterator[Piece]:
                 yield number, text
 
 
-def _documents(scanner: Scanner, margin: bytes) -> Iterator[Piece]:
+def _documents(scanner: Scanner, margin: bytes) -> Iterator[Frame]:
     """`margin` is the white space before the first document, which is kept if that document is the whole file."""
     is_first = True
     while first := scanner.next_value():

@@ -6,7 +6,7 @@ from typing import Any
 
 from toolwitness.events.bounds import config_excess, shorten_names
 from toolwitness.events.models import MAX_NAME_CHARS, Event
-from toolwitness.events.record import MAX_EVENT_BYTES, ReadError, Record
+from toolwitness.events.record import MAX_EVENT_BYTES, SMALLEST_SPLIT, ReadError, Record
 from toolwitness.events.times import Micros, to_datetime, to_micros
 from toolwitness.events.values import canonical, digest_of
 from toolwitness.history.pieces import SMALLEST_CUT, cut, fingerprint_of
@@ -28,6 +28,7 @@ from toolwitness.readers.otlp.records import read_item
 from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.readers.validation import as_name, as_time, respell_keys, validate, validate_exact
 
+_TEXT_FIELDS = {"tool.call": "arguments", "tool.result": "content"}
 _TOO_LARGE = Unparsed(f"larger than the limit of {MAX_EVENT_BYTES // 2**20} MiB", None)
 
 
@@ -36,8 +37,8 @@ def read_record(original: bytes, source: str, now: Micros) -> Record:
     if record := _read_cut(original, source):
         return record
     value = parse(original) if len(original) <= MAX_EVENT_BYTES else _TOO_LARGE
-    if exact := validate_exact(value):
-        return _judgeable(original, value, EVENT, exact, source)
+    if record := _read_exact(original, value, source):
+        return record
     if type(value) is Unparsed:
         form = EVENT if resembles_event(value.salvage) else UNKNOWN
     else:
@@ -47,34 +48,48 @@ def read_record(original: bytes, source: str, now: Micros) -> Record:
 
 def read_event(original: bytes, source: str) -> Record | None:
     """Only an event that is spelled exactly as the format has it."""
-    if record := _read_cut(original, source):
-        return record
-    value = parse(original)
-    exact = validate_exact(value)
-    return _judgeable(original, value, EVENT, exact, source) if exact else None
+    return _read_cut(original, source) or _read_exact(original, parse(original), source)
 
 
 def read_form(original: bytes, form: str, source: str, now: Micros) -> Record:
     """Read an original whose form is already known."""
     known = FORMS.get(form, UNKNOWN)
-    if known is EVENT and (record := _read_cut(original, source)):
+    if known is EVENT and len(original) <= MAX_EVENT_BYTES and (record := read_event(original, source)):
         return record
     value = known.parse(original) if len(original) <= MAX_EVENT_BYTES else _TOO_LARGE
     return _read_as(known, original, value, source, now)
 
 
-def revive(original: bytes, *, form: str, conversation: str, id: str, time: Micros, source: str) -> Record:
-    """The record as it was first read, from what the store kept of it. It stays filed where it was."""
+def revive(
+    original: bytes, *, form: str, conversation: str, id: str, time: Micros, source: str, digest: bytes | None = None
+) -> Record:
+    """The record as it was first read, from what the store kept of it. It stays filed where it was.
+
+    A `digest` that is given is trusted, which spares a long history another hashing.
+    """
     if form in LOG_FORMS:
-        return revive_line(original, form, conversation, id, time, source)
-    record = read_form(original, form, source, time)
+        record = revive_line(original, form, conversation, id, time, source)
+    else:
+        known = _read_cut(original, source, digest) if digest and form == EVENT.name else None
+        record = known or read_form(original, form, source, time)
+    record.digest = digest or record.digest
     if form == EVENT.name and record.id != id and record.events:
         record.events[0].id = id  # format 7 rounded ids that are numbers of over 64 bits
     record.form, record.conversation, record.id, record.time = form, conversation, id, time
     return record
 
 
-def _read_cut(original: bytes, source: str) -> Record | None:
+def _read_exact(original: bytes, value: Any, source: str) -> Record | None:
+    if not (exact := validate_exact(value)):
+        return None
+    record = _judgeable(original, value, EVENT, exact, source)
+    if len(original) < SMALLEST_SPLIT and (field := _TEXT_FIELDS.get(record.type)):
+        # U+FFFD may stand for half a surrogate pair, which ClickHouse cannot parse.
+        record.is_plain = type(text := value.get(field)) is str and "\ufffd" not in text
+    return record
+
+
+def _read_cut(original: bytes, source: str, digest: bytes | None = None) -> Record | None:
     """An exactly spelled event with a long history, of which only the messages not seen before are parsed."""
     if not SMALLEST_CUT <= len(original) <= MAX_EVENT_BYTES or (text := cut(original)) is None:
         return None
@@ -90,7 +105,9 @@ def _read_cut(original: bytes, source: str) -> Record | None:
         event.request[key] = messages  # the same object as in `value`
     else:
         event.__dict__[key] = value[key] = messages
-    return _judgeable(original, value, EVENT, exact, source)
+    record = _judgeable(original, value, EVENT, exact, source, digest)
+    record.layout = text.layout
+    return record
 
 
 def _read_as(form: Form, original: bytes, value: Any, source: str, now: Micros) -> Record:
@@ -111,17 +128,16 @@ def _read_as(form: Form, original: bytes, value: Any, source: str, now: Micros) 
     return _judgeable(original, value, form, outcome, source)
 
 
-def _judgeable(original: bytes, value: Any, form: Form, timed: tuple[Event, Micros], source: str) -> Record:
+def _judgeable(original: bytes, value: Any, form: Form, timed: tuple[Event, Micros], source: str, digest: bytes | None = None) -> Record:
     event, time = timed
     if event.type == "routing.config" and (limit := config_excess(event)):
         problem = ReadError("unreadable_event", f"over the limit of {limit}; split the config into several")
         return _unreadable(original, value, form, problem, source, time, fingerprint=hash(canonical(value)))
     if len(original) > MAX_NAME_CHARS:
         shorten_names(event)
-    digest, fingerprint = sha256(original).digest(), fingerprint_of(value)
     return Record(
         original=original,
-        digest=digest,
+        digest=digest or sha256(original).digest(),
         form=form.name,
         conversation=event.conversation,
         id=event.id,
@@ -129,7 +145,7 @@ def _judgeable(original: bytes, value: Any, form: Form, timed: tuple[Event, Micr
         time=time,
         source=source,
         events=(event,),
-        fingerprint=fingerprint,
+        fingerprint=fingerprint_of(value),
     )
 
 

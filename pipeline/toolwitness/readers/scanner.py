@@ -7,7 +7,7 @@ from typing import BinaryIO, TypeAlias
 from toolwitness.events.record import MAX_EVENT_BYTES
 
 # The line on which it starts, and its bytes; None in their place when it is over the size limit.
-Piece: TypeAlias = tuple[int, bytes | None]
+Frame: TypeAlias = tuple[int, bytes | None]
 
 _CHUNK = 2**18
 # Far past the limit on nesting, following brackets one by one only delays the refusal: the value ends with its line.
@@ -44,26 +44,26 @@ class Scanner:
             if self._at < len(self._buffer) or not self._fill():
                 return self._buffer[self._at : self._at + 1]
 
-    def values(self) -> Iterator[Piece]:
+    def values(self) -> Iterator[Frame]:
         while self.next_value():
             yield self.take_value()
 
-    def take_value(self) -> Piece:
+    def take_value(self) -> Frame:
         """The object or array that starts here; of anything else, the rest of its line."""
         return self._take(_TO_BRACKETS if self._buffer[self._at] in b"[{" else _TO_LINE_END)
 
-    def take_until_document(self) -> Piece:
+    def take_until_document(self) -> Frame:
         """Everything up to the next line that opens an object or array in its first column."""
         return self._take(_TO_NEXT_DOCUMENT)
 
-    def elements(self) -> Iterator[Piece]:
+    def elements(self) -> Iterator[Frame]:
         """The elements of the array that starts here."""
         self._at += 1
         while (first := self.next_value()) not in b"]":
             yield self._take(_TO_BRACKETS if first in b"[{" else _TO_NEXT_ELEMENT)
         self._at += len(first)
 
-    def _take(self, pattern: re.Pattern[bytes]) -> Piece:
+    def _take(self, pattern: re.Pattern[bytes]) -> Frame:
         line, end, depth, oversize = self._line, self._at, 0, False
         while True:
             found = self._match(pattern, end)

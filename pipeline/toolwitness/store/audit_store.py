@@ -1,6 +1,6 @@
 """The auditor's reads and writes."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 import orjson
@@ -10,10 +10,13 @@ from toolwitness.audit.store import Checkpoint, Revision, StoredRepair
 from toolwitness.events.record import Record
 from toolwitness.findings.policy import Policy
 from toolwitness.store import erasures, rows
-from toolwitness.store.database import Database
+from toolwitness.store.database import Database, Insert
 from toolwitness.store.errors import StoreError
-from toolwitness.store.native import encode
-from toolwitness.store.repairs import write_repairs
+from toolwitness.store.native import Column, encode
+from toolwitness.store.originals import StoredOriginal, select_originals
+from toolwitness.history.splitting import Piece
+from toolwitness.history.texts import MessageText
+from typing import Any
 
 _CHECKPOINTS = f"SELECT {', '.join(Checkpoint._fields)} FROM stored_conversations FINAL"
 # An erasure comes as a checkpoint with no policy. The names are sent once, since parsing them is most of the cost.
@@ -61,9 +64,17 @@ class ClickHouseAuditStore:
     def unfinished(self) -> Iterator[Checkpoint]:
         return map(Checkpoint._make, self._database.rows(f"{_CHECKPOINTS} WHERE deadline IS NOT NULL OR NOT judged"))
 
+    def sizes(self, conversations: Collection[str]) -> dict[str, int]:
+        query = "SELECT conversation, sum(size) FROM stored_events WHERE conversation IN %(names)s GROUP BY ALL"
+        return dict(self._database.rows(query, {"names": list(conversations)}))
+
     def records(self, conversations: Collection[str]) -> Iterator[Record]:
-        query = f"SELECT {rows.SELECT_RECORD} FROM stored_events FINAL WHERE conversation IN %(names)s"
-        return map(rows.decode_record, self._database.rows(query, {"names": list(conversations)}, binary=True))
+        originals = select_originals(self._database, "conversation IN %(names)s", {"names": list(conversations)})
+        return map(StoredOriginal.record, originals)
+
+    def piece_keys(self, conversations: Collection[str]) -> Iterator[tuple[str, list[bytes]]]:
+        query = "SELECT conversation, groupArray(key) FROM stored_pieces WHERE conversation IN %(names)s GROUP BY ALL"
+        return self._database.rows(query, {"names": list(conversations)})
 
     def revisions(self, conversations: Collection[str], hours: Collection[int]) -> Iterator[Revision]:
         if not hours:
@@ -75,23 +86,30 @@ class ClickHouseAuditStore:
         return map(rows.decode_revision, self._database.rows(query, parameters))
 
     def write_policy(self, policy: Policy) -> None:
-        row = orjson.dumps([policy.id, policy.to_json()])
-        self._database.insert("stored_policies", ("id", "settings"), row, "JSONCompactEachRow")
+        self._insert("stored_policies", rows.POLICY_COLUMNS, [policy])
 
     def write_checkpoints(self, checkpoints: Sequence[Checkpoint]) -> None:
-        data = orjson.dumps([tuple(checkpoint) for checkpoint in checkpoints])[1:-1]
-        self._database.insert("stored_conversations", Checkpoint._fields, data, "JSONCompactEachRow")
+        data = orjson.dumps([tuple(checkpoint) for checkpoint in checkpoints])[1:-1] + b"\n"
+        self._send(Insert("stored_conversations", Checkpoint._fields, data, "JSONCompactEachRow"))
 
     def write_repairs(self, repairs: Sequence[StoredRepair]) -> None:
-        write_repairs(self._database, repairs)
+        self._insert("stored_repairs", rows.REPAIR_COLUMNS, repairs)
+
+    def write_messages(self, messages: Sequence[MessageText]) -> None:
+        self._insert("stored_messages", rows.MESSAGE_COLUMNS, messages)
+
+    def write_pieces(self, pieces: Sequence[Piece]) -> None:
+        self._insert("stored_pieces", rows.PIECE_COLUMNS, pieces)
 
     def write_records(self, records: Sequence[Record]) -> None:
-        if records:
-            self._database.insert(
-                "stored_events", list(rows.RECORD_COLUMNS), encode(rows.RECORD_COLUMNS, records), "Native"
-            )
+        self._insert("stored_events", rows.RECORD_COLUMNS, records)
 
     def write_revisions(self, revisions: Sequence[Revision]) -> None:
-        if revisions:
-            data = encode(rows.REVISION_COLUMNS, revisions)
-            self._database.insert("stored_findings", list(rows.REVISION_COLUMNS), data, "Native")
+        self._insert("stored_findings", rows.REVISION_COLUMNS, revisions)
+
+    def _insert(self, table: str, columns: Mapping[str, Column], values: Sequence[Any]) -> None:
+        if values:
+            self._send(Insert(table, tuple(columns), encode(columns, values), "Native"))
+
+    def _send(self, insert: Insert) -> None:
+        self._database.insert(*insert)

@@ -1,5 +1,8 @@
 """Going through all of a store's conversations, a bounded batch at a time."""
 
+from toolwitness.audit.conversion import convert
+from toolwitness.store.audit_store import ClickHouseAuditStore
+from toolwitness.store.erasures import remove_replaced_parts
 from collections.abc import Collection, Iterator
 
 from toolwitness.audit.batches import BATCH_RECORDS
@@ -25,3 +28,17 @@ def conversation_batches(database: Database, only: Collection[str] = ()) -> Iter
                 batch, events = [], 0
         if batch:
             yield batch
+
+
+def convert_earlier_formats(database: Database, only: Collection[str] = ()) -> None:
+    """Store the originals that were written in format 7 in pieces, and give the `messages` view their texts."""
+    query = "SELECT DISTINCT conversation FROM stored_events FINAL WHERE conversation IN %(names)s AND text_in = ''"
+    store, converted = ClickHouseAuditStore(database), False
+    for batch in conversation_batches(database, only):
+        with database.exclusive():
+            if names := [name for (name,) in database.rows(query, {"names": batch})]:
+                convert(store, names)
+                converted = True
+    if converted:  # the new rows have replaced the old ones, whose space this frees
+        database.command("OPTIMIZE TABLE stored_events FINAL")
+        remove_replaced_parts(database, "stored_events")

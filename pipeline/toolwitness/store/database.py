@@ -2,12 +2,21 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import orjson
 
 # Bound on the client, into `%(name)s`.
 Parameters: TypeAlias = Mapping[str, Any]
+
+
+class Insert(NamedTuple):
+    """The arguments of `Database.insert`."""
+
+    table: str
+    columns: tuple[str, ...]
+    data: bytes | bytearray
+    format: str
 
 
 class Database(Protocol):

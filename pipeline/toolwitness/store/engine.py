@@ -13,7 +13,8 @@ from urllib3.exceptions import HTTPError
 
 from toolwitness.store.database import Database, Parameters
 from toolwitness.store.errors import StoreError, StoreUnavailable
-from toolwitness.store.locations import HeldAndShared, Location, locate
+from toolwitness.store.locations import Folder, HeldAndShared, Location, locate
+from toolwitness.store.journal import JournaledDatabase
 from toolwitness.store.sharing import SharedDatabase
 
 _SETTINGS = {
@@ -67,9 +68,15 @@ def connect(location: str, *, create: bool) -> Database:
     A folder that `serve` or `worker` holds is reached through that process.
     """
     try:
-        return PooledDatabase(locate(location), create=create)
+        return hold(locate(location), create=create)
     except HeldAndShared as held:
         return SharedDatabase(location, held.socket)
+
+
+def hold(location: Location, *, create: bool) -> Database:
+    """Open it in this very process. A folder comes with its journal."""
+    database = PooledDatabase(location, create=create)
+    return JournaledDatabase(database, location.journal) if isinstance(location, Folder) else database
 
 
 class PooledDatabase:

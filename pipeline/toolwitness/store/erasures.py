@@ -10,7 +10,7 @@ from toolwitness.events.times import HOUR, Micros
 from toolwitness.store.database import Database
 
 # The conversation's own row goes last: while it is there, the erasure is known to be unfinished.
-TABLES = ("stored_events", "stored_repairs", "stored_findings", "stored_reviews", "stored_conversations")
+TABLES = ("stored_events", "stored_pieces", "stored_messages", "stored_repairs", "stored_findings", "stored_reviews", "stored_conversations")
 
 _PAGE = 5000
 _EPOCH_STEP = 16  # more than one, so that a replay cannot make what an interrupted erasure left look new
@@ -99,7 +99,7 @@ def purge(database: Database, names: Collection[str]) -> None:
                 "SETTINGS mutations_sync = 2",
                 {"digests": [sha256(name.encode()).hexdigest() for name in doomed]},
             )
-        _remove_replaced_parts(database, table)
+        remove_replaced_parts(database, table)
 
 
 def _erase(
@@ -139,7 +139,7 @@ def _held_in(database: Database, table: str, names: Collection[str]) -> set[str]
     return {name for (name,) in database.rows(query, {"names": list(names)})}
 
 
-def _remove_replaced_parts(database: Database, table: str) -> None:
+def remove_replaced_parts(database: Database, table: str) -> None:
     """Left alone, ClickHouse removes them minutes later, by when a command's embedded engine has stopped."""
     database.command(f"ALTER TABLE {table} MODIFY SETTING old_parts_lifetime = 0")
     try:

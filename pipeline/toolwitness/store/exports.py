@@ -1,5 +1,6 @@
 """Findings with their reviews, for other programs: whole, or a page at a time."""
 
+from toolwitness.store.originals import select_originals
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -90,9 +91,9 @@ def as_parquet(database: Database, wanted: FindingFilter) -> Iterator[bytes]:
 
 
 def original_of(database: Database, conversation: str, digest: str) -> bytes | None:
-    sql = "SELECT original FROM events WHERE conversation = %(conversation)s AND digest = %(digest)s LIMIT 1"
-    rows = list(database.rows(sql, {"conversation": conversation, "digest": digest}, binary=True))
-    return rows[0][0] if rows else None
+    condition = "conversation = %(conversation)s AND lower(hex(digest)) = %(digest)s"
+    found = list(select_originals(database, condition, {"conversation": conversation, "digest": digest}))
+    return found[0].original if found else None
 
 
 def _query(columns: str, wanted: FindingFilter) -> tuple[str, dict[str, Any]]:

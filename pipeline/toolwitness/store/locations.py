@@ -68,6 +68,7 @@ class Folder:
         self.database = database
         self._path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (pathlib raises on an unknown ~name)
         self.socket = self._path / _SOCKET
+        self.journal = self._path / f"{database}.journal"
         self._lock: BinaryIO | None = None
         self._alias: TemporaryDirectory[str] | None = None
 

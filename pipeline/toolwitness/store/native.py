@@ -1,6 +1,8 @@
 """ClickHouse's Native format, which it reads three times as fast as rows, and in which bytes pass untouched."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
+from toolwitness.history.splitting import KEY_BYTES
 from struct import pack
 from typing import Any, NamedTuple
 
@@ -10,6 +12,8 @@ from clickhouse_connect.driver.insert import InsertContext
 
 WORD = "LowCardinality(String)"  # None is written as ""
 MICROS = "DateTime64(6, 'UTC')"  # given as microseconds
+KEY = f"FixedString({KEY_BYTES})"
+KEYS = f"Array({KEY})"  # given as one string of bytes
 
 _BLOCK_ROWS = 2000  # each column is a pass over them, so they should stay in the processor's cache
 _CONTEXT = InsertContext("", (), ())
@@ -33,6 +37,9 @@ def encode(columns: Mapping[str, Column], rows: Sequence[Any]) -> bytearray:
             values = list(map(column.value_of, block))
             if column.type == WORD:
                 _write_words(values, data)
+            elif column.type == KEYS:
+                data += pack(f"<{len(values)}Q", *accumulate(len(keys) // KEY_BYTES for keys in values))
+                data += b"".join(values)
             else:
                 _write(column.type, values, data)
     return data

@@ -11,7 +11,8 @@ from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.review import ReviewOutcome
 from toolwitness.store.database import Database
-from toolwitness.store.rows import SELECT_FINDING, SELECT_RECORD, decode_finding, decode_record
+from toolwitness.store.rows import SELECT_FINDING, decode_finding
+from toolwitness.store.originals import StoredOriginal, select_originals
 
 Tally: TypeAlias = Counter[tuple[Verdict, str, str]]  # by verdict, check and reason
 ReviewState: TypeAlias = ReviewOutcome | Literal["unreviewed"]  # stale reviews do not count
@@ -114,8 +115,8 @@ def has_conversation(database: Database, conversation: str) -> bool:
 
 def select_records(database: Database, conversation: str, names: Collection[str] | None = None) -> Iterator[Record]:
     """A conversation's originals, read again, in no order. `names` keeps those with one of these ids or digests."""
-    sql = f"SELECT {SELECT_RECORD} FROM events WHERE conversation = %(conversation)s"
+    condition = "conversation = %(conversation)s"
     if names is not None:
-        sql += " AND (id IN %(names)s OR digest IN %(names)s)"
+        condition += " AND (id IN %(names)s OR lower(hex(digest)) IN %(names)s)"
     parameters = {"conversation": conversation, "names": list(names or ())}
-    return map(decode_record, database.rows(sql, parameters, binary=True))
+    return map(StoredOriginal.record, select_originals(database, condition, parameters))

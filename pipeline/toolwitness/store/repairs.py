@@ -11,13 +11,6 @@ from toolwitness.store.database import Database, insert_rows
 _AS_JSON = ("edits", "patch", "unmended")
 
 
-def write_repairs(database: Database, repairs: Sequence[StoredRepair]) -> None:
-    rows = [repair._asdict() | {name: as_text(getattr(repair, name)) for name in _AS_JSON} for repair in repairs]
-    for row in rows:
-        row["time_us"] = row.pop("time")
-    insert_rows(database, "stored_repairs", rows)
-
-
 def repair_of(database: Database, conversation: str, event_id: str) -> StoredRepair | None:
     """None if the event's history holds no block. Of two originals with one id, that of the one that is judged."""
     sql = """

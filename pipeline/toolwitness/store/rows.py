@@ -1,4 +1,4 @@
-"""Records and findings as ClickHouse rows, and back."""
+"""Records, pieces, messages and findings as ClickHouse rows, and findings back from rows."""
 
 from collections.abc import Sequence
 from operator import attrgetter
@@ -8,10 +8,9 @@ import orjson
 
 from toolwitness.audit.store import Revision
 from toolwitness.events.order import record_order
-from toolwitness.events.record import Record
 from toolwitness.findings.finding import Finding
-from toolwitness.readers.records import revive
-from toolwitness.store.native import MICROS, WORD, Column
+from toolwitness.findings.policy import Policy
+from toolwitness.store.native import KEY, KEYS, MICROS, WORD, Column
 
 
 def _attributes(prefix: str = "", **types: str) -> dict[str, Column]:
@@ -19,22 +18,36 @@ def _attributes(prefix: str = "", **types: str) -> dict[str, Column]:
     return {name: Column(kind, attrgetter(prefix + name)) for name, kind in types.items()}
 
 
+def _as_json(attribute: str) -> Column:
+    value_of = attrgetter(attribute)
+    return Column("String", lambda row: orjson.dumps(value_of(row)))
+
+
 RECORD_COLUMNS = {
     **_attributes(conversation="String", id="String", digest="FixedString(32)", type=WORD, form=WORD),
-    **_attributes(source="String", time=MICROS, original="String"),
+    **_attributes(source="String", time=MICROS, pieces=KEYS),
+    "original": Column("String", lambda record: b"" if record.pieces else record.original),
+    "size": Column("UInt32", lambda record: len(record.original)),
+    "text_in": Column(WORD, lambda record: "original" if record.is_plain else "stored_messages"),
     "agent": Column(WORD, lambda record: record.events[0].agent if record.events else None),
     "seq": Column("Int64", lambda record: record_order(record)[0][1] if record.events and record.events[0].seq else 0),
     "received_at": Column(MICROS, attrgetter("received")),
 }
-SELECT_RECORD = """conversation, id, form, source, toUnixTimestamp64Micro(time), toUnixTimestamp64Micro(received_at),
-    original"""
+PIECE_COLUMNS = _attributes(conversation="String", key=KEY, text="String")
+MESSAGE_COLUMNS = PIECE_COLUMNS | _attributes(thread=WORD, role=WORD, kind=WORD, tool=WORD, call_id="String", time=MICROS)
+POLICY_COLUMNS = {"id": Column("String", attrgetter("id")), "settings": Column("String", Policy.to_json)}
+REPAIR_COLUMNS = {
+    **_attributes(conversation="String", event="String", digest="String", time=MICROS, dialect=WORD),
+    **_attributes(warnings="Array(String)"),
+    **{name: _as_json(name) for name in ("edits", "patch", "unmended")},
+}
 
 _FINDING_COLUMNS = {
     **_attributes("finding.", id="String", conversation="String", check=WORD, subject="String", verdict=WORD),
     **_attributes("finding.", reason=WORD, enforced="Nullable(Bool)", resolved="Bool", time=MICROS, agent=WORD),
     **_attributes("finding.", tool=WORD, provider=WORD, model=WORD, message="String", action=WORD),
     **_attributes("finding.", events="Array(String)", caused_by="Nullable(String)"),
-    "evidence": Column("String", lambda revision: orjson.dumps(revision.finding.evidence).decode()),
+    "evidence": _as_json("finding.evidence"),
 }
 _REVISION_COLUMNS = _attributes(version="UInt64", policy=WORD, judged_at=MICROS, live="Bool", withdrawn="Bool")
 REVISION_COLUMNS = _FINDING_COLUMNS | _REVISION_COLUMNS
@@ -48,17 +61,6 @@ def _select(columns: dict[str, Column]) -> str:
 
 SELECT_FINDING = _select(_FINDING_COLUMNS)
 SELECT_REVISION = _select(REVISION_COLUMNS)
-
-
-def decode_record(row: Sequence[Any]) -> Record:
-    """A row of SELECT_RECORD, read with its strings as bytes."""
-    conversation, name, form, source, time, received, original = row
-    record = revive(
-        original, form=form.decode(), conversation=conversation.decode(), id=name.decode(), time=time,
-        source=source.decode(),
-    )  # fmt: skip
-    record.received = received
-    return record
 
 
 def decode_finding(row: Sequence[Any]) -> Finding:

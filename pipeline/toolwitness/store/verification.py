@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, fields
+from hashlib import sha256
 from itertools import chain
 from typing import NamedTuple
 
@@ -60,12 +61,14 @@ def _without_a_row(database: Database, only: Collection[str]) -> Iterator[list[s
 
 
 def _verify_batch(database: Database, names: Sequence[str]) -> Verified:
-    verified = Verified(set(names), faults=list(_altered_originals(database, names)))
-    for _ in range(_ATTEMPTS):
+    verified = Verified(set(names))
+    for attempt in range(_ATTEMPTS):
         # The lock keeps out an embedded store's writer. A server's workers show in the rows that they change.
         with database.exclusive():
             reading = _VerifyingStore(database, names)
             after = {checkpoint.conversation: checkpoint for checkpoint in reading.checkpoints(names)}
+        if not attempt:
+            verified.faults += reading.altered
         busy = []
         for name in names:
             checkpoint = reading.before.get(name)
@@ -79,19 +82,12 @@ def _verify_batch(database: Database, names: Sequence[str]) -> Verified:
     return verified
 
 
-def _altered_originals(database: Database, names: Sequence[str]) -> Iterator[Inconsistency]:
-    query = """
-        SELECT DISTINCT conversation, id, lower(hex(digest)), lower(hex(SHA256(original))) FROM stored_events
-        WHERE conversation IN %(names)s AND SHA256(original) != digest"""
-    for name, event, stored, actual in database.rows(query, {"names": list(names)}):
-        yield Inconsistency("digest", name, event, f"The original's SHA-256 is {actual}, but its digest is {stored}.")
-
-
 class _VerifyingStore(ClickHouseAuditStore):
     """A replay of some conversations, with notes on what it read."""
 
     def __init__(self, database: Database, names: Sequence[str]) -> None:
         super().__init__(database)
+        self.altered: list[Inconsistency] = []
         self._originals: Counter[str] = Counter()
         self._event_ids: defaultdict[str, set[str]] = defaultdict(set)
         self._findings: defaultdict[str, list[Finding]] = defaultdict(list)
@@ -109,6 +105,9 @@ class _VerifyingStore(ClickHouseAuditStore):
 
     def records(self, conversations: Collection[str]) -> Iterator[Record]:
         for record in super().records(conversations):
+            if (actual := sha256(record.original).digest()) != record.digest:
+                detail = f"The original's SHA-256 is {actual.hex()}, but its digest is {record.digest.hex()}."
+                self.altered.append(Inconsistency("digest", record.conversation, record.id, detail))
             self._originals[record.conversation] += 1
             self._event_ids[record.conversation].update([record.id], (event.id for event in record.events))
             yield record

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from toolwitness.audit.auditor import Auditor, wall_clock
-from toolwitness.audit.batches import BATCH_BYTES, BATCH_RECORDS
+from toolwitness.audit.batches import batched, load_of
 from toolwitness.audit.store import AuditStore
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
@@ -26,14 +26,16 @@ _PARTITION = 0
 
 
 class _Request(NamedTuple):
-    records: Sequence[Record]
-    load: float  # in batches
+    steps: deque[list[Record]]  # its records that are yet to be written, in batches
     received: Micros
     done: asyncio.Future[None]
 
 
 class EmbeddedIntake:
-    """Whatever arrives during one write goes into the next, so concurrent requests share the cost of a sync."""
+    """Whatever arrives during one write goes into the next, so concurrent requests share the cost of a sync.
+
+    A request of several batches, or one that waits for a reload, goes to the back of the queue after each turn.
+    """
 
     def __init__(
         self,
@@ -64,10 +66,9 @@ class EmbeddedIntake:
         if self._load >= QUEUED_BATCHES:
             self._grace.renew()
             raise Busy("Events are arriving faster than they can be stored.")
-        load = max(len(records) / BATCH_RECORDS, sum(len(record.original) for record in records) / BATCH_BYTES)
-        request = _Request(records, load, self._clock(), asyncio.get_running_loop().create_future())
+        request = _Request(deque(batched(records)), self._clock(), asyncio.get_running_loop().create_future())
         self._queue.append(request)
-        self._load += load
+        self._load += load_of(records)
         self._wake.set()
         await request.done
 
@@ -93,17 +94,20 @@ class EmbeddedIntake:
         self._wake.set()
 
     async def _write(self, processor: Processor) -> None:
-        requests, load = [], 0.0
+        requests: list[_Request] = []
+        records, load = [], 0.0
         while self._queue and load < 1:
-            requests.append(self._queue.popleft())
-            load += requests[-1].load
-        self._load = self._load - load if self._queue else 0.0
-        watermark = self._grace.watermark(self._queue[0].received if self._queue else self._clock())
-        records = [record for request in requests for record in request.records]
+            requests.append(request := self._queue.popleft())
+            if request.steps:
+                records += request.steps[0]
+                load += load_of(request.steps[0])
+        self._load -= load
+        unwritten = [*self._queue, *(request for request in requests if len(request.steps) > 1)]
+        watermark = self._grace.watermark(min((request.received for request in unwritten), default=self._clock()))
         # At the start and after a failed write, the store says what is left to do.
         batch = Batch(records, watermarks={_PARTITION: watermark}, adopted=[_PARTITION] if self._trouble else [])
         try:
-            await processor.process(batch)
+            receipt = await processor.process(batch)
         except StoreError as error:
             if self._trouble != str(error):
                 logger.error("%s", error)
@@ -115,7 +119,20 @@ class EmbeddedIntake:
             raise
         else:
             self._trouble = None
-            _answer(requests, None)
+            self._finish_turn(requests, {record.conversation for record in receipt.postponed})
+        finally:
+            self._load = self._load if self._queue else 0.0
+
+    def _finish_turn(self, requests: Sequence[_Request], reloading: set[str]) -> None:
+        for request in requests:
+            step = request.steps.popleft() if request.steps else []
+            if postponed := [record for record in step if record.conversation in reloading] if reloading else []:
+                request.steps.appendleft(postponed)
+                self._load += load_of(postponed)
+            if request.steps:
+                self._queue.append(request)
+            else:
+                _answer([request], None)
 
 
 def _answer(requests: Sequence[_Request], error: Busy | None) -> None:

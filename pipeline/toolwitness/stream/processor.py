@@ -16,6 +16,7 @@ import faust
 from faust.app import BootStrategy
 
 from toolwitness.audit.auditor import Auditor, Receipt
+from toolwitness.audit.batches import batched
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
 from toolwitness.store.errors import StoreError
@@ -36,6 +37,7 @@ class Batch:
     recheck: Collection[str] = ()
     released: Collection[int] = ()  # partitions, given up before the records are judged
     adopted: Collection[int] = ()
+    may_postpone: bool = True  # the records of a conversation that is still being reloaded
 
 
 class _WithoutKafka(BootStrategy):
@@ -131,12 +133,16 @@ class Processor(TimedApp):
             auditor.adopt(batch.adopted)
         if not (batch.records or batch.imported or batch.recheck or auditor.due(batch.watermarks)):
             return Receipt(0, 0, [])
+        # A large batch is worked through in steps, which bounds memory. Waits end only with the last of them.
+        steps = [(step, True) for step in batched(batch.imported)] + [(step, False) for step in batched(batch.records)]
+        last = steps.pop()[0] if batch.records else []
+        receipt, patient = Receipt(0, 0, []), batch.may_postpone
         with self._telemetry.batch(len(batch.records) + len(batch.imported)):
-            first = auditor.audit(batch.imported, imported=True)
-            second = auditor.audit(batch.records, watermarks=batch.watermarks, recheck=batch.recheck)
-        revisions, dropped = first.revisions + second.revisions, first.dropped + second.dropped
-        receipt = Receipt(first.new + second.new, first.known + second.known, revisions, dropped)
-        if dropped:
-            logger.warning("Events dropped, since their conversation was erased: %d.", dropped)
+            for step, imported in steps:
+                receipt = receipt.plus(auditor.audit(step, imported=imported, may_postpone=patient))
+            watermarks = {} if receipt.postponed else batch.watermarks
+            receipt = receipt.plus(auditor.audit(last, watermarks=watermarks, recheck=batch.recheck, may_postpone=patient))
+        if receipt.dropped:
+            logger.warning("Events dropped, since their conversation was erased: %d.", receipt.dropped)
         self._telemetry.audited(receipt)
         return receipt

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from io import BytesIO
 from itertools import islice
 from typing import BinaryIO, NoReturn
 
@@ -12,13 +13,16 @@ from toolwitness.events.bounds import has_too_many_parts
 from toolwitness.events.record import Record
 from toolwitness.readers.documents import line_of, read_stream
 from toolwitness.readers.errors import InputError
-from toolwitness.readers.framing import pieces
+from toolwitness.readers.framing import frames
 from toolwitness.web.bodies import BodyReceiver
 from toolwitness.web.refusals import too_large
 
 PROBLEMS_LISTED = 100
 MAX_LINES = 2_000_000
 MAX_BODY_PARTS = 2_000_000  # objects and arrays
+
+_PARSED_UNCHECKED = 2**20  # bytes
+_RECORD_BYTES = 1024  # what each record counts for, beyond its text
 
 
 async def post_events(receiver: BodyReceiver, request: web.Request) -> web.Response:
@@ -32,17 +36,35 @@ async def post_events(receiver: BodyReceiver, request: web.Request) -> web.Respo
 
 
 def _read(receiver: BodyReceiver, body: BinaryIO) -> Iterator[Record]:
-    text = body.read()
+    """Searching the whole body for an excess costs more than reading known histories does, so it waits for a cause."""
+    text, parsed = body.read(), 0
+    is_checked = _has_many_lines(text)
+    if is_checked:
+        _check_limits(receiver, text)
+    for record in read_stream(BytesIO(text), "http", now=wall_clock(), refuse=_refuse, events_only=True):
+        parsed += _RECORD_BYTES + (record.layout.parsed_bytes if record.layout else len(record.original))
+        if parsed > _PARSED_UNCHECKED and not is_checked:
+            _check_limits(receiver, text)
+            is_checked = True
+        yield record
+
+
+def _has_many_lines(text: bytes) -> bool:
+    at = 0
+    for _ in range(_PARSED_UNCHECKED // _RECORD_BYTES):
+        if not (at := text.find(b"\n", at) + 1):
+            return False
+    return True
+
+
+def _check_limits(receiver: BodyReceiver, text: bytes) -> None:
     if text.count(b"\n") > MAX_LINES:
         raise too_large(f"The body has more than {MAX_LINES:,} lines. Send fewer events at a time.")
     if has_too_many_parts(text, MAX_BODY_PARTS):
         raise too_large(f"The body has more than {MAX_BODY_PARTS:,} objects and arrays. Send fewer events at a time.")
     # Cutting is far quicker than reading, so a body that may hold too many is counted first.
     if sum(map(text.count, (b"\n", b",", b"{"))) > receiver.most_events:
-        body.seek(0)
-        receiver.check_count(sum(1 for _ in islice(pieces(body), receiver.most_events + 1)))
-    body.seek(0)
-    return read_stream(body, "http", now=wall_clock(), refuse=_refuse, events_only=True)
+        receiver.check_count(sum(1 for _ in islice(frames(BytesIO(text)), receiver.most_events + 1)))
 
 
 def _refuse(error: InputError) -> NoReturn:

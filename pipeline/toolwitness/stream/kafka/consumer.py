@@ -52,7 +52,7 @@ def is_message(polled: Any, settings: KafkaSettings) -> bool:
 class Source:
     """The events topic, as one member of the group sees it.
 
-    A partition has been heard until some moment once everything that it held at that moment has been consumed. That
+    A partition's watermark reaches a moment once everything that it held at that moment has been consumed. That
     needs no record's timestamp, which a producer may set to anything, and it stands still while the consumer lags or
     the broker is away.
     """

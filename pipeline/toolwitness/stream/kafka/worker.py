@@ -12,6 +12,7 @@ from typing import TypeVar
 from confluent_kafka import murmur2
 
 from toolwitness.audit.auditor import Auditor, wall_clock
+from toolwitness.audit.batches import load_of
 from toolwitness.audit.store import AuditStore, Revision
 from toolwitness.events.record import Record
 from toolwitness.events.times import SECOND, Micros
@@ -29,6 +30,7 @@ from toolwitness.stream.telemetry import Telemetry
 logger = logging.getLogger(__name__)
 
 _LONGEST_PAUSE_SECONDS = 5.0
+_MOST_UNCOMMITTED = 100_000  # conversations; beyond this, reloads are finished first, so that offsets can be committed
 _RECOUNT_EVERY: Micros = 30 * SECOND
 
 T = TypeVar("T")
@@ -44,7 +46,6 @@ class Delivery:
 
     batch: Batch
     strays: list[tuple[Record, bool]] = field(default_factory=list)  # on the wrong partition; and if imported
-    written: set[str] = field(default_factory=set)  # conversations
 
 
 class Worker:
@@ -63,6 +64,8 @@ class Worker:
         self._grace = Grace(policy, clock)
         self._auditor = Auditor(store, policy, clock=clock, partition_of=self._partition_of, publish=self._publish)
         self._thread = ThreadPoolExecutor(1, "kafka")
+        self._postponed = Batch()  # the records that wait for their conversation to be reloaded
+        self._written: set[str] = set()  # the conversations written to since the last commit
         self._partitions = 0
         self._counted: Micros = 0
         self._trouble: str | None = "starting"
@@ -108,20 +111,28 @@ class Worker:
 
     async def _deliver(self, delivery: Delivery) -> None:
         await self._store(delivery)
-        await self._commit(delivery)
+        await self._commit()
 
     async def _store(self, delivery: Delivery) -> None:
         unforwarded = await self._forward(delivery)
         receipt = await self._persist(lambda: self._processor.process(delivery.batch))
-        delivery.written = {record.conversation for record in (*delivery.batch.records, *delivery.batch.imported)}
-        delivery.written.update(delivery.batch.recheck, (each.finding.conversation for each in receipt.revisions))
+        batch, postponed = delivery.batch, set(map(id, receipt.postponed))
+        self._keep_postponed(batch, lambda record: id(record) in postponed)
+        self._written.update(record.conversation for record in (*batch.records, *batch.imported))
+        self._written.update(batch.recheck, (each.finding.conversation for each in receipt.revisions))
         await self._ask_owners_to_recheck(unforwarded)
 
-    async def _commit(self, delivery: Delivery) -> None:
-        if (delivery.written or self._source.uncommitted) and not await self._on_kafka_thread(self._source.commit):
+    def _keep_postponed(self, batch: Batch, is_kept: Callable[[Record], bool]) -> None:
+        self._postponed = Batch(list(filter(is_kept, batch.records)), list(filter(is_kept, batch.imported)))
+
+    async def _commit(self) -> None:
+        if self._auditor.is_reloading or self._postponed.records or self._postponed.imported:
+            return  # some of what was consumed is not yet in the store
+        written, self._written = self._written, set()
+        if (written or self._source.uncommitted) and not await self._on_kafka_thread(self._source.commit):
             # The partitions may have had another owner while this worker wrote. Versions keep it from overwriting,
             # but not from adding a finding that the owner, who knows more, never had a reason to withdraw.
-            await self._ask_owners_to_recheck(delivery.written)
+            await self._ask_owners_to_recheck(written)
 
     async def _forward(self, delivery: Delivery) -> set[str]:
         """Returns the conversations of strays that the topic would not take again, which join the batch instead."""
@@ -173,6 +184,8 @@ class Worker:
 
     def _collect(self) -> Delivery:
         fetched = self._source.collect()
+        if fetched.released:  # what was postponed was never committed, so the partition's next owner gets it
+            self._keep_postponed(self._postponed, lambda each: self._partition_of(each.conversation) not in fetched.released)
         self._trouble = self._source.trouble
         if self._trouble or fetched.adopted:
             self._grace.renew()
@@ -185,7 +198,8 @@ class Worker:
 
     def _sort(self, fetched: Fetched, delivery: Delivery) -> Delivery:
         now, topic, batch = self._clock(), self._settings.topic, delivery.batch
-        records: dict[bool, list[Record]] = {False: [], True: []}
+        records = {False: list(self._postponed.records), True: list(self._postponed.imported)}
+        batch.may_postpone = load_of([*records[False], *records[True]]) < 1 and len(self._written) < _MOST_UNCOMMITTED
         recheck = set()
         for message in fetched.messages:
             headers, value, partition = messages.headers_of(message), message.value() or b"", message.partition()

@@ -1,0 +1,107 @@
+"""The auditor's store in a process that holds an embedded store: a batch costs one append, and seldom a query.
+
+Every other writer goes through this process, so what it remembers of the conversations stays true until one does.
+"""
+
+from array import array
+from bisect import bisect_left
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from hashlib import sha256
+from sys import byteorder
+
+from toolwitness.audit.store import Checkpoint
+from toolwitness.store.audit_store import ClickHouseAuditStore
+from toolwitness.store.database import Insert
+from toolwitness.store.journal import JournaledDatabase
+
+REMEMBERED_BYTES = 32 * 2**20
+
+_CHECKPOINT_BYTES = 400  # without its name
+_NAMES_PER_QUERY = 5000  # listing this many of the store's names costs about as much as one look-up
+_NAMES = """
+    SELECT reinterpretAsUInt64(digest) AS name FROM (
+        SELECT SHA256(conversation) AS digest FROM stored_conversations UNION ALL SELECT name_digest FROM stored_erasures)
+    ORDER BY name"""
+
+
+class JournaledAuditStore(ClickHouseAuditStore):
+    """For one thread."""
+
+    def __init__(self, database: JournaledDatabase) -> None:
+        super().__init__(database)
+        self._journal = database
+        self._flushed = ClickHouseAuditStore(database.engine)
+        self._inserts: list[Insert] | None = None  # of the batch in hand
+        self._is_stale = True
+        self._checkpoints: dict[str, Checkpoint] = {}  # among them all that are in the journal
+        self._erased: dict[str, int] = {}
+        self._remembered_bytes = 0
+        self._names: Sequence[int] | None = None  # hashes of all other names that are stored or erased, in order
+        self._stored_names = 0
+        self._queries = 0
+        database.on_change = self._note_change
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        with self._journal.exclusive():
+            self._inserts = inserts = []
+            try:
+                yield
+                if inserts:
+                    self._journal.append(inserts)
+            except BaseException:
+                self._is_stale = True
+                raise
+            finally:
+                self._inserts = None
+
+    def look_up(self, conversations: Collection[str]) -> tuple[dict[str, Checkpoint], dict[str, int]]:
+        if self._is_stale or self._remembered_bytes > REMEMBERED_BYTES:
+            self._forget()
+        known = self._checkpoints
+        erased = {name: self._erased[name] for name in conversations if name in self._erased} if self._erased else {}
+        if unknown := self._maybe_stored([name for name in conversations if name not in known]):
+            self._queries += 1
+            checkpoints, newly_erased = self._flushed.look_up(unknown)
+            self._remember(checkpoints.values())
+            self._erased |= newly_erased
+            erased |= newly_erased
+        return {name: known[name] for name in conversations if name in known}, erased
+
+    def write_checkpoints(self, checkpoints: Sequence[Checkpoint]) -> None:
+        super().write_checkpoints(checkpoints)
+        self._remember(checkpoints)
+
+    def _send(self, insert: Insert) -> None:
+        if self._inserts is None:
+            super()._send(insert)
+        else:
+            self._inserts.append(insert)
+
+    def _note_change(self, table: str | None) -> None:
+        if table in (None, "stored_conversations", "stored_erasures"):
+            self._is_stale = True
+
+    def _forget(self) -> None:
+        self._journal.flush()
+        self._is_stale, self._checkpoints, self._erased, self._names = False, {}, {}, None
+        self._remembered_bytes = self._queries = 0
+
+    def _remember(self, checkpoints: Collection[Checkpoint]) -> None:
+        for checkpoint in checkpoints:
+            if checkpoint.conversation not in self._checkpoints:
+                self._remembered_bytes += _CHECKPOINT_BYTES + len(checkpoint.conversation)
+            self._checkpoints[checkpoint.conversation] = checkpoint
+
+    def _maybe_stored(self, names: list[str]) -> list[str]:
+        """Leave out those that are certainly new. The list for that is made once look-ups have cost as much as it."""
+        if names and self._names is None and self._queries * _NAMES_PER_QUERY >= self._stored_names:
+            self._names = array("Q", b"".join(self._journal.engine.export(_NAMES, "RowBinary")))
+            self._stored_names = len(self._names)
+        if (stored := self._names) is None:
+            return names
+        hashes = [int.from_bytes(sha256(name.encode()).digest()[:8], byteorder) for name in names]
+        places = (bisect_left(stored, each) for each in hashes)
+        found = zip(names, hashes, places, strict=True)
+        return [name for name, each, place in found if place < len(stored) and stored[place] == each]
