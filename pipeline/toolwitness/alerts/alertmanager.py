@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 
-from toolwitness.alerts.delivery import Notification, StateChange, link, owed
+from toolwitness.alerts.delivery import Notification, StateChange, link, pending_changes
 from toolwitness.alerts.episodes import identity
 from toolwitness.events.times import HOUR, Micros, to_rfc3339
 from toolwitness.events.values import excerpt
@@ -28,21 +28,21 @@ class Alertmanager:
         ]
         # A request holds one state of each alert, since Alertmanager would merge two.
         batch: dict[object, StateChange] = {}
-        for notice in [*owed(episodes, self.name), *refreshed]:
-            if identity(notice.episode) in batch or len(batch) == _MOST_PER_REQUEST:
+        for change in [*pending_changes(episodes, self.name), *refreshed]:
+            if identity(change.episode) in batch or len(batch) == _MOST_PER_REQUEST:
                 yield self._message(list(batch.values()), now)
                 batch = {}
-            batch[identity(notice.episode)] = notice
+            batch[identity(change.episode)] = change
         if batch:
             yield self._message(list(batch.values()), now)
 
-    def _message(self, notices: Sequence[StateChange], now: Micros) -> Notification:
-        return Notification([self._alert(notice, now) for notice in notices], notices)
+    def _message(self, changes: Sequence[StateChange], now: Micros) -> Notification:
+        return Notification([self._alert(change, now) for change in changes], changes)
 
-    def _alert(self, notice: StateChange, now: Micros) -> dict[str, object]:
-        episode = notice.episode
+    def _alert(self, change: StateChange, now: Micros) -> dict[str, object]:
+        episode = change.episode
         labels = {name: _label(value) for name, value in episode.labels.items()}
-        ends = episode.resolved_at if notice.state == "resolved" else None
+        ends = episode.resolved_at if change.state == "resolved" else None
         return {
             "labels": labels | {"alertname": episode.rule, "service": "toolwitness"},
             "annotations": {

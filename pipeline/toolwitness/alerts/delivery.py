@@ -26,7 +26,7 @@ class StateChange(NamedTuple):
 
 class Notification(NamedTuple):
     body: object
-    notices: Sequence[StateChange]
+    changes: Sequence[StateChange]
 
 
 class Receiver(Protocol):
@@ -37,7 +37,7 @@ class Receiver(Protocol):
         """What to send now, in order."""
 
 
-def owed(episodes: Sequence[Episode], receiver: str) -> list[StateChange]:
+def pending_changes(episodes: Sequence[Episode], receiver: str) -> list[StateChange]:
     """In the order in which it happened."""
     timed = []
     for episode in episodes:
@@ -46,7 +46,7 @@ def owed(episodes: Sequence[Episode], receiver: str) -> list[StateChange]:
             timed.append((episode.fired_at, StateChange(episode, "firing")))
         if told in ("nothing", "firing") and episode.resolved_at is not None:
             timed.append((episode.resolved_at, StateChange(episode, "resolved")))
-    return [notice for _, notice in sorted(timed, key=lambda pair: pair[0])]
+    return [change for _, change in sorted(timed, key=lambda pair: pair[0])]
 
 
 def link(site: str, episode: Episode) -> str:

@@ -48,16 +48,16 @@ class Evaluator:
         self._evaluate = evaluate
 
     def run(self) -> Evaluation:
-        database, alerts, trouble = self._look()
-        give_up = time.monotonic() + PATIENCE_SECONDS
-        while (outcome := self._in_turn(database, alerts, trouble)) is None:
-            if time.monotonic() >= give_up:
+        database, alerts, failure = self._run_rules()
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while (outcome := self._record_and_deliver(database, alerts, failure)) is None:
+            if time.monotonic() >= deadline:
                 busy = "Another evaluation of the alerts is still under way, so this one recorded and sent nothing."
-                return Evaluation(advance([], alerts, (), self._clock()), [*filter(None, [trouble]), busy])
+                return Evaluation(advance([], alerts, (), self._clock()), [*filter(None, [failure]), busy])
             time.sleep(random.uniform(0.05, 0.5))  # two that stepped back together must not return together
         return outcome
 
-    def _look(self) -> tuple[Database | None, Sequence[rules.Alert], str | None]:
+    def _run_rules(self) -> tuple[Database | None, Sequence[rules.Alert], str | None]:
         database = None
         try:
             database = self._database()
@@ -68,8 +68,8 @@ class Evaluator:
             logger.exception("A bug in toolwitness stopped the alert rules.")
             return database, (), f"A bug in toolwitness stopped the alert rules: {type(error).__name__}."
 
-    def _in_turn(
-        self, database: Database | None, alerts: Sequence[rules.Alert], trouble: str | None
+    def _record_and_deliver(
+        self, database: Database | None, alerts: Sequence[rules.Alert], failure: str | None
     ) -> Evaluation | None:
         """None while it is another evaluator's turn."""
         with ExitStack() as turn:
@@ -78,7 +78,7 @@ class Evaluator:
             now, stored = self._clock(), None
             try:
                 if database:
-                    if not (alerts or trouble or self._standby.episodes or live_episodes(database, now)):
+                    if not (alerts or failure or self._standby.episodes or live_episodes(database, now)):
                         return Evaluation([], [])  # the usual case writes nothing
                     holder = uuid4().hex
                     turn.callback(_release, database, holder)
@@ -86,13 +86,13 @@ class Evaluator:
                         return None
                     stored = live_episodes(database, now, self._standby.unsaved)
             except StoreError as error:
-                database, trouble = None, trouble or str(error)
-            ledger = _LiveEpisodes(database, stored, self._standby, now)
-            found = [not_evaluated(trouble)] if trouble else alerts
-            ledger.record(advance(ledger.episodes, found, [receiver.name for receiver in self._receivers], now))
-            undelivered = [_deliver(receiver, ledger, now) for receiver in self._receivers]
-            failures = filter(None, [trouble or ledger.failure, *undelivered])
-            return Evaluation([episode for episode in ledger.episodes if episode.firing], list(failures))
+                database, failure = None, failure or str(error)
+            live = _LiveEpisodes(database, stored, self._standby, now)
+            found = [not_evaluated(failure)] if failure else alerts
+            live.record(advance(live.episodes, found, [receiver.name for receiver in self._receivers], now))
+            undelivered = [_deliver(receiver, live, now) for receiver in self._receivers]
+            failures = filter(None, [failure or live.failure, *undelivered])
+            return Evaluation([episode for episode in live.episodes if episode.firing], list(failures))
 
 
 class _LiveEpisodes:
@@ -131,18 +131,18 @@ class _LiveEpisodes:
         self._standby.keep(worth_keeping, self._unsaved)
 
 
-def _deliver(receiver: Receiver, ledger: _LiveEpisodes, now: Micros) -> str | None:
+def _deliver(receiver: Receiver, live: _LiveEpisodes, now: Micros) -> str | None:
     """Stops at the first failure, which keeps the order, and says what it was."""
-    give_up = time.monotonic() + _DELIVERY_SECONDS
+    deadline = time.monotonic() + _DELIVERY_SECONDS
     try:
-        for message in receiver.messages(ledger.episodes, now):
-            if time.monotonic() >= give_up:
+        for message in receiver.messages(live.episodes, now):
+            if time.monotonic() >= deadline:
                 raise DeliveryError(f"it took over {_DELIVERY_SECONDS:g} seconds to accept the earlier messages")
             post(receiver.url, message.body)
-            states = {notice.episode.id: notice.state for notice in message.notices}
-            ledger.record(
+            states = {change.episode.id: change.state for change in message.changes}
+            live.record(
                 replace(episode, told={**episode.told, receiver.name: states[episode.id]})
-                for episode in ledger.episodes
+                for episode in live.episodes
                 if episode.id in states
             )
     except DeliveryError as error:

@@ -47,7 +47,7 @@ class Standby:
             draft.write_bytes(orjson.dumps({"episodes": self.episodes, "unsaved": list(unsaved)}))
             draft.replace(self._file)
         except OSError as error:
-            self._do_without(error)
+            self._fall_back_to_memory(error)
 
     def _claim(self, cleanup: ExitStack) -> bool:
         if not self._file:
@@ -63,12 +63,12 @@ class Standby:
         except FileNotFoundError:
             pass
         except OSError as error:
-            self._do_without(error)
+            self._fall_back_to_memory(error)
         except (ValueError, TypeError, KeyError):
             logger.warning("%s is damaged, and is written anew.", self._file)
         return True
 
-    def _do_without(self, error: OSError) -> None:
+    def _fall_back_to_memory(self, error: OSError) -> None:
         logger.warning(
             "%s cannot be kept (%s), so each new process reports a store's outage again. Set XDG_STATE_HOME to a "
             "folder that can be written.",

@@ -24,7 +24,7 @@ class Watch:
     @contextmanager
     def running(self, evaluate: Callable[[], Evaluation]) -> Iterator[None]:
         """Evaluates when the timer says so. Ticks during an evaluation count as one."""
-        thread = threading.Thread(target=self._keep, args=[evaluate], name="alerts", daemon=True)
+        thread = threading.Thread(target=self._loop, args=[evaluate], name="alerts", daemon=True)
         thread.start()
         try:
             yield
@@ -36,7 +36,7 @@ class Watch:
     async def _evaluate_alerts(self) -> None:
         self._due.set()
 
-    def _keep(self, evaluate: Callable[[], Evaluation]) -> None:
+    def _loop(self, evaluate: Callable[[], Evaluation]) -> None:
         while self._due.wait():
             self._due.clear()
             if self._stopped:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from toolwitness.alerts.delivery import Notification, StateChange, link, owed
+from toolwitness.alerts.delivery import Notification, StateChange, link, pending_changes
 from toolwitness.events.times import Micros
 from toolwitness.events.values import excerpt
 from toolwitness.store.alerts import Episode
@@ -15,7 +15,7 @@ MOST_IN_FULL = 5  # more than this at once go into one message
 # Slack has escapes for &, < and > only. The rest of its markup, and Markdown's, gives way to look-alikes.
 _LOOK_ALIKES = str.maketrans("*`~@#[]|\\", "∗ˋ∼＠＃［］｜＼")
 _EMPHASIS = re.compile(r"(?<![^\W_])_|_(?![^\W_])")  # inside a word, an underscore is plain
-_JOINT = re.compile(r"(?<=:)(?=\S)|(?<=\.)(?=[^\W\d_]{2})")  # of an address or an emoji's name
+_AUTOLINK_POINT = re.compile(r"(?<=:)(?=\S)|(?<=\.)(?=[^\W\d_]{2})")  # of an address or an emoji's name
 
 
 class Webhook:
@@ -26,23 +26,23 @@ class Webhook:
         self._site = site
 
     def messages(self, episodes: Sequence[Episode], now: Micros) -> Iterator[Notification]:
-        notices = owed(episodes, self.name)
-        for group in [notices] if len(notices) > MOST_IN_FULL else [[notice] for notice in notices]:
-            parts = [self._in_full(notice) for notice in group[:MOST_IN_FULL]]
+        changes = pending_changes(episodes, self.name)
+        for group in [changes] if len(changes) > MOST_IN_FULL else [[change] for change in changes]:
+            parts = [self._in_full(change) for change in group[:MOST_IN_FULL]]
             if rest := group[MOST_IN_FULL:]:
                 parts.append(self._counted(rest))
             yield Notification({"text": "\n\n".join(parts), "unfurl_links": False, "unfurl_media": False}, group)
 
-    def _in_full(self, notice: StateChange) -> str:
-        episode = notice.episode
+    def _in_full(self, change: StateChange) -> str:
+        episode = change.episode
         labels = ", ".join(f"{name} {literal(value or '(none)', 100)}" for name, value in episode.labels.items())
         summary = literal(episode.summary, 600)
-        lines = [f"*{notice.state.capitalize()}: {episode.title}*" + (f" ({labels})" if labels else "")]
-        lines += [summary, literal(episode.action, 600)] if notice.state == "firing" else [f"It was: {summary}"]
+        lines = [f"*{change.state.capitalize()}: {episode.title}*" + (f" ({labels})" if labels else "")]
+        lines += [summary, literal(episode.action, 600)] if change.state == "firing" else [f"It was: {summary}"]
         return "\n".join([*lines, _anchor(link(self._site, episode), "Open in toolwitness")])
 
-    def _counted(self, notices: Sequence[StateChange]) -> str:
-        counts = Counter((notice.state, notice.episode.title) for notice in notices)
+    def _counted(self, changes: Sequence[StateChange]) -> str:
+        counts = Counter((change.state, change.episode.title) for change in changes)
         lines = [f"{count:,} more {state}: {title}" for (state, title), count in counts.items()]
         return "\n".join([*lines, _anchor(f"{self._site}/", "See what is firing")])
 
@@ -50,7 +50,7 @@ class Webhook:
 def literal(text: str, limit: int) -> str:
     """One line that cannot mention, link or format."""
     line = "".join(character if character.isprintable() else " " for character in excerpt(text, limit))
-    line = _JOINT.sub("\u200b", _EMPHASIS.sub("＿", line.translate(_LOOK_ALIKES)))
+    line = _AUTOLINK_POINT.sub("\u200b", _EMPHASIS.sub("＿", line.translate(_LOOK_ALIKES)))
     return html.escape(line, quote=False)
 
 

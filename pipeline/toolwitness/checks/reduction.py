@@ -56,9 +56,9 @@ def judge(invocation: ToolInvocation, policy: Policy) -> Outcome | None:
     round_ = weigh(invocation, policy)
     weight, (first, origin) = round_.weights[invocation], next(iter(invocation.reductions.items()))
     latest = weight.reduction or first
-    faults = dict(_faults_of_need(invocation, first, round_))
+    faults = dict(_faults_in_justification(invocation, first, round_))
     for reduction in invocation.reductions:
-        faults = dict(_faults_of_making(invocation, reduction)) | faults
+        faults = dict(_faults_in_output(invocation, reduction)) | faults
     if weight.delivered > round_.cap:
         faults["still_over_cap"] = f"still has {weight.delivered:,} tokens, over the cap of {round_.cap:,}"
     if (resent := invocation.shown and invocation.shown.resent) and is_whole(weight, resent.result.chars):
@@ -80,7 +80,9 @@ def judge(invocation: ToolInvocation, policy: Policy) -> Outcome | None:
     return Outcome("reduced", origin, others, evidence)
 
 
-def _faults_of_need(invocation: ToolInvocation, reduction: Reduction, round_: RoundWeight) -> Iterator[tuple[str, str]]:
+def _faults_in_justification(
+    invocation: ToolInvocation, reduction: Reduction, round_: RoundWeight
+) -> Iterator[tuple[str, str]]:
     """Whether the figures show that it had to be reduced, and for the stated reason."""
     weight, cap, for_round = round_.weights[invocation], round_.cap, reduction.reason == _FOR_THE_ROUND
     if weight.overflows(cap):
@@ -99,7 +101,7 @@ def _faults_of_need(invocation: ToolInvocation, reduction: Reduction, round_: Ro
         yield "smaller_reduced_first", f"gave way for its round, while {whole.label} kept all its {tokens:,} tokens"
 
 
-def _faults_of_making(invocation: ToolInvocation, reduction: Reduction) -> Iterator[tuple[str, str]]:
+def _faults_in_output(invocation: ToolInvocation, reduction: Reduction) -> Iterator[tuple[str, str]]:
     result = invocation.results[0] if invocation.results else None
     if result and result.size and reduction.size:
         if (after := reduction.size.chars) >= (before := result.size.chars):

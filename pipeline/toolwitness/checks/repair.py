@@ -22,7 +22,7 @@ Judgement: TypeAlias = tuple[str, str]  # a reason, and for a fault what the rep
 # The guards' `adapter`. They see only the history, and report its missing result as a block before they add one.
 GUARDS = "toolwitness"
 
-_SOUND: Judgement = ("original_preserved", "")
+_PRESERVED: Judgement = ("original_preserved", "")
 # What a wrapper may hold beside the original without that being a guess at an argument.
 _REMARK = re.compile(r"(?i)^_|error|reason|note|message|invalid|malformed|truncated")
 
@@ -57,9 +57,9 @@ def _add_result(event: HistoryRepair) -> Judgement:
     after = mapping(event.after)
     as_message = (event.after, {"role": "user", "content": [event.after]})
     if after.get("is_error") is True or after.get("status") in ("error", "failed"):
-        return _SOUND
+        return _PRESERVED
     if any(getattr(part, "is_error", False) for each in as_message for part in _parts(each, event)):
-        return _SOUND
+        return _PRESERVED
     return "fabricated_result", "added a result that is not marked as an error, so the model takes it for real"
 
 
@@ -68,9 +68,9 @@ def _rewrite_arguments(event: HistoryRepair) -> Judgement:
         return _not_recorded("after")
     before, after = decoded(event.before), decoded(event.after)
     if event.before is not None and (after == before or _wraps(after, event.before) or _wraps(after, before)):
-        return _SOUND
+        return _PRESERVED
     if after == {}:
-        return _SOUND if event.before in ("", "null") else ("original_discarded", "")
+        return _PRESERVED if event.before in ("", "null") else ("original_discarded", "")
     if event.before is None:
         return _not_recorded("before")
     return "arguments_invented", f"put {excerpt(as_text(event.after))} in place of {excerpt(as_text(event.before))}"
@@ -99,7 +99,7 @@ def _strip_blocks(event: HistoryRepair) -> Judgement:
             return "content_removed", f"removed or changed {what}, which is not a piece of a stream"
         if artifact and is_only_trace(artifact, calls) and artifact.raw not in [getattr(k, "raw", None) for k in kept]:
             return "content_removed", f"removed a {excerpt(artifact.type)} block that was the only trace of a call"
-    return _SOUND
+    return _PRESERVED
 
 
 def _is_delta(artifact: Block | None) -> bool:
@@ -127,13 +127,13 @@ def _drop_messages(event: HistoryRepair) -> Judgement:
             return _not_recorded(name)
     before = read_snapshot(event.before, event.dialect)
     # Halves that were alone already are not this repair's doing.
-    for name, half in _halves(read_snapshot(event.after, before.dialect_name)) - _halves(before):
+    for name, half in _unpaired(read_snapshot(event.after, before.dialect_name)) - _unpaired(before):
         other = "result" if half == "call" else "call"
         return "pair_split", f"kept the {half} of {excerpt(name)} and dropped its {other}"
-    return _SOUND
+    return _PRESERVED
 
 
-def _halves(exchange: Exchange) -> Counter[tuple[str, str]]:
+def _unpaired(exchange: Exchange) -> Counter[tuple[str, str]]:
     alone = [pair.first for pair in pair_history(exchange) if not (pair.call and pair.results)]
     return Counter((half.id or half.tool or "", type(half).__name__.lower()) for half in alone)
 

@@ -71,13 +71,13 @@ def _on_list(config: RoutingConfig, allowed: list[str], name: str) -> bool | Non
     if name in allowed or name in members:
         return True
     patterns = [entry for entry in allowed if "*" in entry]
-    sure, doubtful = _spellings(config, name)
-    answers = [_matches(pattern, spelling) for pattern in patterns for spelling in sure]
-    answers += [None for pattern in patterns for spelling in doubtful if _matches(pattern, spelling)]
+    sure, doubtful = _qualified_names(config, name)
+    answers = [_matches(pattern, qualified) for pattern in patterns for qualified in sure]
+    answers += [None for pattern in patterns for qualified in doubtful if _matches(pattern, qualified)]
     return _any([*answers, *(_matches(member, name) for member in members if "*" in member)])
 
 
-def _spellings(config: RoutingConfig, name: str) -> tuple[list[str], list[str]]:
+def _qualified_names(config: RoutingConfig, name: str) -> tuple[list[str], list[str]]:
     """The `provider/model` names that LiteLLM tries as well, and those that it may try.
 
     It looks the provider up by the model's name, not by its deployment, in a table that we do not have.

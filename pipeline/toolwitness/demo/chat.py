@@ -55,7 +55,7 @@ class Chat:
         self.records.append(record)
         return record.id
 
-    def hear(self, *parts: Part) -> None:
+    def add_user_parts(self, *parts: Part) -> None:
         """Add to the user's turn."""
         if self.history[-1].role != "user":
             self.history.append(DemoTurn("user", []))
@@ -97,7 +97,7 @@ class Chat:
 
     def answer(self, call: DemoCall, content: object, *, is_error: bool = False, **fields: Any) -> None:
         self.returned(call, content, is_error=is_error or None, **fields)
-        self.hear(DemoResult(call, as_text(content), is_error))
+        self.add_user_parts(DemoResult(call, as_text(content), is_error))
 
     def use(self, step: ToolStep, **fields: Any) -> DemoCall:
         (call,) = self.ask_for(step, **fields)

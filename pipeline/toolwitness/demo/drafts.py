@@ -17,7 +17,7 @@ class DemoDraft:
 
     def write(self, citation: str = "", quote: str = "") -> "DemoDraft":
         if self.number:
-            self.chat.hear("초안을 처음부터 다시 작성해 주세요.")
+            self.chat.add_user_parts("초안을 처음부터 다시 작성해 주세요.")
         self.number += 1
         self.citation, self.quote = citation or self.statute.citation, quote or self.statute.quote
         self.chat.reply(self.text)
@@ -80,7 +80,7 @@ def _source_down(chat: Chat, decision: str = "held") -> None:
 
 
 OUTAGE = [Scenario(36, LEGAL, _source_down), Scenario(2, LEGAL, partial(_source_down, decision="published"))]
-STORIES = [
+SCENARIOS = [
     Scenario(8, LEGAL, _invented),
     Scenario(2, LEGAL, _substituted),
     Scenario(7, LEGAL, partial(_misquoted, decision="stopped")),

@@ -17,21 +17,23 @@ def _error_left_out(chat: Chat) -> None:
     chat.returned(second, "The order service timed out.", is_error=True)
     _unanswered(chat, second)
     if chat.chance(0.7):
-        chat.hear(DemoResult(second, "The order service timed out.", is_error=True))
+        chat.add_user_parts(DemoResult(second, "The order service timed out.", is_error=True))
         chat.finish(1)
 
 
 def _result_stored_twice(chat: Chat) -> None:
     step = chat.task.steps[0]
     call = chat.use(step)
-    chat.hear(DemoResult(call, as_text(step.result)))
+    chat.add_user_parts(DemoResult(call, as_text(step.result)))
     chat.refused(f"messages.2: each tool_use must have a single result. Found multiple tool_result blocks: {call.id}")
 
 
 def _one_id_for_two_calls(chat: Chat) -> None:
     calls = [replace(chat.new_call(step), id="call_0") for step in chat.task.steps]
     chat.reply(*calls)
-    chat.hear(*(DemoResult(call, as_text(step.result)) for call, step in zip(calls, chat.task.steps, strict=True)))
+    chat.add_user_parts(
+        *(DemoResult(call, as_text(step.result)) for call, step in zip(calls, chat.task.steps, strict=True))
+    )
     chat.refused("Duplicate value for 'tool_call_id' of 'call_0', in messages[2] and messages[3].")
 
 
@@ -99,7 +101,7 @@ def _continued_on_the_server(chat: Chat) -> None:
     chat.reply("I found the line. Shall I change it?", settings={"previous_response_id": "resp_5c1e07"})
 
 
-STORIES = [
+SCENARIOS = [
     Scenario(22, SUPPORT, _error_left_out),
     Scenario(3, SUPPORT, _result_stored_twice),
     Scenario(2, ANALYST, _one_id_for_two_calls),

@@ -84,7 +84,7 @@ def _reduce(chat: Chat, listing: Listing, call: DemoCall, original: str, **chang
         "notice": notice | {"next_action": changes.pop("next_action", action or "narrow_query")},
     }
     chat.report("tool.reduction", call_id=call.id, **(reduction | changes))
-    chat.hear(DemoResult(call, content))
+    chat.add_user_parts(DemoResult(call, content))
 
 
 def _one(chat: Chat, listing: Listing, size: int = 0, result: Json | None = None, **changes: Any) -> None:
@@ -94,10 +94,10 @@ def _one(chat: Chat, listing: Listing, size: int = 0, result: Json | None = None
     chat.reply(listing.answer)
 
 
-def _round(chat: Chat, listing: Listing, gives: int = 0) -> None:
+def _round(chat: Chat, listing: Listing, reduced_index: int = 0) -> None:
     fetched = _fetch(chat, listing, chat.random.randint(34, 42), chat.random.randint(11, 14), 7)
     for number, (call, text) in enumerate(fetched):
-        if number == gives:
+        if number == reduced_index:
             chat.returned(call, text)
             _reduce(chat, listing, call, text, reason=_ROUND)
         else:
@@ -139,7 +139,7 @@ def _cut_by_the_framework(chat: Chat) -> None:
 _NO_COUNT: Json = {"tokens": None, "count_error": "The token counter did not answer."}
 
 SPIKE = Scenario(30, SUPPORT, partial(_one, listing=_TICKETS))
-STORIES = [
+SCENARIOS = [
     Scenario(36, ANALYST, partial(_one, listing=_ORDERS)),
     Scenario(16, CODER, partial(_one, listing=_LOGS)),
     SPIKE._replace(times=5),
@@ -153,7 +153,7 @@ STORIES = [
     Scenario(1, CODER, partial(_cut_as_text, keep=lambda text: f"{text}\n(shortened)")),
     Scenario(1, CODER, partial(_cut_as_text, keep=lambda text: text[:140_000])),
     Scenario(3, CODER, partial(_cut_as_text, keep=lambda text: text[:600])),
-    Scenario(2, ANALYST, partial(_round, listing=_ORDERS, gives=1)),
+    Scenario(2, ANALYST, partial(_round, listing=_ORDERS, reduced_index=1)),
     Scenario(1, ANALYST, partial(_one, listing=_ORDERS, size=26, result=_NO_COUNT, tokens_before=None)),
     Scenario(2, ANALYST, partial(_one, listing=_ORDERS, size=12)),
     Scenario(1, ANALYST, partial(_one, listing=_ORDERS, reason=_ROUND)),

@@ -37,7 +37,7 @@ def incident(chat: Chat) -> None:
     chat.time += 3 * HOUR
     for words in ("Hello? Is there any news on my order?", "I only get an error. Is anyone there?"):
         chat.time += 240 * SECOND
-        chat.hear(words)
+        chat.add_user_parts(words)
         chat.refused(
             "messages.1.content.1: Input tag 'input_json_delta' found using 'type' does not match any of the "
             "expected tags: 'text', 'image', 'tool_use', 'tool_result'"
@@ -73,7 +73,7 @@ def _provider_may_truncate(chat: Chat) -> None:
 
 
 OFF_GATEWAY = Scenario(3, SUPPORT.on(CLAUDE_DIRECT), Chat.finish)
-STORIES = [
+SCENARIOS = [
     Scenario(22, SUPPORT, partial(_busy, status=529, message="Overloaded")),
     Scenario(14, ANALYST, partial(_busy, status=429, message="Rate limit reached. Try again in 2s.")),
     Scenario(10, CODER, partial(_stream_breaks, partial_output="discarded")),

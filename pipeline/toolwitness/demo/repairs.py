@@ -32,7 +32,7 @@ def _rewrite(chat: Chat, call: DemoCall, after: Json, adapter: str, **fields: An
 def _add_result(chat: Chat, call: DemoCall, text: str, adapter: str, *, is_error: bool = True) -> None:
     after = {"content": text, "is_error": is_error}
     chat.report("history.repair", action="add_result", call_id=call.id, after=after, adapter=adapter)
-    chat.hear(DemoResult(call, text, is_error))
+    chat.add_user_parts(DemoResult(call, text, is_error))
 
 
 def _marked(chat: Chat, adapter: str, preserves: float, **fields: Any) -> None:
@@ -89,7 +89,7 @@ def _stream_piece_stripped(chat: Chat, adapter: str, also_text: bool) -> None:
     chat.finish(1)
 
 
-STORIES = [
+SCENARIOS = [
     Scenario(24, ANALYST, partial(_marked, adapter="history-guard", preserves=1)),
     Scenario(16, CODER, partial(_marked, adapter="responses-adapter", preserves=0.6)),
     Scenario(12, SUPPORT.on(GPT_CHAT), partial(_marked, adapter="chat-adapter", preserves=0)),

@@ -40,7 +40,7 @@ def _counter_restarted(chat: Chat) -> None:
         )
 
 
-STORIES = [
+SCENARIOS = [
     Scenario(60, ANALYST, partial(_own_check, verdict="passed", reason="ok")),
     Scenario(
         4,

@@ -18,14 +18,14 @@ _NOTES: dict[Decision, str] = {
     "unsure": "Synthetic review: the record does not settle it.",
 }
 # Dealt out in turn, so that each kind is there whatever the number of blocks.
-_HANDS: list[dict[str, Decision]] = [
+_REVIEW_PATTERNS: list[dict[str, Decision]] = [
     {_FIRST: "incorrect"},
     {_FIRST: "correct", _SECOND: "incorrect"},
     {_SECOND: "unsure"},
     {_SECOND: "incorrect"},
     {_FIRST: "correct", _SECOND: "correct"},
 ]
-_HANDS += [{reviewer: "correct"} for reviewer in [_FIRST] * 9 + [_SECOND] * 6]
+_REVIEW_PATTERNS += [{reviewer: "correct"} for reviewer in [_FIRST] * 9 + [_SECOND] * 6]
 
 
 def review_week(database: Database, conversations: set[str], now: Micros) -> int:
@@ -34,7 +34,7 @@ def review_week(database: Database, conversations: set[str], now: Micros) -> int
     blocks = sorted(select_findings(database, older), key=lambda finding: finding.id)
     given: defaultdict[tuple[str, Decision], list[Finding]] = defaultdict(list)
     for number, finding in enumerate(Random(0).sample(blocks, min(_REVIEWED, len(blocks)))):
-        for reviewer, decision in _HANDS[number % len(_HANDS)].items():
+        for reviewer, decision in _REVIEW_PATTERNS[number % len(_REVIEW_PATTERNS)].items():
             given[reviewer, decision].append(finding)
     for hours, ((reviewer, decision), findings) in enumerate(given.items(), 12):
         add_reviews(

@@ -28,20 +28,22 @@ _HEALTHY = [
     Scenario(230, CODER, Chat.finish),
     Scenario(300, LEGAL, drafts.publish),
 ]
-_FAULTY = [story for kind in (histories, repairs, overflows, providers, drafts, reporting) for story in kind.STORIES]
+_FAULTY = [
+    scenario for kind in (histories, repairs, overflows, providers, drafts, reporting) for scenario in kind.SCENARIOS
+]
 
 
 def week_records(now: Micros) -> dict[bool, list[Record]]:
     """The week's records in time order, by whether their conversation is one that must use the gateway."""
     records: dict[bool, list[Record]] = {False: [], True: []}
-    for name, story, start in _programme(now):
-        chat = Chat(name, story.agent, start)
-        story.play(chat)
-        records[story is providers.OFF_GATEWAY] += chat.records
+    for name, scenario, start in _schedule(now):
+        chat = Chat(name, scenario.agent, start)
+        scenario.play(chat)
+        records[scenario is providers.OFF_GATEWAY] += chat.records
     return {strict: sorted(each, key=lambda record: record.time) for strict, each in records.items()}
 
 
-def _programme(now: Micros) -> Iterator[tuple[str, Scenario, Micros]]:
+def _schedule(now: Micros) -> Iterator[tuple[str, Scenario, Micros]]:
     for day, name in enumerate(ROUTES):
         yield name, Scenario(1, CODER, providers.report_routes), min(now - WEEK + day * DAY, now - 10 * SECOND)
     yield INCIDENT, Scenario(1, SUPPORT, providers.incident), now - 6 * HOUR
@@ -56,15 +58,15 @@ def _programme(now: Micros) -> Iterator[tuple[str, Scenario, Micros]]:
         ([overflows.SPIKE], now - 30 * MINUTE, last),
     ]
     numbers = iter(random.sample(range(1000, 10_000), 9000))
-    for stories, since, until in spans:
+    for scenarios, since, until in spans:
         minutes = range(since, until - MINUTE + 1, MINUTE)
         traffic = list(accumulate(_TRAFFIC_BY_UTC_HOUR[minute // HOUR % 24] for minute in minutes))
-        for story in stories:
-            for turn in range(story.times):
+        for scenario in scenarios:
+            for turn in range(scenario.times):
                 # One in each equal share of the traffic, so that chance alone makes no spike and no silence.
-                start = minutes[bisect(traffic, traffic[-1] * (turn + random.random()) / story.times)]
+                start = minutes[bisect(traffic, traffic[-1] * (turn + random.random()) / scenario.times)]
                 start += random.randrange(60) * SECOND
-                name = f"demo-{story.agent.name}-{next(numbers)}"
+                name = f"demo-{scenario.agent.name}-{next(numbers)}"
                 # Nothing can be verified while the source is down.
-                down = story.agent is LEGAL and stories is not drafts.OUTAGE and outage[0] <= start < outage[1]
-                yield name, story, start - (outage[1] - outage[0]) * down
+                down = scenario.agent is LEGAL and scenarios is not drafts.OUTAGE and outage[0] <= start < outage[1]
+                yield name, scenario, start - (outage[1] - outage[0]) * down

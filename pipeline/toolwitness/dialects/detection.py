@@ -59,11 +59,9 @@ def looks_like_messages(value: Any) -> bool:
         return False
     known = [_is_message(item) for item in value]
     # Providers add roles and item types, so a few strangers among them change nothing.
-    strangers = [item for item, is_known in zip(value, known, strict=True) if not is_known]
+    unknown = [item for item, is_known in zip(value, known, strict=True) if not is_known]
     return (
-        any(known)
-        and len(strangers) * 2 <= len(value)
-        and all(item.keys() & {"role", "type", "id"} for item in strangers)
+        any(known) and len(unknown) * 2 <= len(value) and all(item.keys() & {"role", "type", "id"} for item in unknown)
     )
 
 

@@ -53,12 +53,14 @@ class LangChain(Dialect):
 
     def write_result(self, call: Call, text: str, *, is_error: bool, item: Json, message: Json) -> Json | None:
         status = "error" if is_error else "success"
-        own = _like(message, "tool", {"content": text, "name": call.tool, "tool_call_id": call.id, "status": status})
+        own = _message_like(
+            message, "tool", {"content": text, "name": call.tool, "tool_call_id": call.id, "status": status}
+        )
         return own or openai_chat.DIALECT.write_result(call, text, is_error=is_error, item=item, message=message)
 
     def write_user_message(self, text: str, media: list[Json], *, neighbour: Json) -> Json:
         plain = super().write_user_message(text, media, neighbour=neighbour)
-        return _like(neighbour, "human", {"content": plain["content"]}) or plain
+        return _message_like(neighbour, "human", {"content": plain["content"]}) or plain
 
     def copies_of_calls(self, message: Json, turn: Turn) -> dict[Path, list[Path]]:
         """A call in `tool_calls` is repeated in the message's content and in its chunks."""
@@ -97,7 +99,7 @@ def unwrap(message: Json) -> tuple[str, Json, Path] | None:
     return (kind, message, ()) if "content" in message else None
 
 
-def _like(neighbour: Json, kind: str, fields: Json) -> Json | None:
+def _message_like(neighbour: Json, kind: str, fields: Json) -> Json | None:
     """A new message, serialised in the same way as `neighbour`. None if that is not a LangChain message."""
     if not (found := unwrap(neighbour)):
         return None
@@ -157,10 +159,10 @@ def _with_listed_calls(content: list[Part], fields: Json, path: Path) -> list[Pa
     repeated = set()
     for call in listed:
         text = word(raw_text.get(call.id)) if call.id else ""
-        if twins := blocks.get(call.id):
-            twin = twins.popleft()
-            text = text or word(twin.arguments)
-            call.free_text, call.asynchronous = twin.free_text, twin.asynchronous
+        if duplicates := blocks.get(call.id):
+            duplicate = duplicates.popleft()
+            text = text or word(duplicate.arguments)
+            call.free_text, call.asynchronous = duplicate.free_text, duplicate.asynchronous
             repeated.add(call.id)
         call.arguments = text if text.strip() else call.arguments
     return [part for part in content if not (isinstance(part, Call) and part.id in repeated)] + [*listed]

@@ -92,7 +92,7 @@ PROFILES: dict[str, Profile] = {
 }
 _ALIASES = {alias: name for name, profile in PROFILES.items() for alias in profile.aliases}
 # Dialects that one provider alone speaks, which name it when nothing else does.
-_SOLE_SPEAKERS = {"gemini": "gemini", "bedrock": "bedrock"}
+_SOLE_PROVIDERS = {"gemini": "gemini", "bedrock": "bedrock"}
 _LONGEST_NAME = 256
 
 
@@ -110,7 +110,7 @@ def infer_provider(
         return _at_host(host[-_LONGEST_NAME:])
     if gateway:
         return None  # it may mend the request, or send it anywhere
-    return _SOLE_SPEAKERS.get(dialect or "") or maker_of(model)
+    return _SOLE_PROVIDERS.get(dialect or "") or maker_of(model)
 
 
 def maker_of(model: str | None) -> str | None:

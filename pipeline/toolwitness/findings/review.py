@@ -55,7 +55,7 @@ def share_correct(correct: int, incorrect: int) -> Share | None:
     total = correct + incorrect
     if not total:
         return None
-    share, pull = correct / total, _Z * _Z / total
-    centre = (share + pull / 2) / (1 + pull)
-    reach = _Z * sqrt(share * (1 - share) / total + pull / (4 * total)) / (1 + pull)
-    return Share(share, max(0.0, centre - reach), min(1.0, centre + reach))
+    share, correction = correct / total, _Z * _Z / total
+    centre = (share + correction / 2) / (1 + correction)
+    half_width = _Z * sqrt(share * (1 - share) / total + correction / (4 * total)) / (1 + correction)
+    return Share(share, max(0.0, centre - half_width), min(1.0, centre + half_width))

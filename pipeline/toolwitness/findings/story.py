@@ -69,7 +69,7 @@ class Story:
         """What led to the finding; empty if nothing is known to have."""
         sentences = []
         if self.causes:
-            phrases = [self._told(cause) for cause in self.causes] + ["more before that"] * self.more_causes
+            phrases = [self._describe(cause) for cause in self.causes] + ["more before that"] * self.more_causes
             sentences.append(f"This {self._noun()} came from {', after '.join(phrases)}.")
         if self.routing:
             source, target = (_short(self.routing.evidence.get(f"{end}_model")) for end in ("source", "target"))
@@ -82,7 +82,7 @@ class Story:
 
     def sequel(self) -> str:
         """What the finding led to; empty if nothing."""
-        phrases = [self._told(effect) for effect in self.effects] + ["more"] * self.more_effects
+        phrases = [self._describe(effect) for effect in self.effects] + ["more"] * self.more_effects
         if not phrases:
             return ""
         if self.finding.check == "routing":  # only the model's name links them
@@ -95,7 +95,7 @@ class Story:
             return str(status)
         return "retry" if self.finding.check == "recovery" else "block" if self.finding.verdict == "blocked" else "step"
 
-    def _told(self, other: Finding) -> str:
+    def _describe(self, other: Finding) -> str:
         status, model = other.evidence.get("status"), next(iter(refused_models(other)), None)
         phrase = _PHRASES.get(other.reason, "a finding of {kind}").format(
             subject=_short(other.subject),

@@ -81,20 +81,20 @@ class Candidate:
         return len(attempt.text) < len(self.text) and attempt.weight <= room and attempt.weight < self.weight
 
     def _attempts(self) -> Iterator[ReducedText]:
-        by_its_own = False
+        used_own_reducer = False
         if self.reducer:
             name = str(getattr(self.reducer, "__name__", type(self.reducer).__name__))
             try:
                 for level in ("preview", "skeleton"):
                     if (kept := self.reducer(value_of(self.text), level)) is not None:
-                        by_its_own = True
+                        used_own_reducer = True
                         plain = json.loads(encode(kept), parse_constant=str)
                         yield self._attempt(name, level, plain)._replace(generic=False)
             except Exception as error:
-                by_its_own = True
+                used_own_reducer = True
                 log.warning("The reducer %s raised %s, so only short values are kept.", name, type(error).__name__)
         value = value_of(self.text)
-        for limits in () if by_its_own else SHAPES:
+        for limits in () if used_own_reducer else SHAPES:
             yield self._attempt(_GENERIC, limits.level, by_shape(value, limits))
         values = list(short_values(value).items())
         while values:

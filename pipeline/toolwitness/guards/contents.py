@@ -48,7 +48,7 @@ def as_json(value: Any) -> str:
 def with_media(text: str, original: Any) -> Any:
     """The text, beside the original's media blocks if it has any: they are not counted, so they are not cut."""
     blocks = [block for block in original if isinstance(block, dict)] if isinstance(original, list | tuple) else []
-    media = [block for block in blocks if "text" not in block and _is_wordless(block)]
+    media = [block for block in blocks if "text" not in block and _has_no_text(block)]
     if not media:
         return text
     first = next((block for block in blocks if isinstance(block.get("text"), str)), {"type": "text"})
@@ -68,7 +68,7 @@ def recordable(content: Any, text: str) -> Any:
     return None
 
 
-def _is_wordless(block: dict[str, Any]) -> bool:
+def _has_no_text(block: dict[str, Any]) -> bool:
     try:
         return result_text(block) == ""
     except RecursionError:

@@ -30,17 +30,17 @@ class GivenHistory:
         messages = decoded(body.get(self._key)) if isinstance(body, Mapping) else body
         return list(messages) if isinstance(messages, list | tuple) else []
 
-    def holding(self, messages: list[Any]) -> Any:
+    def with_messages(self, messages: list[Any]) -> Any:
         """The original's form, with these messages."""
         return {**self.original, self._key: messages} if isinstance(self.original, Mapping) else messages
 
-    def in_own_form(self, body: Any) -> Any:
+    def with_original_objects(self, body: Any) -> Any:
         """`body` with the agent's own objects in place of the messages that it shares with `self.body`."""
         pairs = zip(self.messages_in(self.body), self.messages_in(self.original), strict=True)
         own = {id(read): message for read, message in pairs if not isinstance(message, dict)}
         if isinstance(body, dict) and not isinstance(mapping(body).get(self._key), list):
             return body
-        return self.holding([own.get(id(message), message) for message in self.messages_in(body)])
+        return self.with_messages([own.get(id(message), message) for message in self.messages_in(body)])
 
     def record(self, body: Any, recorder: Recorder) -> None:
         if (history := self.exchange.history) and (messages := self.messages_in(body)):

@@ -66,7 +66,7 @@ def repair_history(
     if recorder and repair.edits:
         _record(given, repair, recorder)
     return Repaired(
-        given.in_own_form(repair.mended),
+        given.with_original_objects(repair.mended),
         tuple(HistoryEdit(edit.action, edit.path, edit.detail, edit.call_id) for edit in repair.edits),
         tuple(problem(left.check, left.reason, left.path, left.why) for left in repair.unmended),
         repair.warnings + repair.unobservable,

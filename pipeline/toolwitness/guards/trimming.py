@@ -46,11 +46,11 @@ def trim_history(
 
     try:
         costs = [count(message) for message in messages]
-        frame = count(given.holding([]) if messages else given.body) if isinstance(given.body, dict) else 0
+        frame = count(given.with_messages([]) if messages else given.body) if isinstance(given.body, dict) else 0
     except Exception as error:  # a broken counter must not cost good history
         if recorder:
             recorder.check_result("trim_history", "history", "unobservable", "token_count_unavailable", detail=error)
-        return Trimmed(given.holding(own) if own else given.body, 0, None, False)
+        return Trimmed(given.with_messages(own) if own else given.body, 0, None, False)
     history = given.exchange.history
     if not messages or history is None:
         return Trimmed(given.body, 0, frame, frame <= budget)
@@ -70,7 +70,7 @@ def trim_history(
         recorder.history_repair(
             "drop_messages", before=messages, after=after, adapter=GUARDS, dialect=history.dialect.name
         )
-    return Trimmed(given.holding([own[n] for n in kept]), dropped, tokens, tokens <= budget)
+    return Trimmed(given.with_messages([own[n] for n in kept]), dropped, tokens, tokens <= budget)
 
 
 def _pinned(history: History, pairs: list[Pair]) -> set[int]:

@@ -5,11 +5,11 @@ from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
-PLACE: ContextVar[Mapping[str, Any]] = ContextVar("toolwitness")
+ENVELOPE: ContextVar[Mapping[str, Any]] = ContextVar("toolwitness")
 CALL_ID: ContextVar[str | None] = ContextVar("toolwitness_call", default=None)
 
 
-class Setting:
+class ContextValue:
     """Not a `contextmanager`, which writes to an exception that passes through, and fails on a frozen one."""
 
     def __init__(self, variable: ContextVar[Any], value: Any) -> None:
@@ -23,5 +23,5 @@ class Setting:
             self._variable.reset(self._token)
 
 
-def within(**place: Any) -> Setting:
-    return Setting(PLACE, {name: value for name, value in place.items() if value is not None})
+def within(**place: Any) -> ContextValue:
+    return ContextValue(ENVELOPE, {name: value for name, value in place.items() if value is not None})

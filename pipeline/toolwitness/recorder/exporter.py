@@ -25,9 +25,9 @@ Redact: TypeAlias = Callable[[dict[str, Any]], dict[str, Any] | None]
 QUEUE_BYTES = 128 * 1024 * 1024
 EVENT_BYTES = 32 * 1024 * 1024  # as intake's limit
 _BATCH_BYTES = 2 * 1024 * 1024
-_GATHER_SECONDS = 0.2
-_LONGEST_PAUSE_SECONDS = 15.0
-_LOOK_FOR_SPOOLED_SECONDS = 30.0
+_LINGER_SECONDS = 0.2
+_MAX_BACKOFF_SECONDS = 15.0
+_SPOOL_SCAN_SECONDS = 30.0
 _EXIT_SECONDS = 5.0
 
 _exporters: "weakref.WeakSet[BatchExporter]" = weakref.WeakSet()
@@ -55,15 +55,15 @@ class BatchExporter:
         self._lock = threading.RLock()  # reentrant, since a signal handler or a finalizer may record
         self._queue: deque[bytes] = deque()
         self._queued_bytes = 0
-        self._in_hand: list[bytes] = []  # being sent
+        self._in_flight: list[bytes] = []  # being sent
         self._unredacted: list[bytes] = []  # taken from the queue, and still with the hook
-        self._reports_in_hand: list[bytes] = []
+        self._reports_in_flight: list[bytes] = []
         self._losses = Losses(self._new_id)
         self._waiters: deque[list[Any]] = deque()  # of flushes: an event to set, and then the outcome
         self._wake = threading.Event()
         self._thread: threading.Thread | None = None
         self._closing = self._warned_of_forbidden = False
-        self._pause = self._retry_at = self._look_at = 0.0
+        self._backoff = self._retry_at = self._scan_spool_at = 0.0
         if parents := getattr(self, "_destination", None):
             _inherited.append(parents)
         self._destination: Destination | None = None
@@ -105,12 +105,12 @@ class BatchExporter:
                 thread.join(timeout)
         # If the thread still waits for an answer, its batch may yet arrive as well; it then counts once.
         unredacted, self._unredacted = self._unredacted, []  # first, since a batch goes from here to there
-        in_hand, self._in_hand = self._in_hand, []
-        self._set_aside(in_hand)
-        self._set_aside(self._fit_to_send(unredacted))
+        in_flight, self._in_flight = self._in_flight, []
+        self._write_to_spool(in_flight)
+        self._write_to_spool(self._sendable(unredacted))
         for _ in range(self._queued_bytes // _BATCH_BYTES + 1):  # what is queued now, however fast more comes
-            self._set_aside(self._fit_to_send(self._take()))
-        if reports := self._reports_in_hand + self._reports():
+            self._write_to_spool(self._sendable(self._take()))
+        if reports := self._reports_in_flight + self._reports():
             self._spool.add(reports, reports=True)
 
     def _close_if_exiting(self) -> None:
@@ -132,11 +132,11 @@ class BatchExporter:
 
     def _run(self) -> None:
         while True:
-            self._wake.wait(_GATHER_SECONDS)
+            self._wake.wait(_LINGER_SECONDS)
             self._wake.clear()
             closing, waiters = self._closing, [self._waiters.popleft() for _ in range(len(self._waiters))]
             if closing or waiters:
-                self._retry_at = self._look_at = 0.0
+                self._retry_at = self._scan_spool_at = 0.0
             delivered = self._deliver_all()
             for waiter in waiters:
                 waiter[1] = delivered
@@ -150,35 +150,35 @@ class BatchExporter:
 
     def _deliver_all(self) -> bool:
         """Spooled events go first, to keep the order. During a pause, small amounts wait in memory."""
-        if (paused := time.monotonic() < self._retry_at) and self._queued_bytes < _BATCH_BYTES:
+        if (backing_off := time.monotonic() < self._retry_at) and self._queued_bytes < _BATCH_BYTES:
             return False
-        delivered = not paused and self._deliver_spooled()
-        paused = not delivered and bool(self._pause)
+        delivered = not backing_off and self._deliver_spooled()
+        backing_off = not delivered and bool(self._backoff)
         for _ in range(self._queued_bytes // _BATCH_BYTES + 1):  # what is queued now, however fast more comes
             self._unredacted = self._take()
-            self._in_hand = lines = self._fit_to_send(self._unredacted)
+            self._in_flight = lines = self._sendable(self._unredacted)
             self._unredacted = []
-            if lines and (paused or not self._send(lines)):
-                delivered, paused = False, bool(self._pause)
-                self._set_aside(lines)
-            self._in_hand = []
-        if self._losses and (not paused or self._closing):
-            self._reports_in_hand = reports = self._reports()
-            if paused or not self._send(reports):
+            if lines and (backing_off or not self._send(lines)):
+                delivered, backing_off = False, bool(self._backoff)
+                self._write_to_spool(lines)
+            self._in_flight = []
+        if self._losses and (not backing_off or self._closing):
+            self._reports_in_flight = reports = self._reports()
+            if backing_off or not self._send(reports):
                 self._spool.add(reports, reports=True)
-            self._reports_in_hand, delivered = [], False
+            self._reports_in_flight, delivered = [], False
         return delivered
 
     def _deliver_spooled(self) -> bool:
         now, delivered = time.monotonic(), True
-        if self._pause or now >= self._look_at:
-            self._look_at = now + _LOOK_FOR_SPOOLED_SECONDS
+        if self._backoff or now >= self._scan_spool_at:
+            self._scan_spool_at = now + _SPOOL_SCAN_SECONDS
             for file in self._spool.files():
                 with suppress(OSError):  # another process has taken it
                     # A power cut can leave one empty.
                     if not (lines := file.read_bytes().splitlines()) or self._send(lines):
                         file.unlink()
-                    elif self._pause:
+                    elif self._backoff:
                         return False
                     else:  # it is forbidden, and later ones may not be
                         delivered = False
@@ -193,7 +193,7 @@ class BatchExporter:
             self._queued_bytes -= size
         return lines
 
-    def _fit_to_send(self, lines: list[bytes]) -> list[bytes]:
+    def _sendable(self, lines: list[bytes]) -> list[bytes]:
         if self._redact:
             lines = [kept for line in lines if (kept := self._redacted(self._redact, line))]
         self._lose([line for line in lines if len(line) > EVENT_BYTES], "it was larger than the limit of 32 MiB")
@@ -229,18 +229,18 @@ class BatchExporter:
         except Forbidden as refusal:
             if not self._warned_of_forbidden:
                 logger.warning("Some events are not let through, and are spooled until they are: %s", refusal)
-            self._warned_of_forbidden, self._pause = True, 0.0
+            self._warned_of_forbidden, self._backoff = True, 0.0
             return False
         except Exception as error:
-            if not self._pause:
+            if not self._backoff:
                 logger.warning("Events cannot be delivered, and are spooled until they can: %s", error)
-            self._pause = min(2 * self._pause or 0.5, _LONGEST_PAUSE_SECONDS)
-            self._retry_at = time.monotonic() + self._pause
+            self._backoff = min(2 * self._backoff or 0.5, _MAX_BACKOFF_SECONDS)
+            self._retry_at = time.monotonic() + self._backoff
             return False
-        self._pause = 0.0
+        self._backoff = 0.0
         return True
 
-    def _set_aside(self, lines: Sequence[bytes]) -> None:
+    def _write_to_spool(self, lines: Sequence[bytes]) -> None:
         if lines and not self._spool.add(lines):
             self._lose(lines, "the spool was full or could not be written")
 

@@ -11,8 +11,8 @@ from toolwitness.events.losses import LOSS_CHECK, LOSS_REASON
 
 logger = logging.getLogger("toolwitness.recorder")
 
-_CONVERSATIONS = 2000
-_OTHERS = ("toolwitness-recorder", None)
+_MAX_CONVERSATIONS = 2000
+_CATCH_ALL = ("toolwitness-recorder", None)
 
 
 class Losses:
@@ -27,16 +27,16 @@ class Losses:
     def add(self, event: Mapping[str, Any], why: str) -> None:
         conversation, agent = event.get("conversation"), event.get("agent")
         if (event.get("name"), event.get("reason")) == (LOSS_CHECK, LOSS_REASON):
-            if conversation == _OTHERS[0]:  # or reports of lost reports would never end
+            if conversation == _CATCH_ALL[0]:  # or reports of lost reports would never end
                 return
             conversation, why = None, f"it reported a loss, and {why}"
         where = (str(conversation), agent if isinstance(agent, str) else None)
         with self._lock:
             is_first = not self._lost
             if not isinstance(conversation, str | int) or (
-                where not in self._lost and len(self._lost) >= _CONVERSATIONS
+                where not in self._lost and len(self._lost) >= _MAX_CONVERSATIONS
             ):
-                where = _OTHERS
+                where = _CATCH_ALL
             self._lost.setdefault(where, Counter())[why] += 1
         if is_first:  # outside the lock, since a logging handler may record
             logger.warning("An event was lost, because %s. Losses are reported as unobservable findings.", why)
@@ -52,15 +52,15 @@ class Losses:
             "reason": LOSS_REASON,
         }
         return [
-            report | {"id": self._new_id(), "conversation": conversation, "agent": agent, **_told(causes)}
+            report | {"id": self._new_id(), "conversation": conversation, "agent": agent, **_describe(causes)}
             for (conversation, agent), causes in lost.items()
         ]
 
 
 def anonymous(report: dict[str, Any]) -> dict[str, Any]:
-    return report | dict(zip(("conversation", "agent"), _OTHERS, strict=True))
+    return report | dict(zip(("conversation", "agent"), _CATCH_ALL, strict=True))
 
 
-def _told(causes: Counter[str]) -> dict[str, str]:
+def _describe(causes: Counter[str]) -> dict[str, str]:
     detail = "; ".join(f"{count:,} lost because {why}" for why, count in causes.items())
     return {"subject": f"{causes.total():,} of its events", "detail": detail}

@@ -9,7 +9,7 @@ from itertools import count
 from random import SystemRandom
 from typing import Any, ParamSpec, Self, TypeVar, cast, overload
 
-from toolwitness.recorder.context import CALL_ID, PLACE, Setting, within
+from toolwitness.recorder.context import CALL_ID, ENVELOPE, ContextValue, within
 from toolwitness.recorder.destinations import destination_for
 from toolwitness.recorder.encoding import encode
 from toolwitness.recorder.events import Envelope, EventMethods
@@ -75,20 +75,20 @@ class Recorder(EventMethods):
 
     def thread(self, name: str, *, agent: str | None = None) -> AbstractContextManager[None]:
         """A sub-agent or a branch of the current conversation, with a history and rounds of its own."""
-        outer = PLACE.get({})
+        outer = ENVELOPE.get({})
         return within(**{**outer, "round": None, "thread": name, "agent": agent or outer.get("agent")})
 
     def round(self, name: str | int | None = None) -> AbstractContextManager[None]:
         """One model call and the tool calls that it asks for."""
-        return within(**{**PLACE.get({}), "round": new_id() if name is None else name})
+        return within(**{**ENVELOPE.get({}), "round": new_id() if name is None else name})
 
     def call(self, call_id: str) -> AbstractContextManager[None]:
         """Gives a decorated tool the id of the model's call, which ties it to the recorded histories."""
-        return Setting(CALL_ID, call_id)
+        return ContextValue(CALL_ID, call_id)
 
     def envelope(self) -> Envelope:
         """The current context, to pass as keywords from where it does not reach."""
-        envelope = {**self._defaults, **PLACE.get({})}
+        envelope = {**self._defaults, **ENVELOPE.get({})}
         # An agent that has not imported OpenTelemetry has no trace.
         if tracing := sys.modules.get("opentelemetry.trace"):
             with suppress(Exception):

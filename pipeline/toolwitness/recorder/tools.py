@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from contextlib import suppress
 from typing import Any, Self, cast
 
-from toolwitness.recorder.context import CALL_ID, Setting, within
+from toolwitness.recorder.context import CALL_ID, ContextValue, within
 from toolwitness.recorder.encoding import encode
 from toolwitness.recorder.events import Envelope, EventMethods, ResultFields
 from toolwitness.recorder.exporter import EVENT_BYTES
@@ -43,7 +43,7 @@ class ToolRun:
     def called(self, start: Callable[[], Any]) -> Any:
         """A plain function may hand back the coroutine or generator of one that it wraps."""
         try:
-            with _inside():
+            with _without_call_id():
                 result = start()
         except BaseException as error:
             self.__exit__(None, error, None)
@@ -59,7 +59,7 @@ class ToolRun:
         return result
 
     async def awaited(self, start: Callable[[], Awaitable[Any]]) -> Any:
-        with self, _inside():
+        with self, _without_call_id():
             self._result = await start()
         return self._result
 
@@ -71,7 +71,7 @@ class ToolRun:
             sent = None
             while True:
                 try:
-                    with _inside():
+                    with _without_call_id():
                         piece = resume(sent)
                 except StopIteration as end:
                     if end.value is not None:
@@ -142,7 +142,7 @@ def _async_generator(
             step = _first_step(pieces)
             while True:
                 try:
-                    with _inside():
+                    with _without_call_id():
                         piece = await step
                 except StopAsyncIteration:
                     return
@@ -165,9 +165,9 @@ def _first_step(pieces: AsyncGenerator[Any, Any]) -> Awaitable[Any]:
         sys.set_asyncgen_hooks(*hooks)
 
 
-def _inside() -> Setting:
+def _without_call_id() -> ContextValue:
     """A tool that this one calls is not the model's call."""
-    return Setting(CALL_ID, None)
+    return ContextValue(CALL_ID, None)
 
 
 def _by_name(signature: inspect.Signature | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:

@@ -25,20 +25,20 @@ def strip_artifacts(draft: Draft) -> None:
         return
     for _, run in groupby(draft.history.turns, lambda turn: turn.role):
         turns = list(run)
-        if soiled := [(turn, found) for turn in turns if (found := list(_blocks([turn], "artifact")))]:
+        if affected := [(turn, found) for turn in turns if (found := list(_blocks([turn], "artifact")))]:
             whole = _TurnContent(turns)
-            for turn, artifacts in soiled:
+            for turn, artifacts in affected:
                 _strip(draft, turn, artifacts, whole)
 
 
-def settle_foreign_blocks(draft: Draft) -> None:
+def mend_foreign_blocks(draft: Draft) -> None:
     refused = {violation.type for violation in draft.violations if "foreign_block" in violation.reasons}
     if not refused:
         return
     own = {_identity(part) for turn in draft.history.turns for part in turn.parts if not isinstance(part, Block)}
     for block, half in foreign_halves(draft):
         if half.id and _identity(half) in own:
-            draft.take_out(block.path)
+            draft.remove_part(block.path)
             draft.note("drop_repeat", block.path, "It repeats, in another dialect, what the history holds.", half.id)
     for turn in draft.history.turns:
         for block in _blocks([turn], "foreign"):
@@ -64,8 +64,8 @@ class _TurnContent:
         self._by_name: defaultdict[str | None, list[Call]] = defaultdict(list)
         for call in self.calls:
             self._by_name[call.tool].append(call)
-        self._spellings = {call.path: _spellings(call.arguments) for call in self.calls}
-        self._all_spellings = "\n".join(self._spellings.values())
+        self._serialisations = {call.path: _serialisations(call.arguments) for call in self.calls}
+        self._all_serialisations = "\n".join(self._serialisations.values())
         self.any_arguments = any(call.arguments for call in self.calls)
         others = [part.raw for part in parts if isinstance(part, Block) and part.kind != "artifact"]
         self.words = "\n".join(word(value) for raw in others for _, value in _leaves(raw))
@@ -76,7 +76,7 @@ class _TurnContent:
         return next(iter(self._by_name.get(identifier(piece.get("name")), ())), None)
 
     def holds(self, arguments: str, call: Call | None) -> bool:
-        return _squeezed(arguments) in (self._spellings[call.path] if call else self._all_spellings)
+        return _without_whitespace(arguments) in (self._serialisations[call.path] if call else self._all_serialisations)
 
 
 def _strip(draft: Draft, turn: Turn, artifacts: list[Block], whole: _TurnContent) -> None:
@@ -84,7 +84,7 @@ def _strip(draft: Draft, turn: Turn, artifacts: list[Block], whole: _TurnContent
     alone, stripped = Plan(message), []  # the same removals in the message alone, for the edit's `after`
     for block in artifacts:
         merged = block.type.endswith("text")
-        unique, why = _only_here(block, whole, merged)
+        unique, why = _unique_content(block, whole, merged)
         if why:
             draft.declined[block.path] = why
         elif unique:
@@ -99,7 +99,7 @@ def _strip(draft: Draft, turn: Turn, artifacts: list[Block], whole: _TurnContent
                     draft.plan.remove(path)
             else:
                 paths = [block.path]
-                draft.take_out(block.path)
+                draft.remove_part(block.path)
             for path in paths:
                 alone.remove(path[2:])
     if stripped:
@@ -109,7 +109,7 @@ def _strip(draft: Draft, turn: Turn, artifacts: list[Block], whole: _TurnContent
         draft.note("strip_blocks", turn.path, detail, before=message, after=after)
 
 
-def _only_here(block: Block, whole: _TurnContent, merged: bool) -> tuple[str, str | None]:
+def _unique_content(block: Block, whole: _TurnContent, merged: bool) -> tuple[str, str | None]:
     """The text that this artifact alone holds, and why it must stay as it is, if it must."""
     piece = dict(_leaves(block.raw))
     found = [piece[key] for key in _ARGUMENTS if piece.get(key)]
@@ -161,14 +161,14 @@ def _identity(half: Call | Result) -> tuple[str | None, ...]:
     return half.id, half.tool, json.dumps(decoded(half.arguments), sort_keys=True)
 
 
-def _spellings(arguments: Any) -> str:
+def _serialisations(arguments: Any) -> str:
     """The ways in which a stream may have written them, white space aside."""
     value = decoded(arguments) or {}
     ways = [word(arguments), json.dumps(value), json.dumps(value, ensure_ascii=False)]
     if isinstance(value, dict):
         ways += (inner for inner in value.values() if isinstance(inner, str))  # broken ones, once they are wrapped
-    return "\n".join(map(_squeezed, ways))
+    return "\n".join(map(_without_whitespace, ways))
 
 
-def _squeezed(text: str) -> str:
+def _without_whitespace(text: str) -> str:
     return "".join(text.split())

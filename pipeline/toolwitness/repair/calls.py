@@ -55,7 +55,7 @@ def separate_calls(draft: Draft) -> None:
         if alike and not (one_each and len({result.text for result in match.results}) > 1):
             for call in others:
                 for path in (call.path, *copies.get(call.path, ())):
-                    draft.take_out(path)
+                    draft.remove_part(path)
                 draft.note("drop_repeat", call.path, "It repeats a call of its turn, id and all.", call.id)
         elif (one_each or not match.results) and not _share_a_message(match):
             for n, call in enumerate(others, 1):

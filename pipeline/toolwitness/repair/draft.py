@@ -34,7 +34,7 @@ class Draft:
     def start_over(self) -> None:
         self.plan = Plan(self.document)
         self.edits: list[Edit] = []
-        self._thinned: set[Path] = set()
+        self._shrunk: set[Path] = set()
 
     @cached_property
     def matching(self) -> Matching:
@@ -72,16 +72,16 @@ class Draft:
     ) -> None:
         self.edits.append(Edit(action, format_path(self.origin(path)), detail, call_id, before, after))
 
-    def take_out(self, path: Path) -> None:
+    def remove_part(self, path: Path) -> None:
         """Remove a part, and its message too if nothing else is left of it."""
         self.plan.remove(path)
         if len(path) > 2:
-            self._thinned.add(path[:-1] if isinstance(path[-1], int) else path)
+            self._shrunk.add(path[:-1] if isinstance(path[-1], int) else path)
 
-    def close_gaps(self) -> None:
+    def remove_emptied(self) -> None:
         """Providers refuse a message with no content, and an empty list of calls."""
-        turns = {turn.path: turn for turn in self.history.turns} if self._thinned else {}
-        emptied = {path for path in self._thinned if not isinstance(self.at(path), list) or self.plan.empties(path)}
+        turns = {turn.path: turn for turn in self.history.turns} if self._shrunk else {}
+        emptied = {path for path in self._shrunk if not isinstance(self.at(path), list) or self.plan.empties(path)}
         for path in sorted(emptied):
             parts = turns[path[:2]].parts
             if all(part.path in emptied or part.path[:-1] in emptied for part in parts):

@@ -51,7 +51,7 @@ class ExcerptMender:
             edits = tuple(edit._replace(before=None, after=None) for edit in repair.edits)
             repair = replace(repair, mended=None, edits=edits)
             self._latest[thread] = key, repair, 2 * len(canonical(repair.patch)) + 100 * len(places) + 500 * len(edits)
-        return replace(repair, unbound_thinking=_with_the_rest(repair.unbound_thinking, history, kept))
+        return replace(repair, unbound_thinking=_with_skipped_segments(repair.unbound_thinking, history, kept))
 
 
 def _segments_needed(exchange: Exchange, history: SegmentedHistory, summary: HistorySummary) -> set[int] | None:
@@ -96,7 +96,7 @@ def _ends_with_model(segment: Segment) -> bool:
     return next((each.turn.role == "assistant" for each in reversed(segment.messages) if each.turn), True)
 
 
-def _with_the_rest(
+def _with_skipped_segments(
     unbound: UnboundThinking | None, history: SegmentedHistory, kept: set[int]
 ) -> UnboundThinking | None:
     """Add the signed thinking blocks of the segments that were left out."""

@@ -20,7 +20,7 @@ from toolwitness.repair.recorded import RecordedResult, assign
 from toolwitness.repair.results import ResultMender
 
 # One edit can bring another fault to light, as when a text that is kept comes between a call and its result.
-_MOST_SWEEPS = 6
+_MAX_PASSES = 6
 _WHY_LEFT = {
     "foreign_block": "The dialect has no such block, and removing it would lose content; convert the history.",
     "missing_signature": "Only the model can sign its call, and a stand-in would claim that it had.",
@@ -61,7 +61,7 @@ def mend(event: ModelCall | HistorySnapshot, recorded: Sequence[RecordedResult] 
     key = exchange.history.key
     given = original if isinstance(original, list) else original[key]
     messages = decoded(given) if key == "messages" else given
-    mending = _Mending(event, exchange, key, messages if isinstance(messages, list) else [messages])
+    mending = _RepairRun(event, exchange, key, messages if isinstance(messages, list) else [messages])
     mending.run(recorded)
     draft, patch = mending.draft, mending.patch
     if given is original:
@@ -80,7 +80,7 @@ def mend(event: ModelCall | HistorySnapshot, recorded: Sequence[RecordedResult] 
     )
 
 
-class _Mending:
+class _RepairRun:
     def __init__(self, event: ModelCall | HistorySnapshot, exchange: Exchange, key: str, messages: list[Any]) -> None:
         self._event = event
         self._plans: list[Plan] = []
@@ -95,19 +95,19 @@ class _Mending:
 
         # Ids come after results, which are recorded under the old ones.
         steps = (
-            *(blocks.strip_artifacts, blocks.settle_foreign_blocks, calls.wrap_arguments, calls.separate_calls),
+            *(blocks.strip_artifacts, blocks.mend_foreign_blocks, calls.wrap_arguments, calls.separate_calls),
             *(mend_results, calls.fit_ids, turns.order_turns),
         )
-        for _ in range(_MOST_SWEEPS):
-            if not sum(map(self._take, steps)):
+        for _ in range(_MAX_PASSES):
+            if not sum(map(self._apply_step, steps)):
                 break
 
-    def _take(self, step: Callable[[Draft], None]) -> bool:
+    def _apply_step(self, step: Callable[[Draft], None]) -> bool:
         draft = self.draft
         step(draft)
         if not draft.edits:
             return False
-        draft.close_gaps()
+        draft.remove_emptied()
         patch = draft.plan.patch()
         messages = apply_patch(draft.document, patch)[draft.key]
         if messages == draft.messages:

@@ -27,14 +27,14 @@ class ResultMender:
         self._draft = draft
         self._recorded = recorded
         self._foreign = {half.id for _, half in foreign_halves(draft)}
-        self._holders = Counter(result.path for pair in draft.pairs for result in pair.results)
+        self._results_at_path = Counter(result.path for pair in draft.pairs for result in pair.results)
         starts = {turn.path: n for n, turn in enumerate(draft.matching.steps)}
         self._step_of: dict[Path, int] = {}  # by message
-        self._standing: defaultdict[int, list[Result]] = defaultdict(list)  # each step's results
+        self._results_by_step: defaultdict[int, list[Result]] = defaultdict(list)  # each step's results
         step = 0
         for turn in draft.history.turns:
             step = self._step_of[turn.path] = starts.get(turn.path, step)
-            self._standing[step] += (part for part in turn.parts if isinstance(part, Result))
+            self._results_by_step[step] += (part for part in turn.parts if isinstance(part, Result))
 
     def mend(self) -> None:
         draft = self._draft
@@ -50,7 +50,7 @@ class ResultMender:
         # Last, so that a text which is inserted at the same place as a result comes after it.
         for pair, match in draft.faulty("duplicate_result", "orphan_result"):
             if pair.call is None:
-                self._keep_strays(pair.results)
+                self._keep_orphans_as_text(pair.results)
             elif len(match.calls) == 1:
                 self._keep_one([result for result in pair.results if not result.running])
 
@@ -63,11 +63,11 @@ class ResultMender:
 
     def _answer(self, step: int, pairs: list[Pair]) -> None:
         """Put what one step's calls lack among the results that are in place, in the order of the calls."""
-        draft, due = self._draft, [self._due(pair) for pair in pairs]
-        leaving = {value.path for value in due if isinstance(value, Copied)}
+        draft, to_insert = self._draft, [self._result_to_insert(pair) for pair in pairs]
+        leaving = {value.path for value in to_insert if isinstance(value, Copied)}
         place, staying = self._place_after(step, leaving)
         if place is None:
-            values = [value for value in due if value]
+            values = [value for value in to_insert if value]
             if values and draft.dialect.result_blocks_key:
                 values = [draft.dialect.write_results_message(values)]
             for value in values:
@@ -78,11 +78,11 @@ class ResultMender:
             if pair.results and pair.results[0].path in staying:
                 place = pair.results[0].path
             places.append(place)
-        for value, before in zip(due, reversed(places), strict=True):
+        for value, before in zip(to_insert, reversed(places), strict=True):
             if value:
                 draft.plan.insert(before, value)
 
-    def _due(self, pair: Pair) -> Any:
+    def _result_to_insert(self, pair: Pair) -> Any:
         """The result to put after this call, if any."""
         draft, call, reasons = self._draft, pair.call, {fault.reason for fault in pair.faults}
         assert call is not None
@@ -91,7 +91,7 @@ class ResultMender:
         if not reasons.isdisjoint(_MISPLACED):
             result = pair.results[0]
             fits = _is_block(result.path) if draft.dialect.result_blocks_key else len(result.path) == 2
-            return self._moved(result) if fits and self._holders[result.path] == 1 else None
+            return self._moved(result) if fits and self._results_at_path[result.path] == 1 else None
         return self._new_result(call) if "missing_result" in reasons else None
 
     def _new_result(self, call: Call) -> Json | None:
@@ -124,8 +124,8 @@ class ResultMender:
             return None, set()
         key = draft.dialect.result_blocks_key
         within = (*following.path, key) if key else (draft.key,)
-        standing = [result.path for result in self._standing[step + 1] if result.path[:-1] == within]
-        if staying := [path for path in standing if path not in leaving]:
+        present = [result.path for result in self._results_by_step[step + 1] if result.path[:-1] == within]
+        if staying := [path for path in present if path not in leaving]:
             return _after(staying[-1]), set(staying)
         if key and draft.dialect.alternates_roles and isinstance(draft.at(following.path).get(key), list):
             return (*within, 0), set()
@@ -139,13 +139,13 @@ class ResultMender:
         return _after(pairs[-1].call.path[:2])
 
     def _moved(self, result: Result) -> Copied:
-        self._draft.take_out(result.path)
+        self._draft.remove_part(result.path)
         self._draft.note("move_result", result.path, "It is moved to its call.", result.id)
         return Copied(result.path)
 
     def _keep_one(self, results: list[Result]) -> None:
         """The tool's own answer before a placeholder, a success before an error, and else the first."""
-        if not all(map(self._can_leave, results)):
+        if not all(map(self._can_remove, results)):
             return
         draft, first = self._draft, results[0]
         best = min(results, key=lambda result: (result.added, result.is_error, not result.text))
@@ -155,22 +155,22 @@ class ResultMender:
             if result is best:
                 continue
             if _is_our_placeholder(result) or self._content(result) == self._content(best):
-                draft.take_out(result.path)
+                draft.remove_part(result.path)
                 draft.note(
                     "drop_repeat", result.path, "It says nothing that the result which stays does not.", result.id
                 )
             else:
                 self._keep_as_text(result, "Another result was recorded for")
 
-    def _keep_strays(self, results: list[Result]) -> None:
+    def _keep_orphans_as_text(self, results: list[Result]) -> None:
         for result in results:
             if result.id in self._foreign:
                 self._draft.declined[result.path] = _IN_ANOTHER_DIALECT
-            elif self._can_leave(result):
+            elif self._can_remove(result):
                 self._keep_as_text(result, "No call in this history goes with the result recorded for")
 
-    def _can_leave(self, result: Result) -> bool:
-        if self._holders[result.path] > 1:
+    def _can_remove(self, result: Result) -> bool:
+        if self._results_at_path[result.path] > 1:
             self._draft.declined[result.path] = "Its message also answers other calls."
         elif mapping(self._draft.fields(result.path)[1].get("output")).get("type") == "computer_screenshot":
             self._draft.declined[result.path] = "It is a screenshot, which cannot be kept as text."
@@ -187,8 +187,8 @@ class ResultMender:
         name = excerpt(" ".join(filter(None, (result.tool, result.id))), 200) or "a tool"
         text = f"{ADDED_PREFIX} {lead} {name}. The tool's {'error' if is_error else 'output'}, verbatim:\n{said or ''}"
         step = self._step_of[result.path[:2]]
-        role, last = draft.matching.steps[step].role, self._standing[step][-1].path
-        draft.take_out(result.path)
+        role, last = draft.matching.steps[step].role, self._results_by_step[step][-1].path
+        draft.remove_part(result.path)
         if _is_block(last) and (role == "assistant" or (role == "user" and draft.dialect.alternates_roles)):
             for block in (draft.dialect.write_text(text, role), *media):
                 draft.plan.insert(_after(last), block)

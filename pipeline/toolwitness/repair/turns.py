@@ -34,6 +34,6 @@ def _join(draft: Draft, run: list[Turn]) -> None:
     end = (*run[0].path, "parts", len(run[0].parts))
     for turn in run[1:]:
         for part in turn.parts:
-            draft.take_out(part.path)
+            draft.remove_part(part.path)
             draft.plan.insert(end, Copied(part.path))
         draft.note("join_turns", turn.path, "It is joined to the model's turn before it.")

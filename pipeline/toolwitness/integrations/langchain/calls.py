@@ -16,7 +16,7 @@ from toolwitness.recorder.recorder import new_id
 # Calls outlast their run, since a later one may resume, repair or repeat them. No content is kept.
 REMEMBERED_CALLS = 10_000
 # A stand-in for a result is a sentence or two; real results need not be read again at every step.
-_LONGEST_STAND_IN = 1000
+_LONGEST_PLACEHOLDER = 1000
 
 
 @dataclass(slots=True)
@@ -55,7 +55,7 @@ class Calls:
 
     def started(self, place: RunLocation, call_id: str, tool: str, arguments: Any, *, by_model: bool) -> None:
         """Running an answered call again is a new use of its id: only one of the results will be in the history."""
-        known = self._known.get((place.line, call_id))
+        known = self._known.get((place.thread_key, call_id))
         if not by_model or (known and known.answered):
             where = place.envelope
             where["round"] = round_ = new_id() if by_model else None
@@ -68,24 +68,24 @@ class Calls:
     def stored(self, place: RunLocation, state: Any) -> None:
         """A stand-in that a node is handed was added earlier, perhaps by another process."""
         for message in tool_messages(state):
-            if (place.line, message.tool_call_id) not in self._known and _is_stand_in(message):
+            if (place.thread_key, message.tool_call_id) not in self._known and _is_placeholder(message):
                 self._close(place, message.tool_call_id)
 
     def sent(self, place: RunLocation, messages: list[BaseMessage]) -> None:
         """Finds the results that were put in on the way to the model."""
         for message in messages:
-            if isinstance(message, ToolMessage) and _is_stand_in(message):
-                known = self._known.get((place.line, message.tool_call_id))
+            if isinstance(message, ToolMessage) and _is_placeholder(message):
+                known = self._known.get((place.thread_key, message.tool_call_id))
                 if not (known and known.answered):
                     self._repaired(place, message)
 
     def written(self, place: RunLocation, update: Any) -> None:
         """Finds answers that no tool gave: to an unknown tool, a rejected call or a structured response."""
         for message in tool_messages(update):
-            known = self._known.get((place.line, message.tool_call_id))
+            known = self._known.get((place.thread_key, message.tool_call_id))
             if known is None or known.answered:
                 continue
-            if _is_stand_in(message):
+            if _is_placeholder(message):
                 self._repaired(place, message)
             else:
                 self.answered(place, message.tool_call_id, message.content, is_error=message.status == "error")
@@ -101,14 +101,14 @@ class Calls:
         self._recorder.history_repair("add_result", call_id=call_id, after=after, adapter="langchain", **where)
 
     def _close(self, place: RunLocation, call_id: str) -> dict[str, Any]:
-        known = self._known.get((place.line, call_id))
+        known = self._known.get((place.thread_key, call_id))
         round_ = known.round if known else None
         self._remember(place, call_id, _OpenCall(round_, answered=True))
         return {**place.envelope, "round": round_}
 
     def _remember(self, place: RunLocation, call_id: str, call: _OpenCall) -> None:
-        self._known[place.line, call_id] = call
-        self._known.move_to_end((place.line, call_id))
+        self._known[place.thread_key, call_id] = call
+        self._known.move_to_end((place.thread_key, call_id))
         if len(self._known) > REMEMBERED_CALLS:
             self._known.popitem(last=False)
 
@@ -128,7 +128,7 @@ def tool_messages(output: Any) -> Iterator[ToolMessage]:
         yield from tool_messages(messages)
 
 
-def _is_stand_in(message: ToolMessage) -> bool:
-    if not isinstance(message.content, str) or len(message.content) > _LONGEST_STAND_IN:
+def _is_placeholder(message: ToolMessage) -> bool:
+    if not isinstance(message.content, str) or len(message.content) > _LONGEST_PLACEHOLDER:
         return False
     return make_result((), message.tool_call_id, message.name, message.content, message.status == "error").added

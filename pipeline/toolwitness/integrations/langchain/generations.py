@@ -16,7 +16,7 @@ from toolwitness.recorder import Recorder
 from toolwitness.recorder.events import ModelCallFields
 
 # Their adapters always pass on why a reply ended, so a stream with no such word was closed early.
-_SAY_WHY_THEY_STOP = ("openai", "azure", "anthropic")
+_PROVIDERS_WITH_STOP_REASON = ("openai", "azure", "anthropic")
 _STOP_KEYS = ("finish_reason", "stop_reason", "normalized_finish_reason")
 
 
@@ -50,7 +50,7 @@ class Generation:
         self._recorder, self._credentials = recorder, Credentials()
         self.id = str(run_id)
         # A retry or a fallback may trim the history or change the system prompt, but it answers the same message.
-        self.question = (place.line, place.task, hash(str(messages[-1].content)) if messages else None)
+        self.retry_key = (place.thread_key, place.task, hash(str(messages[-1].content)) if messages else None)
         self._request = {**self._credentials.without_fields(settings), "messages": [_plain(m) for m in messages]}
         self._fields: ModelCallFields = {
             **cast(ModelCallFields, place.envelope),
@@ -64,9 +64,9 @@ class Generation:
         self._chunks = 0
         self._arguments = StreamedArguments()
 
-    def retries(self, failed: str, *, afresh: bool) -> None:
+    def retries(self, failed: str, *, output_discarded: bool) -> None:
         self._fields["retry_of"] = failed
-        self._fields["partial_output"] = "discarded" if afresh else None
+        self._fields["partial_output"] = "discarded" if output_discarded else None
 
     def received(self, chunk: object) -> None:
         self._chunks += 1
@@ -81,7 +81,7 @@ class Generation:
         if streamed := self.streamed_arguments:
             response["tool_call_chunks"] = [{"id": call_id, "args": text} for call_id, text in streamed.items()]
         stopped = any(about.get(key) for key in _STOP_KEYS) or about.get("status") in ("completed", "incomplete")
-        if self._chunks and not stopped and self._fields["provider"] in _SAY_WHY_THEY_STOP:
+        if self._chunks and not stopped and self._fields["provider"] in _PROVIDERS_WITH_STOP_REASON:
             self._fields |= {"error": "The stream ended without a finish signal.", "chunks": self._chunks}
         self._record({**self._fields, "response": self._credentials.hide(response)})
 

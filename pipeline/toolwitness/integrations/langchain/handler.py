@@ -96,8 +96,8 @@ class RecordingHandler(BaseCallbackHandler):
             run.guarded = GUARDED in metadata
             self._calls.sent(run.place, messages[0])
             run.generation = Generation(self._recorder, run_id, run.place, messages[0], metadata, settings)
-            if failed := run.tree.failures.pop(run.generation.question, None):
-                run.generation.retries(failed, afresh=run.restarts_whole)
+            if failed := run.tree.failures.pop(run.generation.retry_key, None):
+                run.generation.retries(failed, output_discarded=run.restarts_whole)
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **kwargs: Any) -> None:
         if (run := self._runs.get(run_id)) and run.generation:
@@ -116,7 +116,7 @@ class RecordingHandler(BaseCallbackHandler):
             generation.completed(reply)
             if isinstance(reply, AIMessage):
                 self._calls.asked(run.place, reply, generation.streamed_arguments, generation.id, guarded=run.guarded)
-                run.tree.unclaimed[run.place.line] = list(reply.tool_calls)
+                run.tree.unclaimed[run.place.thread_key] = list(reply.tool_calls)
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         with self._lock:
@@ -124,7 +124,7 @@ class RecordingHandler(BaseCallbackHandler):
                 return
             if isinstance(error, Exception):
                 generation.failed(error)
-                run.tree.failures[generation.question] = generation.id
+                run.tree.failures[generation.retry_key] = generation.id
             else:
                 generation.abandon()
 
@@ -132,7 +132,7 @@ class RecordingHandler(BaseCallbackHandler):
         tool, arguments = (serialized or {}).get("name") or "unknown", kwargs.get("inputs")
         with self._lock:
             run = self._begin(run_id, kwargs)
-            asked = kwargs.get("tool_call_id") or _claim(run, tool, arguments)
+            asked = kwargs.get("tool_call_id") or _claim_call_id(run, tool, arguments)
             run.call_id = asked or str(run_id)
             run.inside = run.place.branch(f"{tool}:{run.call_id}")
             arguments = {"input": input_str} if arguments is None else arguments
@@ -174,7 +174,7 @@ class RecordingHandler(BaseCallbackHandler):
         run.tree.open.add(run_id)
         self._runs[run_id] = run
         if len(self._runs) > MAX_OPEN_RUNS:
-            self._give_up(next(iter(self._runs)))
+            self._abandon(next(iter(self._runs)))
         return run
 
     def _end(self, run_id: UUID) -> _ChainRun | None:
@@ -182,17 +182,17 @@ class RecordingHandler(BaseCallbackHandler):
             run.tree.open.discard(run_id)
             if run_id == run.tree.root:
                 for left_open in list(run.tree.open):
-                    self._give_up(left_open)
+                    self._abandon(left_open)
         return run
 
-    def _give_up(self, run_id: UUID) -> None:
+    def _abandon(self, run_id: UUID) -> None:
         if (run := self._end(run_id)) and run.generation:
             run.generation.abandon()
 
 
-def _claim(run: _ChainRun, tool: str, arguments: Any) -> str | None:
+def _claim_call_id(run: _ChainRun, tool: str, arguments: Any) -> str | None:
     """The id of the model's call, where a graph's own node passes a tool the arguments alone."""
-    calls = run.tree.unclaimed.get(run.place.line, [])
+    calls = run.tree.unclaimed.get(run.place.thread_key, [])
     for n, call in enumerate(calls):
         if (call["name"], call["args"]) == (tool, arguments):
             return calls.pop(n)["id"] or None

@@ -32,14 +32,14 @@ _NOT_RUN = "The tool was not run: its arguments were malformed or cut off. Call 
 
 
 @dataclass(frozen=True, slots=True)
-class _Scene:
+class _Reporter:
     """Where a step is reported."""
 
     recorder: Recorder
     place: RunLocation
     calls: Calls
     lock: AbstractContextManager[Any]
-    alone: bool  # no handler reports the calls and results
+    without_handler: bool  # no handler reports the calls and results
 
     @contextmanager
     def context(self, answered: str | None = None) -> Iterator[None]:
@@ -81,10 +81,10 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
         self._recorder, self._calls, self._lock = recorder, recorder and Calls(recorder), threading.RLock()
 
     def before_model(self, state: Any, runtime: Any) -> dict[str, Any] | None:
-        stored, scene = state["messages"], self._scene(state)
+        stored, reporter = state["messages"], self._reporter(state)
         self._answered(state, stored)
-        fitted = self._fitted(stored, scene)
-        if repaired := _repaired([fitted.get(n, message) for n, message in enumerate(stored)], scene):
+        fitted = self._fitted(stored, reporter)
+        if repaired := _repaired([fitted.get(n, message) for n, message in enumerate(stored)], reporter):
             return {"messages": [RemoveMessage(id=REMOVE_ALL_MESSAGES), *repaired]}
         return {"messages": list(fitted.values())} if fitted else None
 
@@ -122,41 +122,41 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
         return self._answered(request.state, outcome)
 
     def _answered(self, state: Any, outcome: Any) -> Any:
-        if (scene := self._scene(state)) and scene.alone:
-            with scene.lock:
-                scene.calls.written(scene.place, outcome)
+        if (reporter := self._reporter(state)) and reporter.without_handler:
+            with reporter.lock:
+                reporter.calls.written(reporter.place, outcome)
         return outcome
 
     def _screened(
-        self, request: ModelRequest[Any], response: ModelResponse[Any], heard: Listener
+        self, request: ModelRequest[Any], response: ModelResponse[Any], listener: Listener
     ) -> ModelResponse[Any]:
         if not response.result or not isinstance(reply := response.result[0], AIMessage):
             return response
-        streamed, scene, rest = heard.arguments.by_call(), self._scene(request.state), response.result[1:]
+        streamed, reporter, rest = listener.arguments.by_call(), self._reporter(request.state), response.result[1:]
         broken = broken_arguments(reply, streamed)
-        if scene:
-            if scene.alone:
-                with scene.lock:
-                    scene.calls.asked(scene.place, reply, streamed, new_id(), guarded=True)
-                    scene.calls.written(scene.place, rest)
+        if reporter:
+            if reporter.without_handler:
+                with reporter.lock:
+                    reporter.calls.asked(reporter.place, reply, streamed, new_id(), guarded=True)
+                    reporter.calls.written(reporter.place, rest)
             for call_id, written in broken.items():
-                change = {"before": written, "after": {WRAPPER_KEY: written}, **scene.place.envelope}
-                scene.recorder.history_repair("rewrite_arguments", call_id=call_id, adapter=GUARDS, **change)
+                change = {"before": written, "after": {WRAPPER_KEY: written}, **reporter.place.envelope}
+                reporter.recorder.history_repair("rewrite_arguments", call_id=call_id, adapter=GUARDS, **change)
         return replace(response, result=[with_wrapped(reply, broken), *rest]) if broken else response
 
-    def _fitted(self, messages: list[BaseMessage], scene: _Scene | None) -> dict[int, BaseMessage]:
+    def _fitted(self, messages: list[BaseMessage], reporter: _Reporter | None) -> dict[int, BaseMessage]:
         """The latest round's results that had to change, by position. The model has read the earlier rounds."""
         start = next((n for n in reversed(range(len(messages))) if isinstance(messages[n], AIMessage)), 0)
         results = {n: each for n, each in enumerate(messages[start:], start) if isinstance(each, ToolMessage)}
         if not results or any(_FITTED in each.response_metadata for each in results.values()):
             return {}
         outputs = [ToolOutput(m.tool_call_id, m.name or "", m.content, m.status == "error") for m in results.values()]
-        with scene.context(outputs[0].call_id) if scene else nullcontext():
+        with reporter.context(outputs[0].call_id) if reporter else nullcontext():
             fitted = self._fit(outputs, recorder=self._recorder, record_results=False)
             for each in fitted:
                 # The result was recorded before it was counted, so its event cannot say this.
-                if scene and each.verdict == "unobservable":
-                    scene.recorder.check_result(
+                if reporter and each.verdict == "unobservable":
+                    reporter.recorder.check_result(
                         "fit_round", each.call_id, each.verdict, "token_count_unavailable", detail=each.problem
                     )
         return {
@@ -167,34 +167,34 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
             if new.reduced or new.verdict == "unobservable"
         }
 
-    def _scene(self, state: Any) -> _Scene | None:
+    def _reporter(self, state: Any) -> _Reporter | None:
         if not (self._recorder and self._calls):
             return None
         config = ensure_config()
         callbacks: Any = config.get("callbacks")
         for handler in getattr(callbacks, "handlers", ()):
             if isinstance(handler, RecordingHandler) and (found := handler.following(callbacks.parent_run_id)):
-                return _Scene(self._recorder, *found, alone=False)
+                return _Reporter(self._recorder, *found, without_handler=False)
         # Middleware is told no run id, so a conversation without a name goes by its first message.
         opening = uuid5(NAMESPACE_OID, str([message.id for message in state["messages"][:1]]))
         metadata = {**config.get("configurable", {}), **config.get("metadata", {})}
         place = RunLocation.outermost(self._recorder.envelope(), opening).child(metadata)
         if outer := (place.task or "").rpartition("|")[0]:
             place = place.branch(outer)
-        return _Scene(self._recorder, place, self._calls, self._lock, alone=True)
+        return _Reporter(self._recorder, place, self._calls, self._lock, without_handler=True)
 
 
-def _repaired(messages: list[BaseMessage], scene: _Scene | None) -> list[BaseMessage] | None:
+def _repaired(messages: list[BaseMessage], reporter: _Reporter | None) -> list[BaseMessage] | None:
     """None if there is nothing to mend."""
     # An artifact is never sent, and may be anything.
     plain = [{name: value for name, value in message if name != "artifact"} for message in messages]
-    with scene.context() if scene else nullcontext():
-        repair = repair_history(plain, dialect="langchain", recorder=scene.recorder if scene else None)
+    with reporter.context() if reporter else nullcontext():
+        repair = repair_history(plain, dialect="langchain", recorder=reporter.recorder if reporter else None)
     if not repair.edits:
         return None
     for edit in repair.edits:
-        if scene and edit.action == "add_result" and edit.call_id:
-            scene.settle(edit.call_id)
+        if reporter and edit.action == "add_result" and edit.call_id:
+            reporter.settle(edit.call_id)
     artifacts = {message.id: {"artifact": message.artifact} for message in messages if isinstance(message, ToolMessage)}
     return messages_from_dict(
         [{"type": each["type"], "data": each | artifacts.get(each.get("id"), {})} for each in repair.history]

@@ -39,7 +39,7 @@ class RunLocation:
         return replace(self, thread=f"{self.thread}/{name}" if self.thread else name, node=None)
 
     @property
-    def line(self) -> tuple[str, str | None]:
+    def thread_key(self) -> tuple[str, str | None]:
         """What call ids are unique within."""
         return self.conversation, self.thread or self.agent
 

@@ -41,7 +41,7 @@ def events(line: Json, filing: Filing) -> Iterator[Json]:
         yield {"type": "model.call", "request": NO_REQUEST, "provider": "anthropic"} | _answer(line, message)
 
 
-class _Path(NamedTuple):
+class _Ancestry(NamedTuple):
     """What lies between a line and the latest response above it in the tree."""
 
     agent: str  # the thread of a sub-agent, or empty
@@ -52,7 +52,7 @@ class _Path(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Tip:
+class _LatestResponse:
     """An agent's latest response."""
 
     thread: str
@@ -65,8 +65,8 @@ class Session:
 
     def __init__(self) -> None:
         self.conversation: str | None = None
-        self._paths: dict[str, _Path] = {}  # by uuid
-        self._tips: dict[str, _Tip] = {}  # by agent
+        self._paths: dict[str, _Ancestry] = {}  # by uuid
+        self._latest: dict[str, _LatestResponse] = {}  # by agent
         self._threads: dict[tuple[str, str], str] = {}  # by agent, and round or call id
         self._shown: set[tuple[str, str, str]] = set()  # agent, round and call id
         self._answered: set[tuple[str, str]] = set()  # agent and call id
@@ -78,7 +78,7 @@ class Session:
             return silent(line)
         parent = self._paths.get(name_of(line.get("parentUuid")))
         agent = _agent(line, parent, uuid)
-        path = parent if parent and parent.agent == agent else _Path(agent)
+        path = parent if parent and parent.agent == agent else _Ancestry(agent)
         owner = f"{self.conversation}/{agent}"
         filing = None
         if (owner, uuid) not in self._filed:
@@ -92,20 +92,20 @@ class Session:
 
     def lose_line(self) -> None:
         """It may have held the result of any open call."""
-        for tip in self._tips.values():
-            tip.round = None
+        for latest in self._latest.values():
+            latest.round = None
 
-    def _assistant(self, line: Json, uuid: str, owner: str, path: _Path) -> tuple[_Path, Filing | None]:
+    def _assistant(self, line: Json, uuid: str, owner: str, path: _Ancestry) -> tuple[_Ancestry, Filing | None]:
         message, round_ = mapping(line.get("message")), _round(line)
-        tip = self._tips.setdefault(owner, _Tip(path.agent))
+        latest = self._latest.setdefault(owner, _LatestResponse(path.agent))
         if not _reached_model(line, message):
-            filing = Filing(RESPONSE, uuid, thread=tip.thread) if line.get("isApiErrorMessage") else None
+            filing = Filing(RESPONSE, uuid, thread=latest.thread) if line.get("isApiErrorMessage") else None
             return path._replace(broken_off=True), filing
         if is_first := (owner, round_) not in self._threads:
-            if tip.unanswered and (path.broken_off or tip.round is None or path.round != tip.round):
-                tip.thread = branch_of(path.agent, uuid)
-            tip.round, tip.unanswered = round_, set()
-            self._threads[owner, round_] = tip.thread
+            if latest.unanswered and (path.broken_off or latest.round is None or path.round != latest.round):
+                latest.thread = branch_of(path.agent, uuid)
+            latest.round, latest.unanswered = round_, set()
+            self._threads[owner, round_] = latest.thread
         thread = self._threads[owner, round_]
         calls = _ids(message, "tool_use", "id")
         # Some versions write a response's earlier blocks again with each new one.
@@ -115,13 +115,13 @@ class Session:
             self._shown.add((owner, round_, call))
             self._answered.discard((owner, call))
             self._threads[owner, call] = thread
-            if thread == tip.thread:
-                tip.unanswered.add(call)
-        path = (path if path.round == round_ else _Path(path.agent, round_))._replace(broken_off=False)
+            if thread == latest.thread:
+                latest.unanswered.add(call)
+        path = (path if path.round == round_ else _Ancestry(path.agent, round_))._replace(broken_off=False)
         filing = Filing(RESPONSE if is_first else BLOCKS, uuid, str(repeated or ""), thread)
         return path._replace(calls=path.calls or bool(calls)), filing if is_first or new else None
 
-    def _user(self, line: Json, uuid: str, owner: str, path: _Path) -> tuple[_Path, Filing | None]:
+    def _user(self, line: Json, uuid: str, owner: str, path: _Ancestry) -> tuple[_Ancestry, Filing | None]:
         message = mapping(line.get("message"))
         results = [call for _, call in _ids(message, "tool_result", "tool_use_id")]
         # On resuming, the client picks up above the calls that it never finished.
@@ -132,13 +132,13 @@ class Session:
         # A second answer is a fault only below the first. Beside it, it is the first of its own branch.
         rewound = all((owner, call) in self._answered and call not in path.answered for call in results)
         self._answered.update((owner, call) for call in results)
-        tip = self._tips.setdefault(owner, _Tip(path.agent))
-        tip.unanswered.difference_update(results)
-        filing = Filing(BLOCKS, uuid, thread=self._threads.get((owner, results[0]), tip.thread))
+        latest = self._latest.setdefault(owner, _LatestResponse(path.agent))
+        latest.unanswered.difference_update(results)
+        filing = Filing(BLOCKS, uuid, thread=self._threads.get((owner, results[0]), latest.thread))
         return path._replace(answered=path.answered.union(results)), None if rewound else filing
 
 
-def _agent(line: Json, parent: _Path | None, uuid: str) -> str:
+def _agent(line: Json, parent: _Ancestry | None, uuid: str) -> str:
     if not line.get("isSidechain"):
         return ""
     if agent := name_of(line.get("agentId")):

@@ -57,7 +57,7 @@ class Rollout:
         item = mapping(line.get("payload"))
         kind, call = word(item.get("type")), identifier(item.get("call_id"))
         if line.get("type") == "session_meta":
-            self._meet(item)
+            self._read_header(item)
             return silent(line)
         self._has_items = True
         # A rollout without its head is known by its first line, which stays the same as it grows.
@@ -87,7 +87,7 @@ class Rollout:
         self._answered: set[str] = set()
         self._unanswered: set[str] = set()  # in the current thread
 
-    def _meet(self, meta: Json) -> None:
+    def _read_header(self, meta: Json) -> None:
         """A fork replays its parent's head after its own. Any other head starts the next of several rollouts."""
         session = name_of(meta.get("id"))
         spawn = mapping(mapping(mapping(meta.get("source")).get("subagent")).get("thread_spawn"))

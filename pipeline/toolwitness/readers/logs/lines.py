@@ -26,18 +26,18 @@ def read_line(original: bytes, line: Any, filing: Filing, conversation: str, tim
         return record
     agent, read = _READERS[filing.form]
     common = {"id": record.id, "conversation": conversation, "time": to_datetime(time), "agent": agent}
-    said = list(read(line, filing))
-    for seq, fields in enumerate(said):
+    event_fields = list(read(line, filing))
+    for seq, fields in enumerate(event_fields):
         outcome = validate(common | {"thread": filing.thread or None, "seq": seq} | fields)
         if isinstance(outcome, ReadError):
             record.type, record.events, record.problem = "unreadable", (), outcome
             return record
         shorten_names(outcome[0])
         record.events += (outcome[0],)
-    if said:
+    if event_fields:
         record.type = record.events[0].type
         # A resumed session copies lines with other bookkeeping, such as the version. They say the same.
-        record.fingerprint = hash(canonical([fields | {"response": None} for fields in said]))
+        record.fingerprint = hash(canonical([fields | {"response": None} for fields in event_fields]))
     return record
 
 

@@ -30,7 +30,18 @@ E = TypeVar("E")
 _EDITS_SHOWN = 8
 _MARKS_SHOWN = 4
 # These have a panel of their own, or a line in the summary.
-_DRAWN = {"round", "round_results", "digests", "cause", "arguments", "before", "after", "quote", "error", "detail"}
+_SHOWN_ELSEWHERE = {
+    "round",
+    "round_results",
+    "digests",
+    "cause",
+    "arguments",
+    "before",
+    "after",
+    "quote",
+    "error",
+    "detail",
+}
 
 
 class TokenBar(NamedTuple):
@@ -53,7 +64,7 @@ class Panel:
         return f"{96 * tokens / max(1, self.cap, *(bar.tokens for bar in self.bars)):.2f}%"
 
 
-class Case:
+class FindingEvidence:
     """A finding, and the events that it rests on."""
 
     def __init__(self, finding: Finding, readings: Sequence[ShownEvent]) -> None:
@@ -83,7 +94,7 @@ class Case:
         return list(_PANELS[self.finding.check](self)) if self.finding.check in _PANELS else []
 
     def facts(self) -> dict[str, str]:
-        return {name: _fact(value) for name, value in self.evidence.items() if name not in _DRAWN}
+        return {name: _fact(value) for name, value in self.evidence.items() if name not in _SHOWN_ELSEWHERE}
 
 
 def repair_panels(repair: StoredRepair) -> Iterator[Panel]:
@@ -109,7 +120,7 @@ def _fact(value: Any) -> str:
     return excerpt(", ".join(map(as_text, value)) if isinstance(value, list) else as_text(value), 500)
 
 
-def _history(case: Case) -> Iterator[Panel]:
+def _history(case: FindingEvidence) -> Iterator[Panel]:
     """In the order in which it was sent, which the timeline does not keep."""
     for reading in case.readings[:1]:
         if (exchange := reading.exchange) is None:
@@ -129,14 +140,14 @@ def _history(case: Case) -> Iterator[Panel]:
             yield Panel(title, f"event {reading.preview.id}", entries=entries)
 
 
-def _pairing(case: Case) -> Iterator[Panel]:
+def _pairing(case: FindingEvidence) -> Iterator[Panel]:
     yield from _history(case)
     if result := case.event(ToolResult):
         label = "Error result" if result.is_error else "Result"
         yield Panel("What the tool answered", passages=[passage(label, result.content)])
 
 
-def _arguments(case: Case) -> Iterator[Panel]:
+def _arguments(case: FindingEvidence) -> Iterator[Panel]:
     call = case.part(Call) or case.event(ToolCall)
     sides = [passages.arguments(call.arguments) if call else passage("Arguments", case.evidence.get("arguments"))]
     if result := case.event(ToolResult):
@@ -144,7 +155,7 @@ def _arguments(case: Case) -> Iterator[Panel]:
     yield Panel("The call", passages=sides)
 
 
-def _size(case: Case) -> Iterator[Panel]:
+def _size(case: FindingEvidence) -> Iterator[Panel]:
     evidence, subject = case.evidence, case.finding.subject
     alone = {"subject": subject, "tool": case.finding.tool, "tokens": evidence.get("tokens"), "reduced": False}
     bars = [
@@ -164,7 +175,7 @@ def _size(case: Case) -> Iterator[Panel]:
     yield from _contents(case)
 
 
-def _reduction(case: Case) -> Iterator[Panel]:
+def _reduction(case: FindingEvidence) -> Iterator[Panel]:
     counts = {"Original": case.evidence.get("tokens_before"), "Reduced": case.evidence.get("tokens_after")}
     if bars := [
         TokenBar(label, tokens, marked=label == "Reduced") for label, tokens in counts.items() if tokens is not None
@@ -173,7 +184,7 @@ def _reduction(case: Case) -> Iterator[Panel]:
     yield from _contents(case)
 
 
-def _contents(case: Case) -> Iterator[Panel]:
+def _contents(case: FindingEvidence) -> Iterator[Panel]:
     unread = next((each for each in case.readings if each.preview.type == "tool.result" and not each.event), None)
     if result := case.event(ToolResult):
         original = passage("Original", result_text(result.content))
@@ -195,7 +206,7 @@ def _contents(case: Case) -> Iterator[Panel]:
     yield Panel("What the model was told", passages=[told, *[passage("Circumstances", stated)] * bool(stated)])
 
 
-def _repair(case: Case) -> Iterator[Panel]:
+def _repair(case: FindingEvidence) -> Iterator[Panel]:
     event = case.event(HistoryRepair)
     before, after = (event.before, event.after) if event else map(case.evidence.get, ("before", "after"))
     added = case.evidence.get("action") == "add_result"
@@ -205,7 +216,7 @@ def _repair(case: Case) -> Iterator[Panel]:
     yield Panel("What the repair changed", passages=sides)
 
 
-def _response(case: Case) -> Iterator[Panel]:
+def _response(case: FindingEvidence) -> Iterator[Panel]:
     evidence = case.evidence
     if error := evidence.get("error"):
         label = f"Status {evidence['status']}" if evidence.get("status") else "Error"
@@ -219,7 +230,7 @@ def _response(case: Case) -> Iterator[Panel]:
     yield from _history(case)
 
 
-def _recovery(case: Case) -> Iterator[Panel]:
+def _recovery(case: FindingEvidence) -> Iterator[Panel]:
     sides: list[Passage] = []
     for label, reading in zip(("The retry", "The call that failed"), case.readings, strict=False):
         if reading.event and (exchange := reading.exchange):
@@ -231,7 +242,7 @@ def _recovery(case: Case) -> Iterator[Panel]:
         yield Panel("The two attempts", passages=sides)
 
 
-def _routing(case: Case) -> Iterator[Panel]:
+def _routing(case: FindingEvidence) -> Iterator[Panel]:
     if config := case.event(RoutingConfig):
         allowed = config.allowed_models
         models = None if allowed is None else "\n".join(allowed) or "every model"
@@ -242,7 +253,7 @@ def _routing(case: Case) -> Iterator[Panel]:
             yield Panel("Where it went", passages=[passage("Address", call.url), passage("Gateway", call.gateway)])
 
 
-def _citation(case: Case) -> Iterator[Panel]:
+def _citation(case: FindingEvidence) -> Iterator[Panel]:
     if check := case.event(CitationCheck):
         if check.quote and check.source_text:
             sides = passages.quote_in(check.source_text, check.quote)
@@ -255,7 +266,7 @@ def _citation(case: Case) -> Iterator[Panel]:
         yield Panel("The quote", passages=[passage("The draft quotes", quote)])
 
 
-def _publication(case: Case) -> Iterator[Panel]:
+def _publication(case: FindingEvidence) -> Iterator[Panel]:
     if decision := case.event(DraftDecision):
         cited = "\n".join(decision.citations) if decision.citations else None
         sides = [passage("Text", decision.content), passage("Citations", cited)]
@@ -263,12 +274,12 @@ def _publication(case: Case) -> Iterator[Panel]:
     yield from _citation(case)
 
 
-def _custom(case: Case) -> Iterator[Panel]:
+def _custom(case: FindingEvidence) -> Iterator[Panel]:
     detail = own.detail if (own := case.event(CheckResult)) else case.evidence.get("detail")
     yield Panel("What your check said", passages=[passage("Detail", detail)])
 
 
-def _intake(case: Case) -> Iterator[Panel]:
+def _intake(case: FindingEvidence) -> Iterator[Panel]:
     if len(case.readings) > 1 and case.finding.reason == "id_conflict":
         judged, other = sorted(case.readings, key=lambda each: each.preview.digest)[:2]
         sides = zip(passages.changed(judged.opening(), other.opening()), ("Judged", "The other"), strict=True)
@@ -277,7 +288,7 @@ def _intake(case: Case) -> Iterator[Panel]:
         yield from (Panel("The input", passages=[passage("As it arrived", each.opening())]) for each in case.readings)
 
 
-_PANELS: dict[str, Callable[[Case], Iterator[Panel]]] = {
+_PANELS: dict[str, Callable[[FindingEvidence], Iterator[Panel]]] = {
     "pairing": _pairing,
     "arguments": _arguments,
     "history": _history,

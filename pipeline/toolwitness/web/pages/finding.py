@@ -17,7 +17,7 @@ from toolwitness.store.repairs import repair_of
 from toolwitness.store.reviews import reviews_of, reviews_of_withdrawn
 from toolwitness.store.timeline import window_around
 from toolwitness.web.async_store import AsyncStore
-from toolwitness.web.pages.evidence import Case, repair_panels
+from toolwitness.web.pages.evidence import FindingEvidence, repair_panels
 from toolwitness.web.pages.queue import decided_notice, position
 from toolwitness.web.pages.rendering import render
 from toolwitness.web.pages.transcript import Entry, ShownEvent, TranscriptView
@@ -29,7 +29,7 @@ _OPEN_BEFORE, _OPEN_AFTER = 4, 8  # entries around the mark that are not folded
 _CHECKS_OF_HISTORIES = ("pairing", "arguments", "history", "response")
 
 
-class Said(NamedTuple):
+class ShownReview(NamedTuple):
     review: Review
     replaced: bool  # its reviewer has decided again since
 
@@ -38,9 +38,9 @@ async def get_finding(store: AsyncStore, request: web.Request) -> web.Response:
     def page(database: Database) -> web.Response:
         name = request.match_info["id"]
         if finding := next(iter(list(select_findings(database, FindingFilter(ids=[name]), limit=1))), None):
-            return render(request, "finding.html", **_case(database, finding, request.query))
+            return render(request, "finding.html", **_page_values(database, finding, request.query))
         if reviews := reviews_of_withdrawn(database, name):
-            return render(request, "withdrawn.html", seen=reviews[-1].seen, reviews=_said(reviews))
+            return render(request, "withdrawn.html", seen=reviews[-1].seen, reviews=_shown_reviews(reviews))
         raise Refusal(
             HTTPStatus.NOT_FOUND,
             f"There is no finding {excerpt(name, 80)}. Check the address; a later event may also have withdrawn it.",
@@ -49,10 +49,10 @@ async def get_finding(store: AsyncStore, request: web.Request) -> web.Response:
     return await store.run(page)
 
 
-def _case(database: Database, finding: Finding, query: Mapping[str, str]) -> dict[str, Any]:
+def _page_values(database: Database, finding: Finding, query: Mapping[str, str]) -> dict[str, Any]:
     window = window_around(database, finding.conversation, finding.events, before=_EVENTS_BEFORE, after=_EVENTS_AFTER)
     readings = ShownEvent.all_of(window.previews)
-    case = Case(finding, readings)
+    case = FindingEvidence(finding, readings)
     reviews = reviews_of(database, [finding]).get(finding.id, [])
     mendable = finding.verdict == "blocked" and finding.check in _CHECKS_OF_HISTORIES and finding.events
     repair = repair_of(database, finding.conversation, finding.events[0]) if mendable else None
@@ -68,7 +68,7 @@ def _case(database: Database, finding: Finding, query: Mapping[str, str]) -> dic
         "originals": [reading.preview for reading in case.readings],
         "window": window,
         "timeline": _folded(TranscriptView(readings, case.subject, parts_per_event=_PARTS_PER_EVENT).entries),
-        "reviews": _said(reviews),
+        "reviews": _shown_reviews(reviews),
         "outcome": outcome_of(reviews),
         "position": position(database, query, finding),
         "notice": decided_notice(query),
@@ -84,7 +84,9 @@ def _folded(entries: list[Entry]) -> tuple[list[Entry], list[Entry], list[Entry]
     return entries[:start], entries[start:end], entries[end:]
 
 
-def _said(reviews: Sequence[Review]) -> list[Said]:
+def _shown_reviews(reviews: Sequence[Review]) -> list[ShownReview]:
     """Newest first."""
     latest = {review.reviewer: review for review in reviews if not review.stale}
-    return [Said(review, not review.stale and latest[review.reviewer] is not review) for review in reversed(reviews)]
+    return [
+        ShownReview(review, not review.stale and latest[review.reviewer] is not review) for review in reversed(reviews)
+    ]

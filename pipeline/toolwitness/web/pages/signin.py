@@ -57,20 +57,20 @@ async def _rename(reviewers: Reviewers, request: web.Request) -> web.Response:
         problem = f"A name must be 1 to {MAX_REVIEWER_CHARS} printable characters."
         return _form(request, "name", onward, HTTPStatus.BAD_REQUEST, problem)
     reviewers.rename(request, name)
-    return _see(onward)
+    return _redirect(onward)
 
 
 async def _sign_in(reviewers: Reviewers, request: web.Request) -> web.Response:
     form = await read_form(request)
     if reviewers.sign_in(request, form.get("token", "")):
-        return _see(form.get("next", ""))
+        return _redirect(form.get("next", ""))
     return _form(request, "token", form.get("next", ""), HTTPStatus.FORBIDDEN, "That is not a reviewer's token.")
 
 
 async def _sign_out(reviewers: Reviewers, request: web.Request) -> web.Response:
     await checked_form(request)
     reviewers.sign_out(request)
-    return _see("/")
+    return _redirect("/")
 
 
 def _form(
@@ -79,7 +79,7 @@ def _form(
     return render(request, "signin.html", status=status, asks=asks, onward=_safe(onward), problem=problem, note=note)
 
 
-def _see(onward: str) -> web.Response:
+def _redirect(onward: str) -> web.Response:
     return web.Response(status=HTTPStatus.SEE_OTHER, headers={hdrs.LOCATION: _safe(onward)})
 
 

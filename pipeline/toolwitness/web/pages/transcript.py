@@ -132,7 +132,7 @@ class TranscriptView:
     ) -> None:
         self.entries: list[Entry] = []
         self._subject, self._parts_per_event = subject, parts_per_event
-        self._told: dict[tuple[int, int], Entry | None] = {}
+        self._entry_by_line: dict[tuple[int, int], Entry | None] = {}
         self._reported = LineCounter()
         numbers = sorted(reading.preview.number for reading in readings)
         for reading, number, previous in zip(readings, numbers, [*numbers[:1], *numbers], strict=False):
@@ -171,9 +171,9 @@ class TranscriptView:
 
     def _add_reported(self, preview: EventPreview, event: ToolCall | ToolResult) -> None:
         key, _, part = self._reported.reported(event)
-        entry = self._told.get(key)
+        entry = self._entry_by_line.get(key)
         if entry is None or entry.preview:
-            entry = self._told[key] = entry_of("tool", part)
+            entry = self._entry_by_line[key] = entry_of("tool", part)
             self.entries.append(entry)
         entry.preview = preview
         entry.marked |= self._is_subject(preview, part)
@@ -182,10 +182,10 @@ class TranscriptView:
         new = []
         for key, role, part in lines:
             marked = self._is_subject(preview, part)
-            if earlier := self._told.get(key):
+            if earlier := self._entry_by_line.get(key):
                 earlier.marked |= marked
-            elif marked or key not in self._told:
-                self._told[key] = None
+            elif marked or key not in self._entry_by_line:
+                self._entry_by_line[key] = None
                 new.append((key, role, part, marked))
         marks = [place for place, (*_, marked) in enumerate(new) if marked][:5]
         near = {place + step for place in marks for step in range(-4, 5)}
@@ -197,7 +197,7 @@ class TranscriptView:
             if skipped:
                 self.entries.append(gap(skipped, "message"))
                 skipped = 0
-            entry = self._told[key] = entry_of(role, part)
+            entry = self._entry_by_line[key] = entry_of(role, part)
             entry.marked = marked
             self.entries.append(entry)
 
