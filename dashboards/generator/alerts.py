@@ -39,7 +39,7 @@ def _provisioned(rule: Rule) -> dict[str, object]:
         .annotations({"summary": f"{rule.title}: {subject}" if subject else rule.title, "description": rule.action})
         .build()
     )
-    # The SDK describes the HTTP API. In a file, the group says these.
+    # The SDK models the HTTP API. In a provisioning file, these fields belong to the group instead.
     return {key: value for key, value in built.to_json().items() if key not in ("folderUID", "orgID", "ruleGroup")}
 
 

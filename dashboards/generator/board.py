@@ -11,7 +11,7 @@ REVIEW_URL = "http://127.0.0.1:4318"
 
 
 def _variable(column: str) -> dashboard.QueryVariable:
-    # A superseded revision can only add a name, so the list does without the cost of FINAL.
+    # Read without FINAL, which is costly. At worst, an outdated row adds one more name to the list.
     names = f"(SELECT DISTINCT {column} FROM stored_findings WHERE $__timeFilter(time))"
     return (
         dashboard.QueryVariable(column)

@@ -38,7 +38,7 @@ def sql_target(sql: str, *, over_time: bool = False) -> Target:
 
 
 def shown(column: str) -> str:
-    """An agent or tool as the review pages spell it, so that a link from an absent one finds its findings."""
+    """Return SQL that shows an absent agent or tool as the review pages do, so that links from it work."""
     return f"if({column} = '', '{NONE}', {column})"
 
 
@@ -64,7 +64,7 @@ def chosen(column: str) -> str:
 CHOSEN = f"{chosen('agent')} AND {chosen('tool')}"
 IN_VIEW = f"$__timeFilter(time) AND {CHOSEN}"
 BY_VERDICT = ", ".join(f"countIf(verdict = '{verdict}') AS {verdict}" for verdict in VERDICTS)
-# Always all three and of all findings, so that unobservable is never part of another verdict's share.
+# Each share is of all findings, and all three are shown, so that unobservable is never counted in another verdict.
 SHARES = ", ".join(f"countIf(verdict = '{each}') / nullIf(count(), 0) AS `{each} share`" for each in VERDICTS)
 AGENT, TOOL = f"{shown('agent')} AS Agent", f"{shown('tool')} AS Tool"
 

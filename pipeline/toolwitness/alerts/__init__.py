@@ -1,1 +1,1 @@
-"""Spike rules, and telling someone."""
+"""Alert rules, their evaluation, and the delivery of notifications."""

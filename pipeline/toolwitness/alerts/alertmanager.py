@@ -9,7 +9,7 @@ from toolwitness.events.times import HOUR, Micros, to_rfc3339
 from toolwitness.events.values import excerpt
 from toolwitness.store.alerts import Episode
 
-# Alertmanager resolves what is not sent again within this. It leaves room for a command that runs hourly.
+# Alertmanager resolves an alert that is not sent again within this time. It allows for an hourly `alerts` command.
 VALID_FOR: Micros = 3 * HOUR
 _MOST_PER_REQUEST = 500
 _LONGEST_LABEL = 200
@@ -57,7 +57,7 @@ class Alertmanager:
 
 
 def _label(value: str) -> str:
-    """Labels are an alert's identity, so two that are cut must still differ."""
+    """Shorten a long label. Labels identify an alert, so a digest keeps two shortened ones distinct."""
     if len(value) <= _LONGEST_LABEL:
         return value
     return f"{excerpt(value, _LONGEST_LABEL)} {sha256(value.encode()).hexdigest()[:12]}"

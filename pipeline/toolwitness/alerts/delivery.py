@@ -1,4 +1,4 @@
-"""What a receiver is owed, and getting it there in order."""
+"""Works out which state changes a receiver has not been sent, and delivers them in order."""
 
 import asyncio
 from collections.abc import Iterator, Sequence
@@ -38,7 +38,7 @@ class Receiver(Protocol):
 
 
 def pending_changes(episodes: Sequence[Episode], receiver: str) -> list[StateChange]:
-    """In the order in which it happened."""
+    """Return the state changes that the receiver has not been sent, oldest first."""
     timed = []
     for episode in episodes:
         told = episode.told.get(receiver)
@@ -50,7 +50,7 @@ def pending_changes(episodes: Sequence[Episode], receiver: str) -> list[StateCha
 
 
 def link(site: str, episode: Episode) -> str:
-    """A label can make an address too long to send or to open; the overview lists the alert too."""
+    """Return the link to an episode's findings, or to the overview if a label makes that link too long."""
     return f"{site}/{episode.path.lstrip('/') if len(episode.path) <= _LONGEST_LINK else ''}"
 
 

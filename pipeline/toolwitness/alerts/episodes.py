@@ -51,7 +51,7 @@ def identity(alert: Alert | Episode) -> tuple[str, frozenset[tuple[str, str]]]:
 def _next(episode: Episode, alert: Alert | None, measured: bool, now: Micros) -> Episode:
     if alert:
         return replace(episode, clear_since=None, **_wording(alert))
-    if not measured:  # which is not the same as clear
+    if not measured:  # the rules did not run, so the alert cannot be called clear
         return replace(episode, clear_since=None)
     clear_since = episode.clear_since or now
     if episode.rule == NOT_EVALUATED or now - clear_since >= CLEAR_FOR:

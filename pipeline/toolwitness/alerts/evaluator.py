@@ -54,7 +54,7 @@ class Evaluator:
             if time.monotonic() >= deadline:
                 busy = "Another evaluation of the alerts is still under way, so this one recorded and sent nothing."
                 return Evaluation(advance([], alerts, (), self._clock()), [*filter(None, [failure]), busy])
-            time.sleep(random.uniform(0.05, 0.5))  # two that stepped back together must not return together
+            time.sleep(random.uniform(0.05, 0.5))  # jitter, so that two evaluators do not collide again
         return outcome
 
     def _run_rules(self) -> tuple[Database | None, Sequence[rules.Alert], str | None]:
@@ -71,7 +71,7 @@ class Evaluator:
     def _record_and_deliver(
         self, database: Database | None, alerts: Sequence[rules.Alert], failure: str | None
     ) -> Evaluation | None:
-        """None while it is another evaluator's turn."""
+        """Record the alerts' changes and notify the receivers. Return None if another evaluator holds the lock."""
         with ExitStack() as turn:
             if not turn.enter_context(self._standby.turn()):
                 return None
@@ -96,7 +96,10 @@ class Evaluator:
 
 
 class _LiveEpisodes:
-    """The live episodes during one turn. A change goes to the store if it can, and to the standby copy."""
+    """The live episodes during one evaluation.
+
+    Each change is saved to the standby copy, and to the store if it is up.
+    """
 
     def __init__(
         self, database: Database | None, stored: Sequence[Episode] | None, standby: Standby, now: Micros
@@ -132,7 +135,7 @@ class _LiveEpisodes:
 
 
 def _deliver(receiver: Receiver, live: _LiveEpisodes, now: Micros) -> str | None:
-    """Stops at the first failure, which keeps the order, and says what it was."""
+    """Send a receiver its messages. Stop at the first failure, to keep their order, and return its description."""
     deadline = time.monotonic() + _DELIVERY_SECONDS
     try:
         for message in receiver.messages(live.episodes, now):
@@ -151,5 +154,5 @@ def _deliver(receiver: Receiver, live: _LiveEpisodes, now: Micros) -> str | None
 
 
 def _release(database: Database, holder: str) -> None:
-    with suppress(StoreError):  # the claim runs out by itself
+    with suppress(StoreError):  # the lock expires by itself
         release_turn(database, holder)

@@ -10,7 +10,7 @@ from toolwitness.events.values import canonical, excerpt
 from toolwitness.store.database import Database
 from toolwitness.store.queries import IS_GENERIC
 
-WINDOWS = (2, 10, 30)  # minutes: the short one catches a loud spike at once, and the long one a quiet one
+WINDOWS = (2, 10, 30)  # minutes: the short one catches a sharp spike at once, and the long one a slow rise
 BASELINE_MINUTES = 24 * 60  # before the longest window
 SILENCE_MINUTES = 49 * 60  # how far back the silence rule looks
 
@@ -21,7 +21,7 @@ _NAME_CHARS = 200
 class Alert:
     rule: str
     title: str
-    labels: dict[str, str]  # agents' text
+    labels: dict[str, str]  # the values come from agents, so they must be escaped
     summary: str
     action: str
     path: str  # into the review pages
@@ -61,7 +61,8 @@ def evaluate(database: Database, now: Micros) -> list[Alert]:
     return [rule.alert(row, now) for rule in RULES for row in database.rows(rule.sql(moment))]
 
 
-# Until there is a baseline, it is as if 5 of 200 findings had been of the kind. The square roots put a count on the
+# The expected count uses a prior of 5 in 200 findings, which matters until there is a baseline. The square root of a
+# Poisson count has a standard deviation of about 0.5, so a difference of 2.5 is five of them.
 # scale of its own noise, where 2.5 is five standard deviations.
 _SPIKE = """
 SELECT {labels}max(observed) AS value, argMax(minutes, observed) AS window_minutes,
@@ -100,7 +101,10 @@ def _spike(
     filters: dict[str, str],
     among: tuple[str, str, str] = ("true", "", "findings"),
 ) -> Rule:
-    """`among` is the traffic: a condition, the labels that it is counted by, and what to call it."""
+    """Build a rule that fires when findings that match `hit` become unusually frequent.
+
+    `among` is the traffic to compare with: an SQL condition, the labels to group it by, and its name in the summary.
+    """
     counted, scope, noun = among
     listed = "".join(f"`{label}`, " for label in labels)
     figures = _SPIKE_FIGURES.format(
@@ -135,7 +139,8 @@ _ACTIVITY = f"""
     WHERE live AND judged_at > {{now}} - INTERVAL {SILENCE_MINUTES} MINUTE AND judged_at <= {{now}}
     GROUP BY agent"""
 
-# Counted in active minutes, since findings come in bursts. The same stretch of the day before excuses a night off.
+# Activity is counted in active minutes, since findings come in bursts. An agent that was also quiet at this time
+# yesterday, such as at night, is not reported.
 _SILENCE = """
 SELECT agent, silent AS value, round(expected) AS expected_minutes
 FROM (

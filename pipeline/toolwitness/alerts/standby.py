@@ -1,4 +1,4 @@
-"""A copy of the live alerts outside the store, so that the store's own failure is told once, and resolved."""
+"""A copy of the live alerts outside the store, so that an outage of the store is reported once, and later resolved."""
 
 import fcntl
 import logging
@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 
 def standby_file(store: str) -> Path:
-    """The same for every process of this user that watches the store."""
+    """Return the path of the copy. It is the same for all of this user's processes that watch the store."""
     location = locate(store)
     name = location.socket.parent.resolve() if isinstance(location, Folder) else location.name
     home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111 (pathlib may raise)
@@ -25,16 +25,16 @@ def standby_file(store: str) -> Path:
 
 
 class Standby:
-    """With no file, or one that cannot be written, it lasts as long as the process."""
+    """Holds the copy. With no file, or one that cannot be written, it is kept only in this process's memory."""
 
     def __init__(self, file: Path | None = None) -> None:
         self._file = file
         self.episodes: list[Episode] = []
-        self.unsaved: set[str] = set()  # the ids of those that the store has yet to get
+        self.unsaved: set[str] = set()  # the ids of the episodes that are not yet saved in the store
 
     @contextmanager
     def turn(self) -> Iterator[bool]:
-        """False while another process has it."""
+        """Lock the file and load it. Yields False if another process holds the lock."""
         with ExitStack() as cleanup:
             yield self._claim(cleanup)
 

@@ -12,10 +12,11 @@ from toolwitness.store.alerts import Episode
 
 MOST_IN_FULL = 5  # more than this at once go into one message
 
-# Slack has escapes for &, < and > only. The rest of its markup, and Markdown's, gives way to look-alikes.
+# Slack has escapes only for &, < and >. Other Slack and Markdown markup is replaced by similar-looking characters.
 _LOOK_ALIKES = str.maketrans("*`~@#[]|\\", "∗ˋ∼＠＃［］｜＼")
 _EMPHASIS = re.compile(r"(?<![^\W_])_|_(?![^\W_])")  # inside a word, an underscore is plain
-_AUTOLINK_POINT = re.compile(r"(?<=:)(?=\S)|(?<=\.)(?=[^\W\d_]{2})")  # of an address or an emoji's name
+# A zero-width space here breaks a link or an emoji code.
+_AUTOLINK_POINT = re.compile(r"(?<=:)(?=\S)|(?<=\.)(?=[^\W\d_]{2})")
 
 
 class Webhook:
@@ -48,7 +49,7 @@ class Webhook:
 
 
 def literal(text: str, limit: int) -> str:
-    """One line that cannot mention, link or format."""
+    """Return the text as one line that cannot mention anyone, link or apply formatting."""
     line = "".join(character if character.isprintable() else " " for character in excerpt(text, limit))
     line = _AUTOLINK_POINT.sub("\u200b", _EMPHASIS.sub("＿", line.translate(_LOOK_ALIKES)))
     return html.escape(line, quote=False)

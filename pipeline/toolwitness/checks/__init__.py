@@ -1,4 +1,4 @@
-"""One module for each check: small pure functions from a subject to a verdict. `JUDGES` says which judge what."""
+"""One module for each check: pure functions from a subject to an outcome. `JUDGES` lists them by type of subject."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias

@@ -9,7 +9,7 @@ def judge(invocation: ToolInvocation, policy: Policy) -> Outcome | None:
     if invocation.call is None:
         return None
     outcome = _outcome(invocation, invocation.call)
-    # Where the call stands, so that the `broken_calls` view can tell which call came next.
+    # Record the call's position, so that the `broken_calls` view can tell which call came next.
     outcome.evidence |= thread_evidence(invocation.thread.name, outcome.origin)
     if invocation.round and invocation.round.name is not None:
         outcome.evidence["round"] = invocation.round.name

@@ -24,7 +24,7 @@ def take(event: CitationCheck, origin: Origin) -> CitationFact:
     applies = {
         "substituted": bool(event.replaces),
         "source_unreachable": (unreachable := event.outcome == "unreachable" or bool(event.error)),
-        # What a failed look-up says of the citation means nothing.
+        # If the look-up itself failed, its outcome says nothing about the citation.
         "citation_not_found": not unreachable and event.outcome == "not_found",
         "quote_mismatch": not unreachable
         and (event.outcome == "mismatch" or bool(quote and text and not is_quoted_from(quote, text))),

@@ -14,7 +14,7 @@ def judge(invocation: ToolInvocation, policy: Policy) -> Outcome | None:
 
 
 def _answer(invocation: ToolInvocation) -> str | None:
-    """How the call ended. A result that only a history shows says nothing: most dialects have no error flag."""
+    """Say how the call ended, or None if only a history shows its result: most dialects have no error flag."""
     if invocation.results:
         return "error" if all(result.is_error for result in invocation.results) else "ok"
     return "added" if invocation.answer.placeholder and not invocation.shown else None
@@ -51,7 +51,7 @@ def _outcome(invocation: ToolInvocation) -> Outcome | None:
 def _fault(invocation: ToolInvocation, reasons: list[str]) -> Outcome:
     occurrence = invocation.faults[reasons[0]]
     outcome = blocked_by(reasons, occurrence, invocation.thread)
-    # The finding is one, so it is unresolved, and was refused, if that is so of any of its faults.
+    # All faults share one finding. It is resolved only if all of them are, and enforced if any of them was refused.
     occurrences = [invocation.faults[reason] for reason in reasons]
     outcome.resolved = all(invocation.thread.histories > each.history for each in occurrences)
     outcome.enforced = True if any(each.refused for each in occurrences) else occurrence.enforced
@@ -80,7 +80,11 @@ def _why_missing(invocation: ToolInvocation, occurrence: Occurrence) -> str:
 
 
 def _left_behind(invocation: ToolInvocation, call: CallRecord) -> bool:
-    """Only an agent that reports its calls can be expected to report their results; a reduction implies one."""
+    """Whether the agent began a later round without answering this call.
+
+    This applies only if the agent reported the call, since only then is it expected to report the result. A reduction
+    implies that there was a result.
+    """
     if not call.reported or invocation.reductions or call.summary.asynchronous:
         return False
     return invocation.round is not None and 0 < invocation.round.number < invocation.thread.rounds_begun

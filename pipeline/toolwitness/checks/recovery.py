@@ -1,4 +1,4 @@
-"""`recovery`: a failed call is restarted whole, by the same way, and only where that can help."""
+"""`recovery`: a failed call is retried from the start, through the same gateway, and only where that can help."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -19,7 +19,10 @@ _FOR_THE_ROUND = "round_total_overflow"
 
 
 def is_json(text: str | None) -> bool | None:
-    """None for text that does not even start as a JSON object or array, or has too many to be read."""
+    """Whether the text is valid JSON.
+
+    None if it does not start as an object or array, or has too many parts to parse.
+    """
     if text is None or not _STARTS_AS_JSON.match(text) or too_many_parts_in(text):
         return None
     try:
@@ -83,7 +86,7 @@ def judge(invocation: ToolInvocation, policy: Policy) -> Outcome | None:
 def _faults_in_justification(
     invocation: ToolInvocation, reduction: Reduction, round_: RoundWeight
 ) -> Iterator[tuple[str, str]]:
-    """Whether the figures show that it had to be reduced, and for the stated reason."""
+    """Yield a fault if the token counts show that the reduction was not needed, or not for the stated reason."""
     weight, cap, for_round = round_.weights[invocation], round_.cap, reduction.reason == _FOR_THE_ROUND
     if weight.overflows(cap):
         if for_round:

@@ -1,4 +1,4 @@
-"""`repair`: the record may be mended, never the content. Judged by what was there before and after."""
+"""`repair`: a repair may fix a history's structure, but not invent or lose content. Judged by `before` and `after`."""
 
 import re
 from collections import Counter
@@ -19,11 +19,12 @@ from toolwitness.subjects.threads import ReportedRepair
 
 Judgement: TypeAlias = tuple[str, str]  # a reason, and for a fault what the repair did
 
-# The guards' `adapter`. They see only the history, and report its missing result as a block before they add one.
+# The `adapter` name that our guards report. Their repairs are exempt from `already_answered`: the guards see only the
+# history, and they report its missing result as a block before they add one.
 GUARDS = "toolwitness"
 
 _PRESERVED: Judgement = ("original_preserved", "")
-# What a wrapper may hold beside the original without that being a guess at an argument.
+# Keys that a wrapper may have beside the original arguments. Any other key would be an invented argument.
 _REMARK = re.compile(r"(?i)^_|error|reason|note|message|invalid|malformed|truncated")
 
 
@@ -107,7 +108,7 @@ def _is_delta(artifact: Block | None) -> bool:
 
 
 def _content(part: Part) -> bytes:
-    """What must still be there afterwards. A text block counts by its text, whatever was merged into it."""
+    """Return the content of a part that a repair must preserve. For a text block, that is only its text."""
     if isinstance(part, Call):
         return canonical([part.id, part.tool, decoded(part.arguments)])
     if not isinstance(part, Block):
@@ -126,7 +127,7 @@ def _drop_messages(event: HistoryRepair) -> Judgement:
         if not isinstance(messages, list):
             return _not_recorded(name)
     before = read_snapshot(event.before, event.dialect)
-    # Halves that were alone already are not this repair's doing.
+    # A call or result that was unpaired before the repair is not the repair's fault.
     for name, half in _unpaired(read_snapshot(event.after, before.dialect_name)) - _unpaired(before):
         other = "result" if half == "call" else "call"
         return "pair_split", f"kept the {half} of {excerpt(name)} and dropped its {other}"

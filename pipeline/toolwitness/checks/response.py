@@ -1,4 +1,4 @@
-"""`response`: what the provider made of a request."""
+"""`response`: whether the provider accepted the request, read all of it, and answered in full."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -64,7 +64,7 @@ def _earliest_overflow(attempt: ModelAttempt, policy: Policy) -> Cause | None:
 
 def _dropped_input(attempt: ModelAttempt, counted: int, policy: Policy, evidence: dict[str, Any]) -> Outcome | None:
     if attempt.thread.most_tokens <= counted:
-        return None  # which spares nearly every request a pass over its history
+        return None  # no result is larger than the count, so most requests skip the pass over the history
     for invocation, weight, round_ in _carried_whole(attempt, policy):
         margin = _TOKENIZER_MARGIN if weight.counted_by == "tokenizer" else 1
         if weight.size and not weight.marker and (weight.tokens or 0) > counted * margin:

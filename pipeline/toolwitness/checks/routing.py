@@ -78,9 +78,10 @@ def _on_list(config: RoutingConfig, allowed: list[str], name: str) -> bool | Non
 
 
 def _qualified_names(config: RoutingConfig, name: str) -> tuple[list[str], list[str]]:
-    """The `provider/model` names that LiteLLM tries as well, and those that it may try.
+    """Return the names that LiteLLM is sure to match against patterns, and those that it might.
 
-    It looks the provider up by the model's name, not by its deployment, in a table that we do not have.
+    LiteLLM also tries `provider/model`. It finds the provider by the model's name, not by its deployment, in a table
+    that we do not have.
     """
     if known := [f"{provider}/{name}" for provider, family in _FAMILIES.items() if family.match(name)]:
         return [name, *known], []
@@ -96,7 +97,7 @@ def _matches(pattern: str, name: str) -> bool | None:
     if max(len(pattern), len(name)) > MAX_NAME_CHARS or _REGEX_SYNTAX.search(pattern):
         return None
     first, *middle, last = pattern.split("*")
-    # Atomic groups take each piece at its first place and never go back, which is enough between stars.
+    # Atomic groups match each piece at its first position without backtracking, which is enough for `*` patterns.
     return re.fullmatch(first + "".join(f"(?>.*?{piece})" for piece in middle) + f".*{last}", name) is not None
 
 

@@ -28,7 +28,7 @@ def judge(invocation: ToolInvocation, policy: Policy) -> Outcome | None:
         evidence |= {"marker": weight.marker.text, "reducer": weight.marker.producer, "generic": True}
         if weight.marker.tokens is not None:
             evidence |= {"tokens": weight.marker.tokens, "counted_by": "marker"}
-        # A count of text that was already cut is no count of the original.
+        # If the recorded text was already cut, its token count says nothing about the original.
         already_cut = weight.marker.tokens is None and weight.size and weight.size.marker
         counts = {"tokens_before": None if already_cut else evidence.get("tokens"), "tokens_after": weight.delivered}
         evidence |= {name: count for name, count in counts.items() if count}

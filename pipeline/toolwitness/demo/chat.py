@@ -27,7 +27,7 @@ _PROMPT_TOKENS = 900  # of the instructions and tool definitions, which the demo
 
 
 def tokens_in(text: str) -> int:
-    """Stands for the agent's own count."""
+    """Estimate tokens from bytes, in place of the count that a real agent would report."""
     return len(text.encode()) * 2 // 5 + 1
 
 

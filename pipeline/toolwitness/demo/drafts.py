@@ -1,4 +1,4 @@
-"""Stories of the legal agent, whose citations are checked before a draft is published. The statutes are invented."""
+"""Scenarios of the legal agent, whose citations are checked before a draft is published. The statutes are invented."""
 
 from functools import partial
 from typing import Any

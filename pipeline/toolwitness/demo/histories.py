@@ -1,4 +1,4 @@
-"""Stories in which a history goes wrong."""
+"""Scenarios in which a history goes wrong."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Stories of results that are too large, and of the reducers that cut them."""
+"""Scenarios with results that are too large, and with the reducers that cut them."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -23,7 +23,7 @@ class Listing(NamedTuple):
     queries: tuple[str, ...]
     row: Callable[[int], Json]
     answer: str
-    reducer: str | None = None  # one of its own
+    reducer: str | None = None  # the tool's own reducer, if it has one
 
 
 _SUBJECTS = ("Parcel is late", "Wrong size delivered", "Refund not received", "Item arrived damaged")
@@ -60,7 +60,7 @@ def _rows(listing: Listing, count: int) -> str:
 
 
 def _fetch(chat: Chat, listing: Listing, *thousands: int) -> list[tuple[DemoCall, str]]:
-    """One round of calls, with what each will return: about so many thousand tokens."""
+    """Make one round of calls, and return each with its result. `thousands` are the sizes in thousands of tokens."""
     chat.history = [DemoTurn("user", [listing.question])]
     per_hundred = tokens_in(_rows(listing, 100))
     texts = [_rows(listing, size * 100_000 // per_hundred) for size in thousands]
@@ -69,7 +69,7 @@ def _fetch(chat: Chat, listing: Listing, *thousands: int) -> list[tuple[DemoCall
 
 
 def _reduce(chat: Chat, listing: Listing, call: DemoCall, original: str, **changes: Any) -> None:
-    """A sound reduction, but for `changes`."""
+    """Report a reduction that is correct, apart from the fields that `changes` overrides."""
     preview = as_text({"rows": [listing.row(n) for n in range(_PREVIEW_ROWS)], "more_rows": True})
     content, reason = changes.get("content", preview), changes.get("reason", "single_result_overflow")
     stated = {"cap": CAP, "level": "preview", "reason": reason}

@@ -1,4 +1,4 @@
-"""Stories of providers that fail, of retries and fallbacks, and the incident that joins them."""
+"""Scenarios with provider failures, retries and fallbacks, and the incident that combines them."""
 
 from functools import partial
 

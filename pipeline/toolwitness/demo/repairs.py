@@ -1,4 +1,4 @@
-"""Stories of broken calls, and of what each adapter does about them."""
+"""Scenarios with broken calls, and with each adapter's way of repairing them."""
 
 from functools import partial
 from typing import Any

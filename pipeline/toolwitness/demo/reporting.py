@@ -1,4 +1,4 @@
-"""Stories of what agents report beside their work: checks of their own, and records that cannot be judged."""
+"""Scenarios with agents' own checks, and with records that cannot be judged."""
 
 from functools import partial
 

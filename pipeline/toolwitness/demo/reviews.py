@@ -17,7 +17,7 @@ _NOTES: dict[Decision, str] = {
     "incorrect": "Synthetic review: this could have gone through.",
     "unsure": "Synthetic review: the record does not settle it.",
 }
-# Dealt out in turn, so that each kind is there whatever the number of blocks.
+# Assigned to blocks in rotation, so that every kind of outcome appears even with few blocks.
 _REVIEW_PATTERNS: list[dict[str, Decision]] = [
     {_FIRST: "incorrect"},
     {_FIRST: "correct", _SECOND: "incorrect"},

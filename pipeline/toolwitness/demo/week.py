@@ -1,4 +1,4 @@
-"""Which story is played when. The seed fixes what is said; the clock moves only the times."""
+"""Schedules the scenarios over the week. The content is fixed by seeds; only the times depend on the clock."""
 
 from bisect import bisect
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ WEEK: Micros = 7 * DAY
 INCIDENT = "demo-403-to-400"
 ROUTES = [f"demo-routes-{day}" for day in range(8)]  # the first opens the week, and the last closes it
 
-_LONGEST = 2 * MINUTE  # of any story but the incident
+_LONGEST = 2 * MINUTE  # the longest that any scenario but the incident takes
 _TRAFFIC_BY_UTC_HOUR = (3, 3, 3, 3, 3, 4, 5, 7, 10, 12, 13, 12, 11, 12, 13, 12, 11, 9, 7, 6, 5, 4, 4, 3)
 _HEALTHY = [
     Scenario(560, SUPPORT, Chat.finish),
@@ -63,7 +63,7 @@ def _schedule(now: Micros) -> Iterator[tuple[str, Scenario, Micros]]:
         traffic = list(accumulate(_TRAFFIC_BY_UTC_HOUR[minute // HOUR % 24] for minute in minutes))
         for scenario in scenarios:
             for turn in range(scenario.times):
-                # One in each equal share of the traffic, so that chance alone makes no spike and no silence.
+                # Spread the runs evenly over the traffic, so that chance alone triggers no spike or silence alert.
                 start = minutes[bisect(traffic, traffic[-1] * (turn + random.random()) / scenario.times)]
                 start += random.randrange(60) * SECOND
                 name = f"demo-{scenario.agent.name}-{next(numbers)}"

@@ -34,7 +34,7 @@ def read_answer(event: ModelCall) -> Answer | None:
         error = error_in(body) or event.error
         reply = _whole(body)
         if error and reply.stop in (None, "error"):
-            # What a client had put together when it failed: there is no telling which calls were finished.
+            # The client assembled this reply before it failed. Any of its calls may be unfinished, so drop them all.
             for turn in reply.turns:
                 turn.parts = [part for part in turn.parts if not isinstance(part, Call)]
     if reply.stop == "MISSING_THOUGHT_SIGNATURE":
@@ -73,7 +73,7 @@ def _failed(answer: Answer, error: Any) -> Answer:
     answer.outcome = "stream_interrupted" if answer.chunks else "provider_unavailable"
     status = answer.status if answer.status and not 200 <= answer.status < 300 else failure.status
     if status is None:
-        # Only the text can tell a refusal from a broken connection, and it must be plain about it.
+        # With no status, only the text can tell a refusal from a broken connection, so require a specific match.
         kind = classify(failure.said, None)
         if kind != "refused_other" and not (kind == "refused_content" and answer.chunks):
             answer.outcome = kind

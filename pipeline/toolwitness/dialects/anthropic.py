@@ -93,7 +93,8 @@ class Anthropic(Dialect):
         return reply
 
     def write_result(self, call: Call, text: str, *, is_error: bool, item: Json, message: Json) -> Json | None:
-        failure = {"is_error": True, "content": text or "(empty)"} if is_error else {}  # an empty error is refused
+        # Anthropic refuses an empty error.
+        failure = {"is_error": True, "content": text or "(empty)"} if is_error else {}
         return {"type": "tool_result", "tool_use_id": call.id, "content": text, **failure}
 
     def id_field(self, part: Call | Result) -> str:

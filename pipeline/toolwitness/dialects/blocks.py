@@ -1,4 +1,4 @@
-"""Content that is neither a call nor a result of the dialect being read: what it is, and whose."""
+"""Classifying content blocks other than the dialect's own calls and results: their kind, and which dialect has them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +11,7 @@ from toolwitness.dialects.shape import Block, BlockKind, Part, Path
 # The dialects that have each block type. A type that is not here is merely unknown: providers add them.
 OWNERS: dict[str, list[Dialect]] = {}
 
-# Calls and results, by type or by key. A dialect's reader takes its own before it comes here.
+# The types or keys of calls and results in all dialects. A dialect reads its own first, so any left are foreign.
 TOOL_TYPES = frozenset(
     {"tool_use", "tool_result", "server_tool_use", "mcp_tool_use", "tool_call", "invalid_tool_call"}
     | {"function_call", "function_call_output", "custom_tool_call", "custom_tool_call_output", "tool_call_response"}

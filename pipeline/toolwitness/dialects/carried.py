@@ -1,4 +1,4 @@
-"""Calls and results in any dialect's spelling, for stored histories, which may hold several providers' blocks."""
+"""Reading calls and results in any dialect's format, because a stored history may mix several providers' blocks."""
 
 from toolwitness.dialects import anthropic, bedrock, gemini, openai_chat, openai_responses
 from toolwitness.dialects.fields import Json, identifier, mapping
@@ -23,7 +23,10 @@ def read_any_tool(block: Json, path: Path) -> list[Part]:
 
 
 def adopt_foreign_tools(turn: Turn) -> None:
-    """A snapshot may yet be converted before it is sent, so another dialect's call in it is a call, listed once."""
+    """Turn another dialect's calls and results into ordinary ones, skipping any that the turn already has.
+
+    This is for snapshots, which may still be converted before they are sent.
+    """
     if not any(isinstance(part, Block) and part.kind == "foreign_tool" for part in turn.parts):
         return
     own = {(type(part), part.id) for part in turn.parts if not isinstance(part, Block)}
@@ -35,7 +38,8 @@ def adopt_foreign_tools(turn: Turn) -> None:
             ]
         else:
             parts.append(part)
-    # A message that is one result was also read as text, and an item without a role as the user's.
+    # Undo two guesses of the first reading: it read a tool message's content as text too, and it took an item without a
+    # role to be the user's.
     if turn.role == "tool":
         parts = [part for part in parts if not isinstance(part, Block)]
     if any(isinstance(part, Call) for part in parts):

@@ -1,4 +1,4 @@
-"""Telling the dialect from a URL or from a shape."""
+"""Detecting the dialect from a URL, or from the shape of a request, a message or a reply."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -54,11 +54,11 @@ def _address(url: str) -> Address:
 
 
 def looks_like_messages(value: Any) -> bool:
-    """A non-empty list of messages or Responses items, in any dialect."""
+    """Whether the value is a non-empty list of messages or Responses items, in any dialect."""
     if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
         return False
     known = [_is_message(item) for item in value]
-    # Providers add roles and item types, so a few strangers among them change nothing.
+    # Providers add roles and item types, so up to half of the items may be of an unknown kind.
     unknown = [item for item, is_known in zip(value, known, strict=True) if not is_known]
     return (
         any(known) and len(unknown) * 2 <= len(value) and all(item.keys() & {"role", "type", "id"} for item in unknown)
@@ -110,7 +110,7 @@ def declared_dialect(request: Json) -> Dialect | None:
 
 
 def reply_dialect(body: Json) -> Dialect | None:
-    """The dialect of a response or a chunk. A gateway or a framework may answer in another than it was asked in."""
+    """Detect the dialect of a response or a chunk. With a gateway or a framework, it may differ from the request's."""
     return _best(lambda dialect: dialect.match_reply(body))
 
 

@@ -47,7 +47,7 @@ def word(value: Any) -> str:
 
 
 def identifier(value: Any) -> str | None:
-    """An id or a name. Ids may be typed as numbers, and an empty one is none."""
+    """Read an id or a name. An integer becomes its digits, and an empty string counts as absent."""
     if isinstance(value, str):
         return value or None
     return str(value) if type(value) is int else None
@@ -62,13 +62,13 @@ def role_of(message: Json) -> Role:
 
 
 def token_sum(usage: Any, *keys: str) -> int | None:
-    """None for zero too: servers that do not count report 0."""
+    """Add up the token counts under `keys`. A sum of zero gives None, because servers that do not count report 0."""
     counts = [mapping(usage).get(key) for key in keys]
     return sum(count for count in counts if type(count) is int and 0 < count < 2**50) or None
 
 
 def compact(value: Any) -> str | None:
-    """As text, or None if it is nested too deeply to be written."""
+    """Return the value as text, or None if it is nested too deeply to be written."""
     try:
         return as_text(value)
     except TypeError:
@@ -76,7 +76,7 @@ def compact(value: Any) -> str | None:
 
 
 def decoded(value: Any) -> Any:
-    """The object or list that JSON text holds; anything else as it is."""
+    """Parse the value if it is the JSON text of an object or a list. Return anything else unchanged."""
     if not isinstance(value, str):
         return value
     text = value.removeprefix("\ufeff").lstrip()
@@ -86,5 +86,5 @@ def decoded(value: Any) -> Any:
         parsed = loads(text)
     except ValueError:
         return value
-    # Text escapes the limit on an event's depth, and later steps must be able to write what is read here.
+    # The limit on an event's depth does not see inside strings, so leave unparsed what is too deep to write back.
     return value if text.count("[") + text.count("{") > 200 and compact(parsed) is None else parsed

@@ -112,7 +112,7 @@ def _message_like(neighbour: Json, kind: str, fields: Json) -> Json | None:
 
 def _turn(message: Json, path: Path) -> Turn | None:
     if not (found := unwrap(message)):
-        return openai_chat.read_turn(message, path)  # LangChain takes these among its own
+        return openai_chat.read_turn(message, path)  # LangChain also accepts Chat Completions messages
     kind, fields, inside = found
     if kind == "remove":
         return None
@@ -142,7 +142,10 @@ def _content(content: Any, path: Path) -> list[Part]:
 
 
 def _with_listed_calls(content: list[Part], fields: Json, path: Path) -> list[Part]:
-    """The message's calls, each once: `tool_calls` repeats the blocks in `content`, leniently parsed."""
+    """Add the calls of `tool_calls` to the content's parts, so that each call appears once.
+
+    `tool_calls` repeats the call blocks of `content`, but leniently parsed, so the raw argument text is preferred.
+    """
     listed = [
         Call((*path, key, n), identifier(entry.get("id")), identifier(entry.get("name")), entry.get("args"))
         for key in ("tool_calls", "invalid_tool_calls")

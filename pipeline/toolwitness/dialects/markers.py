@@ -97,7 +97,7 @@ def _first(table: tuple[tuple[str, str], ...], anchoring: str, text: str) -> Mar
 
 
 def _in_the_middle(text: str) -> Marker | None:
-    """This marker has no line of its own, but its producer keeps as many bytes before it as after it."""
+    """Find the marker that sits inside a line. It counts only with about as many bytes before it as after it."""
     if len(text) < _EDGE or " truncated…" not in text or not (found := re.search(_IN_THE_MIDDLE, text)):
         return None
     before, after = (len(half.encode(errors="replace")) for half in (text[: found.start()], text[found.end() :]))

@@ -113,7 +113,10 @@ def read_call(entry: Json, path: Path) -> Call:
 
 
 def _filled(holder: Json, key: str) -> Json:
-    """Some servers send every field of the format, with empty strings in those that do not apply."""
+    """Return the object at `key`, or {} if all its values are empty.
+
+    Some servers send unused fields as empty strings.
+    """
     value = mapping(holder.get(key))
     return value if any(value.values()) else {}
 
@@ -148,5 +151,5 @@ def _input_tokens(usage: Json) -> int | None:
     prompt = token_sum(usage, "prompt_tokens") or 0
     cached = token_sum(usage.get("prompt_tokens_details"), "cached_tokens")
     cached = token_sum(usage, "cache_read_input_tokens", "cache_creation_input_tokens") or cached or 0
-    # Some gateways pass on Anthropic's way of counting, in which cached tokens come on top.
+    # Some gateways keep Anthropic's way of counting, in which the prompt's count excludes cached tokens.
     return (prompt + cached if cached > prompt else prompt) or None

@@ -126,7 +126,7 @@ DIALECT = OpenAIResponses()
 
 def read_tools(item: Json, path: Path) -> list[Part]:
     kind, name = word(item.get("type")), identifier(item.get("name"))
-    # An item's own id is not its call's id, except where there is no other.
+    # An item's `id` differs from its `call_id`. It serves as the call's id only for item types that have no `call_id`.
     call_id, item_id = identifier(item.get("call_id")), identifier(item.get("id"))
     hosted_search = kind.startswith("tool_search") and item.get("execution") != "client"
     if kind in _CALLS:
@@ -147,7 +147,7 @@ def read_tools(item: Json, path: Path) -> list[Part]:
         shown = item.get(_HOSTED[kind]) or item.get("error") or ""
         return [call, server_result(path, item_id, call.tool, shown, failed)]
     if kind == "mcp_approval_request":
-        # Nothing shows that an unanswered request for approval is refused.
+        # No provider is known to refuse an unanswered approval request, so it may stay open.
         return [Call(path, item_id, name, item.get("arguments"), asynchronous=True)]
     if kind == "mcp_approval_response":
         return [Result(path, identifier(item.get("approval_request_id")), None, word(item.get("reason")))]

@@ -1,4 +1,4 @@
-"""Who enforces which rules. Only refusals that are documented or recorded are here; anything else is not blocked."""
+"""Each provider's rules. A rule is listed only if its refusal is documented or recorded; nothing else is blocked."""
 
 import re
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ class Rules(NamedTuple):
     results_first: bool = False  # other content before a result in its turn
     call_id: IdForm | None = None
     own_blocks: bool = False  # a block type of another dialect
-    also_takes: tuple[str, ...] = ()  # block types that it takes all the same
+    also_takes: tuple[str, ...] = ()  # foreign block types that it accepts despite `own_blocks`
     turn_order: bool = False  # a call turn that follows neither a user turn nor a result
     signing_models: str | None = None  # a pattern for the models that want their calls signed
 
@@ -49,7 +49,7 @@ _OPENAI: Mapping[DialectName, Rules] = {
     "openai-chat": Rules(adjacent=True, call_id=at_most(40), own_blocks=True),
     "openai-responses": Rules(call_id=at_most(64)),
 }
-# LangChain's adapters rewrite ids and blocks and join messages, but they move nothing.
+# LangChain's adapters rewrite ids and blocks and join messages, but never reorder them, so only adjacency applies.
 _ADAPTED = Rules(adjacent=True)
 _VLLM_PARTS = ("thinking", "input_text", "output_text", "input_image", "image")
 
@@ -91,7 +91,7 @@ PROFILES: dict[str, Profile] = {
     "openrouter": Profile(r"openrouter\.ai"),
 }
 _ALIASES = {alias: name for name, profile in PROFILES.items() for alias in profile.aliases}
-# Dialects that one provider alone speaks, which name it when nothing else does.
+# Dialects that only one provider uses. They identify the provider when nothing else does.
 _SOLE_PROVIDERS = {"gemini": "gemini", "bedrock": "bedrock"}
 _LONGEST_NAME = 256
 
@@ -109,7 +109,7 @@ def infer_provider(
     if host:
         return _at_host(host[-_LONGEST_NAME:])
     if gateway:
-        return None  # it may mend the request, or send it anywhere
+        return None  # a gateway may rewrite the request, or send it to any provider
     return _SOLE_PROVIDERS.get(dialect or "") or maker_of(model)
 
 

@@ -1,4 +1,4 @@
-"""What an error says. Gateways rewrite an error's type and every provider has its own words, so the text decides."""
+"""Reading and classifying providers' errors. Gateways rewrite an error's type, so the message's text decides."""
 
 import re
 from typing import Any, NamedTuple
@@ -22,11 +22,11 @@ _IMPLIED_STATUS = (
 
 
 class ProviderError(NamedTuple):
-    """An error, wherever it was found."""
+    """An error from a response body, a stream or an exception, in one form."""
 
     message: str  # the provider's own words
-    said: str  # the same with its type and code, ready for matching
-    status: int | None  # the one that it states or implies
+    said: str  # the message with the error's type and code, normalised for matching
+    status: int | None  # the HTTP status that the error states or implies
 
 
 def error_in(body: Json) -> Any:

@@ -11,7 +11,7 @@ from toolwitness.dialects.registry import DEFAULT, DIALECTS
 HISTORY_KEYS: dict[str, Dialect] = dict(
     sorted({each.history_key: each for each in reversed(DIALECTS.values())}.items())
 )
-SHARED_KEY = DEFAULT.history_key  # so many dialects use this one that it does not tell them apart
+SHARED_KEY = DEFAULT.history_key  # many dialects use this key, so it does not identify one
 ON_SERVER = DIALECTS["openai-responses"]  # assumed for a request that only refers to a stored history
 
 _SERVER_STATE_KEYS = [key for dialect in DIALECTS.values() for key in dialect.server_state_keys]

@@ -1,4 +1,4 @@
-"""What a result is as text, and whether a tool gave it at all."""
+"""Converting a tool result to text, and recognising the placeholders that frameworks put in place of one."""
 
 from typing import Any
 
@@ -45,7 +45,7 @@ def is_placeholder(text: str) -> bool:
 
 
 def make_result(path: Path, call_id: str | None, tool: str | None, content: Any, is_error: bool = False) -> Result:
-    """A result in a provider's history, where absent content means that the model read nothing."""
+    """Build a result from a provider's history. There, absent content means that the model read an empty result."""
     text = content if isinstance(content, str) else "" if content is None else result_text(content)
     return Result(path, call_id, tool, text, is_error, added=is_placeholder(text or ""))
 
@@ -67,7 +67,7 @@ def _readable(value: Any) -> Any:
 
 
 def _block_text(block: Json) -> str | None:
-    """None for an object that is not a content block, such as a row that happens to have a `type` or a `text`."""
+    """Return a content block's text, or None for other objects, such as a data row that has a `type` or a `text`."""
     kind, text = word(block.get("type")), block.get("text")
     if isinstance(text, str) and (kind in _TEXT_TYPES or len(block) == 1):
         return text

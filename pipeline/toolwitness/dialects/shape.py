@@ -1,4 +1,4 @@
-"""The one shape that every provider's history and answer is read into."""
+"""The common types into which every dialect's histories and replies are read."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
@@ -13,7 +13,7 @@ RefusalKind: TypeAlias = Literal[
 
 
 def format_path(path: Path) -> str:
-    """As people write it: messages[4].content[1]."""
+    """Format a path for people to read, such as messages[4].content[1]."""
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
 
 
@@ -25,7 +25,7 @@ class Call:
     arguments: Any  # raw text or a parsed value; None when absent
     free_text: bool = False  # the tool takes text, not JSON
     null_input: bool = False  # an explicit null where the dialect demands an object
-    parsed: bool = False  # the dialect carries a value here, so a string is not JSON text but a wrong type
+    parsed: bool = False  # the dialect expects a parsed value, so a string here is a type error
     server: bool = False  # run by the provider, and answered inside assistant content
     asynchronous: bool = False  # may stay unanswered over later turns
     cut_off: bool = False  # the last call of a reply that hit its length limit
@@ -46,7 +46,7 @@ class Result:
 
 @dataclass(slots=True)
 class Block:
-    """Any other content."""
+    """Content that is neither a call nor a result, such as text, media or thinking."""
 
     path: Path
     kind: BlockKind

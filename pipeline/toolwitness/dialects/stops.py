@@ -1,4 +1,4 @@
-"""Replies that stopped because they ran out of room."""
+"""Replies that stopped at the output length limit."""
 
 from toolwitness.dialects.shape import Block, Call, Turn
 
@@ -6,7 +6,7 @@ _LENGTH_LIMITS = ("length", "max_tokens", "max_output_tokens", "model_length", "
 
 
 def mark_cut_off(turns: list[Turn], stop: str | None) -> None:
-    """Mark the call that the limit may have cut. One that the model wrote more after is whole."""
+    """If the reply hit its length limit, mark its last call as cut off, unless more content follows that call."""
     if not stop or stop.lower() not in _LENGTH_LIMITS:
         return
     for part in reversed([part for turn in turns for part in turn.parts]):

@@ -69,7 +69,7 @@ def _events(lines: list[str]) -> Stream:
 
 
 def _named(data: Json, name: str) -> Json:
-    """Bedrock says what a chunk is only in the event's name; its SDK wraps each chunk in that name, and so do we."""
+    """Wrap a chunk in its event's name where only that name gives its type, as Bedrock's SDK does."""
     if name == "error" and "error" not in data:
         return {"error": data}
     if name.startswith(("messageSt", "contentBlock")) or name == "metadata" or name.endswith("Exception"):

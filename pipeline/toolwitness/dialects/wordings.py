@@ -42,7 +42,7 @@ _OVERFLOW = (
     r"token limit (?:exceeded|reached)|context (?:window |length )?(?:is full|exceeds|limit reached)",
     r"context length (?:of|is) only",
 )
-# Limits on how fast, or on how much output may be asked for, which read much like an overflow.
+# Rate limits and limits on output tokens. Their wording resembles a context overflow, but they are not one.
 _OTHER_LIMITS = (
     r"per (?:minute|day|hour|second)|\btpm\b|rate.?limit|quota|throttl|credits|afford|wait before"
     r"|(?:maximum|max)(?: allowed)?(?: number of)? (?:output|completion) tokens|at most \d+ completion tokens"
@@ -76,7 +76,7 @@ _CONTENT = (
 # A wrong value for one of the request's settings, which reads like a wrong block type.
 _SETTINGS = r"\b(?:tool_choice|reasoning[._]effort|service_tier|response_format|verbosity|tools(?:\[|\.)\d+)"
 
-# In the order in which they are tried: each kind, what says so, and what says that it is something else after all.
+# Tried in order. Each entry is a kind of refusal, the patterns that show it, and a pattern that rules it out.
 KINDS: tuple[tuple[RefusalKind, tuple[str, ...], str | None], ...] = (
     ("refused_pairing", _PAIRING, None),
     ("context_overflow", _OVERFLOW, _OTHER_LIMITS),

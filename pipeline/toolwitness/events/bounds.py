@@ -1,4 +1,4 @@
-"""What keeps the cost of one event in proportion: short names, and a bounded number of parts."""
+"""Limits that keep one event cheap to process: on the length of names, and on the number of JSON containers."""
 
 import re
 from hashlib import sha256
@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 from toolwitness.events.models import EVENT_MODELS, MAX_NAME_CHARS, Event, RoutingConfig
 
-MAX_PARTS = 500_000  # objects and arrays in one JSON text; three bytes of text can take hundreds once read
+MAX_PARTS = 500_000  # objects and arrays in one JSON text; each can take hundreds of bytes once parsed
 MAX_FALLBACKS = 10_000
 MAX_PATTERNS = 200
 MAX_COMPARISONS = 250_000
@@ -22,7 +22,7 @@ _NAMES_BY_TYPE = {
 
 
 def shortened(name: Text) -> Text:
-    """A name can be repeated in any number of findings. Its digest keeps two long ones apart."""
+    """Shorten a long name, since it may be repeated in any number of findings. A digest keeps long names distinct."""
     if name is None or len(name) <= MAX_NAME_CHARS:
         return name
     return cast(Text, f"{name[:200]}--{sha256(name.encode()).hexdigest()[:16]}")
@@ -36,7 +36,7 @@ def shorten_names(event: Event) -> None:
 
 
 def has_too_many_parts(text: bytes, most: int = MAX_PARTS) -> bool:
-    """Told without parsing. Brackets inside strings do not count."""
+    """Whether the text has more than `most` objects and arrays. It counts brackets outside strings, without parsing."""
     if len(text) <= most or (parts := text.count(b"{") + text.count(b"[")) <= most:
         return False
     for string in _STRING.finditer(text):
@@ -60,12 +60,15 @@ def is_deeper_than(value: Any, levels: int) -> bool:
 
 
 def too_many_parts_in(text: str) -> bool:
-    """For JSON that a string holds, which the limit on its record does not see."""
+    """Apply the limit on parts to JSON held inside a string, which the check of the whole record skips."""
     return len(text) > MAX_PARTS and has_too_many_parts(text.encode())
 
 
 def config_excess(config: RoutingConfig) -> str | None:
-    """The limit that it passes, if any: each fallback is a finding, and is compared with all that the key may use."""
+    """Describe the limit that the config exceeds, or return None.
+
+    There are limits because each fallback becomes a finding, and is compared with every model that the key may use.
+    """
     if sum(map(len, config.fallbacks.values())) > MAX_FALLBACKS:
         return f"{MAX_FALLBACKS:,} fallbacks"
     allowed, groups = config.allowed_models or [], config.access_groups or {}

@@ -1,4 +1,4 @@
-"""The `check.result` by which a producer says that it lost events. After one, what is absent may only be lost."""
+"""The `check.result` with which a producer reports lost events. After one, a missing event proves nothing."""
 
 LOSS_CHECK = "toolwitness.recorder"
 LOSS_REASON = "events_lost"

@@ -22,5 +22,5 @@ def order_of(time: Micros, seq: int | None, id: str) -> Order:
 
 
 def record_order(record: Record) -> tuple[Order, bytes]:
-    """The place of a record's first event. The digest decides between two originals with one id."""
+    """Return the sort key of a record's first event. The digest breaks a tie between two originals with one id."""
     return order_of(record.time, record.events[0].seq if record.events else None, record.id), record.digest

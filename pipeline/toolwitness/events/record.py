@@ -1,4 +1,4 @@
-"""One original, with what was read from it."""
+"""The record: one original input, kept byte for byte, with the events that were read from it."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -26,12 +26,12 @@ class Record:
     form: str  # which reader turns `original` into events; see readers/forms.py
     conversation: str
     id: str
-    type: str  # of its first event; else the unknown type, "unreadable" or "log.line"
+    type: str  # the type of its first event; without one, the unknown type, "unreadable" or "log.line"
     time: Micros  # for ordering, and always within 1970 to times.LATEST
     source: str  # where it was first read, such as "events.jsonl:12"
     events: tuple[Event, ...] = ()  # none if there is a problem, or if it is a log's line with nothing to judge
     problem: ReadError | None = None
     fingerprint: int = 0  # equal for equal values, within this process only
     received: Micros = 0  # set on intake; waits run from here
-    span: str | None = None  # for telemetry, the span that it tells of; several records may tell of one call
+    span: str | None = None  # the telemetry span that it describes; several records may describe one call
     remedy: str | None = None  # the setting to change, where telemetry left something out

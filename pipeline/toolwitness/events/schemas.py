@@ -23,7 +23,7 @@ class _Untitled(GenerateJsonSchema):
 
 
 class _AsAccepted(_Untitled):
-    """pydantic describes a model's values; a producer needs to know what it may send."""
+    """Describes what a producer may send. pydantic's default describes the values after they have been converted."""
 
     def str_schema(self, schema: core_schema.StringSchema) -> Schema:
         return super().str_schema(schema) | {"type": ["string", "number"]}
@@ -34,7 +34,7 @@ class _AsAccepted(_Untitled):
 
 
 def event_schemas() -> dict[str, Schema]:
-    """By event type."""
+    """Return the JSON Schema of each event, by event type."""
     schemas = {}
     for name, model in EVENT_MODELS.items():
         schema = model.model_json_schema(schema_generator=_AsAccepted)
@@ -65,7 +65,11 @@ class _Allowed(NamedTuple):
 
 
 def breaking_changes(old: Schema, new: Schema, *, output: bool = False) -> list[str]:
-    """Input may only come to allow more. An `output` schema, which users' programs read, may only allow less."""
+    """List the changes from `old` to `new` that would break a user.
+
+    An input schema may only become more permissive. An `output` schema, which users' programs read, may only become
+    stricter.
+    """
     before, after = dict(_paths(old, old, "$", True)), dict(_paths(new, new, "$", True))
     changes = [f"{path} is gone" for path in before if path not in after]
     for path, allowed in after.items():

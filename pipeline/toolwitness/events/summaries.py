@@ -1,4 +1,4 @@
-"""One line for each kind of event that holds no history."""
+"""One-line summaries of the events that hold no history, for the terminal and the pages."""
 
 from collections.abc import Iterator
 
@@ -27,7 +27,7 @@ def cut(value: object) -> str:
 
 
 def labelled(label: str, value: object) -> str:
-    """Nothing if the value is absent."""
+    """Return the label followed by the shortened value, or an empty string if the value is None."""
     return "" if value is None else f"{label} {cut(value)}"
 
 

@@ -1,4 +1,4 @@
-"""JSON as agents really write it: with NaN, or with half a surrogate pair where a string was cut."""
+"""Reading and writing JSON, including what agents write by mistake: NaN, or half a surrogate pair."""
 
 import json
 import re
@@ -51,7 +51,7 @@ def excerpt(text: str, limit: int = 200) -> str:
 
 
 def _integer(digits: str) -> int | float:
-    # As orjson reads it, and as it can write it again.
+    # An integer beyond 64 bits becomes a float, as it does in orjson, which could not write it back otherwise.
     return int(digits) if len(digits) <= 20 and -(2**63) <= int(digits) < 2**64 else float(digits)
 
 

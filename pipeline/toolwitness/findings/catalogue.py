@@ -1,4 +1,4 @@
-"""Every reason's verdict, explanation and action. The terminal, the pages and the docs all draw on this."""
+"""Every reason's verdict, explanation and action. The terminal, the pages and the docs all read them from here."""
 
 from typing import NamedTuple
 

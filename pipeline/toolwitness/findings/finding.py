@@ -1,4 +1,4 @@
-"""The finding, and the id on which reviews hang."""
+"""The finding, and its stable id, by which reviews refer to it."""
 
 from dataclasses import dataclass
 from hashlib import sha256

@@ -37,7 +37,7 @@ def is_reviewer_name(name: str) -> bool:
 
 
 def outcome_of(reviews: Iterable[Review]) -> ReviewOutcome | None:
-    """As the `review_outcomes` view has it, from one finding's reviews, oldest first."""
+    """Combine one finding's reviews, given oldest first, in the same way as the `review_outcomes` view."""
     decisions = set({review.reviewer: review.decision for review in reviews if not review.stale}.values())
     if {"correct", "incorrect"} <= decisions:
         return "disputed"
@@ -51,7 +51,7 @@ class Share(NamedTuple):
 
 
 def share_correct(correct: int, incorrect: int) -> Share | None:
-    """With Wilson's 95% interval, which stays honest for a few reviews and near 0 or 1."""
+    """Return the share judged correct with its 95% Wilson interval, which suits few reviews and shares near 0 or 1."""
     total = correct + incorrect
     if not total:
         return None

@@ -1,4 +1,4 @@
-"""A chain of causes, told in words. The terminal and the pages both draw on this."""
+"""Describes a finding's chain of causes and effects in words, for the terminal and the pages."""
 
 import re
 from collections import defaultdict
@@ -61,9 +61,7 @@ class Story:
     effects: Sequence[Finding] = ()  # likewise
     more_causes: bool = False
     more_effects: bool = False
-    routing: Finding | None = (
-        None  # the blocked fallback to the model that was refused; perhaps in another conversation
-    )
+    routing: Finding | None = None  # the blocked fallback to the refused model, from any conversation
 
     def origin(self) -> str:
         """What led to the finding; empty if nothing is known to have."""
@@ -85,7 +83,7 @@ class Story:
         phrases = [self._describe(effect) for effect in self.effects] + ["more"] * self.more_effects
         if not phrases:
             return ""
-        if self.finding.check == "routing":  # only the model's name links them
+        if self.finding.check == "routing":  # they are linked only by the model's name, so no cause is claimed
             return f"Calls to this fallback's target were refused: {'; '.join(phrases)}."
         return f"This {self._noun()} led to {', then '.join(phrases)}."
 
@@ -142,7 +140,10 @@ class Links:
 
 
 def refused_models(finding: Finding) -> list[str]:
-    """What a key was refused. A gateway's error may name a fallback, and not the model asked for, so it comes first."""
+    """Return the models that the key may have been refused, the most likely first.
+
+    A gateway's error may name a fallback instead of the requested model, so the name in the error comes first.
+    """
     if (finding.check, finding.reason) != ("response", "model_not_allowed"):
         return []
     tried = _TRIED.search(as_text(finding.evidence.get("error") or ""))

@@ -1,4 +1,4 @@
-"""One result on its way under the cap: its size, and ever smaller versions of it."""
+"""One result that is being fitted under the cap: its size, and the reduced versions to try."""
 
 import json
 import logging
@@ -47,7 +47,10 @@ class Candidate:
 
     @property
     def weight(self) -> int:
-        """What the original is known to need at most. One whose count failed is left out of every sum."""
+        """The original's tokens, or its bytes as an upper bound.
+
+        It is 0 if counting failed, so that no total includes it.
+        """
         if self.count_error:
             return 0
         return self._bytes if self.tokens is None else self.tokens
@@ -61,7 +64,10 @@ class Candidate:
             self.tokens, self.count_error = self._count(self.text)
 
     def reduce_to_stub(self) -> bool:
-        """Keep only the notice and the original's size. False if even that is no gain, or over the cap."""
+        """Replace the result with a stub: only the notice and the original's size.
+
+        Return False if the stub is no smaller than the original, or is itself over the cap.
+        """
         stub = self._attempt(_STRIPPING, "stripped", None)
         if self._fits(stub, self.cap):
             self.reduction = stub
@@ -71,7 +77,7 @@ class Candidate:
         """Swap the stub for the fullest version that needs at most `spare` more tokens. Returns how many it took."""
         stub = self.delivered
         for attempt in self._attempts() if spare > 0 else ():
-            # Others gave way on the stub's figure, so less than that could leave their reductions needless.
+            # Other results were reduced on the basis of the stub's size. A smaller version could make that needless.
             if attempt.weight >= stub and self._fits(attempt, stub + spare):
                 self.reduction = attempt
                 break

@@ -47,7 +47,10 @@ def gate_citations(
     timeout: float = 10.0,
     recorder: Recorder | None = None,
 ) -> Gated:
-    """`draft` names the draft. `look_up` gets a citation's text, and returns its source's text or None."""
+    """Look up a draft's citations, and decide whether to publish, hold or stop it.
+
+    `draft` names the draft. `look_up` gets a citation's text, and returns its source's text or None.
+    """
     if inspect.iscoroutinefunction(look_up):
         raise TypeError("The look-up is asynchronous; use agate_citations.")
     gate = _Gate(draft, citations, timeout)
@@ -90,7 +93,10 @@ async def agate_citations(
 
 
 def _in_thread(look_up: Callable[[str], object], text: str) -> Future[object]:
-    """What it returns or raises. An executor's threads are joined at exit, which a hung look-up would hold up."""
+    """Run a look-up in a daemon thread. The future holds what it returns or raises.
+
+    An executor would not do: its threads are joined at exit, so a hung look-up would keep the process alive.
+    """
     future: Future[object] = Future()
     future.set_running_or_notify_cancel()
 

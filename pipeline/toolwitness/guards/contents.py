@@ -1,4 +1,4 @@
-"""A result's content as the text that the checks will measure, and back."""
+"""Converts a result's content to the text that the checks measure, and reduced text back to content."""
 
 import json
 import re
@@ -18,7 +18,7 @@ _ROOM_FOR_ENVELOPE = 64 * 1024
 
 
 def text_of(content: Any) -> str:
-    """Raises for what cannot be written as JSON at all, such as a list that holds itself."""
+    """Return the content as text. Raise if it cannot be written as JSON, as for a list that holds itself."""
     if content is None or isinstance(content, str):
         return _well_formed(content or "")
     written = encode(content)
@@ -46,7 +46,7 @@ def as_json(value: Any) -> str:
 
 
 def with_media(text: str, original: Any) -> Any:
-    """The text, beside the original's media blocks if it has any: they are not counted, so they are not cut."""
+    """Return the text with the original's media blocks, if it has any. Media is not counted, so it is never cut."""
     blocks = [block for block in original if isinstance(block, dict)] if isinstance(original, list | tuple) else []
     media = [block for block in blocks if "text" not in block and _has_no_text(block)]
     if not media:
@@ -58,7 +58,7 @@ def with_media(text: str, original: Any) -> Any:
 
 
 def recordable(content: Any, text: str) -> Any:
-    """The content, or its text where an event could not hold it, or None where it could hold neither."""
+    """Return the content if an event can hold it, else its text, or None if that is too large as well."""
     nested = content
     for _ in range(_WRITABLE_DEPTH - MAX_DEPTH + 2):
         nested = [nested]

@@ -29,7 +29,10 @@ class Failure:
 def classify_failure(
     error_or_status: BaseException | int | str, *, response: Any = None, chunks: int = 0, last_good: Any = None
 ) -> Failure:
-    """`response` is the body that came with a status, and `chunks` is how many were delivered before the failure."""
+    """Say why a model call failed, and whether to retry it.
+
+    `response` is the body that came with a status, and `chunks` is how many were delivered before the failure.
+    """
     causes = list(_causes(error_or_status))
     status, error = None, None
     if isinstance(error_or_status, int):
@@ -50,7 +53,7 @@ def classify_failure(
     assert answer is not None
     reason: str = answer.outcome
     if any(kind.__name__ == "ContextOverflowError" for cause in causes for kind in type(cause).__mro__):
-        reason = "context_overflow"  # LangChain has read the provider's words already
+        reason = "context_overflow"  # LangChain has already classified the provider's message
     listed = CHECKS["response"].reasons[reason]
     cancelled = bool(causes) and not isinstance(causes[0], Exception)
     return Failure(

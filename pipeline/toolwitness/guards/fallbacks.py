@@ -17,7 +17,10 @@ def check_fallbacks(
     key: str | None = None,
     recorder: Recorder | None = None,
 ) -> Checked:
-    """`fallbacks` maps a model to its fallbacks, or is LiteLLM's list of such maps. `key` is an alias, not a secret."""
+    """Check that the key may use each fallback.
+
+    `fallbacks` maps a model to its fallbacks, or is LiteLLM's list of such maps. `key` is an alias, not a secret.
+    """
     merged: dict[str, list[str]] = {}
     for entry in [fallbacks] if isinstance(fallbacks, Mapping) else fallbacks:
         if not isinstance(entry, Mapping) or any(isinstance(targets, str) for targets in entry.values()):

@@ -35,7 +35,7 @@ class Fitted:
     """The input itself, or JSON text that holds the notice: in a text block, if the input had media to keep."""
     is_error: bool = False
     tokens: int | None = None
-    """Of `content`; None where it was not counted."""
+    """The token count of `content`, or None if it was not counted."""
     notice: Mapping[str, Any] | None = None
     reduced: bool = False
     verdict: Literal["passed", "blocked", "unobservable"] = "passed"
@@ -112,7 +112,11 @@ def _read(content: Any) -> tuple[str, str | None]:
 
 
 def _fit(candidates: list[Candidate], cap: int) -> None:
-    """Those that must give become stubs, which settles who gives. Then they share the room that is left."""
+    """Reduce the results until the round fits the cap.
+
+    First replace the largest results with stubs until the round fits. That decides which ones are reduced. Then those
+    share the room that is left, and each grows back into the fullest version that fits.
+    """
     for each in candidates:
         if each.weight > cap:
             each.count()
@@ -121,7 +125,8 @@ def _fit(candidates: list[Candidate], cap: int) -> None:
     whole = [each for each in candidates if not each.reduction]
     total = sum(each.delivered for each in candidates)
 
-    # Bytes overstate, so beside an oversize result count on until its preview is sure of half the cap.
+    # Bytes overstate tokens, so count results, largest first, until the total is known to fit. If an oversize result is
+    # already a stub, go on until half the cap is known to be free for its preview.
     proven_at = cap if len(whole) == len(candidates) else cap // 2
     for each in sorted(whole, key=lambda each: -each.weight):
         if total <= proven_at:
@@ -134,7 +139,7 @@ def _fit(candidates: list[Candidate], cap: int) -> None:
         if total <= cap or each.weight > cap:
             break
         each.reason = "round_total_overflow"
-        if not each.reduce_to_stub():  # and no smaller result may give while this one is whole
+        if not each.reduce_to_stub():  # stop: no smaller result may be reduced while this one is whole
             break
         total -= each.weight - each.delivered
 

@@ -26,16 +26,16 @@ class GivenHistory:
         self._key = history.key if history and history.turns else "messages"
 
     def messages_in(self, body: Any) -> list[Any]:
-        """Nothing where the request holds a bare prompt."""
+        """Return the messages of a request or a list. A request that holds only a bare prompt has none."""
         messages = decoded(body.get(self._key)) if isinstance(body, Mapping) else body
         return list(messages) if isinstance(messages, list | tuple) else []
 
     def with_messages(self, messages: list[Any]) -> Any:
-        """The original's form, with these messages."""
+        """Return these messages in the same form as the original: inside its request, or as a list."""
         return {**self.original, self._key: messages} if isinstance(self.original, Mapping) else messages
 
     def with_original_objects(self, body: Any) -> Any:
-        """`body` with the agent's own objects in place of the messages that it shares with `self.body`."""
+        """Return `body` with each unchanged message replaced by the agent's original object."""
         pairs = zip(self.messages_in(self.body), self.messages_in(self.original), strict=True)
         own = {id(read): message for read, message in pairs if not isinstance(message, dict)}
         if isinstance(body, dict) and not isinstance(mapping(body).get(self._key), list):
@@ -48,7 +48,7 @@ class GivenHistory:
 
 
 def _as_json(value: Any) -> Any:
-    """A copy. Bytes stay bytes, since Bedrock's client takes images so."""
+    """Copy the value as plain dicts and lists. Bytes stay bytes, since Bedrock's client takes images that way."""
     if isinstance(value, Mapping):
         return {key: _as_json(each) for key, each in value.items()}
     if isinstance(value, list | tuple):

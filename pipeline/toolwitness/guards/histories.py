@@ -60,7 +60,7 @@ def repair_history(
     url: str | None = None,
     recorder: Recorder | None = None,
 ) -> Repaired:
-    """Mend the record of a request, or of its messages, in a copy. No content is invented or lost."""
+    """Repair a copy of a request, or of its messages. No content is invented or lost."""
     given = GivenHistory(request_or_messages, dialect, provider, url)
     repair = mend(given.call)
     if recorder and repair.edits:
@@ -83,14 +83,18 @@ def _problems(exchange: Exchange) -> Iterator[Problem]:
 
 
 def _only_when_sent(exchange: Exchange) -> list[Problem]:
-    """It was not sent, so it is no model call; but a snapshot may end in mid-round, and has no provider's rules."""
+    """Return the problems that a snapshot of this history would not show, so that they can be reported separately.
+
+    The request was not sent, so it is recorded as a snapshot. But a snapshot may end in the middle of a round, and no
+    provider's rules apply to it.
+    """
     stored = replace(exchange, sent=False, auto_truncation=None)
     shown = set(_problems(stored)) if stored.history else set()
     return [each for each in _problems(exchange) if each not in shown]
 
 
 def _record(given: GivenHistory, repair: RepairResult, recorder: Recorder) -> None:
-    """First the faults, then the edits, then what resolves the faults."""
+    """Record the broken history, then the edits, and then the repaired history, which resolves the findings."""
     given.record(given.body, recorder)
     blocks = [each for each in _only_when_sent(given.exchange) if each.verdict == "blocked"]
     for each in blocks:

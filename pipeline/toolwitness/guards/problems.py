@@ -1,4 +1,4 @@
-"""What a guard found, in the words of the pipeline's findings."""
+"""The problems that guards return. They use the same verdicts and reasons as findings."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +7,7 @@ from toolwitness.events.models import Verdict
 from toolwitness.findings.catalogue import CHECKS
 from toolwitness.subjects.facts import Origin
 
-# The checks ask which event they are judging, and what a guard judges is no event yet.
+# The checks need the event that they judge. A guard judges what is not an event yet, so it passes these dummies.
 UNRECORDED = Origin("", 0, (0, 0, 0, ""), 0)
 NO_ENVELOPE: dict[str, Any] = {"id": "guard", "time": 0, "conversation": "guard"}
 
@@ -27,7 +27,7 @@ class Checked:
 
     @property
     def ok(self) -> bool:
-        """Nothing is blocked. What could not be checked is among the problems all the same."""
+        """True if nothing is blocked. `problems` may still list what could not be checked."""
         return all(each.verdict != "blocked" for each in self.problems)
 
 

@@ -23,7 +23,7 @@ class ReductionLimits(NamedTuple):
     keys: int  # of an object
     chars: int  # of a string
     depth: int
-    total: int  # characters in all, roughly: the other limits multiply
+    total: int  # roughly the characters in all, since the other limits multiply
 
 
 SHAPES = (

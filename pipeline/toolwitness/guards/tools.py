@@ -56,7 +56,7 @@ async def arun_tool(
     def start() -> Any:
         try:
             return run.start()
-        except StopIteration as error:  # a future cannot carry it
+        except StopIteration as error:  # a future cannot hold StopIteration
             raise RuntimeError("the tool raised StopIteration") from error
 
     try:
@@ -90,11 +90,11 @@ class _ToolGuard:
         if cut_off:
             wrong = "may be incomplete, because the reply was cut at its length limit"
         elif not wrong and isinstance(text := decoded(self._arguments), str) and text.strip() not in ("", "null"):
-            wrong = "are not JSON"  # the check excuses text that bears a logger's mark
+            wrong = "are not JSON"  # `argument_problem` lets text with a logger's truncation mark through
         return wrong and f"The tool was not run: its arguments {wrong}. Call it again with a whole JSON object."
 
     def start(self) -> Any:
-        """With a copy: the arguments are part of the history, and the tool may change what it is given."""
+        """Call the tool with a copy of the arguments: they are part of the history, and it may change them."""
         arguments = decoded(self._arguments)
         content = self._function(**(deepcopy(arguments) if isinstance(arguments, dict) else {}))
         return list(content) if inspect.isgenerator(content) else content  # it runs, and can fail, only when read

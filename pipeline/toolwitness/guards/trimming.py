@@ -23,8 +23,8 @@ class Trimmed:
 
 
 class _Cut(NamedTuple):
-    start: int  # the first of the messages that stay in a row
-    prompt: int | None = None  # the user's message that opens them, where they start with the model's
+    start: int  # the index from which all messages are kept
+    prompt: int | None = None  # the earlier user message to keep, if `start` is the model's message
 
 
 def trim_history(
@@ -74,14 +74,14 @@ def trim_history(
 
 
 def _pinned(history: History, pairs: list[Pair]) -> set[int]:
-    """System messages, and the results that calls on the provider's server are waiting for."""
+    """Return the messages that are never dropped: system messages, and results for calls on the provider's server."""
     awaited = [result for pair in pairs if pair.gap == "hidden" for result in pair.results if not result.server]
     system = [turn for turn in history.turns if turn.role == "system"]
     return {int(result.path[1]) for result in awaited} | {int(turn.path[1]) for turn in system}
 
 
 def _cuts(history: History, pairs: list[Pair], length: int) -> Iterator[_Cut]:
-    """Where a round begins and no pair is parted, oldest first."""
+    """Yield the possible cuts, oldest first: where a round begins, and no call is separated from its result."""
     spans = [0] * (length + 1)
     for pair in pairs:
         places = [int(half.path[1]) for half in (pair.call, *pair.results) if half]
@@ -97,7 +97,7 @@ def _cuts(history: History, pairs: list[Pair], length: int) -> Iterator[_Cut]:
             prompt = n
             if not parted[n]:
                 yield _Cut(n)
-        # With no prompt to put first, the history did not open with one either.
+        # If `prompt` is None, the original history did not begin with a user message either.
         elif turn.role == "assistant" and previous != "assistant" and not parted[n]:
             yield _Cut(n, prompt)
         previous = turn.role

@@ -12,12 +12,13 @@ _SECRET_NAME = re.compile(
     r"(?i)(^|[-_])(auth|authorization|(api|access|subscription)[-_]?key|token|secrets?|password|credentials?|cookie"
     r"|headers)$|^(key|sig)$|-key$"
 )
-# What the model reads or must write. A property there may be called `password` without holding one.
+# Fields with content or schemas, which are not searched: a property there may be called `password` without being one.
 _CONTENT = ("messages", "input", "system", "instructions", "parameters", "input_schema", "schema", "input_examples")
 _PLAIN_HEADERS = ("accept", "content-type", "user-agent", "idempotency-key")
 # Providers quote a wrong key with its middle starred out, and an SDK's error need not say which key was sent.
 _KEY_SHAPE = re.compile(r"\bsk-[\w*-]{7,}|(?<=Bearer )[\w.~+/=-]{16,}")
-# Local servers take stand-ins for a key, such as `none` or `ollama`, which a conversation may use as words.
+# The shortest secrets to hide. Local servers accept dummy keys such as `none` or `ollama`, which are ordinary words
+# too.
 _SHORTEST, _SHORTEST_IN_ERROR = 8, 4
 
 
@@ -26,7 +27,7 @@ class Credentials:
         self._secrets: set[str] = set()
 
     def note_request(self, request: Any) -> None:
-        """From the headers and the URL of an HTTP request."""
+        """Note the credentials in the headers and the URL of an HTTP request."""
         for name, value in request.headers.items():
             if _SECRET_NAME.search(name):
                 self._note({name: value})

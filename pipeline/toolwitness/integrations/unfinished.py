@@ -4,5 +4,8 @@ from toolwitness.recorder.events import ModelCallFields
 
 
 def abandoned(fields: ModelCallFields) -> ModelCallFields:
-    """The caller stopped listening. Half a reply would read as a broken stream, so a label stands in for it."""
+    """Label a call whose caller stopped reading.
+
+    Its partial reply is left out, as it would look like a broken stream.
+    """
     return {**fields, "labels": {**(fields.get("labels") or {}), "abandoned": True}}

@@ -1,4 +1,4 @@
-"""What an agent calls to report."""
+"""The recorder, with which an agent reports its events."""
 
 from toolwitness.recorder.recorder import Recorder
 

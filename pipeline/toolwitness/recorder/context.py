@@ -1,4 +1,4 @@
-"""Where in a conversation the running code is."""
+"""Context variables that hold the running code's conversation, thread, round and call id."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,7 +10,10 @@ CALL_ID: ContextVar[str | None] = ContextVar("toolwitness_call", default=None)
 
 
 class ContextValue:
-    """Not a `contextmanager`, which writes to an exception that passes through, and fails on a frozen one."""
+    """Sets a context variable inside a `with`.
+
+    It is a class because `contextmanager` assigns to an exception that passes through it, which fails on a frozen one.
+    """
 
     def __init__(self, variable: ContextVar[Any], value: Any) -> None:
         self._variable, self._value = variable, value

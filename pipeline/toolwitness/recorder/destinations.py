@@ -28,7 +28,7 @@ class Destination(Protocol):
 def destination_for(
     where: str | os.PathLike[str], token: str | None, kafka_options: Mapping[str, str]
 ) -> tuple[str, Callable[[], Destination]]:
-    """Its address, and a way to open it that each process can use for itself."""
+    """Return the destination's address and a function that opens it, so that a forked process can open its own."""
     if not isinstance(where, str) or "://" not in where:
         path = Path(where).expanduser().absolute()
         return str(path), partial(File, path)
@@ -77,11 +77,11 @@ class Http:
     def send(self, lines: Sequence[bytes]) -> None:
         body = b"\n".join(lines)
         status, answer = self._post(body)
-        # Only a request without events tells whether these are at fault, or the address or the token.
+        # Send an empty request, to learn whether these events are at fault, or the address or the token.
         if 400 <= status < 500 and status not in (413, *_BUSY) and 200 <= self._post(b"\n")[0] < 300:
             if status not in _MALFORMED:
                 raise Forbidden(f"status {status}: {answer!r}")
-            status, answer = self._post(body)  # it may only have broken off
+            status, answer = self._post(body)  # try once more, in case the upload was cut short
             if status in _MALFORMED:
                 raise Refused(f"the destination refused it with status {status}")
         if status == 413:  # a proxy on the way may take less than `serve` does
@@ -123,13 +123,16 @@ class Kafka:
 
 
 def _key_of(line: bytes) -> bytes:
-    """A line that was damaged in the spool goes too, to be kept as unreadable."""
+    """Return the line's Kafka key. A line damaged in the spool is still sent, so that it is stored as unreadable."""
     return str(fields_of(line).get("conversation")).encode(errors="replace")
 
 
 class Refused(Exception):
-    """The destination will never take these events together. Its text says why, should one be refused alone."""
+    """The destination will never accept this batch.
+
+    If it holds one event, the message is reported as why it was lost.
+    """
 
 
 class Forbidden(Exception):
-    """The destination takes other events, but a rule that someone can change keeps these out."""
+    """The destination accepts other events, but blocks these by a rule that may change, such as a firewall's."""

@@ -1,4 +1,4 @@
-"""An event as one line, whatever objects an agent puts in it."""
+"""Encodes an event as one line of JSON, whatever objects an agent puts in it."""
 
 import dataclasses
 import json
@@ -12,12 +12,12 @@ import orjson
 def encode(value: Any) -> bytes:
     try:
         return orjson.dumps(value, default=_plain, option=orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY)
-    except TypeError:  # half a surrogate pair, or a huge integer: just what is worth recording
+    except TypeError:  # orjson refuses half a surrogate pair or a huge integer, but they must be recorded
         return json.dumps(value, default=_plain, separators=(",", ":")).encode()
 
 
 def fields_of(line: bytes) -> dict[str, Any]:
-    """None at all, if it is damaged."""
+    """Parse an encoded event. Return an empty dict if the line is damaged."""
     for loads in (orjson.loads, json.loads):  # the second reads whatever `encode` writes
         with suppress(ValueError, TypeError, RecursionError):
             return dict(loads(line))

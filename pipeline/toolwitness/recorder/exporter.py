@@ -31,7 +31,7 @@ _SPOOL_SCAN_SECONDS = 30.0
 _EXIT_SECONDS = 5.0
 
 _exporters: "weakref.WeakSet[BatchExporter]" = weakref.WeakSet()
-_inherited: list[Destination] = []  # never closed or collected: their threads are a parent process's
+_inherited: list[Destination] = []  # a parent process's; never closed or freed, since their threads are gone
 _exit_by: float | None = None
 
 
@@ -51,15 +51,18 @@ class BatchExporter:
         _exporters.add(self)
 
     def reset(self) -> None:
-        """In a forked child too: what is queued is the parent's to send, and no thread or lock survives."""
+        """Start with empty state.
+
+        This also runs in a forked child, which must not use its parent's queue, thread or locks.
+        """
         self._lock = threading.RLock()  # reentrant, since a signal handler or a finalizer may record
         self._queue: deque[bytes] = deque()
         self._queued_bytes = 0
         self._in_flight: list[bytes] = []  # being sent
-        self._unredacted: list[bytes] = []  # taken from the queue, and still with the hook
+        self._unredacted: list[bytes] = []  # taken from the queue, but not yet through the redaction hook
         self._reports_in_flight: list[bytes] = []
         self._losses = Losses(self._new_id)
-        self._waiters: deque[list[Any]] = deque()  # of flushes: an event to set, and then the outcome
+        self._waiters: deque[list[Any]] = deque()  # one for each flush: an event to set, and its outcome
         self._wake = threading.Event()
         self._thread: threading.Thread | None = None
         self._closing = self._warned_of_forbidden = False
@@ -103,8 +106,9 @@ class BatchExporter:
             self._wake.set()
             with suppress(RuntimeError):  # another thread is only just starting it
                 thread.join(timeout)
-        # If the thread still waits for an answer, its batch may yet arrive as well; it then counts once.
-        unredacted, self._unredacted = self._unredacted, []  # first, since a batch goes from here to there
+        # If the thread is still waiting for a response, its batch may arrive twice. The server deduplicates it.
+        # Take these first: the thread moves a batch from here to `_in_flight`.
+        unredacted, self._unredacted = self._unredacted, []
         in_flight, self._in_flight = self._in_flight, []
         self._write_to_spool(in_flight)
         self._write_to_spool(self._sendable(unredacted))
@@ -149,7 +153,10 @@ class BatchExporter:
             destination.close()
 
     def _deliver_all(self) -> bool:
-        """Spooled events go first, to keep the order. During a pause, small amounts wait in memory."""
+        """Send everything, spooled events first to keep the order.
+
+        During a backoff, less than a batch waits in memory.
+        """
         if (backing_off := time.monotonic() < self._retry_at) and self._queued_bytes < _BATCH_BYTES:
             return False
         delivered = not backing_off and self._deliver_spooled()
@@ -180,7 +187,7 @@ class BatchExporter:
                         file.unlink()
                     elif self._backoff:
                         return False
-                    else:  # it is forbidden, and later ones may not be
+                    else:  # this file was forbidden, but later ones may be accepted
                         delivered = False
         return delivered
 
@@ -200,7 +207,7 @@ class BatchExporter:
         return [line for line in lines if len(line) <= EVENT_BYTES]
 
     def _reports(self) -> list[bytes]:
-        """Of losses. They name conversations and agents, so they are redacted too."""
+        """Encode the reports of lost events. They name conversations and agents, so they are redacted too."""
         reports = []
         for report in self._losses.take():
             try:
@@ -213,12 +220,15 @@ class BatchExporter:
         try:
             event = redact(json.loads(line))
             return None if event is None else encode(event)
-        except BaseException as error:  # the event may hold just what must not leave
+        except BaseException as error:  # drop the event, since it may hold what the hook should have removed
             self._lose([line], f"the redaction hook raised {type(error).__name__}")
             return None
 
     def _send(self, lines: Sequence[bytes]) -> bool:
-        """False if they must be sent again. A pause is then set, unless the destination takes other events."""
+        """Send the lines, and return False if they must be sent again.
+
+        A failure starts a backoff, unless the destination forbade only these events.
+        """
         try:
             self._destination = self._destination or self._open_destination()
             self._destination.send(lines)

@@ -1,4 +1,4 @@
-"""What the recorder could not keep, as events that say so."""
+"""Counts the events that the recorder lost, and reports them as `check.result` events."""
 
 import logging
 import threading
@@ -27,7 +27,7 @@ class Losses:
     def add(self, event: Mapping[str, Any], why: str) -> None:
         conversation, agent = event.get("conversation"), event.get("agent")
         if (event.get("name"), event.get("reason")) == (LOSS_CHECK, LOSS_REASON):
-            if conversation == _CATCH_ALL[0]:  # or reports of lost reports would never end
+            if conversation == _CATCH_ALL[0]:  # otherwise each lost report would cause another, without end
                 return
             conversation, why = None, f"it reported a loss, and {why}"
         where = (str(conversation), agent if isinstance(agent, str) else None)

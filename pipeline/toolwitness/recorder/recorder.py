@@ -1,4 +1,4 @@
-"""The recorder: its settings, ids and contexts. Sending is the exporter's."""
+"""The recorder's settings, ids and contexts. `BatchExporter` does the sending."""
 
 import os
 import sys
@@ -87,7 +87,7 @@ class Recorder(EventMethods):
         return ContextValue(CALL_ID, call_id)
 
     def envelope(self) -> Envelope:
-        """The current context, to pass as keywords from where it does not reach."""
+        """Return the current context, to pass as keywords in code that does not inherit it, such as another thread."""
         envelope = {**self._defaults, **ENVELOPE.get({})}
         # An agent that has not imported OpenTelemetry has no trace.
         if tracing := sys.modules.get("opentelemetry.trace"):

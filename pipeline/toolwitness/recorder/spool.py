@@ -1,4 +1,4 @@
-"""Events on disk while their destination is away. Any process with the same destination may deliver them."""
+"""Keeps events on disk while their destination is down. Any process with the same destination may deliver them."""
 
 import os
 import time
@@ -7,7 +7,7 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
-_GRACE_BYTES = 1024 * 1024  # beyond the limit, for the reports of what it cost
+_GRACE_BYTES = 1024 * 1024  # extra room beyond the limit, for the reports of lost events
 
 
 class Spool:
@@ -18,7 +18,7 @@ class Spool:
         self._limit = limit
 
     def add(self, lines: Sequence[bytes], *, reports: bool = False) -> bool:
-        """False if there is no room, or the disk refuses."""
+        """Write the lines to a new file. Return False if the spool is full, or cannot be written."""
         data, name = b"\n".join(lines), f"{time.time_ns():020d}-{os.urandom(8).hex()}"
         partial = self._folder / f"{name}.partial"
         try:

@@ -1,4 +1,4 @@
-"""Following one run of a tool to its result, whether the tool returns it, must be awaited, or yields it in pieces."""
+"""Records one run of a tool and its result, whether the tool is a function, a coroutine or a generator."""
 
 import functools
 import inspect
@@ -32,7 +32,7 @@ class ToolRun:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         result, fields = self._result, self._fields
         if isinstance(error, GeneratorExit) and (result is not None or "count_error" in fields):
-            fields["labels"] = {**(fields.get("labels") or {}), "abandoned": True}  # its reader had enough
+            fields["labels"] = {**(fields.get("labels") or {}), "abandoned": True}  # the caller stopped early
         elif error is not None:
             result, fields["is_error"], fields["count_error"] = error, True, None
         if result is None and "count_error" not in fields:
@@ -41,7 +41,7 @@ class ToolRun:
             self._recorder.tool_result(self._call_id, result, **fields)
 
     def called(self, start: Callable[[], Any]) -> Any:
-        """A plain function may hand back the coroutine or generator of one that it wraps."""
+        """Run a plain function. If it returns a coroutine or a generator, as a wrapper may, follow that to its end."""
         try:
             with _without_call_id():
                 result = start()
@@ -87,7 +87,7 @@ class ToolRun:
         self._result = []
 
     def keep(self, piece: Any) -> None:
-        """A copy, since a generator may fill the same buffer again."""
+        """Add a yielded value to the result. It is copied, because a generator may reuse its buffer."""
         if self._result is None:
             return
         try:
@@ -105,7 +105,7 @@ class ToolRun:
 
 
 def recording(function: Callable[..., Any], begin: Callable[[dict[str, Any]], ToolRun]) -> Callable[..., Any]:
-    """A function of the same kind, since frameworks choose how to run a tool by its kind."""
+    """Wrap the function in one of the same kind (sync, async or generator), since frameworks run a tool by its kind."""
     signature = None
     with suppress(ValueError, TypeError):  # some built-in functions have none
         signature = inspect.signature(function)
@@ -156,7 +156,7 @@ def _async_generator(
 
 
 def _first_step(pieces: AsyncGenerator[Any, Any]) -> Awaitable[Any]:
-    """Unseen by the event loop, which would otherwise close this generator while its wrapper is doing so."""
+    """Start the generator without registering it with the event loop, which would close it while its wrapper does."""
     hooks = sys.get_asyncgen_hooks()
     sys.set_asyncgen_hooks(None, lambda pieces: None)
     try:
@@ -166,13 +166,13 @@ def _first_step(pieces: AsyncGenerator[Any, Any]) -> Awaitable[Any]:
 
 
 def _without_call_id() -> ContextValue:
-    """A tool that this one calls is not the model's call."""
+    """Clear the call id while a tool runs, so that a tool which it calls is not taken for the model's call."""
     return ContextValue(CALL_ID, None)
 
 
 def _by_name(signature: inspect.Signature | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
     named: dict[str, Any] = {"args": args} if args else {}
     if signature:
-        with suppress(TypeError):  # too many, as the tool itself is about to say
+        with suppress(TypeError):  # too many arguments, for which the tool itself is about to raise
             named = signature.bind_partial(*args).arguments
     return {name: value for name, value in (named | kwargs).items() if name not in ("self", "cls")}

@@ -1,4 +1,4 @@
-"""Mending a record, and nothing more."""
+"""Repairing a history so that it can be sent again, without inventing or losing content."""
 
 from toolwitness.repair.edits import Edit, RepairResult, Unmended
 from toolwitness.repair.mending import mend, mend_messages, mend_request

@@ -110,7 +110,7 @@ def _strip(draft: Draft, turn: Turn, artifacts: list[Block], whole: _TurnContent
 
 
 def _unique_content(block: Block, whole: _TurnContent, merged: bool) -> tuple[str, str | None]:
-    """The text that this artifact alone holds, and why it must stay as it is, if it must."""
+    """Return the text that only this artifact holds, and the reason why it cannot be removed, if there is one."""
     piece = dict(_leaves(block.raw))
     found = [piece[key] for key in _ARGUMENTS if piece.get(key)]
     if "arguments" in block.type or "tool_call" in block.type:
@@ -162,7 +162,7 @@ def _identity(half: Call | Result) -> tuple[str | None, ...]:
 
 
 def _serialisations(arguments: Any) -> str:
-    """The ways in which a stream may have written them, white space aside."""
+    """Return each way in which a stream may have serialised the arguments, one on each line and without white space."""
     value = decoded(arguments) or {}
     ways = [word(arguments), json.dumps(value), json.dumps(value, ensure_ascii=False)]
     if isinstance(value, dict):

@@ -97,7 +97,7 @@ def _rename(draft: Draft, halves: list[Call | Result], copies: _Copies, name: st
 
 
 def _content(draft: Draft, call: Call) -> tuple[object, ...]:
-    """With the arguments as LangChain lists them, which need not be those of the block that repeats the call."""
+    """Return what makes two calls equal. It includes LangChain's parsed `args`, which can differ from the raw ones."""
     return call.tool, decoded(call.arguments), draft.fields(call.path)[1].get("args")
 
 

@@ -1,4 +1,4 @@
-"""A history as it stands between two steps of a repair: what it shows, and what the next step will change."""
+"""The working copy of a history between two steps of a repair, with the changes that the current step plans."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -21,14 +21,14 @@ _WRAPPERS = (
 
 
 class Draft:
-    """Every path starts with `key`, under which `document` holds the messages."""
+    """A history under repair. `document` is `{key: messages}`, so every path starts with `key`."""
 
     def __init__(self, key: str, messages: list[Any], exchange: Exchange, origin: Callable[[Path], Path]) -> None:
         assert exchange.history is not None
         self.key, self.messages, self.document = key, messages, {key: messages}
         self.exchange, self.history, self.dialect = exchange, exchange.history, exchange.history.dialect
         self.origin = origin
-        self.declined: dict[Path, str] = {}  # why the fault at a path was left
+        self.declined: dict[Path, str] = {}  # why the fault at each path was not repaired
         self.start_over()
 
     def start_over(self) -> None:
@@ -79,7 +79,7 @@ class Draft:
             self._shrunk.add(path[:-1] if isinstance(path[-1], int) else path)
 
     def remove_emptied(self) -> None:
-        """Providers refuse a message with no content, and an empty list of calls."""
+        """Remove the messages and lists that the plan has emptied, because providers refuse them."""
         turns = {turn.path: turn for turn in self.history.turns} if self._shrunk else {}
         emptied = {path for path in self._shrunk if not isinstance(self.at(path), list) or self.plan.empties(path)}
         for path in sorted(emptied):

@@ -1,4 +1,4 @@
-"""What a repair says of itself."""
+"""The result of a repair: its edits, and the problems that remain."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -31,14 +31,14 @@ class Edit(NamedTuple):
     after: Any = None
 
     def event_fields(self) -> dict[str, Any] | None:
-        """Its fields as a `history.repair` event; None where that event has no action for it."""
+        """Return the edit as the fields of a `history.repair` event, or None if that event has no such action."""
         if self.action not in _EVENT_ACTIONS:
             return None
         return {"action": self.action, "call_id": self.call_id, "before": self.before, "after": self.after}
 
 
 class Unmended(NamedTuple):
-    """A block that the copy still has."""
+    """A blocking problem that the repaired copy still has."""
 
     check: str
     reason: str
@@ -47,7 +47,7 @@ class Unmended(NamedTuple):
 
 
 class UnboundThinking(NamedTuple):
-    """The signed thinking blocks that come after an edit. Some models bind such a block to all that precedes it."""
+    """The signed thinking blocks that follow an edit. Some models refuse such a block if anything before it changed."""
 
     after: int  # the index of the first message that changed
     first: Path | None
@@ -62,7 +62,7 @@ class RepairResult:
     patch: tuple[Operation, ...] = ()  # from the original to `mended`
     unmended: tuple[Unmended, ...] = ()
     unbound_thinking: UnboundThinking | None = None
-    unobservable: tuple[str, ...] = ()  # why it cannot be told whether the copy will be taken
+    unobservable: tuple[str, ...] = ()  # the reasons why it is unknown whether the provider will accept the copy
 
     @property
     def warnings(self) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Mending only the stretches of a long history that hold a block, and only once while they stay the same."""
+"""Repairs only the segments of a long history that have a problem, and reuses the result while they are unchanged."""
 
 from bisect import bisect_right
 from dataclasses import replace
@@ -16,7 +16,7 @@ from toolwitness.repair.mending import mend
 
 
 class ExcerptMender:
-    """Gives the edits and the patch that `mend` gives, but no mended copy. One serves one conversation."""
+    """Returns the same edits and patch as `mend`, but no repaired copy. Use one instance for each conversation."""
 
     def __init__(self) -> None:
         self._latest: dict[str | None, tuple[object, RepairResult, int]] = {}  # by thread: the key, repair and size
@@ -31,7 +31,7 @@ class ExcerptMender:
         body = exchange.body
         given = body.get(history.key) if isinstance(body, dict) else body
         kept = _segments_needed(exchange, history, summary)
-        if kept is None or not isinstance(given, list | MessageList):  # a patch for text replaces all of it
+        if kept is None or not isinstance(given, list | MessageList):  # a patch to JSON text replaces all of it
             return mend(event)
         places = [place for n in sorted(kept) for place in range(history.starts[n], history.starts[n + 1])]
         answer = exchange.answer and (exchange.answer.accepted, exchange.answer.outcome, exchange.answer.error)
@@ -67,7 +67,8 @@ def _segments_needed(exchange: Exchange, history: SegmentedHistory, summary: His
             if each.turn
             for block in suspects_in(each.turn)
         }
-        # Another dialect's call is compared with all the history's own, and equal turns are reported only once.
+        # These need the whole history: a foreign call is compared with every other call, and of several equal turns
+        # only the first is reported as a violation.
         if "foreign_tool" in kinds or any(
             len(each.path) == 2 and each.type == "assistant" for each in summary.violations
         ):
@@ -80,7 +81,7 @@ def _segments_needed(exchange: Exchange, history: SegmentedHistory, summary: His
     needed.add(next((n for n, segment in enumerate(segments) if segment.refers_to_server), min(needed)))
     kept = set(needed)
     for n in needed:
-        # Its neighbours, and further ones for as long as the model's messages run on.
+        # Keep the neighbouring segments too, and further ones for as long as a segment ends with a model's message.
         before, after = n - 1, n + 1
         while before > 0 and before not in kept and _ends_with_model(segments[before]):
             kept.add(before)

@@ -1,4 +1,4 @@
-"""The steps of a repair, taken in turn until none finds anything more to do."""
+"""Runs the steps of a repair in order, and repeats them until none changes anything."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -19,7 +19,7 @@ from toolwitness.repair.patches import Operation, Plan, apply_patch, pointer
 from toolwitness.repair.recorded import RecordedResult, assign
 from toolwitness.repair.results import ResultMender
 
-# One edit can bring another fault to light, as when a text that is kept comes between a call and its result.
+# One edit can cause another fault, as when a kept text lands between a call and its result. So the steps repeat.
 _MAX_PASSES = 6
 _WHY_LEFT = {
     "foreign_block": "The dialect has no such block, and removing it would lose content; convert the history.",
@@ -37,19 +37,19 @@ def mend_request(
     dialect: DialectName | None = None,
     recorded: Sequence[RecordedResult] = (),
 ) -> RepairResult:
-    """For a request that is about to be sent, under the rules of its provider."""
+    """Repair a request that is about to be sent, under the rules of its provider."""
     return mend(ModelCall.model_construct(request=body, url=url, provider=provider, dialect=dialect), recorded)
 
 
 def mend_messages(
     messages: list[Any], *, dialect: DialectName | None = None, recorded: Sequence[RecordedResult] = ()
 ) -> RepairResult:
-    """For a stored history, which no provider's own rules bind."""
+    """Repair a stored history. No provider's own rules apply to it."""
     return mend(HistorySnapshot.model_construct(messages=messages, dialect=dialect), recorded)
 
 
 def mend(event: ModelCall | HistorySnapshot, recorded: Sequence[RecordedResult] = ()) -> RepairResult:
-    """Mend the event's request or messages, which stay as they are. `recorded` are results known from elsewhere."""
+    """Repair a copy of the event's request or messages. `recorded` holds real results that were reported elsewhere."""
     exchange = read_exchange(event)
     original = exchange.body
     if exchange.history is None:
@@ -93,7 +93,7 @@ class _RepairRun:
             if any(pair.faults for pair in draft.pairs):
                 ResultMender(draft, assign(recorded, draft.pairs)).mend()
 
-        # Ids come after results, which are recorded under the old ones.
+        # Fix ids after results, because `recorded` refers to calls by their original ids.
         steps = (
             *(blocks.strip_artifacts, blocks.mend_foreign_blocks, calls.wrap_arguments, calls.separate_calls),
             *(mend_results, calls.fit_ids, turns.order_turns),
@@ -136,7 +136,7 @@ class _RepairRun:
 
 
 def _explains(edits: list[Edit], answer: Answer) -> bool:
-    """A refusal whose cause is mended is no evidence against the rest of the request."""
+    """Whether these edits fix what the provider refused. If so, the refusal is no evidence against the rest."""
     in_content = edits[0].call_id is None and edits[0].action in ("strip_blocks", "keep_as_text")
     if answer.outcome == "refused_content":
         return in_content and refuses_block_type(answer.error or "")

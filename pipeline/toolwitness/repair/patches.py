@@ -1,4 +1,4 @@
-"""Changes to a JSON document, planned by the places that it has now and written as a JSON Patch (RFC 6902)."""
+"""Collects changes to a JSON document by their original paths, and writes them as a JSON Patch (RFC 6902)."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -61,7 +61,7 @@ def apply_patch(document: Any, patch: Iterable[Operation]) -> Any:
 
 
 class Plan:
-    """No planned change shifts the place of another."""
+    """Pending changes. Every path refers to the unchanged document, so one change never shifts another's position."""
 
     def __init__(self, document: Any) -> None:
         self._document = document
@@ -74,7 +74,7 @@ class Plan:
         self._set[path] = value
 
     def insert(self, path: Path, value: Any) -> None:
-        """Before the item at `path`, and after what was inserted there earlier."""
+        """Insert a value before the item at `path`, and after any values that were inserted there earlier."""
         self._inserted[path[:-1]].setdefault(int(path[-1]), []).append(value)
 
     def remove(self, path: Path) -> None:
@@ -117,7 +117,7 @@ class Plan:
         return patch
 
     def earlier(self, path: Path) -> Path:
-        """Where a place in the patched document was before; for something new, where it was inserted."""
+        """Map a path in the patched document back to the original. A new value maps to where it was inserted."""
         before: Path = ()
         for step in path:
             sources = self._sources_of(before) if isinstance(step, int) else []
@@ -140,7 +140,7 @@ class Plan:
 
 
 def _copies(value: Any) -> Iterator[tuple[Path, Path]]:
-    """Those in a new message's content: where each goes, and where it comes from."""
+    """Yield the target and source paths of each `Copied` value in a new message's content."""
     for key, items in value.items() if isinstance(value, dict) else ():
         if isinstance(items, list):
             yield from (((key, n), item.path) for n, item in enumerate(items) if isinstance(item, Copied))

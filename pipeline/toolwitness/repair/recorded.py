@@ -25,7 +25,10 @@ class RecordedResult(NamedTuple):
 
 
 def results_of(events: Iterable[Event]) -> list[RecordedResult]:
-    """From one thread's events, in order. Of a result that was reduced, what the model was meant to get."""
+    """Collect the real results from one thread's events, given in order.
+
+    A reduced result counts in its reduced form.
+    """
     calls: dict[str | None, Call] = {}
     results: list[RecordedResult] = []
     latest: dict[str, int] = {}
@@ -46,7 +49,7 @@ def results_of(events: Iterable[Event]) -> list[RecordedResult]:
 
 
 def assign(results: Sequence[RecordedResult], pairs: list[Pair]) -> dict[Path, RecordedResult | None]:
-    """By the path of each call that has any. None where one was recorded that cannot be placed with certainty."""
+    """Match recorded results to calls, by each call's path. None means that one exists, but the match is uncertain."""
     recorded: defaultdict[_Key, list[RecordedResult]] = defaultdict(list)
     for result in results:
         recorded[result.call_id, result.call].append(result)
@@ -80,6 +83,6 @@ def _calls_in(event: Event) -> Iterator[Call]:
 
 
 def _digest(call: Call) -> str:
-    """The same before and after a repair wrapped its arguments."""
+    """Digest a call's tool and arguments, giving the same value before and after a repair wraps the arguments."""
     arguments = decoded(call.arguments)
     return digest_of([call.tool, decoded(mapping(arguments).get(WRAPPER_KEY, arguments)) or {}])

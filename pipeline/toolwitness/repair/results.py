@@ -1,4 +1,4 @@
-"""Mending results: one for each call, where the provider wants it, and the text of every other one kept."""
+"""Repairs results so that each call has one, where the provider wants it. Any other result is kept as text."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -62,7 +62,7 @@ class ResultMender:
             self._draft.plan.insert(_after(call.path), self._moved(pair.results[0]))
 
     def _answer(self, step: int, pairs: list[Pair]) -> None:
-        """Put what one step's calls lack among the results that are in place, in the order of the calls."""
+        """Insert one step's missing and misplaced results among those in place, in the order of the calls."""
         draft, to_insert = self._draft, [self._result_to_insert(pair) for pair in pairs]
         leaving = {value.path for value in to_insert if isinstance(value, Copied)}
         place, staying = self._place_after(step, leaving)
@@ -87,7 +87,7 @@ class ResultMender:
         draft, call, reasons = self._draft, pair.call, {fault.reason for fault in pair.faults}
         assert call is not None
         if not reasons.isdisjoint(("duplicate_call_id", "duplicate_result")):
-            return None  # its turn comes once there is one call and one result
+            return None  # a later pass handles it, once the duplicates are gone
         if not reasons.isdisjoint(_MISPLACED):
             result = pair.results[0]
             fits = _is_block(result.path) if draft.dialect.result_blocks_key else len(result.path) == 2
@@ -118,7 +118,10 @@ class ResultMender:
         return result
 
     def _place_after(self, step: int, leaving: set[Path]) -> tuple[Path | None, set[Path]]:
-        """The end of the results that follow a step, and those results; None if there is no message to join."""
+        """Return where the results after a step end, and the paths of those that stay.
+
+        The position is None if there is no existing message to add results to.
+        """
         draft, steps = self._draft, self._draft.matching.steps
         if step + 1 == len(steps) or (following := steps[step + 1]).role not in ("user", "tool"):
             return None, set()
@@ -144,7 +147,10 @@ class ResultMender:
         return Copied(result.path)
 
     def _keep_one(self, results: list[Result]) -> None:
-        """The tool's own answer before a placeholder, a success before an error, and else the first."""
+        """Keep one of a call's results.
+
+        Prefer a real one to a placeholder, then a success to an error, then the first.
+        """
         if not all(map(self._can_remove, results)):
             return
         draft, first = self._draft, results[0]

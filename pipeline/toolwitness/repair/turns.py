@@ -22,7 +22,7 @@ def order_turns(draft: Draft) -> None:
         draft.note("add_turn", turns[0].path, "A user turn, marked as added, now comes before the opening call.")
     for role, grouped in groupby(turns, lambda turn: turn.role):
         run = list(grouped)
-        # Of equal calls, only the first is listed as an violation.
+        # Of several equal call turns, only the first is listed as a violation, so look for the others here.
         late = any(turn.path in offending or (turn.first_call and not run[0].first_call) for turn in run[1:])
         if role == "assistant" and late:
             _join(draft, run)

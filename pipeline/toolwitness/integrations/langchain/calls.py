@@ -15,7 +15,7 @@ from toolwitness.recorder.recorder import new_id
 
 # Calls outlast their run, since a later one may resume, repair or repeat them. No content is kept.
 REMEMBERED_CALLS = 10_000
-# A stand-in for a result is a sentence or two; real results need not be read again at every step.
+# A placeholder result is a sentence or two. Longer results are skipped, to avoid reading them again at every step.
 _LONGEST_PLACEHOLDER = 1000
 
 
@@ -33,12 +33,15 @@ class Calls:
     def asked(
         self, place: RunLocation, reply: AIMessage, streamed: Mapping[str, str], round_: str, *, guarded: bool
     ) -> None:
-        """`streamed` has each call's arguments as the model wrote them, which the reply may no longer have."""
+        """Record the calls of a reply.
+
+        `streamed` has their arguments as the model wrote them, before LangChain's parsing.
+        """
         where = place.envelope
         where["round"] = round_
         for call in (*reply.tool_calls, *reply.invalid_tool_calls):
             if not (call_id := call.get("id")):
-                continue  # the reply itself shows it
+                continue  # a call without an id is judged from the recorded reply
             parsed, written = call.get("args"), streamed.get(call_id, "")
             self._remember(place, call_id, _OpenCall(round_))
             # A custom tool takes free text, which LangChain files under this name.
@@ -54,7 +57,10 @@ class Calls:
                 )
 
     def started(self, place: RunLocation, call_id: str, tool: str, arguments: Any, *, by_model: bool) -> None:
-        """Running an answered call again is a new use of its id: only one of the results will be in the history."""
+        """Record a tool's start as a call, unless the model's reply has already reported it.
+
+        Running an answered call again counts as a new use of its id, since only one result will be in the history.
+        """
         known = self._known.get((place.thread_key, call_id))
         if not by_model or (known and known.answered):
             where = place.envelope
@@ -66,13 +72,13 @@ class Calls:
         self._recorder.tool_result(call_id, content, is_error=is_error, **self._close(place, call_id))
 
     def stored(self, place: RunLocation, state: Any) -> None:
-        """A stand-in that a node is handed was added earlier, perhaps by another process."""
+        """Mark the placeholders in a node's input as known. They were added earlier, perhaps by another process."""
         for message in tool_messages(state):
             if (place.thread_key, message.tool_call_id) not in self._known and _is_placeholder(message):
                 self._close(place, message.tool_call_id)
 
     def sent(self, place: RunLocation, messages: list[BaseMessage]) -> None:
-        """Finds the results that were put in on the way to the model."""
+        """Record as repairs the placeholder results that were added on the way to the model."""
         for message in messages:
             if isinstance(message, ToolMessage) and _is_placeholder(message):
                 known = self._known.get((place.thread_key, message.tool_call_id))
@@ -80,7 +86,7 @@ class Calls:
                     self._repaired(place, message)
 
     def written(self, place: RunLocation, update: Any) -> None:
-        """Finds answers that no tool gave: to an unknown tool, a rejected call or a structured response."""
+        """Record results that no tool gave: for an unknown tool, a rejected call or structured output."""
         for message in tool_messages(update):
             known = self._known.get((place.thread_key, message.tool_call_id))
             if known is None or known.answered:
@@ -114,7 +120,7 @@ class Calls:
 
 
 def tool_messages(output: Any) -> Iterator[ToolMessage]:
-    """Those in what a tool or a node gives or takes: a message, a state, a `Command`, or a list of them."""
+    """Yield the tool messages in a tool's or a node's input or output: a message, a state, a `Command`, or a list."""
     if isinstance(output, ToolMessage):
         yield output
     elif isinstance(output, list | tuple):

@@ -1,4 +1,4 @@
-"""One run of a chat model, from its messages to its `model.call`."""
+"""Follows one run of a chat model, and records it as a `model.call` when it ends."""
 
 import json
 import time
@@ -15,7 +15,7 @@ from toolwitness.integrations.unfinished import abandoned
 from toolwitness.recorder import Recorder
 from toolwitness.recorder.events import ModelCallFields
 
-# Their adapters always pass on why a reply ended, so a stream with no such word was closed early.
+# These providers' adapters always report a stop reason, so a stream without one was closed early.
 _PROVIDERS_WITH_STOP_REASON = ("openai", "azure", "anthropic")
 _STOP_KEYS = ("finish_reason", "stop_reason", "normalized_finish_reason")
 
@@ -49,7 +49,8 @@ class Generation:
     ) -> None:
         self._recorder, self._credentials = recorder, Credentials()
         self.id = str(run_id)
-        # A retry or a fallback may trim the history or change the system prompt, but it answers the same message.
+        # Links a retry to the failed call. A retry may trim the history or change the system prompt, but not the last
+        # message.
         self.retry_key = (place.thread_key, place.task, hash(str(messages[-1].content)) if messages else None)
         self._request = {**self._credentials.without_fields(settings), "messages": [_plain(m) for m in messages]}
         self._fields: ModelCallFields = {
@@ -107,7 +108,10 @@ class Generation:
 
 
 def _plain(message: BaseMessage) -> dict[str, Any]:
-    """Without HTTP headers, a tool's artifact, which the model never sees, or an id, which differs in each attempt."""
+    """Return a message's fields, leaving out its HTTP headers, artifact and id.
+
+    The model never sees a tool's artifact, and the id differs in each attempt.
+    """
     fields = {name: value for name, value in message if name == "content" or (name not in ("artifact", "id") and value)}
     if about := fields.get("response_metadata"):
         fields["response_metadata"] = {name: value for name, value in about.items() if name != "headers"}

@@ -26,8 +26,9 @@ GUARDED = "toolwitness_guarded"  # in the metadata of a model call whose reply t
 class _Tree:
     root: UUID
     open: set[UUID] = field(default_factory=set)
-    failures: dict[object, str] = field(default_factory=dict)  # the failed model call, by its question
-    unclaimed: dict[object, list[Any]] = field(default_factory=dict)  # the latest reply's calls, by line
+    failures: dict[object, str] = field(default_factory=dict)  # the id of each failed model call, by its retry key
+    # By thread key, the latest reply's calls that no tool has run.
+    unclaimed: dict[object, list[Any]] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -191,7 +192,7 @@ class RecordingHandler(BaseCallbackHandler):
 
 
 def _claim_call_id(run: _ChainRun, tool: str, arguments: Any) -> str | None:
-    """The id of the model's call, where a graph's own node passes a tool the arguments alone."""
+    """Find the model's call by its tool and arguments, for a custom node that runs a tool without passing the id."""
     calls = run.tree.unclaimed.get(run.place.thread_key, [])
     for n, call in enumerate(calls):
         if (call["name"], call["args"]) == (tool, arguments):

@@ -33,17 +33,17 @@ _NOT_RUN = "The tool was not run: its arguments were malformed or cut off. Call 
 
 @dataclass(frozen=True, slots=True)
 class _Reporter:
-    """Where a step is reported."""
+    """What the middleware needs to report one step: the recorder, the run's location, and the calls seen so far."""
 
     recorder: Recorder
     place: RunLocation
     calls: Calls
     lock: AbstractContextManager[Any]
-    without_handler: bool  # no handler reports the calls and results
+    without_handler: bool  # there is no RecordingHandler, so the middleware reports calls and results itself
 
     @contextmanager
     def context(self, answered: str | None = None) -> Iterator[None]:
-        """For the guards' own events, in the round of the call `answered`."""
+        """Set the recorder's context for the guards' own events. With `answered`, they go in the round of that call."""
         at, round_ = self.place, self.settle(answered) if answered else None
         with (
             self.recorder.conversation(at.conversation, agent=at.agent, thread=at.thread, labels=at.labels),
@@ -145,7 +145,10 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
         return replace(response, result=[with_wrapped(reply, broken), *rest]) if broken else response
 
     def _fitted(self, messages: list[BaseMessage], reporter: _Reporter | None) -> dict[int, BaseMessage]:
-        """The latest round's results that had to change, by position. The model has read the earlier rounds."""
+        """Fit the latest round's results, and return those that changed, by position.
+
+        The model has read the earlier ones.
+        """
         start = next((n for n in reversed(range(len(messages))) if isinstance(messages[n], AIMessage)), 0)
         results = {n: each for n, each in enumerate(messages[start:], start) if isinstance(each, ToolMessage)}
         if not results or any(_FITTED in each.response_metadata for each in results.values()):
@@ -175,7 +178,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
         for handler in getattr(callbacks, "handlers", ()):
             if isinstance(handler, RecordingHandler) and (found := handler.following(callbacks.parent_run_id)):
                 return _Reporter(self._recorder, *found, without_handler=False)
-        # Middleware is told no run id, so a conversation without a name goes by its first message.
+        # Middleware gets no run id, so an unnamed conversation is named after the id of its first message.
         opening = uuid5(NAMESPACE_OID, str([message.id for message in state["messages"][:1]]))
         metadata = {**config.get("configurable", {}), **config.get("metadata", {})}
         place = RunLocation.outermost(self._recorder.envelope(), opening).child(metadata)
@@ -185,7 +188,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
 
 
 def _repaired(messages: list[BaseMessage], reporter: _Reporter | None) -> list[BaseMessage] | None:
-    """None if there is nothing to mend."""
+    """Return the repaired messages, or None if there is nothing to repair."""
     # An artifact is never sent, and may be anything.
     plain = [{name: value for name, value in message if name != "artifact"} for message in messages]
     with reporter.context() if reporter else nullcontext():

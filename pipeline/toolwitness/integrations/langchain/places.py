@@ -1,4 +1,4 @@
-"""Where in a conversation a LangChain run stands."""
+"""The conversation, agent and thread that a LangChain run belongs to."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ class RunLocation:
     thread: str | None = None
     labels: Mapping[str, Any] | None = None
     task: str | None = None  # LangGraph's name for one run of one node
-    node: str | None = None  # the node that a graph begun here would be the inside of
+    node: str | None = None  # the enclosing node; a subgraph that starts here gets a thread named after it
 
     @classmethod
     def outermost(cls, context: Envelope, run_id: UUID) -> Self:
@@ -27,7 +27,7 @@ class RunLocation:
         return cls(conversation, context.get("agent"), context.get("thread"), context.get("labels"))
 
     def child(self, metadata: Mapping[str, Any]) -> Self:
-        """The place of a run that begins here."""
+        """Return the location of a run that starts inside this one."""
         named = (str(metadata[key]) for key in _CONVERSATION_KEYS if metadata.get(key) not in (None, ""))
         place = replace(self, conversation=next(named, self.conversation))
         if (task := metadata.get("langgraph_checkpoint_ns")) and task != self.task:
@@ -35,12 +35,12 @@ class RunLocation:
         return replace(place, agent=metadata.get("lc_agent_name") or self.agent)
 
     def branch(self, name: str) -> Self:
-        """A history of its own: that of a subgraph, or of whatever a tool runs."""
+        """Return a location with a thread of its own, for a subgraph or for whatever a tool runs."""
         return replace(self, thread=f"{self.thread}/{name}" if self.thread else name, node=None)
 
     @property
     def thread_key(self) -> tuple[str, str | None]:
-        """What call ids are unique within."""
+        """The conversation and thread, within which call ids are unique."""
         return self.conversation, self.thread or self.agent
 
     @property
@@ -49,6 +49,9 @@ class RunLocation:
 
 
 def _node(metadata: Mapping[str, Any]) -> str:
-    """The same in every turn, so that a subgraph's history goes on; but each `Send` to a node has its own."""
+    """Name a node's thread. The name is the same in every turn, so a subgraph's history continues.
+
+    Each `Send` to a node gets a name of its own.
+    """
     name, path = str(metadata.get("langgraph_node")), list(metadata.get("langgraph_path") or ())
     return f"{name}:{path[1]}" if len(path) > 1 and path[0] == "__pregel_push" else name

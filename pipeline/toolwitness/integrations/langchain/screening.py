@@ -44,7 +44,7 @@ def listening() -> Iterator[Listener]:
 
 
 def broken_arguments(reply: AIMessage, streamed: Mapping[str, str]) -> dict[str, Any]:
-    """As the model wrote them, by call id."""
+    """Return the arguments of the reply's broken calls as the model wrote them, by call id."""
     free_text = {call["id"] for call in reply.tool_calls if call["args"].keys() == {"__arg1"}}
     invalid = {call["id"] for call in reply.invalid_tool_calls}
     chunks = [{"id": call_id, "args": text} for call_id, text in streamed.items()]
@@ -58,7 +58,10 @@ def broken_arguments(reply: AIMessage, streamed: Mapping[str, str]) -> dict[str,
 
 
 def with_wrapped(reply: AIMessage, broken: Mapping[str, Any]) -> AIMessage:
-    """Invalid calls join the valid ones, since a reply with no valid call would end the run."""
+    """Return the reply with its broken arguments wrapped.
+
+    Invalid calls move to `tool_calls`, since a reply with no valid call would end the run.
+    """
     wrappers: dict[Any, Any] = {call_id: {WRAPPER_KEY: written} for call_id, written in broken.items()}
     calls = [
         {"type": "tool_call", "id": c["id"], "name": c["name"] or "unknown", "args": wrappers.get(c["id"], c["args"])}
@@ -70,7 +73,7 @@ def with_wrapped(reply: AIMessage, broken: Mapping[str, Any]) -> AIMessage:
 
 
 def _block(block: Any, wrappers: Mapping[Any, Any]) -> Any:
-    """A provider's own block repeats the call, and some adapters send that one."""
+    """Wrap the arguments in a provider's content block too. It repeats the call, and some adapters send this copy."""
     if not isinstance(block, dict) or not (wrapper := wrappers.get(block.get("call_id") or block.get("id"))):
         return block
     if block.get("type") == "invalid_tool_call":

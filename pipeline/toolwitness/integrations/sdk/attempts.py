@@ -1,4 +1,4 @@
-"""One HTTP request to a model, from its sending to its `model.call`."""
+"""Follows one HTTP request to a model, and records it as a `model.call` when it ends."""
 
 import logging
 import re
@@ -33,12 +33,12 @@ _STREAM_OVER = re.compile(
 )
 _STREAM_EVENT = re.compile(r"^data:", re.MULTILINE)
 
-# An SDK retries in the thread or task that made the call, before that makes another.
+# The id of the previous request. An SDK retries in the same thread or task, before that makes any other call.
 _previous: ContextVar[str | None] = ContextVar("toolwitness_attempt", default=None)
 
 
 def begin(request: Any, recorder: Recorder, gateway: str | None, library: ModuleType) -> "RecordedRequest | None":
-    """None if the request is no model call."""
+    """Start recording a request, or return None if it is not a model call."""
     dialect = next((name for name, path in _ENDPOINTS.items() if path.search(request.url.path)), None)
     if request.method != "POST" or dialect is None:
         return None
@@ -76,7 +76,7 @@ class RecordedRequest:
             self._body = None
 
     def end(self, *, whole: bool = False, error: Exception | None = None) -> None:
-        """Records the first time that it is called. Never raises."""
+        """Record the model call. Only the first call of this method does anything, and it never raises."""
         try:
             request = self._unrecorded.pop()
         except IndexError:
@@ -118,7 +118,7 @@ class RecordedRequest:
             # In small pieces, since a little compressed data can unpack to a lot.
             pieces = (raw[start : start + 1024] for start in range(0, len(raw), 1024))
             copy = self._library.Response(200, headers={"content-encoding": self._encoding}, content=pieces)
-            with suppress(self._library.DecodingError):  # a body that broke off gives what it can
+            with suppress(self._library.DecodingError):  # keep what can be decoded of a truncated body
                 for piece in copy.iter_bytes():
                     self.received(piece)
                     if self._body is None:

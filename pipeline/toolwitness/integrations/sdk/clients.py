@@ -1,4 +1,4 @@
-"""Listens in on an SDK's HTTP client, which is httpx2's or httpx's. Neither is imported: the client brings its own."""
+"""Hooks into an SDK's httpx or httpx2 client. Neither library is imported: it is found through the client."""
 
 import inspect
 import sys

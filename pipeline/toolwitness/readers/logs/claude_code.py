@@ -10,7 +10,7 @@ from toolwitness.readers.logs.filing import NO_REQUEST, Filing, branch_of, name_
 
 AGENT = "claude-code"
 BLOCKS = "claude-code"
-RESPONSE = "claude-code-response"  # the first line of one, which also stands for the model call
+RESPONSE = "claude-code-response"  # the first line of a response, which also yields the model call
 
 _KEY_OF_SIDE_LINE = {"summary": "leafUuid", "file-history-snapshot": "messageId"} | dict.fromkeys(
     ("queue-operation", "permission-mode", "mode", "custom-title", "ai-title", "last-prompt", "agent-name", "tag"),
@@ -28,7 +28,7 @@ def is_line(line: Json) -> bool:
 
 
 def events(line: Json, filing: Filing) -> Iterator[Json]:
-    """The filing's note is the number of blocks that an earlier line has already shown."""
+    """Yield the events of a line. `filing.note` is the number of leading blocks that an earlier line already had."""
     message = mapping(line.get("message"))
     for _, block in objects(message.get("content"))[int(filing.note or 0) :]:
         if block.get("type") == "tool_use":
@@ -61,7 +61,7 @@ class _LatestResponse:
 
 
 class Session:
-    """Follows the tree as it was written. A call is left behind only if a later response descends from it."""
+    """Tracks a session's tree of lines. A call misses its result only if a later response descends from it."""
 
     def __init__(self) -> None:
         self.conversation: str | None = None
@@ -91,7 +91,7 @@ class Session:
         return filing or silent(line)
 
     def lose_line(self) -> None:
-        """It may have held the result of any open call."""
+        """Note that a line was unreadable. It may have held the result of any open call, so none counts as missing."""
         for latest in self._latest.values():
             latest.round = None
 
@@ -129,7 +129,8 @@ class Session:
             path = path._replace(broken_off=True)
         if not results:
             return path, None
-        # A second answer is a fault only below the first. Beside it, it is the first of its own branch.
+        # A second result is a duplicate only if it descends from the first. Otherwise it is on another branch of the
+        # tree.
         rewound = all((owner, call) in self._answered and call not in path.answered for call in results)
         self._answered.update((owner, call) for call in results)
         latest = self._latest.setdefault(owner, _LatestResponse(path.agent))
@@ -161,7 +162,10 @@ def _text(message: Json) -> str:
 
 
 def _reached_model(line: Json, message: Json) -> bool:
-    """The client makes lines up for errors and notices. Of those, only a 400 shows that a history was sent as it is."""
+    """Whether the line shows that a history was sent to the model.
+
+    The client writes lines of its own for errors and notices. Of those, only a 400 shows that.
+    """
     if line.get("isApiErrorMessage"):
         return _status(line, _text(message)) == 400
     return message.get("model") != "<synthetic>"

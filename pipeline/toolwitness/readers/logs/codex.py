@@ -1,4 +1,4 @@
-"""Codex's rollouts: Responses items in order, among lines that repeat them for the screen."""
+"""Reads Codex's rollout files, which hold Responses items in order, and other lines that repeat them for display."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ def is_line(line: Json) -> bool:
 
 
 def events(line: Json, filing: Filing) -> Iterator[Json]:
-    """The filing's note is a call's round."""
+    """Yield the events of a line. For a call, `filing.note` is its round."""
     item = mapping(line.get("payload"))
     kind = word(item.get("type"))
     if kind == "error":
@@ -44,7 +44,10 @@ def events(line: Json, filing: Filing) -> Iterator[Json]:
 
 
 class Rollout:
-    """Codex answers open calls itself before it sends a history, so none is ever left behind."""
+    """Tracks the rounds and threads of a rollout as its lines are read.
+
+    Codex answers open calls itself before it sends a history, so an unanswered call is never a missing result.
+    """
 
     def __init__(self) -> None:
         self.conversation: str | None = None
@@ -60,7 +63,7 @@ class Rollout:
             self._read_header(item)
             return silent(line)
         self._has_items = True
-        # A rollout without its head is known by its first line, which stays the same as it grows.
+        # A rollout without a header is named after its first line, which stays the same as the file grows.
         self.conversation = self.conversation or f"codex-{digest_of(line)}"
         filing = None
         if line.get("type") != "response_item":
@@ -77,7 +80,7 @@ class Rollout:
         return filing or silent(line)
 
     def lose_line(self) -> None:
-        """It may have ended the round."""
+        """Note that a line was unreadable. It may have ended the round, so the next call starts a new one."""
         self._round = None
 
     def _begin(self, agent: str) -> None:
@@ -88,7 +91,10 @@ class Rollout:
         self._unanswered: set[str] = set()  # in the current thread
 
     def _read_header(self, meta: Json) -> None:
-        """A fork replays its parent's head after its own. Any other head starts the next of several rollouts."""
+        """Read a `session_meta` line.
+
+        A fork repeats its parent's header after its own; any other starts a new rollout.
+        """
         session = name_of(meta.get("id"))
         spawn = mapping(mapping(mapping(meta.get("source")).get("subagent")).get("thread_spawn"))
         parent = name_of(spawn.get("parent_thread_id"))
@@ -120,7 +126,7 @@ class Rollout:
 
 
 def _failed(content: object) -> bool:
-    """A rollout keeps no error flag, only Codex's own words around the tool's."""
+    """Whether a result is an error. A rollout has no error flag, so this looks for Codex's own wording."""
     text = result_text(content) or ""
     if text.startswith('{"output":'):
         return bool(mapping(mapping(decoded(text)).get("metadata")).get("exit_code"))

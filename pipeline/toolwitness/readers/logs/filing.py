@@ -1,4 +1,7 @@
-"""What a log's line cannot say of itself. It is kept in the line's form and id, since a stored line is read alone."""
+"""Context that a log line inherits from earlier lines.
+
+A stored line is read again without its neighbours, so this context is kept in the record's form and id.
+"""
 
 from typing import NamedTuple
 from urllib.parse import quote
@@ -15,11 +18,11 @@ _LONGEST_NAME = 128
 
 
 class Filing(NamedTuple):
-    """Each part follows from the line and those before it, so a line is filed alike however far its log has grown."""
+    """A line's context. It depends only on this line and earlier ones, so it stays the same when the log grows."""
 
     form: str
     name: str
-    note: str = ""  # for its form's own use
+    note: str = ""  # extra context, whose meaning depends on the form
     thread: str = ""  # empty for the main one
 
     @property
@@ -38,11 +41,11 @@ def silent(line: Json) -> Filing:
 
 
 def name_of(value: object) -> str:
-    """One of the log's own ids, fit to be a part of ours; empty if there is none."""
+    """Escape an id from the log so that it can be part of an event id. Return an empty string if there is none."""
     name = quote(identifier(value) or "", safe="")
     return name if len(name) <= _LONGEST_NAME else digest_of(name)
 
 
 def branch_of(thread: str, at: str) -> str:
-    """A thread in which to go on, so that calls left open in the old one do not count as left behind."""
+    """Name a new thread to continue in, so that the calls left open in the old one do not count as missing results."""
     return f"{thread}/branch-{at}" if thread else f"branch-{at}"

@@ -1,4 +1,4 @@
-"""From one filed line of a log to its record, alike on first reading and from the store."""
+"""Turns a log line and its context into a record, in the same way on import and when reloaded from the store."""
 
 from hashlib import sha256
 from typing import Any
@@ -36,7 +36,8 @@ def read_line(original: bytes, line: Any, filing: Filing, conversation: str, tim
         record.events += (outcome[0],)
     if event_fields:
         record.type = record.events[0].type
-        # A resumed session copies lines with other bookkeeping, such as the version. They say the same.
+        # A resumed session repeats lines with different metadata, such as the version. Those must not count as
+        # conflicts.
         record.fingerprint = hash(canonical([fields | {"response": None} for fields in event_fields]))
     return record
 

@@ -26,7 +26,10 @@ def is_payload(value: Json) -> bool:
 
 
 def payload_fields(payload: Json) -> Json:
-    """A retry is logged under its call's id again, so the event's id is left to come from the content."""
+    """Return the fields of the `model.call`.
+
+    Its id is left to be derived from the content, since a retry reuses the call's.
+    """
     names = (as_name(payload.get(key)) for key in ("session_id", "trace_id", "litellm_call_id", "id"))
     fields = {
         "type": "model.call",
@@ -63,7 +66,7 @@ def _is_damaged(value: Any) -> bool:
 
 
 def _without_cut_results(part: Any) -> Any:
-    """What a logger left of a result would pass for a small one. A blank keeps the positions of the rest."""
+    """Replace each result that a logger truncated, since it would pass for a small one. A blank keeps the positions."""
     if not isinstance(part, dict):
         return part
     if part.get("role") in ("tool", "function") or word(part.get("type")).endswith(("tool_result", "_call_output")):
@@ -100,5 +103,5 @@ def _answer(payload: Json) -> Json:
 
 
 def _without_secrets(text: str) -> str:
-    """An error may quote the key that was refused, and findings quote the error."""
+    """Remove credentials from an error. It may quote the key that was refused, and findings quote the error."""
     return _SECRET.sub(lambda found: f"{found['label'] or ''}[removed]", text)

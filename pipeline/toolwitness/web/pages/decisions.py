@@ -1,4 +1,4 @@
-"""`POST /decisions`: one decision, on one finding or on many, and on to the next."""
+"""`POST /decisions`: records one decision on one or more findings, and redirects to the next."""
 
 from http import HTTPStatus
 from typing import Any
@@ -48,7 +48,7 @@ async def post_decision(store: AsyncStore, request: web.Request) -> web.Response
 
 
 def _as_seen(database: Database, marks: list[Any]) -> list[Finding]:
-    """A decision is on what the reviewer saw, so none is taken on a finding that has changed since."""
+    """Return the findings that the form names. Refuse if any has changed since the reviewer saw it."""
     seen = dict(str(mark).partition(":")[::2] for mark in marks[:MAX_DECIDED_TOGETHER])
     findings = page_of(database, FindingFilter(ids=list(seen)), limit=len(seen)) if seen else []
     if seen != {finding.id: f"{finding.verdict}:{finding.reason}" for finding in findings}:
@@ -60,7 +60,10 @@ def _as_seen(database: Database, marks: list[Any]) -> list[Finding]:
 
 
 def _whole_list(database: Database, selection: Selection, shown: str) -> list[Finding]:
-    """`shown` is when the list was drawn up, and how long it was: what has joined it since is not decided unseen."""
+    """Return the findings of the list as the reviewer saw it, without those that have joined it since.
+
+    `shown` is `TIME:COUNT`: when the list was rendered, and how long it was.
+    """
     try:
         moment, count = map(int, shown.split(":"))
     except ValueError:

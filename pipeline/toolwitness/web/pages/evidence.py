@@ -70,12 +70,15 @@ class FindingEvidence:
     def __init__(self, finding: Finding, readings: Sequence[ShownEvent]) -> None:
         self.finding, self.evidence, self.subject = finding, finding.evidence, Highlight(finding)
         named = [each for name in finding.events for each in readings if each.preview.id == name]
-        # One for each original. A model call comes last in its own, and stands for it.
+        # Keep one event for each original: its last, which is the model call if it has one.
         self.readings = list({each.preview.digest: each for each in named}.values())
         self._events = [each.event for each in named]
 
     def event(self, kind: type[E]) -> E | None:
-        """One original may tell of several calls, so the subject's comes first."""
+        """Return the finding's event of this kind.
+
+        An original may hold several calls, so the subject's is preferred.
+        """
         events = (event for event in self._events if isinstance(event, kind))
         return max(events, key=lambda event: self.subject.is_call(getattr(event, "call_id", None)), default=None)
 
@@ -121,7 +124,7 @@ def _fact(value: Any) -> str:
 
 
 def _history(case: FindingEvidence) -> Iterator[Panel]:
-    """In the order in which it was sent, which the timeline does not keep."""
+    """Show the history around the subject in the order in which it was sent, which the timeline does not keep."""
     for reading in case.readings[:1]:
         if (exchange := reading.exchange) is None:
             return

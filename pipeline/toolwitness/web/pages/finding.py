@@ -77,7 +77,10 @@ def _page_values(database: Database, finding: Finding, query: Mapping[str, str])
 
 
 def _folded(entries: list[Entry]) -> tuple[list[Entry], list[Entry], list[Entry]]:
-    """Earlier, open and later. A fold is only worth it for more than one entry."""
+    """Split the entries into those folded before the marked ones, those shown, and those folded after.
+
+    A single entry is never folded.
+    """
     marks = [place for place, entry in enumerate(entries) if entry.marked] or [0]
     start, end = marks[0] - _OPEN_BEFORE, marks[-1] + _OPEN_AFTER
     start, end = start if start > 1 else 0, end if end < len(entries) - 1 else len(entries)

@@ -1,4 +1,4 @@
-"""Bounded pieces of an agent's text, with the part that matters picked out."""
+"""Excerpts of an agent's text, with the relevant part highlighted."""
 
 import re
 from collections import defaultdict
@@ -46,7 +46,7 @@ def passage(label: str, value: Any, note: str = "") -> Passage:
 
 
 def changed(before: Any, after: Any) -> list[Passage]:
-    """Both sides, with what lies between their common start and end marked."""
+    """Return the before and after passages, with the part in which they differ marked."""
     if before is None or after is None:
         return [passage("Before", before), passage("After", after)]
     # Beside raw text, indentation of our own would look like a change.
@@ -60,7 +60,7 @@ def changed(before: Any, after: Any) -> list[Passage]:
 
 
 def arguments(value: Any) -> Passage:
-    """With the place where they stop being JSON, if there is one."""
+    """Return a call's arguments as a passage, marking the position where they stop being valid JSON, if any."""
     if isinstance(value, str) and value.strip():
         try:
             orjson.loads(value)
@@ -109,7 +109,10 @@ def _compared(quoted: list[str], source: list[str]) -> tuple[list[Span], list[Sp
 
 
 def _nearest(text: str, quote: str) -> int:
-    """Each piece of the quote votes for where the whole would start. A common piece's votes count for less."""
+    """Return where the text is most like the quote, or -1.
+
+    Each short piece of the quote votes for where the whole would start. A common piece's votes count for less.
+    """
     votes: defaultdict[int, float] = defaultdict(float)
     for offset in range(0, len(quote) - _SHINGLE + 1, len(quote) // 60 + 1):
         found = [each.start() for each in islice(re.finditer(re.escape(quote[offset : offset + _SHINGLE]), text), 50)]

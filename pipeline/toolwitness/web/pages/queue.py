@@ -35,7 +35,7 @@ class Position(NamedTuple):
 
 
 def position(database: Database, query: Mapping[str, str], finding: Finding) -> Position:
-    # A link from elsewhere names no list, and the finding's own is the one to go on with.
+    # A link from elsewhere has no filters, so continue with the list of findings that have the same verdict.
     selection = Selection.of({"verdict": finding.verdict, **query})
     left, following = left_and_next(database, selection.to_filter(wall_clock()), finding)
     skip_url = following and selection.url(f"/findings/{following}")
@@ -99,7 +99,7 @@ def _matches(group: Group, selection: Selection, *, but: str = "") -> bool:
 
 
 def _choices(groups: list[Group], selection: Selection, name: str) -> list[tuple[str, int]]:
-    """Each value of one filter, with how many findings it would leave beside the other filters."""
+    """Return each value of one filter, with the number of findings that match it and the other filters."""
     counts = Counter({chosen: 0} if (chosen := getattr(selection, name)) else {})
     for group in groups:
         if _matches(group, selection, but=name):

@@ -1,4 +1,4 @@
-"""Which findings a page is about. It lives in the address, so that any view can be linked to."""
+"""The filters that select a page's findings. They are kept in the URL, so that any view can be linked to."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -58,7 +58,7 @@ class Selection:
         return cls(**given)
 
     def url(self, path: str = "/queue", **changes: Any) -> str:
-        """Names that are not the selection's own are added to the address as they are."""
+        """Return a URL with these filters and `changes`. A name that is not a filter is added as a query parameter."""
         own = {field.name: field.default for field in fields(self)}
         values = {name: getattr(self, name) for name in own} | changes
         query = urlencode({name: value for name, value in values.items() if value and value != own.get(name)})
@@ -69,7 +69,7 @@ class Selection:
         return replace(self, verdict=Selection.verdict) != Selection()
 
     def wide(self) -> Self:
-        """Without the filters that have a list of choices."""
+        """Return the selection without its agent, tool, check and reason, to count the choices for those filters."""
         return replace(self, agent="", tool="", check="", reason="")
 
     def to_filter(self, now: Micros) -> FindingFilter:

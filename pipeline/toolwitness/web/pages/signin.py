@@ -29,7 +29,10 @@ def signin_routes(reviewers: Reviewers) -> list[Route]:
 
 
 async def refusal_page(request: web.Request, refusal: Refusal) -> web.Response:
-    """It hands back the note of a decision that was not recorded."""
+    """Render a refusal as a page.
+
+    If a decision was refused, its note is shown so that the reviewer does not lose it.
+    """
     note, unknown = "", refusal.status == HTTPStatus.UNAUTHORIZED
     posted = request.method == hdrs.METH_POST
     if posted and (unknown or visitor_of(request)) and refusal.status != HTTPStatus.REQUEST_ENTITY_TOO_LARGE:

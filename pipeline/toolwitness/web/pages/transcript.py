@@ -46,7 +46,7 @@ class Entry:
     failed: bool = False
     marked: bool = False
     preview: EventPreview | None = None  # on the one entry that stands for the event itself
-    start: int | None = None  # of a gap, the number of an event in it
+    start: int | None = None  # for a gap, the number of its first event
     findings: list[Finding] = field(default_factory=list)
 
 
@@ -60,7 +60,10 @@ class ShownEvent:
 
     @classmethod
     def all_of(cls, previews: Sequence[EventPreview]) -> list["ShownEvent"]:
-        """At least one for each original. A tool's span holds a call and a result, and a log's line may hold more."""
+        """Return the events of each original, or one item without an event if it has none.
+
+        A tool's span holds a call and a result, and a log line may hold more.
+        """
         return [
             cls(preview, event, read_exchange(event) if isinstance(event, ModelCall | HistorySnapshot) else None)
             for preview in previews
@@ -68,7 +71,7 @@ class ShownEvent:
         ]
 
     def opening(self) -> str:
-        """Of an original that was not read whole: the start of its content, or else of the original itself."""
+        """Return the start of an original, or of its content if it is a tool result too large to read whole."""
         head = self.preview.head.decode(errors="ignore")
         with suppress(ValueError):
             if self.preview.record is None and self.preview.type == "tool.result":
@@ -121,7 +124,7 @@ def gap(count: int, noun: str, start: int | None = None) -> Entry:
 
 
 def entry_for(finding: Finding, entries: Sequence[Entry]) -> Entry:
-    """Of the entries of one original, the one that a finding is about; else the last."""
+    """Return the entry that the finding is about, among those of one original. If none matches, return the last."""
     subject, kind = Highlight(finding), "result" if finding.check == "size" else "call"
     return max(reversed(entries), key=lambda each: (named := subject.is_call(each.label), named and each.kind == kind))
 
