@@ -39,7 +39,7 @@ def build() -> Dashboard:
         panels.figures(
             "Conversations now",
             "Waiting: for a result, until the call timeout. Overdue: that wait ended over five minutes ago, so a "
-            "worker is behind or down. UnjudgedInput: being written, or left so by a crash. No filter applies.",
+            "worker is behind or down. Unjudged: being written, or left so by a crash. No filter applies.",
             """SELECT countIf(deadline IS NOT NULL) AS waiting,
                 countIf(ifNull(deadline < (toInt64(now()) - 300) * 1000000, false)) AS overdue,
                 countIf(NOT judged) AS unjudged FROM stored_conversations FINAL""",
