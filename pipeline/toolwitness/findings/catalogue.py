@@ -149,7 +149,7 @@ _SIZE = {
         "Retrying cannot help: the same query returns as much again.",
     ),
     "round_total_overflow": _blocked(
-        "The result fits alone, but its round does not, and it is one that had to give.",
+        "The result fits alone, but its round is over the cap, and it was reduced or is among the largest.",
         "Make fewer parallel calls.",
         "Retrying cannot help: the same calls return as much again.",
     ),
