@@ -5,8 +5,15 @@ from typing import Annotated, Any, Literal, TypeAlias, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
+# Each name registers the module of that name in dialects/. When two match a message equally well, the earlier wins.
 DialectName: TypeAlias = Literal[
-    "anthropic", "openai-chat", "openai-responses", "gemini", "bedrock", "langchain", "otel"
+    "anthropic",
+    "openai-chat",
+    "openai-responses",
+    "gemini",
+    "bedrock",
+    "langchain",
+    "otel",
 ]
 Verdict: TypeAlias = Literal["blocked", "passed", "unobservable"]
 OverflowReason: TypeAlias = Literal["single_result_overflow", "round_total_overflow"]
