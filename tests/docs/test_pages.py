@@ -7,7 +7,7 @@ import pytest
 from tests.cli.invoke import run
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 README = PAGES[0].read_text(encoding="utf-8")
 
 
@@ -29,7 +29,7 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_the_readme_links_to_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in README] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in README] == []
 
 
 def test_the_readmes_commands_work_in_their_order(tmp_path, monkeypatch):
