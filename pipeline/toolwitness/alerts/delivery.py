@@ -1,4 +1,4 @@
-"""What a receiver is owed, and getting it there in order."""
+"""Works out which state changes a receiver has not been sent, and delivers them in order."""
 
 import asyncio
 from collections.abc import Iterator, Sequence
@@ -26,7 +26,7 @@ class StateChange(NamedTuple):
 
 class Notification(NamedTuple):
     body: object
-    notices: Sequence[StateChange]
+    changes: Sequence[StateChange]
 
 
 class Receiver(Protocol):
@@ -37,8 +37,8 @@ class Receiver(Protocol):
         """What to send now, in order."""
 
 
-def owed(episodes: Sequence[Episode], receiver: str) -> list[StateChange]:
-    """In the order in which it happened."""
+def pending_changes(episodes: Sequence[Episode], receiver: str) -> list[StateChange]:
+    """Return the state changes that the receiver has not been sent, oldest first."""
     timed = []
     for episode in episodes:
         told = episode.told.get(receiver)
@@ -46,11 +46,11 @@ def owed(episodes: Sequence[Episode], receiver: str) -> list[StateChange]:
             timed.append((episode.fired_at, StateChange(episode, "firing")))
         if told in ("nothing", "firing") and episode.resolved_at is not None:
             timed.append((episode.resolved_at, StateChange(episode, "resolved")))
-    return [notice for _, notice in sorted(timed, key=lambda pair: pair[0])]
+    return [change for _, change in sorted(timed, key=lambda pair: pair[0])]
 
 
 def link(site: str, episode: Episode) -> str:
-    """A label can make an address too long to send or to open; the overview lists the alert too."""
+    """Return the link to an episode's findings, or to the overview if a label makes that link too long."""
     return f"{site}/{episode.path.lstrip('/') if len(episode.path) <= _LONGEST_LINK else ''}"
 
 

@@ -1,4 +1,4 @@
-"""Stories of results that are too large, and of the reducers that cut them."""
+"""Scenarios with results that are too large, and with the reducers that cut them."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -23,7 +23,7 @@ class Listing(NamedTuple):
     queries: tuple[str, ...]
     row: Callable[[int], Json]
     answer: str
-    reducer: str | None = None  # one of its own
+    reducer: str | None = None  # the tool's own reducer, if it has one
 
 
 _SUBJECTS = ("Parcel is late", "Wrong size delivered", "Refund not received", "Item arrived damaged")
@@ -60,7 +60,7 @@ def _rows(listing: Listing, count: int) -> str:
 
 
 def _fetch(chat: Chat, listing: Listing, *thousands: int) -> list[tuple[DemoCall, str]]:
-    """One round of calls, with what each will return: about so many thousand tokens."""
+    """Make one round of calls, and return each with its result. `thousands` are the sizes in thousands of tokens."""
     chat.history = [DemoTurn("user", [listing.question])]
     per_hundred = tokens_in(_rows(listing, 100))
     texts = [_rows(listing, size * 100_000 // per_hundred) for size in thousands]
@@ -69,7 +69,7 @@ def _fetch(chat: Chat, listing: Listing, *thousands: int) -> list[tuple[DemoCall
 
 
 def _reduce(chat: Chat, listing: Listing, call: DemoCall, original: str, **changes: Any) -> None:
-    """A sound reduction, but for `changes`."""
+    """Report a reduction that is correct, apart from the fields that `changes` overrides."""
     preview = as_text({"rows": [listing.row(n) for n in range(_PREVIEW_ROWS)], "more_rows": True})
     content, reason = changes.get("content", preview), changes.get("reason", "single_result_overflow")
     stated = {"cap": CAP, "level": "preview", "reason": reason}
@@ -84,7 +84,7 @@ def _reduce(chat: Chat, listing: Listing, call: DemoCall, original: str, **chang
         "notice": notice | {"next_action": changes.pop("next_action", action or "narrow_query")},
     }
     chat.report("tool.reduction", call_id=call.id, **(reduction | changes))
-    chat.hear(DemoResult(call, content))
+    chat.add_user_parts(DemoResult(call, content))
 
 
 def _one(chat: Chat, listing: Listing, size: int = 0, result: Json | None = None, **changes: Any) -> None:
@@ -94,10 +94,10 @@ def _one(chat: Chat, listing: Listing, size: int = 0, result: Json | None = None
     chat.reply(listing.answer)
 
 
-def _round(chat: Chat, listing: Listing, gives: int = 0) -> None:
+def _round(chat: Chat, listing: Listing, reduced_index: int = 0) -> None:
     fetched = _fetch(chat, listing, chat.random.randint(34, 42), chat.random.randint(11, 14), 7)
     for number, (call, text) in enumerate(fetched):
-        if number == gives:
+        if number == reduced_index:
             chat.returned(call, text)
             _reduce(chat, listing, call, text, reason=_ROUND)
         else:
@@ -139,7 +139,7 @@ def _cut_by_the_framework(chat: Chat) -> None:
 _NO_COUNT: Json = {"tokens": None, "count_error": "The token counter did not answer."}
 
 SPIKE = Scenario(30, SUPPORT, partial(_one, listing=_TICKETS))
-STORIES = [
+SCENARIOS = [
     Scenario(36, ANALYST, partial(_one, listing=_ORDERS)),
     Scenario(16, CODER, partial(_one, listing=_LOGS)),
     SPIKE._replace(times=5),
@@ -153,7 +153,7 @@ STORIES = [
     Scenario(1, CODER, partial(_cut_as_text, keep=lambda text: f"{text}\n(shortened)")),
     Scenario(1, CODER, partial(_cut_as_text, keep=lambda text: text[:140_000])),
     Scenario(3, CODER, partial(_cut_as_text, keep=lambda text: text[:600])),
-    Scenario(2, ANALYST, partial(_round, listing=_ORDERS, gives=1)),
+    Scenario(2, ANALYST, partial(_round, listing=_ORDERS, reduced_index=1)),
     Scenario(1, ANALYST, partial(_one, listing=_ORDERS, size=26, result=_NO_COUNT, tokens_before=None)),
     Scenario(2, ANALYST, partial(_one, listing=_ORDERS, size=12)),
     Scenario(1, ANALYST, partial(_one, listing=_ORDERS, reason=_ROUND)),

@@ -1,16 +1,19 @@
-"""Where in a conversation the running code is."""
+"""Context variables that hold the running code's conversation, thread, round and call id."""
 
 from collections.abc import Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
-PLACE: ContextVar[Mapping[str, Any]] = ContextVar("toolwitness")
+ENVELOPE: ContextVar[Mapping[str, Any]] = ContextVar("toolwitness")
 CALL_ID: ContextVar[str | None] = ContextVar("toolwitness_call", default=None)
 
 
-class Setting:
-    """Not a `contextmanager`, which writes to an exception that passes through, and fails on a frozen one."""
+class ContextValue:
+    """Sets a context variable inside a `with`.
+
+    It is a class because `contextmanager` assigns to an exception that passes through it, which fails on a frozen one.
+    """
 
     def __init__(self, variable: ContextVar[Any], value: Any) -> None:
         self._variable, self._value = variable, value
@@ -23,5 +26,5 @@ class Setting:
             self._variable.reset(self._token)
 
 
-def within(**place: Any) -> Setting:
-    return Setting(PLACE, {name: value for name, value in place.items() if value is not None})
+def within(**place: Any) -> ContextValue:
+    return ContextValue(ENVELOPE, {name: value for name, value in place.items() if value is not None})

@@ -55,7 +55,7 @@ def separate_calls(draft: Draft) -> None:
         if alike and not (one_each and len({result.text for result in match.results}) > 1):
             for call in others:
                 for path in (call.path, *copies.get(call.path, ())):
-                    draft.take_out(path)
+                    draft.remove_part(path)
                 draft.note("drop_repeat", call.path, "It repeats a call of its turn, id and all.", call.id)
         elif (one_each or not match.results) and not _share_a_message(match):
             for n, call in enumerate(others, 1):
@@ -97,7 +97,7 @@ def _rename(draft: Draft, halves: list[Call | Result], copies: _Copies, name: st
 
 
 def _content(draft: Draft, call: Call) -> tuple[object, ...]:
-    """With the arguments as LangChain lists them, which need not be those of the block that repeats the call."""
+    """Return what makes two calls equal. It includes LangChain's parsed `args`, which can differ from the raw ones."""
     return call.tool, decoded(call.arguments), draft.fields(call.path)[1].get("args")
 
 

@@ -46,7 +46,7 @@ class Entry:
     failed: bool = False
     marked: bool = False
     preview: EventPreview | None = None  # on the one entry that stands for the event itself
-    start: int | None = None  # of a gap, the number of an event in it
+    start: int | None = None  # for a gap, the number of its first event
     findings: list[Finding] = field(default_factory=list)
 
 
@@ -60,7 +60,10 @@ class ShownEvent:
 
     @classmethod
     def all_of(cls, previews: Sequence[EventPreview]) -> list["ShownEvent"]:
-        """At least one for each original. A tool's span holds a call and a result, and a log's line may hold more."""
+        """Return the events of each original, or one item without an event if it has none.
+
+        A tool's span holds a call and a result, and a log line may hold more.
+        """
         return [
             cls(preview, event, read_exchange(event) if isinstance(event, ModelCall | HistorySnapshot) else None)
             for preview in previews
@@ -68,7 +71,7 @@ class ShownEvent:
         ]
 
     def opening(self) -> str:
-        """Of an original that was not read whole: the start of its content, or else of the original itself."""
+        """Return the start of an original, or of its content if it is a tool result too large to read whole."""
         head = self.preview.head.decode(errors="ignore")
         with suppress(ValueError):
             if self.preview.record is None and self.preview.type == "tool.result":
@@ -121,7 +124,7 @@ def gap(count: int, noun: str, start: int | None = None) -> Entry:
 
 
 def entry_for(finding: Finding, entries: Sequence[Entry]) -> Entry:
-    """Of the entries of one original, the one that a finding is about; else the last."""
+    """Return the entry that the finding is about, among those of one original. If none matches, return the last."""
     subject, kind = Highlight(finding), "result" if finding.check == "size" else "call"
     return max(reversed(entries), key=lambda each: (named := subject.is_call(each.label), named and each.kind == kind))
 
@@ -132,7 +135,7 @@ class TranscriptView:
     ) -> None:
         self.entries: list[Entry] = []
         self._subject, self._parts_per_event = subject, parts_per_event
-        self._told: dict[tuple[int, int], Entry | None] = {}
+        self._entry_by_line: dict[tuple[int, int], Entry | None] = {}
         self._reported = LineCounter()
         numbers = sorted(reading.preview.number for reading in readings)
         for reading, number, previous in zip(readings, numbers, [*numbers[:1], *numbers], strict=False):
@@ -171,9 +174,9 @@ class TranscriptView:
 
     def _add_reported(self, preview: EventPreview, event: ToolCall | ToolResult) -> None:
         key, _, part = self._reported.reported(event)
-        entry = self._told.get(key)
+        entry = self._entry_by_line.get(key)
         if entry is None or entry.preview:
-            entry = self._told[key] = entry_of("tool", part)
+            entry = self._entry_by_line[key] = entry_of("tool", part)
             self.entries.append(entry)
         entry.preview = preview
         entry.marked |= self._is_subject(preview, part)
@@ -182,10 +185,10 @@ class TranscriptView:
         new = []
         for key, role, part in lines:
             marked = self._is_subject(preview, part)
-            if earlier := self._told.get(key):
+            if earlier := self._entry_by_line.get(key):
                 earlier.marked |= marked
-            elif marked or key not in self._told:
-                self._told[key] = None
+            elif marked or key not in self._entry_by_line:
+                self._entry_by_line[key] = None
                 new.append((key, role, part, marked))
         marks = [place for place, (*_, marked) in enumerate(new) if marked][:5]
         near = {place + step for place in marks for step in range(-4, 5)}
@@ -197,7 +200,7 @@ class TranscriptView:
             if skipped:
                 self.entries.append(gap(skipped, "message"))
                 skipped = 0
-            entry = self._told[key] = entry_of(role, part)
+            entry = self._entry_by_line[key] = entry_of(role, part)
             entry.marked = marked
             self.entries.append(entry)
 
