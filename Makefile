@@ -3,15 +3,19 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 MLFLOW := .cache/mlflow/bin/mlflow
 
-.PHONY: demo test lint install constraints kafka bench
+.PHONY: demo quick test lint install constraints kafka bench
 
 ## Load the synthetic week into ./.toolwitness-demo, and host the review pages on it until Ctrl-C.
 demo: $(INSTALLED)
 	$(BIN)/toolwitness demo --serve
 
+## Lint, types, and the tests that need no store or server, in under two minutes.
+quick: lint
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 -m "not system and not store"
+
 ## Everything that CI checks.
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
@@ -36,13 +40,13 @@ $(INSTALLED): pyproject.toml constraints.txt
 constraints:
 	$(BIN)/python -m pip list --format=freeze --exclude-editable --exclude pip --exclude setuptools --exclude uv > constraints.txt
 
-## Every benchmark, in about 20 minutes, on Linux. The acceptance suite beside the repository supplies two of the loads.
+## Every benchmark, in about 30 minutes, on Linux. The acceptance suite beside the repository supplies two of the loads.
 bench: $(INSTALLED)
-	for name in importing streaming pages panels recording fitting limits outage_memory; do \
+	for name in histories long_runs importing streaming pages panels recording fitting limits outage_memory; do \
 		echo "== $$name"; $(BIN)/python -m tests.benchmarks.$$name || exit; \
 	done
 	if [ -d ../shared ]; then \
-		PATH="$$PWD/$(BIN):$$PATH" ../shared/acceptance/run speed; \
+		PATH="$$PWD/$(BIN):$$PATH" ../shared/acceptance/run speed long-check long-runs; \
 		$(MAKE) $(MLFLOW) && $(BIN)/python -m tests.benchmarks.spans ../shared/acceptance/otlp_load.py $(MLFLOW); \
 	else \
 		echo "Skipped, for want of ../shared: the import of 300,000 events, and OTLP beside MLflow."; \

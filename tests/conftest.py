@@ -11,6 +11,9 @@ from tests.brokers import mock_cluster, unavailable
 
 REAL_SERVER = os.environ.get("TOOLWITNESS_TEST_CLICKHOUSE")
 
+_STORE_FIXTURES = {"engine_folder", "clickhouse_url", "_session_broker"}
+_STORE_FOLDERS = {"cli", "compatibility", "store", "docs", "infra"}  # their tests run commands that open a store
+
 
 def pytest_configure():
     """No key or tracing setting comes in from the shell, for any test, fixture or child process.
@@ -21,6 +24,13 @@ def pytest_configure():
         if name.upper().startswith(("LANGSMITH_", "LANGCHAIN_", "OPENAI_", "ANTHROPIC_")):
             del os.environ[name]
     os.environ["LANGSMITH_TRACING_V2"] = "false"
+
+
+def pytest_collection_modifyitems(items):
+    """Mark the tests that `make quick` leaves out."""
+    for item in items:
+        if item.path.parent.name in _STORE_FOLDERS or not _STORE_FIXTURES.isdisjoint(item.fixturenames):
+            item.add_marker("store")
 
 
 def fresh_name():

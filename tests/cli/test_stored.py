@@ -119,3 +119,16 @@ def test_the_commands_work_alike_on_a_server(store_url):
     run("import", "--store", store_url, write(EVENTS, call(), ODD_LINE))
     assert by_id(run_json("findings", "--store", store_url)) == by_id(run_json("check", EVENTS, exits=1))
     assert run("show", "chat", "--store", store_url, "--original", "result-c2").stdout == ODD_LINE
+
+
+def test_events_at_one_time_are_shown_in_the_order_of_their_numeric_ids(tmp_path):
+    moment = {"time": "2026-03-01T12:00:00Z"}
+    run("import", write(tmp_path / "a.jsonl", result(id=10, content="ANSWER", **moment), call(id=9, **moment)))
+    shown = run("show", "chat").stdout
+    assert shown.index("search") < shown.index("ANSWER")
+
+
+def test_numeric_conversation_ids_of_over_64_bits_stay_apart(tmp_path):
+    names = [10**20 + 1, 10**20 + 2]
+    run("import", write(tmp_path / "a.jsonl", *(call(conversation=name) for name in names)))
+    assert {finding["conversation"] for finding in run_json("findings")} == set(map(str, names))

@@ -14,6 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tests import builders
+from tests.benchmarks import runs
 from tests.cli.invoke import UNANSWERED, run, run_json, write
 from tests.compatibility.views import columns_of
 from tests.readers.logs.writing import ROLLOUT, SESSION, payload
@@ -31,7 +32,7 @@ NOW = builders.START * 1_000_000
 
 _EXAMPLES = Path(__file__).parents[2] / "schemas/examples"
 # The views of what is kept. The others are computed from these.
-_KEPT = ("events", "findings", "reviews", "policies", "repairs", "alerts", "erasures")
+_KEPT = ("events", "findings", "reviews", "policies", "repairs", "alerts", "erasures", "messages")
 
 
 def migration_digests():
@@ -63,6 +64,7 @@ def _write_inputs(folder):
     write(folder / "logs.json", spans.export(spans.log(3, "gen_ai.user.message", {"content": "표가 있나요?"})))
     write(folder / "litellm.yaml", "model_list:", "  - model_name: small", "    litellm_params: {model: openai/small}")
     steps = {"late": [builders.call()], "private": [builders.call(), builders.result()]}
+    (folder / "long.jsonl").write_bytes(b"\n".join(line for line, _ in runs.lines(3, name="long")))
     write(folder / "more.jsonl", *(event for name, each in steps.items() for event in builders.events_of(each, name)))
 
 

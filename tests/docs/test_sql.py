@@ -40,7 +40,7 @@ def test_every_view_is_listed_with_its_columns(demo):
     assert listed == actual
 
 
-def test_every_view_has_a_comment_and_only_one_reads_originals(demo):
+def test_every_view_has_a_comment_and_only_two_read_originals(demo):
     views = list(demo.rows(f"SELECT name, comment, as_select {VIEWS}"))
     assert all(comment for _, comment, _ in views)
-    assert [name for name, _, query in views if re.search(r"(FROM|JOIN) \S*events\b", query)] == ["events"]
+    assert {name for name, _, query in views if re.search(r"(FROM|JOIN) \S*events\b", query)} == {"events", "messages"}

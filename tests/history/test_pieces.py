@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from tests import builders as b
 from toolwitness.events.record import MAX_DEPTH
@@ -23,7 +24,7 @@ def both_ways(text, monkeypatch):
     cut = records.read_record(original, "test:1", 0)
     with monkeypatch.context() as patch:
         patch.setattr(records, "cut", lambda text: None)
-        assert cut == records.read_record(original, "test:1", 0)
+        assert replace(cut, layout=None) == records.read_record(original, "test:1", 0)
     return cut
 
 

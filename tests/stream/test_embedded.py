@@ -6,6 +6,8 @@ import pytest
 from tests import builders as b
 from tests.audit.stores import Clock, MemoryStore, stored_findings
 from tests.stream.services import running, until
+from toolwitness.audit import batches, reloads
+from toolwitness.audit.auditor import Auditor
 from toolwitness.audit.batches import BATCH_RECORDS
 from toolwitness.findings.policy import Policy
 from toolwitness.store.errors import StoreUnavailable
@@ -14,7 +16,7 @@ from toolwitness.stream.intake import Busy
 from toolwitness.stream.telemetry import Telemetry
 
 
-class GatedLog(MemoryStore):
+class GatedStore(MemoryStore):
     def __init__(self):
         super().__init__()
         self.open, self.entered, self.writes, self.failure = threading.Event(), threading.Event(), [], None
@@ -36,93 +38,130 @@ def records(name, *steps):
     return b.records_of(b.events_of(steps or [b.call(), b.result()], name))
 
 
-def pairing(log, name):
-    return b.reasons(stored_findings(log, [name]), "pairing")
+def pairing(store, name):
+    return b.reasons(stored_findings(store, [name]), "pairing")
 
 
-def play(scenario, log, clock=None):
+def play(scenario, store, clock=None):
     async def main():
-        async with running(EmbeddedIntake(log, Policy(), Telemetry("test"), clock=clock or Clock())) as intake:
+        async with running(EmbeddedIntake(store, Policy(), Telemetry("test"), clock=clock or Clock())) as intake:
             return await scenario(intake)
 
     return asyncio.run(main())
 
 
-async def hold_a_write(intake, log):
-    log.open.clear()
+async def hold_a_write(intake, store):
+    store.open.clear()
     first = asyncio.create_task(intake.submit(records("first")))
-    await until(log.entered.is_set)
+    await until(store.entered.is_set)
     return first
 
 
 def test_requests_that_arrive_during_a_write_share_the_next_and_wait_for_it():
-    log = GatedLog()
+    store = GatedStore()
 
     async def scenario(intake):
-        first = await hold_a_write(intake, log)
+        first = await hold_a_write(intake, store)
         others = asyncio.gather(*(intake.submit(records(f"c{n}")) for n in range(20)))
         await asyncio.sleep(0)
         assert not first.done()
-        log.open.set()
+        store.open.set()
         await asyncio.gather(first, others)
-        assert pairing(log, "c19") == {"a": "paired"}
+        assert pairing(store, "c19") == {"a": "paired"}
 
-    play(scenario, log)
-    assert log.writes == [2, 40]
+    play(scenario, store)
+    assert store.writes == [2, 40]
 
 
 def test_a_full_queue_pushes_back():
-    log = GatedLog()
+    store = GatedStore()
 
     async def scenario(intake):
-        first = await hold_a_write(intake, log)
+        first = await hold_a_write(intake, store)
         queued = asyncio.create_task(intake.submit(records("many") * BATCH_RECORDS * QUEUED_BATCHES))
         await asyncio.sleep(0)
         with pytest.raises(Busy, match="faster"):
             await intake.submit(records("late"))
-        log.open.set()
+        store.open.set()
         await asyncio.gather(first, queued)
         await intake.submit(records("late"))
 
-    play(scenario, log)
+    play(scenario, store)
 
 
 def test_a_failed_write_is_not_acknowledged_and_is_judged_once_the_store_is_back():
-    log = GatedLog()
+    store = GatedStore()
 
     async def scenario(intake):
-        log.failure = StoreUnavailable("The disk is full.")
+        store.failure = StoreUnavailable("The disk is full.")
         with pytest.raises(Busy):
             await intake.submit(records("trip"))
         assert intake.trouble() == "The disk is full."
-        log.failure = None
+        store.failure = None
         await until(lambda: intake.trouble() is None)
-        assert pairing(log, "trip") == {"a": "paired"}
+        assert pairing(store, "trip") == {"a": "paired"}
 
-    play(scenario, log)
+    play(scenario, store)
 
 
 def test_a_wait_ends_with_no_further_request_even_across_a_restart():
-    log, clock = GatedLog(), Clock()
-    play(lambda intake: intake.submit(records("trip", b.call())), log, clock)
+    store, clock = GatedStore(), Clock()
+    play(lambda intake: intake.submit(records("trip", b.call())), store, clock)
     clock.advance(3600)
 
     async def scenario(intake):
         await intake.submit(records("other"))
-        assert pairing(log, "trip") == {}  # agents may still be delivering what they held back
+        assert pairing(store, "trip") == {}  # agents may still be delivering what they held back
         clock.advance(60)
-        await until(lambda: pairing(log, "trip") == {"a": "result_not_seen"})
+        await until(lambda: pairing(store, "trip") == {"a": "result_not_seen"})
 
-    play(scenario, log, clock)
+    play(scenario, store, clock)
 
 
 def test_a_bug_of_ours_ends_the_service_and_acknowledges_nothing():
-    log = GatedLog()
-    log.failure = ZeroDivisionError()
+    store = GatedStore()
+    store.failure = ZeroDivisionError()
 
     async def scenario(intake):
         with pytest.raises(Busy):
             await intake.submit(records("trip"))
 
     with pytest.raises(ZeroDivisionError):
-        play(scenario, log)
+        play(scenario, store)
+
+
+def test_a_long_reload_holds_up_no_other_conversation(monkeypatch):
+    monkeypatch.setattr(reloads, "TURN_SECONDS", 0)
+    monkeypatch.setattr(reloads, "AT_ONCE_BYTES", 50_000)
+    store = MemoryStore()
+    *earlier, last = records("long", *(step(f"c{n}") for n in range(30) for step in (b.call, b.result)))
+    Auditor(store, Policy()).audit(earlier)
+
+    async def scenario(intake):
+        reloading = asyncio.create_task(intake.submit([last, *records("beside")]))
+        await intake.submit(records("other"))
+        assert not reloading.done()
+        assert pairing(store, "other") == pairing(store, "beside") == {"a": "paired"}
+        await reloading
+        assert list(pairing(store, "long").values()) == ["paired"] * 30
+
+    play(scenario, store)
+
+
+def test_a_large_request_is_written_in_steps_between_which_others_get_their_turn(monkeypatch):
+    monkeypatch.setattr(batches, "BATCH_RECORDS", 10)
+    store = GatedStore()
+
+    async def scenario(intake):
+        store.open.clear()
+        large = asyncio.create_task(intake.submit(records("large", *map(b.call, range(25)))))
+        await until(store.entered.is_set)
+        small = asyncio.create_task(intake.submit(records("small")))
+        await asyncio.sleep(0)
+        store.open.set()
+        await small
+        assert not large.done()
+        await large
+
+    play(scenario, store)
+    assert (sum(store.writes), max(store.writes)) == (27, 10)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 from urllib.parse import urlencode
 
@@ -43,6 +44,7 @@ class Rule:
     judgement: str
     columns: tuple[str, ...]  # numeric, after the labels and `value`
     describe: Callable[[dict[str, Any], Micros], tuple[str, dict[str, str]]]  # a summary, and the list to look at
+    precondition: str  # an aggregate over the live findings, with their `age` in minutes, without which it cannot fire
 
     def sql(self, now: str) -> str:
         """`now` is an SQL expression for a DateTime."""
@@ -58,12 +60,16 @@ class Rule:
 
 def evaluate(database: Database, now: Micros) -> list[Alert]:
     moment = str(-(-now // SECOND))  # rounded up, so that what was judged in this very second counts
-    return [rule.alert(row, now) for rule in RULES for row in database.rows(rule.sql(moment))]
+    # Planning a rule's query costs more than running it on a small store, so one query first says which could fire.
+    [possible] = database.rows(f"""
+        WITH ({moment} - toFloat64(judged_at)) / 60 AS age
+        SELECT {", ".join(rule.precondition for rule in RULES)} FROM findings
+        WHERE live AND judged_at > toDateTime({moment}, 'UTC') - INTERVAL {SILENCE_MINUTES} MINUTE""")
+    return [rule.alert(row, now) for rule in compress(RULES, possible) for row in database.rows(rule.sql(moment))]
 
 
 # The expected count uses a prior of 5 in 200 findings, which matters until there is a baseline. The square root of a
 # Poisson count has a standard deviation of about 0.5, so a difference of 2.5 is five of them.
-# scale of its own noise, where 2.5 is five standard deviations.
 _SPIKE = """
 SELECT {labels}max(observed) AS value, argMax(minutes, observed) AS window_minutes,
     argMax(traffic, observed) AS window_traffic, round(argMax(expected, observed), 1) AS window_expected
@@ -129,7 +135,17 @@ def _spike(
         return summary, filters | {"since": to_rfc3339((now // SECOND - 2 * 3600) * SECOND)}
 
     columns = ("window_minutes", "window_traffic", "window_expected")
-    return Rule(name, title, labels, action, figures, judgement, columns, describe)
+    return Rule(
+        name,
+        title,
+        labels,
+        action,
+        figures,
+        judgement,
+        columns,
+        describe,
+        f"countIf(({hit}) AND age < {WINDOWS[-1]}) >= 10",
+    )
 
 
 _ACTIVITY = f"""
@@ -200,5 +216,6 @@ RULES: tuple[Rule, ...] = (
         _SILENCE,
         ("expected_minutes",),
         _describe_silence,
+        "uniqExact(toStartOfMinute(judged_at)) >= 15",
     ),
 )

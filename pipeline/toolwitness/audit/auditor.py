@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from toolwitness.audit.conversation import Conversation
 from toolwitness.audit.deadlines import Deadlines
-from toolwitness.audit.erasure import Erasure
-from toolwitness.audit.store import AuditStore, Checkpoint, Revision
 from toolwitness.audit.derived import NewRows
+from toolwitness.audit.erasure import Erasure
 from toolwitness.audit.reloads import Reloads
+from toolwitness.audit.store import AuditStore, Checkpoint, Revision
 from toolwitness.audit.stored_conversation import StoredConversation
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
@@ -171,11 +171,7 @@ class Auditor:
             self._write(moved, rows, revisions)
         return Receipt(len(rows.records), len(records) - len(rows.records), revisions, arrived - len(records))
 
-    def _write(
-        self,
-        held: list[StoredConversation],
-        rows: NewRows, revisions: list[Revision]
-    ) -> None:
+    def _write(self, held: list[StoredConversation], rows: NewRows, revisions: list[Revision]) -> None:
         if self._policy.id not in self._policies:
             self._store.write_policy(self._policy)
             self._policies[self._policy.id] = self._policy

@@ -89,7 +89,9 @@ def _repair(
             digest=record.digest.hex(),
             time=record.time,
             dialect=repair.dialect or "",
-            edits=[{"action": e.action, "path": e.path, "call_id": e.call_id, "detail": e.detail} for e in repair.edits],
+            edits=[
+                {"action": e.action, "path": e.path, "call_id": e.call_id, "detail": e.detail} for e in repair.edits
+            ],
             patch=list(repair.patch),
             unmended=[each._asdict() for each in repair.unmended],
             warnings=list(repair.warnings),

@@ -1,6 +1,7 @@
 """Which invocation an event or a history means by a call id, where ids are reused, missing or trimmed away."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 
 from msgspec import Struct
@@ -108,21 +109,36 @@ class Invocations:
             self._changes.put(self._nameless, pair.call.signature, invocation)
         return self._note_round(pair.call_id, invocation, origin)
 
-    def for_history(self, pairs: Sequence[PairSummary], origin: Origin) -> tuple[ToolInvocation, ...]:
-        """One for each pair. A history's invocations of an id are a run of the thread's, which may start anywhere."""
+    def known_exactly(self, pairs: Sequence[PairSummary], before: Counter[str]) -> tuple[ToolInvocation, ...] | None:
+        """If each pair reads just like the next invocation with its id: those, which `before` then counts too."""
+        matched: list[ToolInvocation] = []
+        for pair in pairs:
+            known, place = self._by_id.get(pair.call_id, ()), before[pair.call_id]
+            if not (pair.call and place < len(known) and _reads_as(known[place], pair.call)):
+                before.subtract(each.call_id for each in pairs[: len(matched)])
+                return None
+            matched.append(known[place])
+            before[pair.call_id] += 1
+        return tuple(matched)
+
+    def for_history(self, pairs: Sequence[PairSummary], origin: Origin, before: Counter[str]) -> list[ToolInvocation]:
+        """One for each pair. A history's invocations of an id are a run of the thread's, which may start anywhere.
+
+        `before` counts the ids in the part of the history that precedes these pairs.
+        """
         next_place: dict[str, int] = {}
         matched = []
         for pair in pairs:
             call_id, call = pair.call_id, pair.call
             known = self._by_id.get(call_id) or self._known(call_id, call) or ()
-            place = next_place.get(call_id, 0)
+            place = next_place.get(call_id) or before.get(call_id, 0)
             if place < len(known):
                 record = known[place].call
                 if not (call and record and record.summary.signature == call.signature):
                     place = self._align(pair, known, place, pairs)
             matched.append(known[place] if place < len(known) else self._begin(call_id, origin, pair))
             next_place[call_id] = place + 1
-        return tuple(matched)
+        return matched
 
     def index(self, call_id: str, invocation: ToolInvocation, call: CallSummary) -> None:
         """Called once an invocation's call is known, so that a trimmed history can find it again."""

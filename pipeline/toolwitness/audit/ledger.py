@@ -116,7 +116,7 @@ class Ledger:
         self._changes.undo(len(facts))
         for name in {fact.origin.thread for fact in facts} & self._threads.keys():
             thread = self._threads[name]
-            thread.mark_latest_history()
+            thread.note_undoing()
             if for_good:  # a history or a round that decided one of these may be gone
                 removed = set(self._changes.removed)
                 self._changes.recheck(

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
+
+from msgspec import Struct
 
 from toolwitness.audit.erasure import Erasure
 from toolwitness.events.record import Record
@@ -27,8 +28,7 @@ class Checkpoint(NamedTuple):
     revision: Micros = 0  # rises with every write, so a changed one shows that another writer was here
 
 
-@dataclass(slots=True)
-class Revision:
+class Revision(Struct, gc=False):
     """A finding as it is stored. The highest version counts."""
 
     finding: Finding

@@ -1,13 +1,14 @@
 """A conversation beside what the store holds of it, and the writes that bring the store up to date."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Literal, TypeAlias
+
+from msgspec.structs import replace
 
 from toolwitness.audit.conversation import WEIGHT_BYTES, Conversation
 from toolwitness.audit.derived import NewRows, RowDeriver
-from toolwitness.events.record import Record
 from toolwitness.audit.store import AuditStore, Checkpoint, Revision
+from toolwitness.events.record import Record
 from toolwitness.events.times import HOUR, Micros
 from toolwitness.findings.finding import Finding
 

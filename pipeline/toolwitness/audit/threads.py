@@ -1,6 +1,9 @@
 """Folds a thread's model calls and snapshots: their histories, their replies, and what the provider made of them."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,6 +13,7 @@ from toolwitness.audit.changes import ChangeLog, Subjects
 from toolwitness.dialects.shape import format_path
 from toolwitness.history.chunks import Chunked, ChunkPool
 from toolwitness.history.incremental import HistorySummary
+from toolwitness.history.recent import shared_start
 from toolwitness.history.segments import SegmentSummary, moved_path
 from toolwitness.history.summaries import PairSummary
 from toolwitness.history.violations import Violation
@@ -30,6 +34,7 @@ from toolwitness.subjects.threads import (
 _SEEN, _SENT, _ACCEPTED, _OVERFLOWED = 1, 2, 4, 8
 # The refusal that is "for this kind of reason", by check.
 _REFUSAL_FOR = {"pairing": "refused_pairing", "history": "refused_content", "arguments": "refused_content"}
+_PAIRS, _SEGMENT = attrgetter("pairs"), attrgetter("segment")
 
 
 class _HeldBlock(NamedTuple):
@@ -51,20 +56,23 @@ class ThreadLedger:
         self.pool = ChunkPool[Showing](changes.put)
         self._changes = changes
         self._showings: dict[tuple[SegmentSummary, tuple[ToolInvocation, ...]], Showing] = {}
+        # The start of the latest history, as far as nothing that happens later can match it to other invocations.
+        self._settled: list[Showing] = []
+        self._settled_ids: Counter[str] = Counter()  # how often each call id stands in it
         self._violations: dict[str, HistoryViolation] = {}
         self._attempted_spans: dict[str, None] = {}
 
     def exchange(self, fact: ExchangeFact) -> ModelAttempt | None:
         """Returns the subject for a model call. A snapshot has none, nor has a second record of the same span."""
         origin, thread, changes = fact.origin, self.thread, self._changes
-        invocations, blocks = self._history(fact, fact.history) if fact.history else ((), [])
+        blocks = self._history(fact, fact.history) if fact.history else []
         if fact.has_gaps:
             self.calls.excuse_unanswered()
         if not fact.sent:
             return None
         round_ = self.calls.rounds.begin(origin.round) if origin.round is not None else None
         if fact.reply:
-            self._reply(fact.reply, set(invocations), round_, origin)
+            self._reply(fact, round_)
         cause = _note_answer(blocks, fact)
         if origin.span:  # a span and its log record are one model call
             if origin.span in self._attempted_spans:
@@ -83,8 +91,12 @@ class ThreadLedger:
         changes.append(thread.attempts, changes.create(attempt))
         return attempt
 
-    def mark_latest_history(self) -> None:
-        """Called whenever another history has become the latest, also by undoing."""
+    def note_undoing(self) -> None:
+        """Called after facts have been undone, so that an earlier history may be the latest again."""
+        self._settled, self._settled_ids = [], Counter()
+        self._mark_latest_history()
+
+    def _mark_latest_history(self) -> None:
         latest = self.thread.latest_history
         for showing in latest:
             showing.history = latest
@@ -97,27 +109,19 @@ class ThreadLedger:
             showing.history = None
         self.thread.attempts, self.thread.latest_history, self.thread.current_round = [], Chunked(), None
 
-    def _history(
-        self, fact: ExchangeFact, history: HistorySummary
-    ) -> tuple[tuple[ToolInvocation, ...], list[_HeldBlock]]:
+    def _history(self, fact: ExchangeFact, history: HistorySummary) -> list[_HeldBlock]:
         thread, changes, previous = self.thread, self._changes, self.thread.latest_history
         changes.save(thread)
         thread.histories += 1
         changes.recheck(self.open_blocks)
         blocks = [self._violation(violation, fact.origin) for violation in history.violations]
-        pairs = [pair for segment in history.segments for pair in segment.pairs]
-        invocations = self.calls.invocations.for_history(pairs, fact.origin)
         kind = (
             _SEEN | _SENT * fact.sent | _ACCEPTED * fact.accepted | _OVERFLOWED * (fact.outcome == "context_overflow")
         )
-        showings, start, end = [], 0, 0
+        showings, start, matched = [], 0, iter(self._showings_of(history.segments, fact.origin))
         for segment in history.segments:
             if segment.pairs:
-                key = segment, invocations[end : (end := end + len(segment.pairs))]
-                showing = self._showings.get(key) or changes.put(
-                    self._showings, key, Showing(len(self._showings), *key)
-                )
-                showings.append(showing)
+                showings.append(showing := next(matched))
                 if kind & ~showing.applied or not segment.is_sound:
                     applied = showing.applied
                     blocks += self._show(segment.pairs, showing.invocations, fact.origin, showing, fact, start)
@@ -127,13 +131,34 @@ class ThreadLedger:
                     changes.recheck(each for each in showing.invocations if each in self.resolved_blocks)
             start += segment.length
         thread.latest_history = self.pool.share(showings)
-        self.mark_latest_history()
-        return invocations, blocks
+        self._mark_latest_history()
+        return blocks
 
-    def _reply(
-        self, pairs: Sequence[PairSummary], taken: set[ToolInvocation], named: Round | None, origin: Origin
-    ) -> None:
-        invocations = []
+    def _showings_of(self, segments: Iterable[SegmentSummary], origin: Origin) -> list[Showing]:
+        """One for each segment that has pairs. Matching resumes where the history still equals the latest one."""
+        with_pairs, settled, invocations = list(filter(_PAIRS, segments)), self._settled, self.calls.invocations
+        kept = shared_start(with_pairs, list(map(_SEGMENT, settled)))
+        while len(settled) > kept:
+            self._settled_ids.subtract(pair.call_id for pair in settled.pop().segment.pairs)
+        for segment in with_pairs[kept:]:
+            if (known := invocations.known_exactly(segment.pairs, self._settled_ids)) is None:
+                break
+            settled.append(self._showing(segment, known))
+        rest = with_pairs[len(settled) :]
+        matched = iter(
+            invocations.for_history([pair for each in rest for pair in each.pairs], origin, self._settled_ids)
+        )
+        return settled + [self._showing(each, tuple(islice(matched, len(each.pairs)))) for each in rest]
+
+    def _showing(self, segment: SegmentSummary, invocations: tuple[ToolInvocation, ...]) -> Showing:
+        key = segment, invocations
+        return self._showings.get(key) or self._changes.put(self._showings, key, Showing(len(self._showings), *key))
+
+    def _reply(self, fact: ExchangeFact, named: Round | None) -> None:
+        pairs, origin, invocations = fact.reply, fact.origin, []
+        taken: set[ToolInvocation] = set()
+        if fact.history and any(self.calls.invocations.latest(pair.call_id) for pair in pairs):
+            taken.update(*(showing.invocations for showing in self.thread.latest_history))
         for pair in pairs:
             invocation = self.calls.invocations.for_reply(pair, origin, taken)
             taken.add(invocation)

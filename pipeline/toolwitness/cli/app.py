@@ -84,6 +84,8 @@ def main() -> None:
     # Bulk work makes millions of objects and no cycles, which the collector would otherwise walk again and again.
     # Commands that keep running also collect by the clock: see running.py.
     gc.set_threshold(4_000_000, 50, 100)
+    # Once glibc has freed a block this large, it reuses smaller ones, where it would map fresh pages for every request.
+    bytes(31 * 2**20)
     # chDB takes as long to import pyarrow as to load itself, for an interface that no command uses.
     sys.modules.setdefault("pyarrow", None)  # type: ignore[arg-type]
     try:

@@ -13,8 +13,8 @@ from toolwitness.cli.terminal import CommandError, say, styled, warn
 from toolwitness.findings.policy import Policy
 from toolwitness.store.audit_store import ClickHouseAuditStore
 from toolwitness.store.backup import open_backup
-from toolwitness.store.engine import hold
 from toolwitness.store.conversations import convert_earlier_formats
+from toolwitness.store.engine import hold
 from toolwitness.store.erasures import expire
 from toolwitness.store.errors import StoreError
 from toolwitness.store.locations import locate

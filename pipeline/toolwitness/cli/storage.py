@@ -7,9 +7,9 @@ from toolwitness.cli.settings import Settings
 from toolwitness.cli.terminal import CommandError
 from toolwitness.store import Store, open_store
 from toolwitness.store.engine import hold
+from toolwitness.store.errors import StoreError
 from toolwitness.store.journal import JournaledDatabase
 from toolwitness.store.journaled_audit_store import JournaledAuditStore
-from toolwitness.store.errors import StoreError
 from toolwitness.store.locations import Folder, locate
 from toolwitness.store.sharing import shared
 from toolwitness.tokenizer import load_counter

@@ -1,8 +1,9 @@
 """The record: one original input, kept byte for byte, with the events that were read from it."""
 
-from dataclasses import dataclass
-from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from toolwitness.events.models import Event
 from toolwitness.events.times import Micros
@@ -25,13 +26,12 @@ class MessageLayout(NamedTuple):
     start: int
     end: int
     separator: bytes
-    texts: Sequence[Any]  # each message's bytes
-    digests: Sequence[bytes]
+    text_of: Callable[[int], bytes]  # given a message's index
+    digests: list[bytes]
     parsed_bytes: int  # how much of the original had to be parsed, since the other messages were known
 
 
-@dataclass(slots=True)
-class Record:
+class Record(Struct):
     """The unit that is stored, sent through Kafka and counted once: (conversation, id, digest) identifies it."""
 
     original: bytes

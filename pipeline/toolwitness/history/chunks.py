@@ -1,8 +1,11 @@
 """Keeping many long sequences that are nearly the same, in little more memory than their differences take."""
 
-from collections.abc import Callable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from itertools import chain, pairwise
 from typing import Any, Generic, Protocol, TypeVar
+
+from toolwitness.history.recent import shared_start
 
 _PRIME = 31  # the average length of a chunk
 _CHUNK_OVERHEAD = 12  # in pointers
@@ -36,16 +39,21 @@ class ChunkPool(Generic[T]):
         self._put = put
         self.pointers = 0  # how many it and its sequences hold, as a measure of memory
         self._chunks: dict[tuple[T, ...], tuple[T, ...]] = {}
+        self._latest: tuple[list[T], list[int], tuple[tuple[T, ...], ...]] = [], [0], ()  # with its chunks' starts
 
-    def share(self, items: Sequence[T]) -> Chunked[T]:
+    def share(self, items: list[T]) -> Chunked[T]:
+        # All but the last of the chunks that the latest sequence began with are the same again.
+        before, bounds, chunks = self._latest
+        kept = max(bisect_left(bounds, shared_start(items, before)) - 1, 0)
+        bounds, chunks = bounds[: kept + 1], chunks[:kept]
         # A prime modulus, so that items with evenly spaced numbers still have chunks.
-        starts = [n for n, item in enumerate(items) if not item.number % _PRIME]
-        chunks = []
-        for start, end in pairwise([0, *starts, len(items)]):
+        bounds += [n for n in range(bounds[-1] + 1, len(items)) if not items[n].number % _PRIME]
+        for start, end in pairwise([*bounds[kept:], len(items)]):
             chunk = tuple(items[start:end])
             if (shared := self._chunks.get(chunk)) is None:
                 self._put(self._chunks, chunk, shared := chunk)
                 self.pointers += len(chunk) + _CHUNK_OVERHEAD
-            chunks.append(shared)
+            chunks += (shared,)
         self.pointers += len(chunks)
-        return Chunked(tuple(chunks))
+        self._latest = items, bounds, chunks
+        return Chunked(chunks)

@@ -5,9 +5,11 @@ segment of known messages is paired once. Neither depends on its position, so bo
 sliding window and a compaction.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 from toolwitness.dialects import Dialect
@@ -18,11 +20,14 @@ from toolwitness.history.exchange import Exchange, ExchangeReader, History, read
 from toolwitness.history.matching import starts_round
 from toolwitness.history.pairing import PairingTerms, Sequel, pair_reply, pair_turns, terms_for
 from toolwitness.history.pieces import MessageList, decoded_lazily
+from toolwitness.history.recent import shared_start
 from toolwitness.history.segments import KnownMessage, Segment, SegmentSummary, stretches_to_merge
 from toolwitness.history.summaries import CountTokens, PairSummary, stripped, summarise_pair
 from toolwitness.history.violations import Violation, find_violations
 
 T = TypeVar("T", PairSummary, Violation)
+
+_HAS_BLOCK = attrgetter("has_block")
 
 # Roughly the bytes that each thing takes, as tests/audit/test_memory.py checks.
 _CLUES_BYTES = 150
@@ -41,6 +46,7 @@ class SegmentedHistory(History):
     segments: list[Segment]
     starts: list[int]  # the index of each segment's first message
     new_turns: dict[int, Turn]  # the messages that were read for this history, with their payloads, by index
+    suspects: list[Turn]  # those of the segments that hold a block which may break a rule
 
 
 class HistorySummary(NamedTuple):
@@ -86,6 +92,11 @@ class _SegmentIndex:
     messages: dict[bytes, KnownMessage]
     by_digests: dict[tuple[bytes, ...], Segment] = field(default_factory=dict)
     by_first: dict[bytes, Segment] = field(default_factory=dict)  # the latest one that began with each message
+    # The latest history, before any of its segments were merged.
+    digests: list[bytes] = field(default_factory=list)
+    segments: list[Segment] = field(default_factory=list)
+    starts: list[int] = field(default_factory=lambda: [0])
+    notable: list[int] = field(default_factory=list)  # the indexes of the segments that `is_notable`
 
 
 class IncrementalReader(ExchangeReader):
@@ -99,6 +110,7 @@ class IncrementalReader(ExchangeReader):
         self._term_numbers: dict[PairingTerms, int] = {}
         self._shared: dict[Any, Any] = {}
         self._pool = ChunkPool[SegmentSummary]()
+        self._latest_pairing: tuple[int, list[Segment], list[SegmentSummary], list[int]] = -1, [], [], []
         self._summaries_made = 0
         self._bytes = 0
 
@@ -114,12 +126,10 @@ class IncrementalReader(ExchangeReader):
             return HistorySummary(Chunked(), (), False) if history else None
         for terms in terms_for(exchange, history):
             summaries = self._pair(history, terms)
-            blocked = [summary for summary in summaries if summary.has_block]
+            blocked = list(filter(_HAS_BLOCK, summaries))
             if any(pair.faults for summary in blocked for pair in summary.pairs):
                 break
-        placed = zip(history.segments, history.starts, strict=False)
-        suspects = [turn for segment, start in placed if segment.has_suspects for turn in segment.turns_at(start)]
-        violations = self._share(find_violations(exchange, suspects))
+        violations = self._share(find_violations(exchange, history.suspects))
         return HistorySummary(self._pool.share(summaries), violations, bool(blocked or violations))
 
     def summarise_reply(self, exchange: Exchange) -> tuple[PairSummary, ...]:
@@ -149,24 +159,42 @@ class IncrementalReader(ExchangeReader):
         style = _Style(dialect, key, sent)
         if (index := self._indexes.get((style, has_gaps))) is None:
             index = self._indexes[style, has_gaps] = _SegmentIndex(style, has_gaps, self._known.setdefault(style, {}))
-        digests, segments, starts, start = messages.digests, [], [], 0
+        # Resume where the latest history still matches. A segment's end also depends on the message that follows it.
+        digests = messages.digests
+        kept = max(bisect_left(index.starts, shared_start(digests, index.digests)) - 1, 0)
+        segments, starts, start = index.segments[:kept], index.starts[:kept], index.starts[kept]
+        notable = index.notable[: bisect_left(index.notable, kept)]
         new_turns: dict[int, Turn] = {}
         while start < len(digests):
             segment = index.by_first.get(digests[start])
             if segment is None or digests[start : start + len(segment.messages) + 1] != segment.probe:
                 segment = self._cut(index, messages, start, new_turns)
+            if segment.is_notable:
+                notable.append(len(segments))
             segments.append(segment)
             starts.append(start)
             start += len(segment.messages)
         starts.append(start)
-        for stretch in reversed(stretches_to_merge(segments)):
-            merged = self._segment(index, digests, starts[stretch.start], starts[stretch.stop])
-            segments[stretch.start : stretch.stop] = [merged]
-            del starts[stretch.start + 1 : stretch.stop]
-        partial = has_gaps or any(segment.refers_to_server for segment in segments)
+        index.digests, index.segments, index.starts, index.notable = digests, segments[:], starts[:], notable
+        suspects = [turn for n in notable if segments[n].has_suspects for turn in segments[n].turns_at(starts[n])]
+        partial = has_gaps or any(segments[n].refers_to_server for n in notable)
+        if any(segments[n].missed_ids or segments[n].missed_by_name for n in notable):
+            for stretch in reversed(stretches_to_merge(segments)):
+                merged = self._segment(index, digests, starts[stretch.start], starts[stretch.stop])
+                segments[stretch.start : stretch.stop] = [merged]
+                del starts[stretch.start + 1 : stretch.stop]
         turns = _LazyTurns(segments, starts)
         return SegmentedHistory(
-            dialect, key, turns, partial, has_gaps, messages=messages, segments=segments, starts=starts, new_turns=new_turns
+            dialect,
+            key,
+            turns,
+            partial,
+            has_gaps,
+            messages=messages,
+            segments=segments,
+            starts=starts,
+            new_turns=new_turns,
+            suspects=suspects,
         )
 
     def _cut(self, index: _SegmentIndex, messages: MessageList, start: int, new: dict[int, Turn]) -> Segment:
@@ -183,7 +211,9 @@ class IncrementalReader(ExchangeReader):
         segment.probe = digests[start : end + 1]
         return segment
 
-    def _read_message(self, index: _SegmentIndex, messages: MessageList, place: int, new: dict[int, Turn]) -> KnownMessage:
+    def _read_message(
+        self, index: _SegmentIndex, messages: MessageList, place: int, new: dict[int, Turn]
+    ) -> KnownMessage:
         (dialect, key, sent), message = index.style, messages[place]
         if turn := read_turn(message, (key, place), dialect, sent=sent):
             new[place] = turn
@@ -202,8 +232,14 @@ class IncrementalReader(ExchangeReader):
 
     def _pair(self, history: SegmentedHistory, terms: PairingTerms) -> list[SegmentSummary]:
         number = self._term_numbers.setdefault(terms, len(self._term_numbers))  # quicker to look up than the terms
-        segments, last_said, summaries = history.segments, None, []
-        for n, segment in enumerate(segments):
+        segments, last_said = history.segments, None
+        # Each summary is what the latest history had, or the sound one for these terms, or has to be made.
+        terms_before, before, summaries, unsound = self._latest_pairing
+        kept = shared_start(segments, before) if terms_before == number else 0
+        again = [n for n in unsound if n < kept]
+        summaries, unsound = summaries[:kept], []
+        for n in (*again, *range(kept, len(segments))):
+            segment = segments[n]
             summary = segment.summaries.get(number)
             if summary is None:
                 if last_said is None:
@@ -214,7 +250,10 @@ class IncrementalReader(ExchangeReader):
                 if summary is None:
                     summary = self._pair_segment(segment, start, terms, sequel)
                     segment.summaries[number if summary.is_sound else (number, start, sequel)] = summary
-            summaries.append(summary)
+            summaries[n : n + 1] = [summary]
+            if not summary.is_sound:
+                unsound.append(n)
+        self._latest_pairing = number, segments, summaries, unsound
         return summaries
 
     def _pair_segment(self, segment: Segment, start: int, terms: PairingTerms, sequel: Sequel) -> SegmentSummary:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 from itertools import accumulate
 from typing import Any, NamedTuple, overload
@@ -14,18 +15,21 @@ from toolwitness.dialects.fields import decoded, mapping
 from toolwitness.dialects.requests import HISTORY_KEYS, SHARED_KEY
 from toolwitness.events.bounds import MAX_PARTS, has_too_many_parts, is_deeper_than
 from toolwitness.events.record import MAX_DEPTH, MessageLayout
-from toolwitness.history.recent import RecentHistories
 from toolwitness.events.values import canonical, loads
 from toolwitness.history.memo import Memo
+from toolwitness.history.recent import MessageRun, RecentRuns
 
 SMALLEST_CUT = 4096  # bytes; below this, parsing everything is as quick
 
 _MESSAGE_DEPTH = MAX_DEPTH - 3  # a message is inside an event, its request and the list
 _MOST_COMMAS = 1_000_000  # each could start a slice, which takes far more memory than its text
+_UNSETTLED = 4  # messages at the end of a history, among which cache markers move
+_LIST_START = re.compile(rb"\A\s*\[\s*")
 _PLACEHOLDER = "toolwitness: messages"
 _SEPARATOR = re.compile(rb"\s*,\s*")
 _SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
 _KEYS = (SHARED_KEY, *(key for key in HISTORY_KEYS if key != SHARED_KEY))
+_HISTORY_START = re.compile(rb'"(?:%b)"\s*:\s*\[\s*' % "|".join(_KEYS).encode())
 _LISTS: list[Any] = [(key, list[msgspec.Raw] | None, None) for key in _KEYS]
 _Request: Any = msgspec.defstruct("_Request", _LISTS)
 _Event: Any = msgspec.defstruct("_Event", [*_LISTS, ("request", _Request | None, None)])
@@ -82,19 +86,21 @@ class _ParsedPiece(NamedTuple):
 
 
 _PARSED = Memo[_ParsedPiece](100_000)
-_RECENT = RecentHistories(48 * 2**20)
+_NO_RUN = MessageRun(memoryview(b""), b"", [], [], [], [])
+_RECENT = RecentRuns(48 * 2**20)
 
 
 @dataclass(slots=True)
 class CutText:
     """JSON text, taken apart into its messages and the rest."""
 
+    text: bytes
     rest: bytes  # the text, with one placeholder where the messages were
     path: tuple[str, ...]  # to the list of messages
-    pieces: Sequence[Any]  # each message's bytes
-    start: int  # of the first message, in the whole text
-    end: int
+    start: int  # of the first message
     separator: bytes
+    offsets: list[int]  # of each message from `start`, and last of where another one would be
+    known: MessageRun | None  # its first messages, if a recent text had them too
     layout: MessageLayout | None = None  # set by `complete`
 
     def complete(self, rest: Any) -> MessageList | None:
@@ -103,34 +109,70 @@ class CutText:
             rest = mapping(rest).get(key)
         if rest != [_PLACEHOLDER]:
             return None  # the same messages stand earlier in the text too, and those were cut out instead
-        pieces = self.pieces
-        digests = _RECENT.digests(pieces, len(self.rest) + self.end - self.start)
+        known = self.known or _NO_RUN
+        first = len(known.digests)
+        message = partial(_message, self.text, self.start, self.offsets, len(self.separator))
+        texts = list(map(message, range(first, len(self.offsets) - 1)))
+        digests = [sha256(text).digest() for text in texts]
         checked = _PARSED.get_all(digests)
         new = [n for n, each in enumerate(checked) if each is None]
-        if has_too_many_parts(unknown := b"".join([pieces[n] for n in new])):
+        if has_too_many_parts(unknown := b"".join([texts[n] for n in new])):
             return None
         parsed: dict[int, Any] = {}
         for n in new:
             try:
-                parsed[n] = loads(bytes(pieces[n]))
-                text = canonical(parsed[n])
+                value = parsed[first + n] = loads(texts[n])
+                text = canonical(value)
             except (ValueError, TypeError):
                 return None
             containers = text.count(b"{") + text.count(b"[")
-            if containers > _MESSAGE_DEPTH and is_deeper_than(parsed[n], _MESSAGE_DEPTH):
+            if containers > _MESSAGE_DEPTH and is_deeper_than(value, _MESSAGE_DEPTH):
                 return None
             checked[n] = _PARSED.put(digests[n], _ParsedPiece(hash(text), containers))
-        fingerprints, counts = zip(*checked, strict=True)
-        if sum(counts) + self.rest.count(b"{") + self.rest.count(b"[") > MAX_PARTS:
+        hashes, sizes = zip(*checked, strict=True)
+        digests, fingerprints, counts = (
+            known.digests + digests,
+            [*known.fingerprints, *hashes],
+            [*known.containers, *sizes],
+        )
+        if (parts := sum(counts)) + len(self.rest) > MAX_PARTS and has_too_many_parts(self.rest, MAX_PARTS - parts):
             return None
-        parsed_bytes = len(self.rest) + len(unknown)
-        self.layout = MessageLayout(self.start, self.end, self.separator, pieces, digests, parsed_bytes)
-        return MessageList(digests, lambda n: parsed[n] if n in parsed else loads(bytes(pieces[n])), fingerprints)
+        self._remember(digests, fingerprints, counts)
+        end = self.start + self.offsets[-1] - len(self.separator)
+        self.layout = MessageLayout(self.start, end, self.separator, message, digests, len(self.rest) + len(unknown))
+        return MessageList(digests, lambda n: parsed[n] if n in parsed else loads(message(n)), fingerprints)
+
+    def _remember(self, digests: list[bytes], fingerprints: list[int], containers: list[int]) -> None:
+        if (settled := len(digests) - _UNSETTLED) > 0:
+            run = MessageRun(
+                text=memoryview(self.text)[self.start : self.start + self.offsets[settled]],
+                separator=self.separator,
+                offsets=self.offsets[:settled],
+                digests=digests[:settled],
+                fingerprints=fingerprints[:settled],
+                containers=containers[:settled],
+            )
+            _RECENT.add(run, replacing=self.known)
 
 
 def cut(text: bytes) -> CutText | None:
     """Cut an event, a request or a list of messages. None if it holds no history that is worth cutting."""
-    if len(text) < SMALLEST_CUT or (len(text) > 2 * _MOST_COMMAS and text.count(b",") > _MOST_COMMAS):
+    if len(text) < SMALLEST_CUT:
+        return None
+    opening = _LIST_START.match(text) or _HISTORY_START.search(text)
+    if opening and (known := _RECENT.find(text, start := opening.end())):
+        # Only the remainder is sliced. The known messages then go back in front of the others.
+        skipped = len(known.text)
+        found = _cut_whole(text[:start] + text[start + skipped :])
+        if found and found.start == start and found.separator == known.separator:
+            found.text, found.known = text, known
+            found.offsets = known.offsets + [skipped + offset for offset in found.offsets]
+            return found
+    return _cut_whole(text)
+
+
+def _cut_whole(text: bytes) -> CutText | None:
+    if len(text) > 2 * _MOST_COMMAS and text.count(b",") > _MOST_COMMAS:
         return None
     scanned = text
     try:
@@ -151,11 +193,13 @@ def cut(text: bytes) -> CutText | None:
     separator = after_first[0] if after_first else b""
     if not scanned.startswith(joined := separator.join(pieces), start):
         return None
-    if scanned is not text:
-        starts = accumulate((len(piece) + len(separator) for piece in pieces), initial=start)
-        pieces = [text[at : at + len(piece)] for at, piece in zip(starts, pieces, strict=False)]
-    end = start + len(joined)
-    return CutText(b'%b"%b"%b' % (text[:start], _PLACEHOLDER.encode(), text[end:]), path, pieces, start, end, separator)
+    offsets = list(accumulate((len(piece) + len(separator) for piece in pieces), initial=0))
+    rest = b'%b"%b"%b' % (text[:start], _PLACEHOLDER.encode(), text[start + len(joined) :])
+    return CutText(text, rest, path, start, separator, offsets, None)
+
+
+def _message(text: bytes, start: int, offsets: list[int], gap: int, index: int) -> bytes:
+    return text[start + offsets[index] : start + offsets[index + 1] - gap]
 
 
 def decoded_lazily(value: Any) -> Any:

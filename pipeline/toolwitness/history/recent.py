@@ -1,73 +1,86 @@
-"""Digests for a history's messages, most of which are copied from the request before it.
+"""The histories that were cut most recently. A request mostly begins with the messages of the one before it.
 
-Comparing a message with the previous request's copy is several times cheaper than hashing it.
+Comparing those bytes is many times cheaper than slicing and hashing them again.
 """
 
 import threading
-from collections.abc import Sequence
 from dataclasses import dataclass
-from hashlib import sha256
 from itertools import compress, count
 from operator import ne
 from typing import Any
 
-_FEWEST_MESSAGES = 12
-_ANCHORS = 6  # the last messages of a history, by which the next one finds it; cache markers move among the very last
+_SHORTEST = 4096  # bytes
+_ANCHOR_BYTES = 128
+_TAIL = 8
 
 
 @dataclass(slots=True, eq=False)
-class _RecentHistory:
-    texts: Sequence[Any]
+class MessageRun:
+    """The first messages of a history, as they stood in one text."""
+
+    text: memoryview  # each message with the separator after it
+    separator: bytes
+    offsets: list[int]  # of each message in `text`
     digests: list[bytes]
-    size: int  # of the whole text that `texts` keeps in memory
+    fingerprints: list[int]
+    containers: list[int]
 
 
-class RecentHistories:
-    """Holds the latest histories, up to `capacity` bytes. Threads may share one."""
+class RecentRuns:
+    """Holds the latest runs, up to `capacity` bytes. Threads may share one.
+
+    A run is filed under a few bytes from its second half, because many conversations begin with the same prompt.
+    """
 
     def __init__(self, capacity: int) -> None:
         self._room = capacity
         self._lock = threading.Lock()
-        self._held: dict[_RecentHistory, None] = {}  # the oldest first
-        self._by_anchor: dict[bytes, tuple[_RecentHistory, int]] = {}
+        self._runs: dict[tuple[int, bytes], MessageRun] = {}  # the oldest first
 
-    def digests(self, texts: Sequence[Any], size: int) -> list[bytes]:
-        """The SHA-256 of each text. They are slices of one text of `size` bytes."""
-        if len(texts) < _FEWEST_MESSAGES:
-            return [sha256(text).digest() for text in texts]
-        digests, found, end = [b""] * len(texts), None, len(texts)
-        while end and not found:
-            end -= 1
-            digests[end] = sha256(texts[end]).digest()
-            found = self._by_anchor.get(digests[end])
-        superseded = None
-        if found:
-            # The two histories are aligned at the message that they share, so a window may have slid.
-            earlier, place = found
-            shared = min(end, place)
-            start, theirs = end - shared, slice(place - shared, place)
-            digests[start:end] = earlier.digests[theirs]
-            differing = list(compress(count(start), map(ne, texts[start:end], earlier.texts[theirs])))
-            for n in (*range(start), *differing):
-                digests[n] = sha256(texts[n]).digest()
-            superseded = earlier if 2 * len(differing) < shared else None
-        self._keep(_RecentHistory(texts, digests, size), superseded)
-        return digests
+    def find(self, text: bytes, start: int) -> MessageRun | None:
+        """A run that stands in the text at this place."""
+        depth = _depth(len(text) - start)
+        while depth >= _SHORTEST:
+            run = self._runs.get((depth, text[start + depth - _ANCHOR_BYTES : start + depth]))
+            if run and text.startswith(run.text, start):
+                return run
+            depth //= 2
+        return None
 
-    def _keep(self, history: _RecentHistory, superseded: _RecentHistory | None) -> None:
+    def add(self, run: MessageRun, replacing: MessageRun | None) -> None:
+        if len(run.text) < _SHORTEST:
+            return
         with self._lock:
-            if superseded and superseded in self._held:
-                self._drop(superseded)
-            self._held[history] = None
-            self._room -= history.size
-            for place in range(len(history.digests))[-_ANCHORS:]:
-                self._by_anchor[history.digests[place]] = history, place
+            for old in filter(None, (replacing, run)):
+                self._drop(_key(old))
+            self._runs[_key(run)] = run
+            self._room -= _memory(run)
             while self._room < 0:
-                self._drop(next(iter(self._held)))
+                self._drop(next(iter(self._runs)))
 
-    def _drop(self, history: _RecentHistory) -> None:
-        del self._held[history]
-        self._room += history.size
-        for digest in history.digests[-_ANCHORS:]:
-            if (found := self._by_anchor.get(digest)) and found[0] is history:
-                del self._by_anchor[digest]
+    def _drop(self, key: tuple[int, bytes]) -> None:
+        if run := self._runs.pop(key, None):
+            self._room += _memory(run)
+
+
+def shared_start(one: list[Any], other: list[Any]) -> int:
+    """How many items two lists begin with alike. It is quickest where they differ only near their ends."""
+    length = min(len(one), len(other))
+    start = max(length - _TAIL, 0)
+    start = start if one[:start] == other[:start] else 0
+    return next(compress(count(start), map(ne, one[start:], other[start:])), length)
+
+
+def _depth(length: int) -> int:
+    """The largest power of two up to this length."""
+    return 1 << length.bit_length() >> 1
+
+
+def _key(run: MessageRun) -> tuple[int, bytes]:
+    depth = _depth(len(run.text))
+    return depth, bytes(run.text[depth - _ANCHOR_BYTES : depth])
+
+
+def _memory(run: MessageRun) -> int:
+    """The whole text stays alive for as long as a part of it is held."""
+    return memoryview(run.text.obj).nbytes + 200 * len(run.digests)

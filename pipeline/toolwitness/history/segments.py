@@ -61,6 +61,11 @@ class Segment:
         self.missed_by_name = matching.missed_by_name
         self.is_open = bool(self.missed_ids) or any(not match.results for match in matching.matches)
 
+    @property
+    def is_notable(self) -> bool:
+        """Whether it bears on anything outside itself."""
+        return bool(self.has_suspects or self.refers_to_server or self.missed_ids or self.missed_by_name)
+
     def turns_at(self, start: int) -> list[Turn]:
         """Its turns, with the paths that they have when the segment starts at this index."""
         return [_moved(each.turn, index) for index, each in enumerate(self.messages, start) if each.turn]
@@ -71,8 +76,6 @@ class Segment:
 
 def stretches_to_merge(segments: Sequence[Segment]) -> list[range]:
     """The runs of segments that must be paired together, in order. Merging too much is safe, and only costs time."""
-    if not any(segment.missed_ids or segment.missed_by_name for segment in segments):
-        return []
     latest_call: dict[str, int] = {}
     earliest_stray: dict[str, int] = {}
     first_open = len(segments)

@@ -9,12 +9,13 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from toolwitness.events.record import Record
+from toolwitness.history.recent import shared_start
 
 KEY_BYTES = 16
 
 _SHORTEST = 512  # bytes, except at the end of a message
 _KEY_MEMORY = 110  # bytes for each piece that is known
-_MESSAGE_MEMORY = 160
+_MESSAGE_MEMORY = 200
 
 
 class Piece(NamedTuple):
@@ -49,12 +50,12 @@ class Splitter:
 
     def __init__(self, stored: Iterable[bytes] = ()) -> None:
         self._stored = set(stored)
-        self._by_separator: dict[bytes, dict[bytes, bytes]] = {}  # the keys of each message, by its digest
+        self._by_message: dict[bytes, bytes] = {}  # the keys of each, by the separator before it and its digest
+        self._latest: tuple[bytes, list[bytes], list[bytes]] = b"", [], []  # a history's separator, digests and keys
 
     @property
     def memory(self) -> int:
-        messages = sum(map(len, self._by_separator.values()))
-        return len(self._stored) * _KEY_MEMORY + messages * _MESSAGE_MEMORY
+        return len(self._stored) * _KEY_MEMORY + len(self._by_message) * _MESSAGE_MEMORY
 
     def keys_of(self, record: Record, new: list[Piece]) -> bytes:
         """The keys of its pieces, one after another. The pieces that are not yet stored are added to `new`."""
@@ -68,15 +69,15 @@ class Splitter:
                     new.append(Piece(record.conversation, key, piece))
             return b"".join(found)
 
-        def keys_of_messages(separator: bytes, start: int, end: int) -> bytes:
-            assert layout
-            known, digests = self._by_separator.setdefault(separator, {}), layout.digests
-            found = list(map(known.get, digests[start:end]))
-            for n in [n for n, each in enumerate(found, start) if each is None]:
-                found[n - start] = known[digests[n]] = keys(separator + bytes(layout.texts[n]))
-            return b"".join(found)  # type: ignore[arg-type]
-
         if (layout := record.layout) is None:
             return keys(record.original)
-        messages = keys_of_messages(b"", 0, 1) + keys_of_messages(layout.separator, 1, len(layout.digests))
-        return keys(record.original[: layout.start]) + messages + keys(record.original[layout.end :])
+        digests, (separator, before, found) = layout.digests, self._latest
+        found = found[: shared_start(digests, before) if separator == layout.separator else 0]
+        for n in range(len(found), len(digests)):
+            separator = layout.separator if n else b""
+            if (known := self._by_message.get(name := separator + digests[n])) is None:
+                known = self._by_message[name] = keys(separator + layout.text_of(n))
+            found.append(known)
+        self._latest = layout.separator, digests, found
+        head, tail = record.original[: layout.start], record.original[layout.end :]
+        return b"".join([keys(head), *found, keys(tail)])

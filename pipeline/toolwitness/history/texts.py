@@ -15,6 +15,7 @@ from toolwitness.events.times import Micros
 from toolwitness.history.arguments import arguments_value
 from toolwitness.history.exchange import Exchange, read_turn
 from toolwitness.history.incremental import SegmentedHistory
+from toolwitness.history.recent import shared_start
 
 _ENTRY_MEMORY = 130  # bytes
 
@@ -41,6 +42,7 @@ class NewTexts:
         self._messages: dict[bytes, Micros] = {}  # when each was first shown, by its digest
         self._parts: dict[bytes, Micros] = {}
         self._latest: Micros = 0
+        self._digests: list[bytes] = []  # of the history that has the latest time
 
     @property
     def memory(self) -> int:
@@ -67,7 +69,8 @@ class NewTexts:
             return history.turns if history else ()
         digests = history.messages.digests
         if time >= self._latest:
-            self._latest, places = time, [n for n, digest in enumerate(digests) if digest not in known]
+            places = [n for n in range(shared_start(digests, self._digests), len(digests)) if digests[n] not in known]
+            self._latest, self._digests = time, digests
         else:
             places = [n for n, digest in enumerate(digests) if known.get(digest, time + 1) > time]
         known.update((digests[n], time) for n in places)

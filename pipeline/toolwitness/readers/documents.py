@@ -61,7 +61,9 @@ def _records(
             continue
         source = f"{name}:{line}"
         # After an event most likely comes another, and a long line is costly to search for the signs of a log.
-        if (after_event or (len(original) > _LONG_LINE and not log.has_begun)) and (record := read_event(original, source)):
+        if (after_event or (len(original) > _LONG_LINE and not log.has_begun)) and (
+            record := read_event(original, source)
+        ):
             now += 1
             yield record
             continue

@@ -3,11 +3,12 @@
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-import msgspec
 from functools import partial
 from io import BytesIO
 from itertools import chain, islice
 from typing import BinaryIO
+
+import msgspec
 
 from toolwitness.events.record import MAX_EVENT_BYTES
 from toolwitness.readers.forms import MESSAGE_LINES, recognise

@@ -128,7 +128,9 @@ def _read_as(form: Form, original: bytes, value: Any, source: str, now: Micros) 
     return _judgeable(original, value, form, outcome, source)
 
 
-def _judgeable(original: bytes, value: Any, form: Form, timed: tuple[Event, Micros], source: str, digest: bytes | None = None) -> Record:
+def _judgeable(
+    original: bytes, value: Any, form: Form, timed: tuple[Event, Micros], source: str, digest: bytes | None = None
+) -> Record:
     event, time = timed
     if event.type == "routing.config" and (limit := config_excess(event)):
         problem = ReadError("unreadable_event", f"over the limit of {limit}; split the config into several")

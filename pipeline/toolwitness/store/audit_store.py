@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from typing import Any
 
 import orjson
 
@@ -9,14 +10,13 @@ from toolwitness.audit.erasure import Erasure
 from toolwitness.audit.store import Checkpoint, Revision, StoredRepair
 from toolwitness.events.record import Record
 from toolwitness.findings.policy import Policy
+from toolwitness.history.splitting import Piece
+from toolwitness.history.texts import MessageText
 from toolwitness.store import erasures, rows
 from toolwitness.store.database import Database, Insert
 from toolwitness.store.errors import StoreError
 from toolwitness.store.native import Column, encode
 from toolwitness.store.originals import StoredOriginal, select_originals
-from toolwitness.history.splitting import Piece
-from toolwitness.history.texts import MessageText
-from typing import Any
 
 _CHECKPOINTS = f"SELECT {', '.join(Checkpoint._fields)} FROM stored_conversations FINAL"
 # An erasure comes as a checkpoint with no policy. The names are sent once, since parsing them is most of the cost.

@@ -1,12 +1,12 @@
 """Going through all of a store's conversations, a bounded batch at a time."""
 
-from toolwitness.audit.conversion import convert
-from toolwitness.store.audit_store import ClickHouseAuditStore
-from toolwitness.store.erasures import remove_replaced_parts
 from collections.abc import Collection, Iterator
 
 from toolwitness.audit.batches import BATCH_RECORDS
+from toolwitness.audit.conversion import convert
+from toolwitness.store.audit_store import ClickHouseAuditStore
 from toolwitness.store.database import Database
+from toolwitness.store.erasures import remove_replaced_parts
 
 _PAGE = 5000
 

@@ -13,8 +13,8 @@ from urllib3.exceptions import HTTPError
 
 from toolwitness.store.database import Database, Parameters
 from toolwitness.store.errors import StoreError, StoreUnavailable
-from toolwitness.store.locations import Folder, HeldAndShared, Location, locate
 from toolwitness.store.journal import JournaledDatabase
+from toolwitness.store.locations import Folder, HeldAndShared, Location, locate
 from toolwitness.store.sharing import SharedDatabase
 
 _SETTINGS = {

@@ -10,7 +10,15 @@ from toolwitness.events.times import HOUR, Micros
 from toolwitness.store.database import Database
 
 # The conversation's own row goes last: while it is there, the erasure is known to be unfinished.
-TABLES = ("stored_events", "stored_pieces", "stored_messages", "stored_repairs", "stored_findings", "stored_reviews", "stored_conversations")
+TABLES = (
+    "stored_events",
+    "stored_pieces",
+    "stored_messages",
+    "stored_repairs",
+    "stored_findings",
+    "stored_reviews",
+    "stored_conversations",
+)
 
 _PAGE = 5000
 _EPOCH_STEP = 16  # more than one, so that a replay cannot make what an interrupted erasure left look new

@@ -1,6 +1,5 @@
 """Findings with their reviews, for other programs: whole, or a page at a time."""
 
-from toolwitness.store.originals import select_originals
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -10,11 +9,12 @@ from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.review import Review, outcome_of
 from toolwitness.store.database import Database
+from toolwitness.store.originals import select_originals
 from toolwitness.store.queries import FindingFilter
 from toolwitness.store.reviews import reviews_of
 from toolwitness.store.rows import SELECT_FINDING, decode_finding
 
-_TYPES = dict.fromkeys(Finding.__slots__, "String") | {
+_TYPES = dict.fromkeys(Finding.__struct_fields__, "String") | {
     "enforced": "Nullable(Bool)",
     "resolved": "Bool",
     "events": "Array(String)",

@@ -22,6 +22,7 @@ CAPACITY = 16 * 2**20  # bytes; a larger write goes straight to ClickHouse
 
 _SET_UP = """
     PRAGMA page_size = 16384; PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+    PRAGMA wal_autocheckpoint = 0;
     CREATE TABLE IF NOT EXISTS writes (inserts BLOB NOT NULL)"""
 
 
@@ -35,7 +36,8 @@ class JournaledDatabase:
         self._path = path
         self._lock = threading.RLock()
         self._file: sqlite3.Connection | None = None
-        self._size = CAPACITY if path.exists() else 0  # what a crash left goes first
+        self._files = path, path.with_name(f"{path.name}-wal")
+        self._size = CAPACITY if any(map(Path.exists, self._files)) else 0  # what a crash left goes first
 
     def append(self, inserts: Sequence[Insert]) -> None:
         """Make them durable, in their order. The rows of each must be whole, so that more can follow them."""
@@ -62,10 +64,10 @@ class JournaledDatabase:
                     by_table.setdefault((table, tuple(columns), format), bytearray()).extend(data)
             for (table, columns, format), data in by_table.items():
                 self.engine.insert(table, columns, data, format)
+            # Deleted before it is closed, or SQLite would first copy its log into the main file.
+            for path in self._files:
+                path.unlink(missing_ok=True)
             self._close_file()
-            self._path.unlink()
-            # Closing removes the write-ahead log, unless the disk is too full to fold it in.
-            self._path.with_name(f"{self._path.name}-wal").unlink(missing_ok=True)
             _sync_folder(self._path.parent)  # or a power cut could bring back what is erased next
             self._size = 0
 

@@ -21,7 +21,8 @@ _CHECKPOINT_BYTES = 400  # without its name
 _NAMES_PER_QUERY = 5000  # listing this many of the store's names costs about as much as one look-up
 _NAMES = """
     SELECT reinterpretAsUInt64(digest) AS name FROM (
-        SELECT SHA256(conversation) AS digest FROM stored_conversations UNION ALL SELECT name_digest FROM stored_erasures)
+        SELECT SHA256(conversation) AS digest FROM stored_conversations
+        UNION ALL SELECT name_digest FROM stored_erasures)
     ORDER BY name"""
 
 
@@ -45,7 +46,8 @@ class JournaledAuditStore(ClickHouseAuditStore):
     @contextmanager
     def exclusive(self) -> Iterator[None]:
         with self._journal.exclusive():
-            self._inserts = inserts = []
+            inserts: list[Insert] = []
+            self._inserts = inserts
             try:
                 yield
                 if inserts:

@@ -1,8 +1,8 @@
 """ClickHouse's Native format, which it reads three times as fast as rows, and in which bytes pass untouched."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from itertools import accumulate
-from toolwitness.history.splitting import KEY_BYTES
 from struct import pack
 from typing import Any, NamedTuple
 
@@ -10,12 +10,15 @@ from clickhouse_connect.datatypes.registry import get_from_name
 from clickhouse_connect.driver.common import write_leb128
 from clickhouse_connect.driver.insert import InsertContext
 
+from toolwitness.history.splitting import KEY_BYTES
+
 WORD = "LowCardinality(String)"  # None is written as ""
 MICROS = "DateTime64(6, 'UTC')"  # given as microseconds
 KEY = f"FixedString({KEY_BYTES})"
 KEYS = f"Array({KEY})"  # given as one string of bytes
 
 _BLOCK_ROWS = 2000  # each column is a pass over them, so they should stay in the processor's cache
+_STRUCT_CODES = {MICROS: "q", "Int64": "q", "UInt64": "Q", "UInt32": "I", "Bool": "?"}  # the client would load numpy
 _CONTEXT = InsertContext("", (), ())
 _DICTIONARY_VERSION = 1
 _OWN_DICTIONARY_WITH_32_BIT_KEYS = 0x602
@@ -33,16 +36,25 @@ def encode(columns: Mapping[str, Column], rows: Sequence[Any]) -> bytearray:
         write_leb128(len(columns), data)
         write_leb128(len(block), data)
         for name, column in columns.items():
-            _write("String", (name, column.type), data)
+            data += _heading(name, column.type)
             values = list(map(column.value_of, block))
             if column.type == WORD:
                 _write_words(values, data)
+            elif code := _STRUCT_CODES.get(column.type):
+                data += pack(f"<{len(values)}{code}", *values)
             elif column.type == KEYS:
                 data += pack(f"<{len(values)}Q", *accumulate(len(keys) // KEY_BYTES for keys in values))
                 data += b"".join(values)
             else:
                 _write(column.type, values, data)
     return data
+
+
+@cache
+def _heading(name: str, kind: str) -> bytes:
+    data = bytearray()
+    _write("String", (name, kind), data)
+    return bytes(data)
 
 
 def _write(kind: str, values: Sequence[Any], data: bytearray) -> None:

@@ -11,8 +11,8 @@ from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.review import ReviewOutcome
 from toolwitness.store.database import Database
-from toolwitness.store.rows import SELECT_FINDING, decode_finding
 from toolwitness.store.originals import StoredOriginal, select_originals
+from toolwitness.store.rows import SELECT_FINDING, decode_finding
 
 Tally: TypeAlias = Counter[tuple[Verdict, str, str]]  # by verdict, check and reason
 ReviewState: TypeAlias = ReviewOutcome | Literal["unreviewed"]  # stale reviews do not count

@@ -1,12 +1,9 @@
 """The repairs that stand beside originals."""
 
-from collections.abc import Sequence
-
 import orjson
 
 from toolwitness.audit.store import StoredRepair
-from toolwitness.events.values import as_text
-from toolwitness.store.database import Database, insert_rows
+from toolwitness.store.database import Database
 
 _AS_JSON = ("edits", "patch", "unmended")
 

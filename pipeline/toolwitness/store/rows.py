@@ -34,7 +34,9 @@ RECORD_COLUMNS = {
     "received_at": Column(MICROS, attrgetter("received")),
 }
 PIECE_COLUMNS = _attributes(conversation="String", key=KEY, text="String")
-MESSAGE_COLUMNS = PIECE_COLUMNS | _attributes(thread=WORD, role=WORD, kind=WORD, tool=WORD, call_id="String", time=MICROS)
+MESSAGE_COLUMNS = PIECE_COLUMNS | _attributes(
+    thread=WORD, role=WORD, kind=WORD, tool=WORD, call_id="String", time=MICROS
+)
 POLICY_COLUMNS = {"id": Column("String", attrgetter("id")), "settings": Column("String", Policy.to_json)}
 REPAIR_COLUMNS = {
     **_attributes(conversation="String", event="String", digest="String", time=MICROS, dialect=WORD),

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from hashlib import sha256
 from itertools import chain
 from typing import NamedTuple
@@ -160,7 +160,7 @@ def _fault(name: str, difference: Difference) -> Inconsistency | None:
     """None where only the wording differs."""
     stored, derived = difference
     if stored and derived:
-        changed = [each.name for each in fields(Finding) if getattr(stored, each.name) != getattr(derived, each.name)]
+        changed = [each for each in Finding.__struct_fields__ if getattr(stored, each) != getattr(derived, each)]
         if not (differing := [each for each in changed if each not in _WORDING]):
             return None
         detail = f"Stored as {_state(stored)}, derived as {_state(derived)}. They differ in {', '.join(differing)}."

@@ -141,7 +141,9 @@ class Processor(TimedApp):
             for step, imported in steps:
                 receipt = receipt.plus(auditor.audit(step, imported=imported, may_postpone=patient))
             watermarks = {} if receipt.postponed else batch.watermarks
-            receipt = receipt.plus(auditor.audit(last, watermarks=watermarks, recheck=batch.recheck, may_postpone=patient))
+            receipt = receipt.plus(
+                auditor.audit(last, watermarks=watermarks, recheck=batch.recheck, may_postpone=patient)
+            )
         if receipt.dropped:
             logger.warning("Events dropped, since their conversation was erased: %d.", receipt.dropped)
         self._telemetry.audited(receipt)

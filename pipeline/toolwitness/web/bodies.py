@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from http import HTTPStatus
 from io import BytesIO
-from typing import BinaryIO, TypeAlias
+from typing import TypeAlias
 
 from aiohttp import hdrs, web
 from aiohttp.http import HttpProcessingError
@@ -21,7 +21,7 @@ from toolwitness.web.refusals import Refusal, too_large
 
 MIB = 1024 * 1024
 
-Reader: TypeAlias = Callable[[BinaryIO], Iterable[Record]]  # may raise a Refusal
+Reader: TypeAlias = Callable[[BytesIO], Iterable[Record]]  # may raise a Refusal
 
 _READ_ON_THE_LOOP = 16 * 1024  # below this, handing over to a thread costs more than reading
 _RECORD_BYTES = 1024  # about what a record takes beyond its text
@@ -88,14 +88,17 @@ class BodyReceiver:
         """The body's records, once they are durable. Nothing is submitted until all of it has been read."""
         compressed = _is_compressed(request)
         with self._budget.share() as charge:
-            # Closed at once, since an exception's frames can keep it until the next garbage collection.
-            with BytesIO() as body:
-                await self._receive(request, body, charge)
-                if compressed or body.tell() > _READ_ON_THE_LOOP:
+            # In a list that is emptied at once, since an exception's frames can last until the next garbage collection.
+            chunks: list[bytes] = []
+            try:
+                size = await self._receive(request, chunks, charge)
+                if compressed or size > _READ_ON_THE_LOOP:
                     loop = asyncio.get_running_loop()
-                    records = await loop.run_in_executor(self._readers, self._read, body, compressed, read, charge)
+                    records = await loop.run_in_executor(self._readers, self._read, chunks, compressed, read, charge)
                 else:
-                    records = self._read(body, compressed, read, charge)
+                    records = self._read(chunks, compressed, read, charge)
+            finally:
+                chunks.clear()
             if records:
                 await self._intake.submit(records)
             return records
@@ -108,15 +111,18 @@ class BodyReceiver:
         if events > self._limits.events:
             raise too_large(f"The body holds more than {self._limits.events:,} events. Send fewer at a time.")
 
-    async def _receive(self, request: web.Request, body: BytesIO, charge: Callable[[int], None]) -> None:
-        limits = self._limits
+    async def _receive(self, request: web.Request, chunks: list[bytes], charge: Callable[[int], None]) -> int:
+        limits, size = self._limits, 0
         self._check_size(request.content_length or 0)
         try:
-            async with asyncio.timeout(limits.upload_seconds):
+            loop = asyncio.get_running_loop()
+            latest = loop.time() + limits.upload_seconds
+            async with asyncio.timeout(None) as timeout:
                 while not request.content.at_eof():
-                    async with asyncio.timeout(limits.pause_seconds):
-                        chunk = await request.content.readany()
-                    self._keep(chunk, body, charge)
+                    timeout.reschedule(min(loop.time() + limits.pause_seconds, latest))
+                    chunks.append(chunk := await request.content.readany())
+                    self._check_size(size := size + len(chunk))
+                    charge(len(chunk))
         except TimeoutError:
             raise Refusal(
                 HTTPStatus.REQUEST_TIMEOUT,
@@ -125,13 +131,19 @@ class BodyReceiver:
             ) from None
         except (ConnectionError, HttpProcessingError, web.RequestPayloadError):
             raise Refusal(HTTPStatus.BAD_REQUEST, "The body broke off. Send it again.") from None
+        return size
 
-    def _read(self, body: BytesIO, compressed: bool, read: Reader, charge: Callable[[int], None]) -> list[Record]:
-        body.seek(0)
-        if compressed:
+    def _read(self, chunks: list[bytes], compressed: bool, read: Reader, charge: Callable[[int], None]) -> list[Record]:
+        with BytesIO(b"".join(chunks)) as body:
+            chunks.clear()
+            if not compressed:
+                return self._records(body, read, charge)
             with BytesIO() as inflated:
                 self._inflate(body, inflated, charge)
-                return self._read(inflated, False, read, charge)
+                inflated.seek(0)
+                return self._records(inflated, read, charge)
+
+    def _records(self, body: BytesIO, read: Reader, charge: Callable[[int], None]) -> list[Record]:
         if body.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC:
             raise Refusal(
                 HTTPStatus.BAD_REQUEST, "The body is gzip. Compress it once, and say `Content-Encoding: gzip`."
@@ -152,14 +164,11 @@ class BodyReceiver:
         try:
             with gzip.GzipFile(fileobj=body, mode="rb") as file:
                 while chunk := file.read(MIB):
-                    self._keep(chunk, inflated, charge)
+                    self._check_size(inflated.tell() + len(chunk))
+                    charge(len(chunk))
+                    inflated.write(chunk)
         except (OSError, EOFError, zlib.error) as error:
             raise Refusal(HTTPStatus.BAD_REQUEST, f"The body is said to be gzip, but is not: {error}.") from None
-
-    def _keep(self, chunk: bytes, body: BytesIO, charge: Callable[[int], None]) -> None:
-        self._check_size(body.tell() + len(chunk))
-        charge(len(chunk))
-        body.write(chunk)
 
     def _check_size(self, size: int) -> None:
         if size > (limit := self._limits.body_bytes):

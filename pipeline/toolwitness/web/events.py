@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from io import BytesIO
 from itertools import islice
-from typing import BinaryIO, NoReturn
+from typing import NoReturn
 
 from aiohttp import web
 
@@ -35,9 +35,9 @@ async def post_events(receiver: BodyReceiver, request: web.Request) -> web.Respo
     return web.json_response({"accepted": len(records), "unreadable": len(unreadable), "problems": problems})
 
 
-def _read(receiver: BodyReceiver, body: BinaryIO) -> Iterator[Record]:
+def _read(receiver: BodyReceiver, body: BytesIO) -> Iterator[Record]:
     """Searching the whole body for an excess costs more than reading known histories does, so it waits for a cause."""
-    text, parsed = body.read(), 0
+    text, parsed = body.getvalue(), 0
     is_checked = _has_many_lines(text)
     if is_checked:
         _check_limits(receiver, text)
@@ -51,10 +51,7 @@ def _read(receiver: BodyReceiver, body: BinaryIO) -> Iterator[Record]:
 
 def _has_many_lines(text: bytes) -> bool:
     at = 0
-    for _ in range(_PARSED_UNCHECKED // _RECORD_BYTES):
-        if not (at := text.find(b"\n", at) + 1):
-            return False
-    return True
+    return all((at := text.find(b"\n", at) + 1) for _ in range(_PARSED_UNCHECKED // _RECORD_BYTES))
 
 
 def _check_limits(receiver: BodyReceiver, text: bytes) -> None:

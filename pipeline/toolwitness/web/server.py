@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 DRAIN_SECONDS = 20
 _IDLE_SECONDS = 75  # for a connection with no request; longer than load balancers keep theirs
 _BACKLOG = 1024
+_READ_BYTES = 2**19  # with less, a large body pauses and resumes its connection at every read
 
 
 async def run_behind(service: Service, site: Site, listener: socket.socket | None, stop: asyncio.Event) -> None:
@@ -38,7 +39,9 @@ async def _answering(site: Site, listener: socket.socket | None) -> AsyncIterato
     if listener is None:
         yield
         return
-    runner = web.AppRunner(site.app, access_log=None, keepalive_timeout=_IDLE_SECONDS, shutdown_timeout=1)
+    runner = web.AppRunner(
+        site.app, access_log=None, keepalive_timeout=_IDLE_SECONDS, shutdown_timeout=1, read_bufsize=_READ_BYTES
+    )
     await runner.setup()
     door = web.SockSite(runner, listener, backlog=_BACKLOG)
     try:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 from dataclasses import replace
 from hashlib import sha256
 from uuid import uuid4
@@ -14,7 +15,9 @@ from tests import builders as b
 from tests.audit.stores import MemoryStore, stored_findings
 from tests.readers.otlp import spans as s
 from tests.stream.services import running, until
+from toolwitness.audit import reloads
 from toolwitness.audit.auditor import Auditor
+from toolwitness.audit.stored_conversation import load_in_steps
 from toolwitness.findings.policy import Policy
 from toolwitness.kafka.settings import BrokerError, KafkaSettings
 from toolwitness.kafka.topics import create_topics
@@ -40,7 +43,7 @@ def settings(kafka, _session_broker):
     return settings
 
 
-class FlakyLog(MemoryStore):
+class FlakyStore(MemoryStore):
     down, refusals = False, 0
 
     def write_records(self, records):
@@ -54,8 +57,8 @@ def records(name, *steps):
     return b.records_of(b.events_of(steps, name))
 
 
-def pairing(log, name):
-    return b.reasons(stored_findings(log, [name]), "pairing")
+def pairing(store, name):
+    return b.reasons(stored_findings(store, [name]), "pairing")
 
 
 def committed(settings):
@@ -65,35 +68,35 @@ def committed(settings):
     return sum(max(0, place.offset) for place in places)
 
 
-def work(settings, log, scenario, **policy):
+def work(settings, store, scenario, **policy):
     async def main():
-        async with running(Worker(settings, log, Policy(**policy), Telemetry("test"))) as worker:
+        async with running(Worker(settings, store, Policy(**policy), Telemetry("test"))) as worker:
             await scenario(worker)
 
     asyncio.run(main())
 
 
 def test_what_intake_acknowledged_is_judged_and_committed_and_waits_end(settings):
-    log = FlakyLog()
+    store = FlakyStore()
 
     async def scenario(worker):
         async with running(KafkaIntake(settings, Telemetry("test"))) as intake:
             await intake.submit(records("whole", b.call(), b.result()) + records("cut", b.call()))
-        await until(lambda: pairing(log, "cut") == {"a": "result_not_seen"})
-        assert pairing(log, "whole") == {"a": "paired"}
+        await until(lambda: pairing(store, "cut") == {"a": "result_not_seen"})
+        assert pairing(store, "whole") == {"a": "paired"}
 
-    work(settings, log, scenario, call_timeout=0.5)
+    work(settings, store, scenario, call_timeout=0.5)
     assert committed(settings) == 3
 
 
 def test_imported_records_do_not_wait(settings):
-    log = FlakyLog()
+    store = FlakyStore()
     assert produce_all(settings, records("cut", b.call())) == 1
-    work(settings, log, lambda worker: until(lambda: pairing(log, "cut") == {"a": "result_not_seen"}))
+    work(settings, store, lambda worker: until(lambda: pairing(store, "cut") == {"a": "result_not_seen"}))
 
 
 def test_records_on_any_partition_come_together_and_odd_ones_are_kept(settings):
-    log, producer = FlakyLog(), Producer({"bootstrap.servers": settings.servers})
+    store, producer = FlakyStore(), Producer({"bootstrap.servers": settings.servers})
     steps = [b.call(), b.result(), b.call("b"), b.result("b")]
     for partition, record in enumerate(records("trip", *steps)):
         producer.produce(settings.topic, record.original, partition=partition)
@@ -101,42 +104,42 @@ def test_records_on_any_partition_come_together_and_odd_ones_are_kept(settings):
     assert producer.flush(30) == 0
 
     async def scenario(worker):
-        await until(lambda: pairing(log, "trip") == {"a": "paired", "b": "paired"})
-        await until(lambda: stored_findings(log, ["unreadable-e3b0c44298fc1c14"]))
+        await until(lambda: pairing(store, "trip") == {"a": "paired", "b": "paired"})
+        await until(lambda: stored_findings(store, ["unreadable-e3b0c44298fc1c14"]))
 
-    work(settings, log, scenario)
+    work(settings, store, scenario)
 
 
 def test_nothing_is_committed_while_the_store_is_down_and_stopping_still_works(settings):
-    log = FlakyLog()
-    log.down = True
+    store = FlakyStore()
+    store.down = True
 
     async def scenario(worker):  # the events come only now, or the worker might never be seen ready
         await asyncio.to_thread(produce_all, settings, records("trip", b.call(), b.result()))
-        await until(lambda: log.refusals >= 2)
+        await until(lambda: store.refusals >= 2)
         assert worker.trouble() == "The store is down."
 
-    work(settings, log, scenario)
+    work(settings, store, scenario)
     assert committed(settings) == 0
-    log.down = False
-    work(settings, log, lambda worker: until(lambda: pairing(log, "trip") == {"a": "paired"}))
+    store.down = False
+    work(settings, store, lambda worker: until(lambda: pairing(store, "trip") == {"a": "paired"}))
 
 
 def test_a_refused_commit_has_the_owner_withdraw_what_a_stale_writer_added(settings, monkeypatch):
-    log, commit = FlakyLog(), Source.commit
+    store, commit = FlakyStore(), Source.commit
     stale = Auditor(MemoryStore(), Policy()).audit(records("trip", b.call("stale")), imported=True).revisions
     refused = []
 
     def refuse_once(source):
-        if refused or not pairing(log, "trip"):
+        if refused or not pairing(store, "trip"):
             return commit(source)
-        log.write_revisions(stale)
-        refused.append(pairing(log, "trip"))
+        store.write_revisions(stale)
+        refused.append(pairing(store, "trip"))
         return False
 
     monkeypatch.setattr(Source, "commit", refuse_once)
     produce_all(settings, records("trip", b.call(), b.result()))
-    work(settings, log, lambda worker: until(lambda: refused and pairing(log, "trip") == {"a": "paired"}))
+    work(settings, store, lambda worker: until(lambda: refused and pairing(store, "trip") == {"a": "paired"}))
     assert "stale" in refused[0]
 
 
@@ -151,15 +154,43 @@ def test_a_collectors_topic_is_split_and_judged_whatever_its_encoding(settings, 
     if isinstance(_session_broker, Broker):
         create_topics(collector, partitions=PARTITIONS)
     asking = s.export(s.chat(1, [s.ASK], s.calls("a", "b", "c")), s.span(2, {"http.method": "GET"}))
-    logged = s.export(s.log(4, "gen_ai.tool.message", {"id": "b", "content": "At nine."}))
+    logged = s.export(s.store(4, "gen_ai.tool.message", {"id": "b", "content": "At nine."}))
     values = [s.message(each).SerializeToString() for each in (asking, logged)]
     for value in (*values, json.dumps(s.export(s.tool(3, "a"), s.tool(5, "c"))).encode(), b"\xff not OTLP"):
         producer.produce(collector.topic, value)
     assert producer.flush(30) == 0
-    log, garbage = MemoryStore(), "unreadable-" + sha256(b"\xff not OTLP").hexdigest()[:16]
+    store, garbage = MemoryStore(), "unreadable-" + sha256(b"\xff not OTLP").hexdigest()[:16]
 
     async def scenario(worker):
-        await until(lambda: pairing(log, s.TRACE) == dict.fromkeys("abc", "paired") and stored_findings(log, [garbage]))
+        await until(
+            lambda: pairing(store, s.TRACE) == dict.fromkeys("abc", "paired") and stored_findings(store, [garbage])
+        )
 
-    work(replace(settings, otlp_topics=(collector.topic,)), log, scenario)
+    work(replace(settings, otlp_topics=(collector.topic,)), store, scenario)
     assert committed(replace(collector, group=f"{settings.group}.otlp")) == 4
+
+
+def test_a_long_reload_holds_up_no_other_conversation_and_nothing_is_committed_before_it_ends(settings, monkeypatch):
+    store, resumed = MemoryStore(), threading.Event()
+    *earlier, last = records("long", *(step(f"c{n}") for n in range(30) for step in (b.call, b.result)))
+    Auditor(store, Policy()).audit(earlier)
+
+    def slowly(*arguments):
+        while not resumed.is_set():
+            yield
+        yield from load_in_steps(*arguments)
+
+    monkeypatch.setattr(reloads, "AT_ONCE_BYTES", 50_000)
+    monkeypatch.setattr(reloads, "load_in_steps", slowly)
+
+    async def scenario(worker):
+        for name, first in (("other", [last]), ("later", [])):
+            await asyncio.to_thread(produce_all, settings, [*first, *records(name, b.call(), b.result())])
+            await until(lambda name=name: pairing(store, name) == {"a": "paired"})
+        await until(lambda: worker._auditor.is_reloading)
+        assert await asyncio.to_thread(committed, settings) < 5
+        resumed.set()
+        await until(lambda: committed(settings) == 5)
+        assert list(pairing(store, "long").values()) == ["paired"] * 30
+
+    work(settings, store, scenario)

@@ -185,7 +185,9 @@ class Worker:
     def _collect(self) -> Delivery:
         fetched = self._source.collect()
         if fetched.released:  # what was postponed was never committed, so the partition's next owner gets it
-            self._keep_postponed(self._postponed, lambda each: self._partition_of(each.conversation) not in fetched.released)
+            self._keep_postponed(
+                self._postponed, lambda each: self._partition_of(each.conversation) not in fetched.released
+            )
         self._trouble = self._source.trouble
         if self._trouble or fetched.adopted:
             self._grace.renew()

@@ -1,0 +1,13 @@
+"""A conversation's weight, by which the auditor bounds its memory, covers what it really holds."""
+
+import pytest
+
+from tests.benchmarks.histories import bytes_per_weight, sent
+from tests.history.runs import SHAPES
+from toolwitness.audit.conversation import WEIGHT_BYTES
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("form", ["events", "spans"])
+def test_a_unit_of_weight_stands_for_at_most_its_bytes(shape, form):
+    assert WEIGHT_BYTES / 3 < bytes_per_weight(sent(120, form, shape=shape), form) <= WEIGHT_BYTES
