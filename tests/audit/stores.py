@@ -47,10 +47,10 @@ class MemoryStore:
 
     def records(self, conversations):
         self.reloads += 1
-        return (record for record in self._records.values() if record.conversation in conversations)
+        return (record for record in list(self._records.values()) if record.conversation in conversations)
 
     def revisions(self, conversations, hours):
-        for (hour, _), revision in self._revisions.items():
+        for (hour, _), revision in list(self._revisions.items()):
             if hour in hours and revision.finding.conversation in conversations and not revision.withdrawn:
                 yield deepcopy(revision)
 

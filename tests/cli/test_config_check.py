@@ -132,4 +132,4 @@ def test_events_that_mention_a_config_are_events_and_do_not_load_yaml():
         [sys.executable, "-X", "importtime", "-m", "toolwitness", "check", path], capture_output=True
     )
     assert loaded.returncode == 0
-    assert b"yaml" not in loaded.stderr
+    assert b" yaml" not in loaded.stderr

@@ -99,7 +99,7 @@ def test_every_table_with_a_conversation_is_erased_from(store):
 
 def test_erasing_leaves_nothing_in_the_folder_and_importing_again_brings_nothing_back():
     request = call(id="request", type="model.call", request=UNANSWERED)
-    events = [event | {"conversation": SECRET} for event in (call(), result(content=SECRET), request)]
+    events = [event | {"conversation": SECRET} for event in (call(), result(content=SECRET * 500), request)]
     path = write(Path("events.jsonl"), *events, call())
     with open_store(".toolwitness", create=True) as store:
         for table in erasures.TABLES:  # so that the files can be searched
@@ -163,7 +163,7 @@ def test_an_interrupted_erasure_is_finished_and_recorded_once(database, auditor,
         raise StoreError("interrupted")
 
     with monkeypatch.context() as patch, pytest.raises(StoreError):
-        patch.setattr(erasures, "_remove_replaced_parts", fail)
+        patch.setattr(erasures, "remove_replaced_parts", fail)
         erasures.erase(database, ["chat"], by="ana", now=NOW)
     assert faults(database) == {"erasure"}
     if finisher == "erase":

@@ -35,7 +35,7 @@ def test_each_example_fits_its_schema_and_its_model(path):
     name, example = path.parts[-3], json.loads(path.read_bytes())
     published(name).validate(example)
     if name == "finding":
-        assert example.keys() <= set(Finding.__struct_fields__)
+        assert example.keys() <= set(Finding.__slots__)
     else:
         assert type(read_record(path.read_bytes(), "example:1", 0).events[0]) is EVENT_MODELS[name]
         assert not published(name).is_valid({key: value for key, value in example.items() if key != "type"})

@@ -62,7 +62,8 @@ def test_a_query_without_originals_reads_no_pieces(imported):
 def test_verify_finds_a_damaged_piece(imported, damage):
     with open_store(".toolwitness", create=False) as store:
         store.database.command(
-            f"ALTER TABLE stored_pieces {damage} WHERE conversation = 'a' AND length(text) > 8000 SETTINGS mutations_sync = 2"
+            f"ALTER TABLE stored_pieces {damage} WHERE conversation = 'a' AND length(text) > 8000 "
+            "SETTINGS mutations_sync = 2"
         )
     assert {fault["conversation"] for fault in run_json("verify", exits=1) if fault["kind"] == "digest"} == {"a"}
 

@@ -24,7 +24,7 @@ from toolwitness.store.queries import FindingFilter
 
 FORMATS = ("jsonl", "csv", "parquet")
 
-_FINDING_COLUMNS = (*Finding.__struct_fields__, "withdrawn", "outcome")
+_FINDING_COLUMNS = (*Finding.__slots__, "withdrawn", "outcome")
 _REVIEW_COLUMNS = {"reviewer": "reviewer", "reviewed_at": "time"} | {key: key for key in ("decision", "note", "stale")}
 # Spreadsheets look past blanks for a formula, and East Asian ones take the full-width signs too.
 _FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f\ufeff]*[-=+@－＝＋＠]")

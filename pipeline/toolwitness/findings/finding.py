@@ -1,10 +1,10 @@
 """The finding, and its stable id, by which reviews refer to it."""
 
+from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any, TypeAlias
 
 import orjson
-from msgspec import Struct
 
 from toolwitness.events.models import Verdict
 from toolwitness.events.times import Micros, to_rfc3339
@@ -19,7 +19,8 @@ def finding_id(conversation: str, check: str, key: Key) -> str:
     return sha256(orjson.dumps((conversation, check, *key))).hexdigest()[:32]
 
 
-class Finding(Struct, gc=False):
+@dataclass(slots=True)
+class Finding:
     id: str
     conversation: str
     check: str
@@ -41,4 +42,4 @@ class Finding(Struct, gc=False):
 
     def to_json(self) -> dict[str, Any]:
         """As `check --json` prints it."""
-        return {name: getattr(self, name) for name in self.__struct_fields__} | {"time": to_rfc3339(self.time)}
+        return {name: getattr(self, name) for name in self.__slots__} | {"time": to_rfc3339(self.time)}

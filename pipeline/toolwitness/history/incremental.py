@@ -30,10 +30,10 @@ T = TypeVar("T", PairSummary, Violation)
 _HAS_BLOCK = attrgetter("has_block")
 
 # Roughly the bytes that each thing takes, as tests/audit/test_memory.py checks.
-_CLUES_BYTES = 150
-_MESSAGE_BYTES = 400
+_CLUES_BYTES = 200
+_MESSAGE_BYTES = 600
 _PART_BYTES = 450
-_SEGMENT_BYTES = 900
+_SEGMENT_BYTES = 1400
 _SUMMARY_BYTES = 400
 _POINTER_BYTES = 8
 

@@ -14,7 +14,7 @@ from toolwitness.history.recent import shared_start
 KEY_BYTES = 16
 
 _SHORTEST = 512  # bytes, except at the end of a message
-_KEY_MEMORY = 110  # bytes for each piece that is known
+_KEY_MEMORY = 170  # bytes for each piece that is known
 _MESSAGE_MEMORY = 200
 
 

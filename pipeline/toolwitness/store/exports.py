@@ -14,7 +14,7 @@ from toolwitness.store.queries import FindingFilter
 from toolwitness.store.reviews import reviews_of
 from toolwitness.store.rows import SELECT_FINDING, decode_finding
 
-_TYPES = dict.fromkeys(Finding.__struct_fields__, "String") | {
+_TYPES = dict.fromkeys(Finding.__slots__, "String") | {
     "enforced": "Nullable(Bool)",
     "resolved": "Bool",
     "events": "Array(String)",

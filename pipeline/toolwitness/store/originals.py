@@ -1,6 +1,7 @@
 """Reading originals back. Unlike the `events` view, this fetches each piece once, however many originals share it."""
 
 import re
+from binascii import a2b_hex
 from collections.abc import Iterator
 from itertools import groupby
 from operator import itemgetter
@@ -58,10 +59,12 @@ def select_originals(database: Database, condition: str, parameters: Parameters)
         return
     # In the order of time, in which each history is most like the one before it. The pieces are asked for second:
     # they are written before their events, so none can be missing.
-    events = f"SELECT {_COLUMNS}, arrayStringConcat(pieces) {chosen} AND notEmpty(pieces) ORDER BY conversation, time"
+    as_hex = "arrayStringConcat(arrayMap(key -> hex(key), pieces))"  # as text, a key would lose its trailing zeros
+    events = f"SELECT {_COLUMNS}, {as_hex} {chosen} AND notEmpty(pieces) ORDER BY conversation, time"
     pieces = _pieces_by_conversation(database, chosen, parameters)
     name, texts = b"", _Texts()
-    for *head, keys in database.rows(events, parameters, binary=True):
+    for *head, digits in database.rows(events, parameters, binary=True):
+        keys = a2b_hex(digits)
         while name < head[0]:
             name, texts = next(pieces, (head[0], _Texts()))
         yield _decoded(head, b"".join(map(texts.__getitem__, _KEY.findall(keys))), keys)

@@ -160,7 +160,7 @@ def _fault(name: str, difference: Difference) -> Inconsistency | None:
     """None where only the wording differs."""
     stored, derived = difference
     if stored and derived:
-        changed = [each for each in Finding.__struct_fields__ if getattr(stored, each) != getattr(derived, each)]
+        changed = [each for each in Finding.__slots__ if getattr(stored, each) != getattr(derived, each)]
         if not (differing := [each for each in changed if each not in _WORDING]):
             return None
         detail = f"Stored as {_state(stored)}, derived as {_state(derived)}. They differ in {', '.join(differing)}."

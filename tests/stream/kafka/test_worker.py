@@ -154,7 +154,7 @@ def test_a_collectors_topic_is_split_and_judged_whatever_its_encoding(settings, 
     if isinstance(_session_broker, Broker):
         create_topics(collector, partitions=PARTITIONS)
     asking = s.export(s.chat(1, [s.ASK], s.calls("a", "b", "c")), s.span(2, {"http.method": "GET"}))
-    logged = s.export(s.store(4, "gen_ai.tool.message", {"id": "b", "content": "At nine."}))
+    logged = s.export(s.log(4, "gen_ai.tool.message", {"id": "b", "content": "At nine."}))
     values = [s.message(each).SerializeToString() for each in (asking, logged)]
     for value in (*values, json.dumps(s.export(s.tool(3, "a"), s.tool(5, "c"))).encode(), b"\xff not OTLP"):
         producer.produce(collector.topic, value)
