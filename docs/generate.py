@@ -5,7 +5,7 @@ from pathlib import Path
 from toolwitness.findings.catalogue import CAUSES, CHECKS
 
 PAGE = Path(__file__).with_name("checks.md")
-MARK = "<!-- The rest is generated from findings/catalogue.py by docs/generate.py. -->\n"
+MARK = "<!-- The rest is generated from findings/catalogue/ by docs/generate.py. -->\n"
 
 
 def page() -> str:

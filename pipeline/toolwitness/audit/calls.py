@@ -6,10 +6,12 @@ from msgspec.structs import replace
 
 from toolwitness.audit.changes import ChangeLog
 from toolwitness.audit.invocations import Invocations
+from toolwitness.audit.loops import Loops
 from toolwitness.audit.rounds import Rounds
 from toolwitness.dialects.shape import Path, format_path
+from toolwitness.history.blame import NamedFault
 from toolwitness.history.summaries import CallSummary, TextSize
-from toolwitness.subjects.base import Occurrence
+from toolwitness.subjects.base import Cause, Occurrence
 from toolwitness.subjects.facts import CallFact, Origin, ReductionFact, RepairFact, ResultFact
 from toolwitness.subjects.threads import CallRecord, ReportedRepair, Thread, ToolInvocation
 
@@ -20,6 +22,7 @@ class CallLedger:
     def __init__(self, thread: Thread, changes: ChangeLog) -> None:
         self.invocations = Invocations(thread, changes)
         self.rounds = Rounds(thread, changes)
+        self.loops = Loops(thread, changes)
         self._thread = thread
         self._changes = changes
         self._running: dict[str | None, ToolInvocation] = {}  # by span, between its call and its result
@@ -70,6 +73,7 @@ class CallLedger:
             invocation.answer = replace(answer, results=(fact,), history=history)
         self.note_tokens(fact.size, fact.tokens)
         self._resize(invocation, origin)
+        self.loops.note_result(invocation.round, origin)
 
     def reduction(self, fact: ReductionFact) -> None:
         invocation = self.invocations.for_mention(fact.call_id, fact.origin)
@@ -146,6 +150,9 @@ class CallLedger:
         self, invocation: ToolInvocation, call: CallSummary, path: Path | None, origin: Origin
     ) -> Occurrence | None:
         """Note what is wrong with this record of the arguments. Returns the occurrence if they are invalid."""
+        if call.misfit:
+            detail = f"Call {invocation.label} {call.misfit.detail}."
+            self.note_fault(invocation, call.misfit.reason, origin, detail, path_evidence(call_path=path))
         if not (call.problem or call.cut_off):
             return None
         whose = f"The arguments of call {invocation.label}" + (f" at {format_path(path)}" if path else "")
@@ -167,6 +174,20 @@ class CallLedger:
         self._changes.save(occurrence)
         occurrence.latest, occurrence.history = origin, histories
         return occurrence
+
+    def note_named(self, fault: NamedFault, origin: Origin) -> list[tuple[Occurrence, Cause]]:
+        """Block the calls that an error names."""
+        known = [each for each in fault.candidates if self.invocations.latest(each)]
+        blocks = []
+        for call_id in dict.fromkeys([*fault.call_ids, *known]):
+            invocation = self.edit(self.invocations.for_mention(call_id, origin))
+            evidence = path_evidence(call_path=fault.path) | {"named_by_error": True}
+            occurrence = self.note_fault(invocation, fault.reason, origin, fault.detail, evidence)
+            blocks.append((occurrence, Cause("pairing", invocation.key)))
+        if blocks:
+            self._changes.save(self._thread)
+            self._thread.has_named_fault = True
+        return blocks
 
     def _take_early_result(self, earlier: ToolInvocation, invocation: ToolInvocation, round_name: str) -> None:
         """A result that came before its call was given to the id's previous invocation, for want of a better one."""

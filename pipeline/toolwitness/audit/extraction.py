@@ -5,15 +5,20 @@ from typing import Any, TypeAlias
 
 from toolwitness.checks import citation, custom, publication, recovery, reduction, repair, routing
 from toolwitness.dialects import result_text
+from toolwitness.dialects.fields import mapping
+from toolwitness.dialects.requests import asks_for_clearing
 from toolwitness.dialects.shape import Answer, Call
 from toolwitness.events.bounds import shortened
 from toolwitness.events.models import Event, HistorySnapshot, ModelCall, ToolResult
 from toolwitness.events.order import order_of
 from toolwitness.events.record import ReadError, Record
 from toolwitness.events.values import excerpt
+from toolwitness.history.blame import NamedFault, blame
 from toolwitness.history.exchange import Exchange
 from toolwitness.history.incremental import HistorySummary, IncrementalReader
+from toolwitness.history.replies import call_as_text
 from toolwitness.history.summaries import CountTokens, measure, summarise_call
+from toolwitness.history.violations import Violation
 from toolwitness.subjects.facts import CallFact, ExchangeFact, Fact, Origin, ProblemFact, ReductionFact, ResultFact
 
 # Told of each model call and snapshot, while its payloads are still at hand.
@@ -87,6 +92,11 @@ class Extractor:
         exchange = reader.read(event)
         origin.provider, origin.model = exchange.provider, shortened(exchange.model)
         history, answer = reader.summarise(exchange), exchange.answer or Answer("completed")
+        blamed = blame(exchange, history.blocking_checks() if history else ()) if answer.error else None
+        if history and isinstance(blamed, Violation):
+            history = history._replace(violations=(*history.violations, blamed))
+        if history and blamed and (isinstance(blamed, Violation) or blamed.path):
+            history = history._replace(has_block=True)
         if on_exchange:
             on_exchange(event, exchange, history)
         return ExchangeFact(
@@ -103,6 +113,9 @@ class Extractor:
             auto_truncation=exchange.auto_truncation,
             has_gaps=exchange.history is not None and exchange.history.has_gaps,
             route=recovery.take(event) if event.type == "model.call" else None,
+            named=blamed if isinstance(blamed, NamedFault) else None,
+            clears_input=asks_for_clearing(mapping(exchange.body)),
+            call_as_text=call_as_text(exchange),
         )
 
 

@@ -23,7 +23,7 @@ class Rounds:
             round_.number = thread.rounds_begun
             if previous := thread.current_round:
                 self._changes.recheck(member for member in previous.members if not member.answered)
-            thread.current_round = round_
+            thread.previous_round, thread.current_round = previous, round_
         return round_
 
     def join(self, invocation: ToolInvocation, round_: Round) -> None:

@@ -32,7 +32,7 @@ from toolwitness.subjects.threads import (
 
 # The bits of `Showing.applied`.
 _SEEN, _SENT, _ACCEPTED, _OVERFLOWED = 1, 2, 4, 8
-# The refusal that is "for this kind of reason", by check.
+# The refusal that is "for this kind of reason", by check. A block that a refusal itself points at fits any kind.
 _REFUSAL_FOR = {"pairing": "refused_pairing", "history": "refused_content", "arguments": "refused_content"}
 _PAIRS, _SEGMENT = attrgetter("pairs"), attrgetter("segment")
 
@@ -42,6 +42,7 @@ class _HeldBlock(NamedTuple):
 
     occurrence: Occurrence
     cause: Cause
+    is_blamed: bool = False
 
 
 class ThreadLedger:
@@ -73,6 +74,10 @@ class ThreadLedger:
         round_ = self.calls.rounds.begin(origin.round) if origin.round is not None else None
         if fact.reply:
             self._reply(fact, round_)
+        if fact.named:
+            blocks += (_HeldBlock(*each, is_blamed=True) for each in self.calls.note_named(fact.named, origin))
+        elif fact.accepted and not fact.history and thread.has_named_fault:
+            self._note_new_history()  # one that the provider took, though it was not recorded
         cause = _note_answer(blocks, fact)
         if origin.span:  # a span and its log record are one model call
             if origin.span in self._attempted_spans:
@@ -87,7 +92,11 @@ class ThreadLedger:
             fact=fact,
             history=history,
             cause=cause,
+            last_accepted=thread.last_accepted,
         )
+        if fact.accepted and fact.history and not fact.has_gaps:
+            changes.save(thread)
+            thread.last_accepted = attempt
         changes.append(thread.attempts, changes.create(attempt))
         return attempt
 
@@ -108,17 +117,24 @@ class ThreadLedger:
         for showing in self._showings.values():
             showing.history = None
         self.thread.attempts, self.thread.latest_history, self.thread.current_round = [], Chunked(), None
+        self.thread.last_accepted = self.thread.previous_round = None
+
+    def _note_new_history(self) -> None:
+        self._changes.save(self.thread)
+        self.thread.histories += 1
+        self.thread.has_named_fault = False
+        self._changes.recheck(self.open_blocks)
 
     def _history(self, fact: ExchangeFact, history: HistorySummary) -> list[_HeldBlock]:
         thread, changes, previous = self.thread, self._changes, self.thread.latest_history
-        changes.save(thread)
-        thread.histories += 1
-        changes.recheck(self.open_blocks)
-        blocks = [self._violation(violation, fact.origin) for violation in history.violations]
+        self._note_new_history()
+        held = [(violation, self._violation(violation, fact.origin)) for violation in history.violations]
+        blocks = [block for violation, block in held if violation.is_block]
         kind = (
             _SEEN | _SENT * fact.sent | _ACCEPTED * fact.accepted | _OVERFLOWED * (fact.outcome == "context_overflow")
         )
         showings, start, matched = [], 0, iter(self._showings_of(history.segments, fact.origin))
+        before = None
         for segment in history.segments:
             if segment.pairs:
                 showings.append(showing := next(matched))
@@ -127,9 +143,11 @@ class ThreadLedger:
                     blocks += self._show(segment.pairs, showing.invocations, fact.origin, showing, fact, start)
                     changes.save(showing)
                     showing.applied = applied | kind
+                    if before and segment.pattern and segment.pattern == before.pattern and not before.has_user_content:
+                        self.calls.loops.repeats(showing.invocations, showings[-2].invocations, fact.origin)
                 elif showing.history is not previous:  # it is back after an absence
                     changes.recheck(each for each in showing.invocations if each in self.resolved_blocks)
-            start += segment.length
+            start, before = start + segment.length, segment
         thread.latest_history = self.pool.share(showings)
         self._mark_latest_history()
         return blocks
@@ -261,7 +279,7 @@ class ThreadLedger:
                 recovery=Cause("recovery", last.key) if last and retried else None,
             )
             changes.put(self._violations, violation.digest, changes.create(subject))
-        return _HeldBlock(subject.occurrence, Cause("history", subject.key))
+        return _HeldBlock(subject.occurrence, Cause("history", subject.key), "refused_part" in violation.reasons)
 
 
 def _note_answer(blocks: list[_HeldBlock], fact: ExchangeFact) -> Cause | None:
@@ -269,7 +287,7 @@ def _note_answer(blocks: list[_HeldBlock], fact: ExchangeFact) -> Cause | None:
     refused = []
     for block in blocks:
         block.occurrence.accepted |= fact.accepted
-        if fact.outcome == _REFUSAL_FOR[block.cause.check]:
+        if block.is_blamed or fact.outcome == _REFUSAL_FOR[block.cause.check]:
             block.occurrence.refused = True
             refused.append(block)
     # The earliest, except that broken arguments come last: many providers take them.

@@ -7,6 +7,7 @@ from toolwitness.checks import (
     arguments,
     citation,
     custom,
+    execution,
     history,
     intake,
     pairing,
@@ -25,6 +26,7 @@ from toolwitness.subjects.outcome import Outcome
 from toolwitness.subjects.threads import (
     ConversationHistories,
     HistoryViolation,
+    Loop,
     ModelAttempt,
     ReportedRepair,
     ToolInvocation,
@@ -39,6 +41,7 @@ JUDGES: dict[type[Subject], dict[str, Judge]] = {
         "size": size.judge,
         "reduction": reduction.judge,
     },
+    Loop: {"execution": execution.judge_loop},
     HistoryViolation: {"history": history.judge_violation},
     ConversationHistories: {"history": history.judge_conversation},
     ModelAttempt: {"response": response.judge, "recovery": recovery.judge, "routing": routing.judge_call},

@@ -5,6 +5,8 @@ from typing import Any
 
 from toolwitness.findings.policy import Policy
 from toolwitness.subjects.base import Cause
+from toolwitness.subjects.changes import changes_since_accepted, in_words
+from toolwitness.subjects.facts import Origin
 from toolwitness.subjects.outcome import Outcome
 from toolwitness.subjects.threads import ModelAttempt, RoundWeight, ToolInvocation, Weight
 from toolwitness.subjects.weights import carries_whole, is_over_cap, weigh
@@ -33,14 +35,25 @@ def judge(attempt: ModelAttempt, policy: Policy) -> Outcome | None:
     if fact.outcome in _REFUSED_FOR:
         cause = _earliest_overflow(attempt, policy) if fact.outcome == "context_overflow" else attempt.cause
         message = f"The request was refused{status} for {_REFUSED_FOR[fact.outcome]}{said}"
-        return Outcome(fact.outcome, origin, (), evidence, message, enforced=True, cause=cause)
+        others: tuple[Origin, ...] = ()
+        if attempt.last_accepted and (changes := changes_since_accepted(attempt)):
+            evidence["changes"], others = changes, (attempt.last_accepted.first,)
+            message += f"{'' if message.endswith('.') else '.'} {in_words(changes)}"
+        return Outcome(fact.outcome, origin, others, evidence, message, enforced=True, cause=cause)
     if fact.outcome == "stream_interrupted":
         after = f"after {fact.chunks:,} chunks" if (fact.chunks or 0) > 1 else "after it had begun"
         return Outcome(fact.outcome, origin, (), evidence, f"The stream failed {after}{said}")
-    if fact.input_tokens and (dropped := _dropped_input(attempt, fact.input_tokens, policy, evidence)):
+    if (
+        fact.input_tokens
+        and not fact.clears_input
+        and (dropped := _dropped_input(attempt, fact.input_tokens, policy, evidence))
+    ):
         return dropped
     if fact.outcome == "provider_unavailable":
         return Outcome(fact.outcome, origin, (), evidence, f"The call failed{status or ' with no answer'}{said}")
+    if fact.call_as_text:
+        message = "The reply writes a tool call as text and makes no real one, so no tool ran."
+        return Outcome("call_as_text", origin, (), evidence | {"markup": fact.call_as_text}, message, enforced=False)
     if fact.auto_truncation:
         message = f"The request set {fact.auto_truncation}, so the provider may have dropped input without a sign."
         return Outcome("auto_truncation", origin, (), evidence | {"setting": fact.auto_truncation}, message)

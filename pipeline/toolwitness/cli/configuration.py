@@ -100,6 +100,7 @@ class Configuration(BaseSettings):
     tokenizer: str | None = None
     require_gateway: bool | None = None
     regenerate_on: tuple[str, ...] | None = None
+    polling_tools: tuple[str, ...] | None = None
     retention_days: Annotated[float, Field(gt=0, le=_LONGEST_RETENTION_DAYS), BeforeValidator(_no_boolean)] | None = (
         None
     )

@@ -1,5 +1,6 @@
 """Anthropic Messages."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from toolwitness.dialects.base import Dialect, Match
@@ -9,12 +10,14 @@ from toolwitness.dialects.fields import (
     first_tool,
     identifier,
     mapping,
+    objects,
     role_of,
     token_sum,
     word,
 )
-from toolwitness.dialects.results import make_result, server_result
-from toolwitness.dialects.shape import Call, Path, Reply, Result, Turn
+from toolwitness.dialects.images import longer_side
+from toolwitness.dialects.results import is_block_list, make_result, server_result
+from toolwitness.dialects.shape import Call, Flaw, Path, Reply, Result, Turn
 from toolwitness.dialects.streams import OpenBlock, Stream
 
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
@@ -26,6 +29,7 @@ class Anthropic(Dialect):
     endpoint = r"/v1/messages(/count_tokens)?$"
     block_types = frozenset({"thinking", "redacted_thinking", "search_result", "container_upload", "image", "document"})
     tool_block_types = frozenset({*_CALLS, "tool_result"})
+    server_state_keys = ("thread",)
     results_belong = "at the start of the user turn right after {}"
     result_blocks_key = "content"
     merges_same_role = True
@@ -48,6 +52,19 @@ class Anthropic(Dialect):
         parts = read_content(message.get("content"), (*path, "content"), self, read_tool)
         return Turn(path, role_of(message), parts + foreign_tools(message, path))
 
+    def continues_on_server(self, request: Json) -> bool:
+        return mapping(request.get("thread")).get("type") not in (None, "create")
+
+    def flaws_in(self, message: Json, path: Path) -> Iterator[Flaw]:
+        content, role = message.get("content"), role_of(message)
+        if role != "system" and is_empty_content(content):
+            yield Flaw("empty_message", path)
+        elif isinstance(content, list):
+            for n, block in objects(content):
+                yield from _flaws_of_block(block, (*path, "content", n))
+                if block.get("type") == "text" and block.get("text") == "":
+                    yield Flaw("empty_text", (*path, "content", n))
+
     def read_reply(self, body: Json) -> Reply:
         parts = read_content(body.get("content"), ("response", "content"), DIALECT, read_tool)
         tokens = token_sum(body.get("usage"), *_INPUT_COUNTS)
@@ -68,6 +85,8 @@ class Anthropic(Dialect):
                 blocks[index] = OpenBlock(mapping(chunk.get("content_block")))
             elif kind == "content_block_stop" and index in blocks:
                 blocks[index].closed = True
+                if chunk.get("incomplete") is True:  # the provider leaves it out of the message
+                    del blocks[index]
             elif kind == "message_start":
                 message = mapping(chunk.get("message"))
                 usage |= mapping(message.get("usage"))
@@ -120,6 +139,29 @@ def read_tool(block: Json, path: Path) -> Call | Result | None:
         failed = block.get("is_error") is True or word(mapping(content).get("type")).endswith("_error")
         return server_result(path, call_id, None, content, failed)
     return None
+
+
+def _flaws_of_block(block: Json, path: Path) -> Iterator[Flaw]:
+    kind, content = block.get("type"), block.get("content")
+    if block.get("cache_control"):
+        yield Flaw("cache_mark", (*path, "cache_control"))
+    if kind == "thinking" and not block.get("signature"):
+        yield Flaw("unsigned_thinking", path)
+    elif kind == "image":
+        yield Flaw("image", path, longer_side(mapping(block.get("source")).get("data")))
+    elif kind == "tool_result" and not (content is None or isinstance(content, str) or is_block_list(content)):
+        yield Flaw("wrong_type", (*path, "content"))
+    elif kind == "tool_result":
+        for n, inner in objects(content):
+            yield from _flaws_of_block(inner, (*path, "content", n))
+
+
+def is_empty_content(content: Any) -> bool:
+    """Nothing at all, or only white space. A single empty text block is a flaw of its own."""
+    if isinstance(content, list):
+        texts = [mapping(block).get("text") for block in content]
+        return all(isinstance(text, str) and not text.strip() for text in texts) and (any(texts) or not texts)
+    return isinstance(content, str) and not content.strip()
 
 
 def value_call(block: Json, path: Path, call_id: str | None, *, server: bool) -> Call:

@@ -1,13 +1,15 @@
 """The interface behind which all differences between message formats are kept."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import Any
 
 from toolwitness.dialects.fields import Json
-from toolwitness.dialects.shape import Call, Path, Reply, Result, Turn
+from toolwitness.dialects.shape import Call, Flaw, Path, Reply, Result, Turn
 from toolwitness.dialects.streams import Stream
 from toolwitness.events.models import DialectName
+from toolwitness.events.values import as_text
 
 
 class Match(IntEnum):
@@ -80,6 +82,14 @@ class Dialect(ABC):
         """Whether the item only points at one that the provider stores."""
         return False
 
+    def continues_on_server(self, request: Json) -> bool:
+        """Whether the provider holds the earlier part of this request's history."""
+        return any(map(request.get, self.server_state_keys))
+
+    def flaws_in(self, message: Json, path: Path) -> Iterable[Flaw]:
+        """What a provider's rules may hold against this one item. `history/flaws.py` lists the kinds."""
+        return ()
+
     @abstractmethod
     def read_reply(self, body: Json) -> Reply:
         """Read a whole response. Its paths start with "response"."""
@@ -117,6 +127,8 @@ class Dialect(ABC):
 
     alternates_roles = False
     """User and model messages must alternate, so a repair adds to a user message where it can."""
+    id_keys: tuple[str, ...] = ()
+    """The fields that hold the id of a call or a result, if they have unusual names."""
     keeps_empty_lists = False
     """A message may keep a list of calls or of blocks that a repair has emptied."""
 
@@ -126,6 +138,14 @@ class Dialect(ABC):
 
         `item` is the call as the history has it, and `message` is the message that holds it.
         """
+
+    def answer_in_place(self, item: Json, text: str, *, is_error: bool) -> Json | None:
+        """Where a call and its result are one item: the fields to set on it, in place of `write_result`."""
+        return None
+
+    def write_field(self, key: str, value: Any) -> Any:
+        """The same value in the JSON type that this field takes. Only called for a flaw of the kind `wrong_type`."""
+        return as_text(value)
 
     def write_results_message(self, results: list[Any]) -> Json:
         """A message that holds these result blocks. Only called if `result_blocks_key` is set."""

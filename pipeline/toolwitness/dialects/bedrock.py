@@ -1,24 +1,29 @@
 """Amazon Bedrock Converse."""
 
+import re
+from collections.abc import Iterator
 from typing import Any
 
-from toolwitness.dialects.anthropic import value_call
+from toolwitness.dialects.anthropic import is_empty_content, value_call
 from toolwitness.dialects.base import Dialect, Match
 from toolwitness.dialects.blocks import foreign_tools, read_content
 from toolwitness.dialects.fields import (
     Json,
     identifier,
     mapping,
+    objects,
     role_of,
     sequence,
     token_sum,
     word,
 )
 from toolwitness.dialects.results import make_result
-from toolwitness.dialects.shape import Call, Path, Reply, Result, Turn
+from toolwitness.dialects.shape import Call, Flaw, Path, Reply, Result, Turn
 from toolwitness.dialects.streams import OpenBlock, Stream
+from toolwitness.events.values import as_text
 
 _MESSAGE: Path = ("response", "output", "message")
+_TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _INPUT_COUNTS = ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens")
 
 
@@ -41,6 +46,21 @@ class Bedrock(Dialect):
 
     def read_message(self, message: Any, path: Path) -> Turn | None:
         return _turn(message, path) if isinstance(message, dict) else None
+
+    def flaws_in(self, message: Json, path: Path) -> Iterator[Flaw]:
+        if is_empty_content(message.get("content")):
+            yield Flaw("empty_message", path)
+            return
+        for n, block in objects(message.get("content")):
+            at, call, result = (*path, "content", n), mapping(block.get("toolUse")), mapping(block.get("toolResult"))
+            if block.get("text") == "":
+                yield Flaw("empty_text", at)
+            if call or result:
+                yield Flaw("tool_block", at)
+            if call and not _TOOL_NAME.fullmatch(word(call.get("name"))):
+                yield Flaw("tool_name", (*at, "toolUse", "name"))
+            if not isinstance(result.get("content", []), list):
+                yield Flaw("wrong_type", (*at, "toolResult", "content"))
 
     def read_reply(self, body: Json) -> Reply:
         message = {**mapping(mapping(body.get("output")).get("message")), "role": "assistant"}
@@ -73,6 +93,9 @@ class Bedrock(Dialect):
     def write_result(self, call: Call, text: str, *, is_error: bool, item: Json, message: Json) -> Json | None:
         status = "error" if is_error else "success"
         return {"toolResult": {"toolUseId": call.id, "content": [{"text": text}], "status": status}}
+
+    def write_field(self, key: str, value: Any) -> Any:
+        return [{"json": value} if isinstance(value, dict) else {"text": as_text(value)}]
 
     def write_text(self, text: str, role: str = "user") -> Json:
         return {"text": text}

@@ -1,12 +1,13 @@
 """Classifying content blocks other than the dialect's own calls and results: their kind, and which dialect has them."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from toolwitness.dialects.base import Dialect
 from toolwitness.dialects.fields import Json, word
 from toolwitness.dialects.results import MEDIA_KEYS, MEDIA_TYPES
-from toolwitness.dialects.shape import Block, BlockKind, Part, Path
+from toolwitness.dialects.shape import Block, BlockKind, Part, Path, Result, Turn
 
 # The dialects that have each block type. A type that is not here is merely unknown: providers add them.
 OWNERS: dict[str, list[Dialect]] = {}
@@ -22,7 +23,20 @@ _ARTIFACTS = frozenset(
     | {"message_stop", "contentBlockStart", "contentBlockDelta", "contentBlockStop"}
 )
 _TEXT = frozenset({"text", "input_text", "output_text", "refusal"})
-_THINKING = frozenset({"thinking", "redacted_thinking", "reasoning", "reasoningContent", "reasoning_content"})
+_THINKING = frozenset(
+    {"thinking", "redacted_thinking", "reasoning", "reasoningContent", "reasoning_content", "thought"}
+)
+# What looks like a call or a result in a spelling that no dialect has.
+_TOOL_LIKE_TYPE = re.compile(
+    r"(?i)(?:tool|function|action).?(?:call|use|req|result|resp|output|invoc|invoke|return|exec)"
+    r"|^(?:(?:dynamic.)?tool|function|call|observation)$|_call(?:_output)?$|^tool-(?!approval)"
+)
+_TOOL_LIKE_KEY = re.compile(
+    r"(?i)(?:tool|function).?(?:calls?|uses?|invocations?|results?|requests?|responses?)(?:.?id)?|call.?id"
+)
+_TOOL_LIKE_ROLE = re.compile(r"(?i)(?:tool|function).+|observation|ipython|environment")
+_USUAL_ROLES = ("", "user", "assistant", "system", "tool", "function")
+_APPROVALS = ("tool-approval-request", "tool-approval-response")
 _KEYS = {*TOOL_TYPES, *_ARTIFACTS, *MEDIA_KEYS, "text"}  # those that name a block which has no `type`
 
 
@@ -77,12 +91,29 @@ def foreign_tools(message: Json, path: Path) -> list[Part]:
     return []
 
 
+def unread_tools(message: Json, turn: Turn) -> list[Block]:
+    """The signs, on the message itself, of calls or a result that its dialect did not read."""
+    role = word(message.get("role"))
+    if role not in _USUAL_ROLES and _TOOL_LIKE_ROLE.fullmatch(role):
+        return [Block(turn.path, "unknown_tool", f"role {role}", message)]
+    read = [each for each in turn.parts if not isinstance(each, Block) or "_tool" in each.kind or each.raw is message]
+    # If any were read, only a result whose id is under an unknown key is left to doubt.
+    if read and not (isinstance(read[0], Result) and not read[0].id and read[0].path == turn.path):
+        return []
+    keys = _tool_like_keys({key: value for key, value in message.items() if not _is_unfilled(value)})
+    return [Block((*turn.path, key), "unknown_tool", key, message[key]) for key in keys]
+
+
+def _is_unfilled(value: Any) -> bool:
+    return value in ("[]", "null") or (isinstance(value, dict) and not any(value.values()))
+
+
 def _kind(block: Json, name: str, dialect: Dialect) -> BlockKind:
     if name in _TEXT:
         # A call's chunk that was merged into the text block with the same index.
         if block.get("name") or block.get("args") is not None:
             return "artifact"
-    elif name in _ARTIFACTS or name.endswith(("_delta", ".delta")):
+    elif name in _ARTIFACTS or name.endswith(("_delta", ".delta")) or name.startswith("incomplete_"):
         return "artifact"
     if not dialect.is_framework:
         if name in TOOL_TYPES:
@@ -93,4 +124,11 @@ def _kind(block: Json, name: str, dialect: Dialect) -> BlockKind:
         return "thinking"
     if name in _TEXT:
         return "text"
-    return "media" if name in MEDIA_TYPES or name in MEDIA_KEYS else "other"
+    if name in MEDIA_TYPES or name in MEDIA_KEYS:
+        return "media"
+    is_tool_like = name not in _APPROVALS and (_TOOL_LIKE_TYPE.search(name[:100]) or any(_tool_like_keys(block)))
+    return "unknown_tool" if is_tool_like else "other"
+
+
+def _tool_like_keys(fields: Json) -> Iterator[str]:
+    return (key for key, value in fields.items() if value and _TOOL_LIKE_KEY.fullmatch(key))

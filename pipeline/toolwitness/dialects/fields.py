@@ -49,8 +49,15 @@ def word(value: Any) -> str:
 def identifier(value: Any) -> str | None:
     """Read an id or a name. An integer becomes its digits, and an empty string counts as absent."""
     if isinstance(value, str):
-        return value or None
+        return str(value) or None  # a plain str, even for a subclass
     return str(value) if type(value) is int else None
+
+
+def call_id_of(block: Json) -> str | None:
+    """For a block in an export's own spelling."""
+    return next(
+        filter(None, (identifier(block.get(key)) for key in ("tool_call_id", "toolCallId", "id", "call_id"))), None
+    )
 
 
 def known_role(value: Any) -> Role | None:

@@ -1,5 +1,6 @@
 """Gemini generateContent, with keys in camelCase or, as Python dumps them, in snake_case."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from toolwitness.dialects.base import Dialect, Match
@@ -15,7 +16,7 @@ from toolwitness.dialects.fields import (
     without_nulls,
 )
 from toolwitness.dialects.results import is_placeholder, make_result, server_result
-from toolwitness.dialects.shape import Call, Path, Reply, Result, Turn
+from toolwitness.dialects.shape import Call, Flaw, Path, Reply, Result, Turn
 from toolwitness.dialects.streams import Stream
 
 _CONTENT: Path = ("response", "candidates", 0, "content")
@@ -52,6 +53,12 @@ class Gemini(Dialect):
         # The SDKs also take a bare text or part in place of a turn.
         return Turn(path, "user", read_content(message, path, self, read_tool))
 
+    def flaws_in(self, message: Json, path: Path) -> Iterator[Flaw]:
+        for n, part in objects(message.get("parts")):
+            for key in ("functionResponse", "function_response"):
+                if not isinstance(mapping(part.get(key)).get("response"), dict | None):
+                    yield Flaw("wrong_type", (*path, "parts", n, key, "response"))
+
     def read_reply(self, body: Json) -> Reply:
         reply = _assemble([body])
         reply.ended = True
@@ -69,6 +76,9 @@ class Gemini(Dialect):
     def write_result(self, call: Call, text: str, *, is_error: bool, item: Json, message: Json) -> Json | None:
         key = "function_response" if item.get("function_call") else "functionResponse"
         return {key: without_nulls(id=call.id, name=call.tool, response={"error" if is_error else "output": text})}
+
+    def write_field(self, key: str, value: Any) -> Any:
+        return {"output": value}
 
     def write_text(self, text: str, role: str = "user") -> Json:
         return {"text": text}

@@ -27,6 +27,8 @@ _AT_START = (
     ("claude-code", r"(?:<persisted-output>\s*)?Output too large \([\d.,]+ ?[KMG]?B\)\. Full output saved to"),
     ("claude-code", rf"{_ERROR}result \({_N} characters[^)\n]*\) exceeds maximum allowed tokens"),
     ("claude-code", rf'{_ERROR}(?:File content|MCP tool "[^"\n]*" response) \({_TOKENS} tokens\) exceeds maximum'),
+    ("claude-code", rf"{_ERROR}File content \([\d.,]+ ?[KMG]?B\) exceeds maximum allowed size"),
+    ("copilot-cli", r"Output too large to read at once \([\d.,]+ ?[KMG]?B\)\. Saved to"),
     ("deepagents", r"Tool result too large, the result of this tool call"),
     ("gemini-cli", rf"Output too large\. Showing first {_N} and last {_N} characters"),
     ("codex", r"Truncated tool output:"),
@@ -37,12 +39,15 @@ _HEADER_LINES = (
 )
 _AT_END = (
     ("claude-code", rf"\[OUTPUT TRUNCATED - exceeded {_N} token limit\](?:\s+The tool output was truncated.*)?"),
+    ("claude-code", r"\(Results are truncated\.[^\n]{0,200}\)"),
+    ("copilot-cli", r"\[Output truncated\. Use view_range=[^\n]{0,300}\]"),
     ("langchain", rf"\.\.\. Output truncated at {_N} (?:lines|bytes) \(observed {_N}\)\.(?:\s+Exit code: -?\d+)?"),
     ("deepagents", r"\[Output was truncated due to[^\]]*\]"),
     ("deepagents", r"(?:\.\.\. )?\[results truncated, try being more specific[^\]]*\]"),
 )
 _WHOLE_LINES = (
     ("claude-code", rf"\.\.\. \[{_N} characters truncated\] \.\.\."),
+    ("copilot-cli", rf"<output too long - dropped {_N} (?:characters|lines) from the (?:middle|end|start|beginning)>"),
     ("deepagents", rf"\.\.\. \[{_N} lines truncated\] \.\.\."),
     ("gemini-cli", rf"\.\.\. \[{_N} characters omitted\] \.\.\."),
     ("opencode", rf"\.\.\.{_N} (?:bytes|lines) truncated\.\.\."),
@@ -58,6 +63,7 @@ def find_marker(text: str) -> Marker | None:
     if (
         "runcated" in text
         or ("]" in text and "s omitted]" in text)  # one character is found far faster
+        or ("<" in text and "<output too long" in text)
         or "Total output lines: " in text[:_EDGE]
         or text.endswith(("token limit]", "token limit]\n"))
     ):

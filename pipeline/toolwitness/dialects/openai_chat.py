@@ -1,11 +1,13 @@
 """OpenAI Chat Completions, which many other providers speak too."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from toolwitness.dialects.base import Dialect, Match
 from toolwitness.dialects.blocks import foreign_tools, read_content
 from toolwitness.dialects.fields import (
     Json,
+    call_id_of,
     compact,
     first_tool,
     identifier,
@@ -17,10 +19,11 @@ from toolwitness.dialects.fields import (
     without_nulls,
     word,
 )
-from toolwitness.dialects.results import make_result
-from toolwitness.dialects.shape import Call, Path, Reply, Turn
+from toolwitness.dialects.results import is_block_list, make_result
+from toolwitness.dialects.shape import Block, Call, Flaw, Path, Reply, Turn
 from toolwitness.dialects.streams import OpenBlock, Stream
 
+_SIGNATURE_KEYS = ("extra_content", "provider_specific_fields")  # Google's, and LiteLLM's
 _MESSAGE: Path = ("response", "choices", 0, "message")
 
 
@@ -43,6 +46,24 @@ class OpenAIChat(Dialect):
 
     def read_message(self, message: Any, path: Path) -> Turn | None:
         return read_turn(message, path) if isinstance(message, dict) else None
+
+    def flaws_in(self, message: Json, path: Path) -> Iterator[Flaw]:
+        content, calls = message.get("content", ""), message.get("tool_calls")
+        if message.get("role") == "tool":
+            if not (isinstance(content, str | None) or is_block_list(content)):
+                yield Flaw("wrong_type", (*path, "content"))
+            images = (n for n, part in objects(content) if part.get("type") == "image_url")
+            yield from (Flaw("image_in_result", (*path, "content", n)) for n in images)
+        elif calls == []:
+            yield Flaw("empty_calls", (*path, "tool_calls"))
+        elif calls and message.get("reasoning_content") is None:
+            yield Flaw("no_reasoning", path)
+        for n, entry in objects(calls):
+            if function := mapping(entry.get("function")):
+                if not function.get("name"):
+                    yield Flaw("tool_name", (*path, "tool_calls", n, "function", "name"))
+                if isinstance(function.get("arguments"), dict):
+                    yield Flaw("wrong_type", (*path, "tool_calls", n, "function", "arguments"))
 
     def read_reply(self, body: Json) -> Reply:
         """Only the first choice is read: the others are alternatives, which the agent does not run."""
@@ -92,6 +113,11 @@ def read_turn(message: Json, path: Path) -> Turn:
         return Turn(path, role, [make_result(path, identifier(each), tool, content) for each in ids or [None]])
     parts = read_content(content, (*path, "content"), DIALECT)
     parts += read_calls(message, path) if "role" in message else foreign_tools(message, path)
+    if message.get("tool_calls") and isinstance(content, list):
+        listed = {part.id for part in parts if isinstance(part, Call) and part.id}
+        for part in parts:  # an export may show each call in the content too
+            if isinstance(part, Block) and part.type == "tool_call" and call_id_of(part.raw) in listed:
+                part.kind = "foreign"
     return Turn(path, role, parts)
 
 
@@ -108,7 +134,7 @@ def read_call(entry: Json, path: Path) -> Call:
     if custom := _filled(entry, "custom"):
         return Call(path, call_id, identifier(custom.get("name")), custom.get("input"), free_text=True)
     function = mapping(entry.get("function")) or entry
-    signed = "extra_content" in entry or "__thought__" in (call_id or "")
+    signed = any(map(entry.get, _SIGNATURE_KEYS)) or "__thought__" in (call_id or "")
     return Call(path, call_id, identifier(function.get("name")), function.get("arguments"), signed=signed)
 
 

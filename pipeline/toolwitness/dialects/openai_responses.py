@@ -1,5 +1,6 @@
 """OpenAI Responses. Its history is a flat list, and each item is read as a turn."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from toolwitness.dialects.base import Dialect, Match
@@ -14,8 +15,8 @@ from toolwitness.dialects.fields import (
     without_nulls,
     word,
 )
-from toolwitness.dialects.results import make_result, server_result
-from toolwitness.dialects.shape import Block, Call, Part, Path, Reply, Result, Turn
+from toolwitness.dialects.results import is_block_list, make_result, server_result
+from toolwitness.dialects.shape import Block, Call, Flaw, Part, Path, Reply, Result, Turn
 from toolwitness.dialects.streams import Stream
 
 # Each call that the client answers, and the field that holds its arguments.
@@ -27,8 +28,15 @@ _CALLS = {
     "local_shell_call": "action",
     "apply_patch_call": "operation",
     "tool_search_call": "arguments",
+    "video_read_call": "arguments",
+    "video_metadata_call": "arguments",
+    "clock_call": "arguments",
+    "multi_agent_call": "arguments",
+    "program": "code",
 }
 _OUTPUTS = frozenset({f"{kind}_output" for kind in _CALLS} | {"tool_search_output"})
+# The provider runs these, unless the item says `execution: "client"`. Their results are items of their own.
+_EITHER_SIDE = ("tool_search", "video_", "clock_", "multi_agent_", "program")
 # Each call that the provider runs, and the field of the same item that holds its result, if that is shown.
 _HOSTED = {
     "web_search_call": "results",
@@ -46,6 +54,7 @@ _OUTPUT_TYPES = {
     "custom_tool_call": "custom_tool_call_output",
     "apply_patch_call": "apply_patch_call_output",
 }
+_TEXT_OUTPUTS = ("function_call_output", "custom_tool_call_output")
 _ITEM_TYPES = frozenset(
     {*_CALLS, *_OUTPUTS, *_HOSTED, "reasoning", "item_reference", "mcp_approval_request", "mcp_approval_response"}
 )
@@ -79,6 +88,21 @@ class OpenAIResponses(Dialect):
     def refers_to_server(self, message: Json) -> bool:
         kind = message.get("type")  # a reference may leave it out
         return kind == "item_reference" or (not kind and "id" in message and "role" not in message)
+
+    def flaws_in(self, message: Json, path: Path) -> Iterator[Flaw]:
+        kind, output = word(message.get("type")), message.get("output", "")
+        if kind == "reasoning":
+            if message.get("id"):
+                yield Flaw("sealed_reasoning" if message.get("encrypted_content") else "reasoning", path)
+        elif message.get("id") and message.get("role") in (None, "assistant") and not kind.endswith("_output"):
+            yield Flaw("stored_item", path)
+        if kind == "function_call":
+            if not message.get("name"):
+                yield Flaw("tool_name", (*path, "name"))
+            if isinstance(message.get("arguments"), dict):
+                yield Flaw("wrong_type", (*path, "arguments"))
+        elif kind in _TEXT_OUTPUTS and not (isinstance(output, str | None) or is_block_list(output)):
+            yield Flaw("wrong_type", (*path, "output"))
 
     def read_reply(self, body: Json) -> Reply:
         turns = [_turn(item, ("response", "output", n)) for n, item in objects(body.get("output"))]
@@ -128,15 +152,19 @@ def read_tools(item: Json, path: Path) -> list[Part]:
     kind, name = word(item.get("type")), identifier(item.get("name"))
     # An item's `id` differs from its `call_id`. It serves as the call's id only for item types that have no `call_id`.
     call_id, item_id = identifier(item.get("call_id")), identifier(item.get("id"))
-    hosted_search = kind.startswith("tool_search") and item.get("execution") != "client"
-    if kind in _CALLS:
-        call = Call(path, call_id, name or kind.removesuffix("_call"), item.get(_CALLS[kind]), server=hosted_search)
-        call.free_text, call.asynchronous = kind == "custom_tool_call", item.get("async") is True
+    # A kind that is newer than this table can be read if it says who runs it.
+    execution = item.get("execution") if call_id else None
+    hosted = item.get("execution") != "client" and (kind.startswith(_EITHER_SIDE) or execution == "server")
+    if kind in _CALLS or (execution and kind.endswith("_call") and kind not in _HOSTED):
+        arguments = item.get(_CALLS.get(kind, "arguments"))
+        call = Call(path, call_id, name or kind.removesuffix("_call"), arguments, server=hosted)
+        call.free_text, call.asynchronous = kind in ("custom_tool_call", "program"), item.get("async") is True
         return [call]
-    if kind in _OUTPUTS:
+    if kind in _OUTPUTS or (call_id and kind.endswith("_call_output")):
         call_id = call_id or (item_id if kind == "local_shell_call_output" else None)
-        result = make_result(path, call_id, name, item.get("output", item.get("tools")), item.get("status") == "failed")
-        result.server = hosted_search
+        output = next((item[key] for key in ("output", "tools", "result") if key in item), None)
+        result = make_result(path, call_id, name, output, item.get("status") == "failed")
+        result.server, result.may_repeat = hosted, kind == "custom_tool_call_output"
         result.added = result.added or result.text == "aborted"  # Codex's placeholder
         return [result]
     if kind in _HOSTED:

@@ -14,7 +14,7 @@ HISTORY_KEYS: dict[str, Dialect] = dict(
 SHARED_KEY = DEFAULT.history_key  # many dialects use this key, so it does not identify one
 ON_SERVER = DIALECTS["openai-responses"]  # assumed for a request that only refers to a stored history
 
-_SERVER_STATE_KEYS = [key for dialect in DIALECTS.values() for key in dialect.server_state_keys]
+_WITH_SERVER_STATE = [dialect for dialect in DIALECTS.values() if dialect.server_state_keys]
 # What embeddings, completions, images, speech and reranking take in place of a history.
 _OTHER_INPUTS = ("input", "inputs", "inputText", "prompt", "texts", "documents", "content", "instances", "requests")
 _OTHER_MODELS = ("embed", "moderation", "tts", "rerank")
@@ -34,7 +34,7 @@ def system_prompt(request: Json) -> Any:
 
 def continues_on_server(request: Json) -> bool:
     """Whether the provider holds the earlier part of this request's history."""
-    return any(map(request.get, _SERVER_STATE_KEYS))
+    return any(dialect.continues_on_server(request) for dialect in _WITH_SERVER_STATE)
 
 
 def uses_stored_prompt(request: Json) -> bool:
@@ -55,6 +55,12 @@ def is_chat(request: Json, url: str | None, model: str | None) -> bool:
     given = request.get("input")
     has_items = isinstance(given, Sequence) and any(isinstance(item, dict) for item in given)
     return isinstance(given, str) or has_items or uses_stored_prompt(request)
+
+
+def asks_for_clearing(request: Json) -> bool:
+    """Whether the request asks the provider to clear or compact old parts of the history."""
+    management = request.get("context_management")
+    return bool(management.get("edits") if isinstance(management, dict) else management)
 
 
 def auto_truncation(request: Json) -> str | None:

@@ -38,6 +38,11 @@ def result_text(content: Any) -> str | None:
     return compact(content)
 
 
+def is_block_list(content: Any) -> bool:
+    """Whether it is a list of typed blocks, and not of a tool's own values."""
+    return isinstance(content, list) and all("type" in mapping(block) for block in content)
+
+
 def is_placeholder(text: str) -> bool:
     if text.startswith("Tool call "):
         return any(phrase in text[:600] for phrase in _PLACEHOLDER_PHRASES)

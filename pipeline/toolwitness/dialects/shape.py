@@ -1,12 +1,14 @@
 """The common types into which every dialect's histories and replies are read."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 # A place in a request, snapshot or response, such as ("messages", 4, "content", 1).
 Path: TypeAlias = tuple[str | int, ...]
 Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
-BlockKind: TypeAlias = Literal["text", "media", "thinking", "artifact", "foreign", "foreign_tool", "other"]
+BlockKind: TypeAlias = Literal[
+    "text", "media", "thinking", "artifact", "foreign", "foreign_tool", "unknown_tool", "other"
+]
 RefusalKind: TypeAlias = Literal[
     "refused_pairing", "refused_content", "context_overflow", "model_not_allowed", "refused_other"
 ]
@@ -43,6 +45,7 @@ class Result:
     text: str | None  # what the model reads as text, media left out; None when it was not recorded
     is_error: bool = False
     running: bool = False  # more results may follow for this call
+    may_repeat: bool = False  # the tool may report several times, each time with something else
     server: bool = False
     added: bool = False  # a framework's placeholder, not the tool's answer
 
@@ -89,6 +92,14 @@ class Turn:
     def is_closing_chunk(self) -> bool:
         """Whether this is the empty end of a stream, which some clients store as a turn of its own."""
         return self.role == "assistant" and all(isinstance(part, Block) and part.is_blank for part in self.parts)
+
+
+class Flaw(NamedTuple):
+    """Something about one message that some providers refuse, or that their rules count. `Rules.refuses` says which."""
+
+    kind: str
+    path: Path
+    pixels: int = 0  # an image's longer side
 
 
 @dataclass(slots=True)

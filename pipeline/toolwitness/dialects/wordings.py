@@ -72,6 +72,8 @@ _CONTENT = (
     r"final block in an assistant|image urls are only allowed|all content must be type|tool_calls': empty array",
     r"valid role|unexpected role|expected last role|roles must|role '\w+' is not supported",
     r"(?:file|mime|media) type|invalid file data|at least one message|toolconfig field|duplicate item found",
+    r"surrogate|unexpected end of hex escape|blocks with cache_control|image dimensions|content field .{0,60}is empty",
+    r"reasoning_content|must end with a user message|tooluse\.name|function\.name",
 )
 # A wrong value for one of the request's settings, which reads like a wrong block type.
 _SETTINGS = r"\b(?:tool_choice|reasoning[._]effort|service_tier|response_format|verbosity|tools(?:\[|\.)\d+)"

@@ -14,6 +14,9 @@ DialectName: TypeAlias = Literal[
     "bedrock",
     "langchain",
     "otel",
+    "gemini-interactions",
+    "vercel-ai",
+    "pydantic-ai",
 ]
 Verdict: TypeAlias = Literal["blocked", "passed", "unobservable"]
 OverflowReason: TypeAlias = Literal["single_result_overflow", "round_total_overflow"]

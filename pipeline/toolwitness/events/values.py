@@ -14,6 +14,12 @@ class TooDeepError(ValueError):
     """JSON that is nested too deeply to be parsed at all."""
 
 
+class IllFormedText(str):
+    """Text that held half a surrogate pair, for which it now has U+FFFD. Some providers refuse such a request."""
+
+    __slots__ = ()
+
+
 def loads(text: bytes | str, *, strict: bool = False) -> Any:
     """Parse JSON, or raise ValueError. Half a surrogate pair reads as U+FFFD, so no later step can trip on it.
 
@@ -26,9 +32,23 @@ def loads(text: bytes | str, *, strict: bool = False) -> Any:
     try:
         decoded = text if isinstance(text, str) else text.decode(errors="surrogatepass")
         value = json.loads(decoded, parse_int=_integer, parse_constant=_refuse if strict else None)
-        return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
+        return _without_surrogates(value) if _SURROGATE.search(json.dumps(value, ensure_ascii=False)) else value
     except RecursionError:
         raise TooDeepError("nested too deeply") from None
+
+
+def well_formed(text: str) -> str | None:
+    """The text with U+FFFD for each half of a surrogate pair, or None if it never had one."""
+    if isinstance(text, IllFormedText) or _SURROGATE.search(text):
+        joined = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+        if isinstance(text, IllFormedText) or _SURROGATE.search(joined):
+            return _SURROGATE.sub("\ufffd", str(joined))
+    return None
+
+
+def exact_json(value: Any) -> bytes:
+    """Compact JSON that also tells an IllFormedText from an equal text."""
+    return orjson.dumps(value, default=lambda text: [None, str(text)], option=orjson.OPT_PASSTHROUGH_SUBCLASS)
 
 
 def canonical(value: Any) -> bytes:
@@ -48,6 +68,15 @@ def as_text(value: Any) -> str:
 
 def excerpt(text: str, limit: int = 200) -> str:
     return text if len(text) <= limit else f"{text[:limit]}… ({len(text):,} characters)"
+
+
+def _without_surrogates(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_SURROGATE.sub("\ufffd", key): _without_surrogates(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_surrogates, value))
+    has_half = isinstance(value, str) and _SURROGATE.search(value)
+    return IllFormedText(_SURROGATE.sub("\ufffd", value)) if has_half else value
 
 
 def _integer(digits: str) -> int | float:

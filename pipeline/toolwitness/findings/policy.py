@@ -2,9 +2,12 @@
 
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from typing import Any
 
 from toolwitness.events.times import SECOND, Micros
 from toolwitness.events.values import canonical, digest_of, loads
+
+_NEWER = ("polling_tools",)
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,7 @@ class Policy:
     tokenizer: str | None = None  # a tokenizer.json file, or a name on the Hugging Face hub
     require_gateway: bool = False
     regenerate_on: tuple[str, ...] = ("duplicate",)  # the causes for which a draft may be regenerated
+    polling_tools: tuple[str, ...] = ()  # those that may be called again and again for the same result
 
     def cap_for(self, agent: str | None) -> int:
         return self.agent_caps.get(agent or "", self.cap)
@@ -25,12 +29,15 @@ class Policy:
 
     @cached_property
     def id(self) -> str:
-        return digest_of(asdict(self))
+        return digest_of(self._settings())
 
     def to_json(self) -> str:
-        return canonical(asdict(self)).decode()
+        return canonical(self._settings()).decode()
+
+    def _settings(self) -> dict[str, Any]:
+        """A newer setting is left out while it is empty, so that policies keep their ids."""
+        return {name: value for name, value in asdict(self).items() if value or name not in _NEWER}
 
     @classmethod
     def from_json(cls, text: str) -> "Policy":
-        values = loads(text)
-        return cls(**values | {"regenerate_on": tuple(values["regenerate_on"])})
+        return cls(**{name: tuple(each) if isinstance(each, list) else each for name, each in loads(text).items()})  # type: ignore[arg-type]

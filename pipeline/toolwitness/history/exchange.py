@@ -1,20 +1,28 @@
 """A model call or a snapshot, read into the one shape. Everything that looks at an event's history starts here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
+
+import orjson
 
 from toolwitness.dialects import DIALECTS, Dialect, requests
 from toolwitness.dialects.answers import read_answer
+from toolwitness.dialects.blocks import unread_tools
 from toolwitness.dialects.carried import adopt_foreign_tools
 from toolwitness.dialects.detection import Clues, clues_in, declared_dialect, history_dialect, read_url
-from toolwitness.dialects.fields import Json, decoded, identifier, mapping
+from toolwitness.dialects.fields import Json, decoded, identifier, mapping, sequence
 from toolwitness.dialects.providers import Rules, infer_provider, rules_of
-from toolwitness.dialects.shape import Answer, Block, Path, RefusalKind, Turn
+from toolwitness.dialects.shape import Answer, Block, Flaw, Path, RefusalKind, Turn
 from toolwitness.events.models import DialectName, HistorySnapshot, ModelCall
+from toolwitness.events.values import well_formed
 from toolwitness.history.pieces import MessageList, fully_parsed
 
 _LISTS = (list, MessageList)
+_ITEMS_SAMPLED = 3
+_SPEAKERS = ("user", "assistant")
+_NOTES = ("exit", "info", "note")  # the roles of what an agent keeps among its messages, and sends to no model
 
 
 @dataclass
@@ -24,6 +32,11 @@ class History:
     turns: Sequence[Turn]
     partial: bool = False  # some of it is on the provider's server, or is missing from the record
     has_gaps: bool = False  # messages may be missing anywhere, so neighbours in the record need not have been so
+    messages: Sequence[Any] = ()  # as they were recorded
+    has_unknown_tools: bool = False  # a part that could not be read may be any pair's other half
+
+    def flaws(self) -> list[Flaw]:
+        return [flaw for n, each in enumerate(self.messages) for flaw in read_flaws(each, (self.key, n), self.dialect)]
 
 
 @dataclass(slots=True)
@@ -35,6 +48,7 @@ class Exchange:
     model: str | None = None
     auto_truncation: str | None = None  # the setting that lets the provider drop input silently
     answer: Answer | None = None  # None when there is no status, response or error
+    only_counts: bool = False  # it asks for a count of tokens, and for no reply
     chat: bool = True  # false for embeddings and the like, which have no history to record
     body: Any = None  # the request, decoded if it was given as text; of a snapshot, the messages
 
@@ -47,7 +61,7 @@ class Exchange:
         """The rules of the provider that got this request. None if they cannot block, as after a 2xx."""
         if not self.sent or self.history is None or (self.answer and self.answer.accepted):
             return None
-        return rules_of(self.provider, self.history.dialect.name)
+        return rules_of(self.provider, self.history.dialect.name, self.model)
 
     def refusal_text(self, kind: RefusalKind) -> str | None:
         """The provider's words, if it refused this request for this kind of reason."""
@@ -79,6 +93,7 @@ class ExchangeReader:
         exchange.provider = infer_provider(event.provider, address.host, event.gateway, model, exchange.dialect_name)
         exchange.auto_truncation = requests.auto_truncation(request)
         exchange.answer = read_answer(event)
+        exchange.only_counts = "count_tokens" in (event.url or "")
         return exchange
 
     def _find(
@@ -93,11 +108,13 @@ class ExchangeReader:
         if key == requests.SHARED_KEY:
             given = self._decoded(given)
         else:
-            dialect = stated or requests.HISTORY_KEYS[key]
+            dialect = stated or self._dialect_with_key(request, key, by_url)
             if isinstance(given, str) and not requests.is_redacted(given):
                 prompt = Turn((key,), "user", [Block((key,), "text", "text", given)])
                 return History(dialect, key, [prompt], has_gaps, has_gaps)
-            if isinstance(given, dict) and requests.HISTORY_KEYS[key].takes_bare_message:
+            if isinstance(given, dict) and (
+                dialect.takes_bare_message or requests.HISTORY_KEYS[key].takes_bare_message
+            ):
                 given = [given]
         if not isinstance(given, _LISTS):
             return None
@@ -107,6 +124,14 @@ class ExchangeReader:
         if dialect is None and not (messages and self._clues(messages, len(messages) - 1).is_envelope):
             dialect = by_url or declared_dialect(request)
         return self._history(messages, key, dialect or self._detect(messages, model), sent=True, has_gaps=has_gaps)
+
+    def _dialect_with_key(self, request: Json, key: str, by_url: Dialect | None) -> Dialect:
+        """Few dialects share a key other than `messages`, and they differ from their first items on."""
+        given = request[key]
+        first = self._messages(given if isinstance(given, MessageList) else sequence(given)[:_ITEMS_SAMPLED] or [given])
+        by_shape = (self._clues(first, n).by_shape for n in range(min(len(first), _ITEMS_SAMPLED)))
+        candidates = chain([by_url, declared_dialect(request)], by_shape)
+        return next((each for each in candidates if each and each.history_key == key), requests.HISTORY_KEYS[key])
 
     def _detect(self, messages: Sequence[Any], model: str | None) -> Dialect:
         return history_dialect((self._clues(messages, n) for n in range(len(messages))), model)
@@ -125,14 +150,43 @@ class ExchangeReader:
     def _history(self, messages: Sequence[Any], key: str, dialect: Dialect, *, sent: bool, has_gaps: bool) -> History:
         turns = [turn for n, each in enumerate(messages) if (turn := read_turn(each, (key, n), dialect, sent=sent))]
         on_server = any(isinstance(each, dict) and dialect.refers_to_server(each) for each in messages)
-        return History(dialect, key, turns, has_gaps or on_server, has_gaps)
+        return History(
+            dialect, key, turns, has_gaps or on_server, has_gaps, messages, any(map(has_unknown_tool, turns))
+        )
 
 
 def read_turn(message: Any, path: Path, dialect: Dialect, *, sent: bool) -> Turn | None:
+    if isinstance(message, dict) and message.get("role") in _NOTES:
+        return None
     turn = dialect.read_message(message, path)
     if turn and not sent:
         adopt_foreign_tools(turn)
+    if (
+        turn
+        and isinstance(message, dict)
+        and not (len(message) == 2 and message.get("role") in _SPEAKERS and turn.parts)
+    ):
+        turn.parts += unread_tools(message, turn)
     return turn
+
+
+def has_unknown_tool(turn: Turn) -> bool:
+    return any(isinstance(part, Block) and part.kind == "unknown_tool" for part in turn.parts)
+
+
+def read_flaws(message: Any, path: Path, dialect: Dialect) -> tuple[Flaw, ...]:
+    own = dialect.flaws_in(message, path) if isinstance(message, dict) else ()
+    return (*own, *ill_formed_texts(message, path))
+
+
+def ill_formed_texts(value: Any, path: Path) -> Iterator[Flaw]:
+    try:
+        orjson.dumps(value, option=orjson.OPT_PASSTHROUGH_SUBCLASS)  # a quick way to rule them out
+    except TypeError:
+        if isinstance(value, str) and well_formed(value) is not None:
+            yield Flaw("ill_formed_text", path)
+        for step, each in value.items() if isinstance(value, dict) else enumerate(sequence(value)):
+            yield from ill_formed_texts(each, (*path, step))
 
 
 def read_exchange(event: ModelCall | HistorySnapshot) -> Exchange:

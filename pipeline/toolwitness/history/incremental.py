@@ -12,17 +12,20 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
+from msgspec.structs import replace
+
 from toolwitness.dialects import Dialect
 from toolwitness.dialects.detection import Clues, clues_in
-from toolwitness.dialects.shape import Turn
+from toolwitness.dialects.shape import Flaw, Turn
 from toolwitness.history.chunks import Chunked, ChunkPool
-from toolwitness.history.exchange import Exchange, ExchangeReader, History, read_turn
+from toolwitness.history.exchange import Exchange, ExchangeReader, History, has_unknown_tool, read_flaws, read_turn
 from toolwitness.history.matching import starts_round
 from toolwitness.history.pairing import PairingTerms, Sequel, pair_reply, pair_turns, terms_for
 from toolwitness.history.pieces import MessageList, decoded_lazily
 from toolwitness.history.recent import shared_start
-from toolwitness.history.segments import KnownMessage, Segment, SegmentSummary, stretches_to_merge
-from toolwitness.history.summaries import CountTokens, PairSummary, stripped, summarise_pair
+from toolwitness.history.replies import misfits
+from toolwitness.history.segments import KnownMessage, Segment, SegmentSummary, moved_path, stretches_to_merge
+from toolwitness.history.summaries import CountTokens, PairSummary, content_signature, stripped, summarise_pair
 from toolwitness.history.violations import Violation, find_violations
 
 T = TypeVar("T", PairSummary, Violation)
@@ -31,7 +34,7 @@ _HAS_BLOCK = attrgetter("has_block")
 
 # Roughly the bytes that each thing takes, as tests/audit/test_memory.py checks.
 _CLUES_BYTES = 200
-_MESSAGE_BYTES = 600
+_MESSAGE_BYTES = 800
 _PART_BYTES = 450
 _SEGMENT_BYTES = 1400
 _SUMMARY_BYTES = 400
@@ -43,10 +46,22 @@ class SegmentedHistory(History):
     """A history whose turns are stripped of their payloads, and are put together only if something asks for them."""
 
     messages: MessageList
+    known_flaws: dict[bytes, tuple[Flaw, ...]]  # by digest; read only when a provider's rules ask for them
     segments: list[Segment]
     starts: list[int]  # the index of each segment's first message
     new_turns: dict[int, Turn]  # the messages that were read for this history, with their payloads, by index
     suspects: list[Turn]  # those of the segments that hold a block which may break a rule
+
+    def flaws(self) -> list[Flaw]:
+        found: list[Flaw] = []
+        for n, digest in enumerate(self.messages.digests):
+            if (flaws := self.known_flaws.get(digest)) is None:
+                flaws = self.known_flaws[digest] = read_flaws(self.messages[n], (self.key, n), self.dialect)
+            if flaws:
+                found += (
+                    flaws if flaws[0].path[1] == n else (each._replace(path=moved_path(each.path, n)) for each in flaws)
+                )
+        return found
 
 
 class HistorySummary(NamedTuple):
@@ -55,6 +70,15 @@ class HistorySummary(NamedTuple):
     segments: Chunked[SegmentSummary]
     violations: tuple[Violation, ...]
     has_block: bool
+
+    def blocking_checks(self) -> set[str]:
+        pairs = [pair for segment in self.segments if segment.has_block for pair in segment.pairs]
+        found = {
+            "pairing": any(pair.faults for pair in pairs),
+            "arguments": any(pair.call and pair.call.problem for pair in pairs),
+            "history": any(violation.is_block for violation in self.violations),
+        }
+        return {check for check, blocks in found.items() if blocks}
 
 
 class _LazyTurns(Sequence[Turn]):
@@ -92,6 +116,7 @@ class _SegmentIndex:
     messages: dict[bytes, KnownMessage]
     by_digests: dict[tuple[bytes, ...], Segment] = field(default_factory=dict)
     by_first: dict[bytes, Segment] = field(default_factory=dict)  # the latest one that began with each message
+    flaws: dict[bytes, tuple[Flaw, ...]] = field(default_factory=dict)
     # The latest history, before any of its segments were merged.
     digests: list[bytes] = field(default_factory=list)
     segments: list[Segment] = field(default_factory=list)
@@ -130,14 +155,21 @@ class IncrementalReader(ExchangeReader):
             if any(pair.faults for summary in blocked for pair in summary.pairs):
                 break
         violations = self._share(find_violations(exchange, history.suspects))
-        return HistorySummary(self._pool.share(summaries), violations, bool(blocked or violations))
+        has_block = bool(blocked) or any(each.is_block for each in violations)
+        return HistorySummary(self._pool.share(summaries), violations, has_block)
 
     def summarise_reply(self, exchange: Exchange) -> tuple[PairSummary, ...]:
         if exchange.answer is None or not exchange.answer.turns:
             return ()
         pairs = pair_reply([stripped(turn, self._count_tokens) for turn in exchange.answer.turns])
         self._bytes += len(pairs) * _SUMMARY_BYTES
-        return tuple(map(summarise_pair, pairs))
+        summaries, unfit = map(summarise_pair, pairs), misfits(exchange)
+        return tuple(
+            replace(each, call=replace(each.call, misfit=unfit[each.call_path]))
+            if each.call and each.call_path in unfit
+            else each
+            for each in summaries
+        )
 
     def _decoded(self, value: Any) -> Any:
         return decoded_lazily(value)
@@ -195,6 +227,8 @@ class IncrementalReader(ExchangeReader):
             starts=starts,
             new_turns=new_turns,
             suspects=suspects,
+            known_flaws=index.flaws,
+            has_unknown_tools=any(map(has_unknown_tool, suspects)),
         )
 
     def _cut(self, index: _SegmentIndex, messages: MessageList, start: int, new: dict[int, Turn]) -> Segment:
@@ -218,7 +252,7 @@ class IncrementalReader(ExchangeReader):
         if turn := read_turn(message, (key, place), dialect, sent=sent):
             new[place] = turn
         on_server = isinstance(message, dict) and dialect.refers_to_server(message)
-        known = KnownMessage(turn and stripped(turn, self._count_tokens), on_server)
+        known = KnownMessage(turn and stripped(turn, self._count_tokens), on_server, content_signature(message))
         index.messages[messages.digests[place]] = known
         self._bytes += _MESSAGE_BYTES + _PART_BYTES * len(turn.parts if turn else ())
         return known
@@ -267,6 +301,9 @@ class IncrementalReader(ExchangeReader):
             pairs=pairs,
             is_sound=all(pair.is_sound for pair in pairs),
             has_block=any(pair.has_block for pair in pairs),
+            messages=segment.messages,
+            has_user_content=segment.has_user_content,
+            pattern=_pattern(pairs),
         )
 
     def _share(self, values: list[T]) -> tuple[T, ...]:
@@ -275,6 +312,15 @@ class IncrementalReader(ExchangeReader):
         shared = tuple(self._shared.setdefault(value, value) for value in values)
         self._bytes += (len(self._shared) - before) * 2 * _SUMMARY_BYTES + len(shared) * _POINTER_BYTES
         return shared
+
+
+def _pattern(pairs: Sequence[PairSummary]) -> int | None:
+    known = [
+        (pair.call.signature, pair.result.size.signature)
+        for pair in pairs
+        if pair.call and not pair.call.damaged and pair.result and pair.result.size
+    ]
+    return hash(tuple(sorted(known))) if known and len(known) == len(pairs) else None
 
 
 def last_with_user_content(segments: Sequence[Segment]) -> int:

@@ -70,11 +70,15 @@ def terms_for(exchange: Exchange, history: History) -> list[PairingTerms]:
     """
     rules = exchange.rules
     suggested = [] if rules is None else _rules_shown_by_refusal(exchange, history)
-    if rules and history.has_gaps:
+    if history.has_unknown_tools:
+        suggested = []
+    if rules and (history.has_gaps or history.has_unknown_tools):
         # Across a gap, a result may belong to another call with the same id, so its place proves nothing.
         rules = Rules(call_id=rules.call_id)
     return [
-        PairingTerms(history.dialect, exchange.sent, history.partial, history.has_gaps, each)
+        PairingTerms(
+            history.dialect, exchange.sent, history.partial or history.has_unknown_tools, history.has_gaps, each
+        )
         for each in (rules, *suggested)
     ]
 
@@ -112,7 +116,12 @@ def pair_reply(turns: Sequence[Turn]) -> list[Pair]:
 
 def _pair(match: CallMatch, matching: Matching, terms: PairingTerms, sequel: Sequel) -> Pair:
     pair, dialect = (
-        Pair(match.calls[0] if match.calls else None, match.results, match.round, _repeats(match)),
+        Pair(
+            match.calls[0] if match.calls else None,
+            match.results,
+            match.round,
+            _repeats(match, accepted=terms.sent and terms.rules is None),
+        ),
         terms.dialect,
     )
     if pair.call is None:
@@ -140,7 +149,7 @@ def _pair(match: CallMatch, matching: Matching, terms: PairingTerms, sequel: Seq
     return pair
 
 
-def _repeats(match: CallMatch) -> tuple[Fault, ...]:
+def _repeats(match: CallMatch, *, accepted: bool = False) -> tuple[Fault, ...]:
     calls, results = match.calls, match.results
     if len(calls) < 2 and len(results) < 2:
         return ()
@@ -154,6 +163,8 @@ def _repeats(match: CallMatch) -> tuple[Fault, ...]:
         )
         faults.append(Fault("duplicate_call_id", detail, call_path, results[0].path if results else None))
     final = [result for result in results if not result.running]
+    if all(result.may_repeat for result in final) and (accepted or len({each.text for each in final}) == len(final)):
+        final = []
     if calls and len(final) > len(calls):
         surplus = final[len(calls)]
         detail = (

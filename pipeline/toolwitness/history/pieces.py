@@ -9,13 +9,12 @@ from itertools import accumulate
 from typing import Any, NamedTuple, overload
 
 import msgspec
-import orjson
 
 from toolwitness.dialects.fields import decoded, mapping
 from toolwitness.dialects.requests import HISTORY_KEYS, SHARED_KEY
 from toolwitness.events.bounds import MAX_PARTS, has_too_many_parts, is_deeper_than
 from toolwitness.events.record import MAX_DEPTH, MessageLayout
-from toolwitness.events.values import canonical, loads
+from toolwitness.events.values import canonical, exact_json, loads
 from toolwitness.history.memo import Memo
 from toolwitness.history.recent import MessageRun, RecentRuns
 
@@ -50,7 +49,7 @@ class MessageList(Sequence[Any]):
         """The same for messages that are parsed already."""
         if isinstance(messages, MessageList):
             return messages
-        texts = map(orjson.dumps, messages)
+        texts = map(exact_json, messages)
         # A text shorter than a digest can be its own name.
         return cls([text if len(text) < 32 else sha256(text).digest() for text in texts], messages.__getitem__)
 

@@ -18,7 +18,7 @@ class HistoryProblem(NamedTuple):
 
 
 def find_problems(exchange: Exchange) -> list[HistoryProblem]:
-    """In history order: each pair's problems, and then the violations."""
+    """In history order: each pair's problems, and then the violations. `blame` adds what only a refusal shows."""
     problems = [problem for pair in pair_history(exchange) for problem in _problems_of(pair)]
     for violation in find_violations(exchange):
         problems += [HistoryProblem("history", each, (violation.path,), violation.detail) for each in violation.reasons]

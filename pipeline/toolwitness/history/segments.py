@@ -22,6 +22,7 @@ class KnownMessage(NamedTuple):
 
     turn: Turn | None  # stripped of its payloads; None for an item that is no message
     refers_to_server: bool
+    signature: int  # see `content_signature`
 
 
 class SegmentSummary(Struct, eq=False):
@@ -33,6 +34,9 @@ class SegmentSummary(Struct, eq=False):
     pairs: tuple[PairSummary, ...]
     is_sound: bool  # all its pairs are; such a summary is reused wherever the segment moves to
     has_block: bool
+    messages: tuple[KnownMessage, ...]
+    has_user_content: bool
+    pattern: int | None  # equal for rounds with the same calls and the same results; None if any of those is unknown
 
 
 class Segment:

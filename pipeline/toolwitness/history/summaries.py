@@ -1,9 +1,10 @@
 """The little that judging needs of a call, a result or a block: figures and excerpts, never the payload."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from sys import intern
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
@@ -17,8 +18,9 @@ from toolwitness.history.pairing import Fault, Pair
 
 CountTokens: TypeAlias = Callable[[str], int | None]
 
-SUSPECT_KINDS = ("artifact", "foreign", "foreign_tool")  # the blocks that can break a rule
+SUSPECT_KINDS = ("artifact", "foreign", "foreign_tool", "unknown_tool")  # the blocks that can break a rule
 _INCIDENTAL = ("index", "cache_control")  # adapters add and drop these as they pass a block on
+_CACHE_MARKER = re.compile(rb'"cache_control":\{[^{}]*\},?')
 _SIGNATURE_MARKS = ('"signature":', '"redacted_thinking"', '"redactedContent":')
 
 
@@ -29,6 +31,14 @@ class TextSize(Struct, frozen=True, gc=False):
     bytes: int
     tokens: int | None  # by the configured tokenizer
     marker: Marker | None  # the note that a framework left when it cut the text
+    signature: int  # equal for equal texts, within this process only
+
+
+class Misfit(NamedTuple):
+    """How a reply's call does not fit the tools that its request offered."""
+
+    reason: str
+    detail: str  # follows the words "The call"
 
 
 class CallSummary(Struct, frozen=True, gc=False):
@@ -40,6 +50,7 @@ class CallSummary(Struct, frozen=True, gc=False):
     asynchronous: bool = False
     free_text: bool = False  # the tool takes text, not JSON
     damaged: bool = False  # a logger cut or redacted the arguments
+    misfit: Misfit | None = None  # only in a reply
 
     @property
     def reasons(self) -> tuple[str, ...]:
@@ -108,7 +119,7 @@ def measure(text: str | None, count_tokens: CountTokens | None) -> TextSize | No
     if text is None:
         return None
     size = len(text) if text.isascii() else len(text.encode())
-    return TextSize(len(text), size, count_tokens(text) if count_tokens else None, find_marker(text))
+    return TextSize(len(text), size, count_tokens(text) if count_tokens else None, find_marker(text), hash(text))
 
 
 def summarise_call(call: Call) -> CallSummary:
@@ -136,6 +147,11 @@ def summarise_block(block: Block) -> BlockSummary:
 
 def call_digest(call: Call) -> str:
     return call.digest if isinstance(call, _StrippedCall) else _digest([call.id, call.tool, call.arguments])
+
+
+def content_signature(message: Any) -> int:
+    """Equal for equal messages, wherever their cache markers are. It holds within this process only."""
+    return hash(_CACHE_MARKER.sub(b"", canonical(message)).replace(b",}", b"}"))
 
 
 def is_signed_thinking(block: Block) -> bool:
@@ -182,7 +198,7 @@ def _strip(part: Part, count_tokens: CountTokens | None) -> Part:
         return _StrippedBlock(**fields, summary=summary, is_signed=is_signed_thinking(part))
     fields |= {"id": shortened(part.id), "tool": part.tool and intern(shortened(part.tool))}
     if isinstance(part, Result):
-        fields["text"] = None
+        fields["text"] = str(hash(part.text)) if part.may_repeat else None  # enough to tell its reports apart
         return _StrippedResult(**fields, size=measure(part.text, count_tokens))
     call = Call(**fields)
     identity = call.id or digest_of([call.tool, arguments_value(call.arguments)])

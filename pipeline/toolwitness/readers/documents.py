@@ -2,6 +2,7 @@
 
 import marshal
 from collections.abc import Callable, Iterator
+from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import BinaryIO
 
@@ -9,7 +10,16 @@ from toolwitness.events.record import MAX_EVENT_BYTES, Record
 from toolwitness.events.times import Micros
 from toolwitness.readers.agent_logs import LogReader
 from toolwitness.readers.errors import InputError, NothingRecognisedError, OversizeError
-from toolwitness.readers.forms import EVENT, MESSAGE_LINES, OTLP_EXPORT, PARTIAL_LINES, UNKNOWN
+from toolwitness.readers.forms import (
+    EVENT,
+    EXCHANGE,
+    MESSAGE_LINES,
+    MESSAGES,
+    OTLP_EXPORT,
+    PARTIAL_LINES,
+    REQUEST,
+    UNKNOWN,
+)
 from toolwitness.readers.framing import frames
 from toolwitness.readers.otlp.exports import ExportError, items_of
 from toolwitness.readers.otlp.records import ExportReader
@@ -19,6 +29,10 @@ from toolwitness.readers.records import read_event, read_form, read_record
 MAX_UNRECOGNISED = 20_000  # records before the first that is recognised
 
 _HELD_IN_MEMORY = 2**20
+_FOREIGN_LOG_RECORDS = 10
+_RECORDS_AHEAD = 500
+_BYTES_AHEAD = 8 * 2**20
+_BY_RESEMBLANCE = tuple(form.name for form in (REQUEST, EXCHANGE, MESSAGES, MESSAGE_LINES, PARTIAL_LINES))
 _LONG_LINE = 2**14
 
 
@@ -119,7 +133,7 @@ def _if_any_recognised(
     held = 0
     with SpooledTemporaryFile(_HELD_IN_MEMORY) as waiting:
         for record in records:
-            if record.form != UNKNOWN.name:
+            if not _is_foreign(record):
                 break
             if record.problem and not held:
                 cause = f"line {line_of(record)}: {record.problem.detail}"
@@ -136,10 +150,42 @@ def _if_any_recognised(
             if cause:
                 refuse(NothingRecognisedError(name, cause))
             return
+        ahead, known, foreign = _look_ahead(record, records)
+        if known is not None and held + foreign >= _FOREIGN_LOG_RECORDS and held + foreign > known:
+            cause = f"{held + foreign:,} of its first {held + foreign + known:,} records are of no known form"
+            refuse(NothingRecognisedError(name, f"{cause}, so it is taken for a log of an unknown format"))
+            return
         waiting.seek(0)
         for _ in range(held):
             yield read_form(*marshal.load(waiting))
-    yield record
+    yield from ahead
     yield from records
     if skipped:
         skipped(telemetry.skipped)
+
+
+def _is_foreign(record: Record) -> bool:
+    """Of no known form. Many logs have an id, a type and a time, so it takes a conversation too to be an event."""
+    if record.problem and record.form == EVENT.name and record.problem.reason == "unknown_event_type":
+        return record.conversation.startswith("unreadable-")
+    return record.form == UNKNOWN.name
+
+
+def _look_ahead(first: Record, others: Iterator[Record]) -> tuple[list[Record], int | None, int]:
+    """The next records, and how many lines among them are known and foreign.
+
+    A few lines of an unknown log can pass for requests or messages. Nothing passes for an event, a span or a known log,
+    so one of those settles the matter, and the number of known lines is then None.
+    """
+    ahead, known, foreign, size = [], 0, 0, 0
+    for record in chain([first], others):
+        ahead.append(record)
+        if _is_foreign(record):
+            foreign += 1
+        elif record.form in _BY_RESEMBLANCE:
+            known += 1 + record.original.count(b"\n") * (record.form in (MESSAGE_LINES.name, PARTIAL_LINES.name))
+        else:
+            return ahead, None, foreign
+        if len(ahead) >= _RECORDS_AHEAD or (size := size + len(record.original)) > _BYTES_AHEAD:
+            break
+    return ahead, known, foreign

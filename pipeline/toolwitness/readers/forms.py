@@ -7,6 +7,7 @@ from toolwitness.dialects import looks_like_messages
 from toolwitness.events.models import BaseEvent, ModelCall
 from toolwitness.events.record import ReadError
 from toolwitness.events.values import excerpt
+from toolwitness.readers.atif import is_trajectory, trajectory_fields
 from toolwitness.readers.logs.litellm_payloads import is_payload, payload_fields
 from toolwitness.readers.otlp.exports import LOGS, SPANS, is_export
 from toolwitness.readers.parsing import Unparsed, parse
@@ -40,6 +41,8 @@ def recognise(value: Any) -> Form | None:
         return EVENT
     if is_export(value):
         return OTLP_EXPORT
+    if is_trajectory(value):
+        return ATIF
     if is_payload(value):
         return LITELLM_PAYLOAD
     if "request" in own and ("status" in own or "response" in own or _has_any(own["request"], _REQUEST_HISTORIES)):
@@ -145,6 +148,7 @@ OTLP_EXPORT = Form("otlp-export", lambda _: _NOT_SPLIT)  # a sound one becomes s
 SPAN = Form(SPANS.form, lambda _: _NOT_SPLIT)
 LOG = Form(LOGS.form, lambda _: _NOT_SPLIT)
 LITELLM_PAYLOAD = Form("litellm-payload", payload_fields, "litellm")
+ATIF = Form("atif", trajectory_fields, "trajectory")
 UNKNOWN = Form(
     "unknown", lambda _: ReadError("unreadable_event", "not an event, request, exchange or list of messages")
 )
@@ -160,6 +164,7 @@ FORMS = {
         PARTIAL_LINES,
         LITELLM_CONFIG,
         LITELLM_PAYLOAD,
+        ATIF,
         OTLP_EXPORT,
         SPAN,
         LOG,

@@ -1,9 +1,11 @@
 """Mending calls: broken arguments, and ids that repeat or that the provider does not take."""
 
 import re
+from collections import Counter
 from typing import TypeAlias
 
 from toolwitness.dialects.fields import decoded, identifier
+from toolwitness.dialects.pointers import pointers_in
 from toolwitness.dialects.refusals import refused_id_form
 from toolwitness.dialects.shape import Call, Path, Result
 from toolwitness.events.values import as_text, digest_of, excerpt
@@ -65,6 +67,20 @@ def separate_calls(draft: Draft) -> None:
             draft.declined[first.path] = "The record does not show which of these calls each result answers."
 
 
+def separate_reused_ids(draft: Draft) -> None:
+    """Only after the provider has refused an id for recurring in a later turn, which most providers accept."""
+    if pointers_in(draft.exchange.refusal_text("refused_pairing") or "").reason != "duplicate_call_id":
+        return
+    seen: Counter[str] = Counter()
+    copies = _copies(draft)
+    for pair in draft.pairs:
+        if pair.call and pair.call.id and not pair.faults:
+            seen[pair.call.id] += 1
+            if (count := seen[pair.call.id]) > 1:
+                name = f"call_{digest_of([pair.call.id, 'use', count])}"
+                _rename(draft, [pair.call, *pair.results], copies, name, "an earlier call has it")
+
+
 def fit_ids(draft: Draft) -> None:
     unfit = draft.faulty("invalid_call_id")
     copies = _copies(draft) if unfit else {}
@@ -85,7 +101,7 @@ def _rename(draft: Draft, halves: list[Call | Result], copies: _Copies, name: st
             at, fields = draft.fields(path)
             if at[-1] == "function":  # Chat Completions keeps the id beside the function
                 at, fields = path, draft.at(path)
-            keys = [key for key in _ID_KEYS if key in fields]
+            keys = [key for key in (*draft.dialect.id_keys, *_ID_KEYS) if key in fields]
             if keys[:1] == ["tool_call_ids"]:
                 for n, listed in enumerate(fields[keys[0]]):
                     if identifier(listed) == half.id:

@@ -15,17 +15,18 @@ from toolwitness.repair.patches import Plan, value_at
 
 # The keys under which a dialect or a spelling nests the fields of a call or a result.
 _WRAPPERS = (
-    *("data", "kwargs", "value", "function", "toolUse", "toolResult"),
+    *("data", "kwargs", "value", "function", "toolUse", "toolResult", "toolInvocation"),
     *("functionCall", "function_call", "functionResponse", "function_response"),
 )
 
 
 class Draft:
-    """A history under repair. `document` is `{key: messages}`, so every path starts with `key`."""
+    """A history under repair. `document` is its request, with the messages as a list under `key`."""
 
-    def __init__(self, key: str, messages: list[Any], exchange: Exchange, origin: Callable[[Path], Path]) -> None:
+    def __init__(self, key: str, document: Json, exchange: Exchange, origin: Callable[[Path], Path]) -> None:
         assert exchange.history is not None
-        self.key, self.messages, self.document = key, messages, {key: messages}
+        self.key, self.document = key, document
+        self.messages: list[Any] = document[key]
         self.exchange, self.history, self.dialect = exchange, exchange.history, exchange.history.dialect
         self.origin = origin
         self.declined: dict[Path, str] = {}  # why the fault at each path was not repaired

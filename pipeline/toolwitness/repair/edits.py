@@ -18,6 +18,14 @@ Action: TypeAlias = Literal[
     "strip_blocks",
     "add_turn",
     "join_turns",
+    "drop_empty",
+    "drop_reasoning",
+    "drop_cache_mark",
+    "add_field",
+    "retype_field",
+    "rename_tool",
+    "replace_character",
+    "move_media",
 ]
 _EVENT_ACTIONS = ("add_result", "rewrite_arguments", "strip_blocks")
 

@@ -4,9 +4,12 @@ from bisect import bisect_right
 from dataclasses import replace
 from typing import Any
 
+from toolwitness.dialects.pointers import pointers_in
 from toolwitness.events.models import HistorySnapshot, ModelCall
 from toolwitness.events.values import canonical
+from toolwitness.history.blame import EXPLAINED_BY
 from toolwitness.history.exchange import Exchange
+from toolwitness.history.flaws import refused_flaws
 from toolwitness.history.incremental import HistorySummary, SegmentedHistory, last_with_user_content
 from toolwitness.history.pieces import MessageList
 from toolwitness.history.segments import Segment
@@ -58,6 +61,13 @@ def _segments_needed(exchange: Exchange, history: SegmentedHistory, summary: His
     """The indexes of the segments that bear on the repair. None if any of them may."""
     segments = history.segments
     needed = {n for n, segment in enumerate(summary.segments) if not segment.is_sound}
+    # A refusal's pointers and the rules about flaws reach across the whole request.
+    explaining = EXPLAINED_BY.get(exchange.answer.outcome) if exchange.answer else None
+    is_unexplained = explaining is not None and summary.blocking_checks().isdisjoint(explaining)
+    if is_unexplained or history.has_unknown_tools or any(refused_flaws(exchange)):
+        return None
+    if pointers_in(exchange.refusal_text("refused_pairing") or "").reason == "duplicate_call_id":
+        return None
     if summary.violations:
         suspects = {n for n, segment in enumerate(segments) if segment.has_suspects}
         kinds = {
@@ -69,15 +79,17 @@ def _segments_needed(exchange: Exchange, history: SegmentedHistory, summary: His
         }
         # These need the whole history: a foreign call is compared with every other call, and of several equal turns
         # only the first is reported as a violation.
-        if "foreign_tool" in kinds or any(
-            len(each.path) == 2 and each.type == "assistant" for each in summary.violations
+        if (
+            "foreign_tool" in kinds
+            or any("refused_part" in each.reasons for each in summary.violations)
+            or any(len(each.path) == 2 and each.type == "assistant" for each in summary.violations)
         ):
             return None
         needed |= suspects
         needed |= {bisect_right(history.starts, int(each.path[1])) - 1 for each in summary.violations}
     # Some rules depend on how the history opens, where the user last spoke, or whether part of it is on the server.
     if any(turn_rules(exchange)) or any(segments[n].has_server_calls for n in needed):
-        needed |= {0, max(last_with_user_content(segments), 0)}
+        needed |= {0, max(last_with_user_content(segments), 0), len(segments) - 1}
     needed.add(next((n for n, segment in enumerate(segments) if segment.refers_to_server), min(needed)))
     kept = set(needed)
     for n in needed:

@@ -4,15 +4,18 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from toolwitness.dialects.fields import compact, decoded, mapping
+from toolwitness.dialects.fields import Json, compact, decoded, mapping
 from toolwitness.dialects.refusals import refuses_block_type, refuses_turn_order
 from toolwitness.dialects.shape import Answer, Block, Path, format_path
 from toolwitness.events.models import DialectName, HistorySnapshot, ModelCall
+from toolwitness.events.values import excerpt
 from toolwitness.findings.catalogue import REASONS
+from toolwitness.history.blame import EXPLAINED_BY, blame
 from toolwitness.history.exchange import Exchange, read_exchange
 from toolwitness.history.problems import find_problems
 from toolwitness.history.summaries import is_signed_thinking
-from toolwitness.repair import blocks, calls, turns
+from toolwitness.history.violations import Violation
+from toolwitness.repair import blocks, calls, flaws, turns
 from toolwitness.repair.draft import Draft
 from toolwitness.repair.edits import Edit, RepairResult, UnboundThinking, Unmended
 from toolwitness.repair.patches import Operation, Plan, apply_patch, pointer
@@ -24,8 +27,21 @@ _MAX_PASSES = 6
 _WHY_LEFT = {
     "foreign_block": "The dialect has no such block, and removing it would lose content; convert the history.",
     "missing_signature": "Only the model can sign its call, and a stand-in would claim that it had.",
+    "invalid_media": "Only a smaller image would be taken, and making one would change what the model was shown.",
+    "missing_tool_config": "The tools' definitions are not in the record. Send the request with its toolConfig.",
+    "invalid_turn_order": "It needs a user's turn that was never recorded, and writing one would be invention.",
+    "refused_part": "The provider refused this part, and no edit is known for its reason. Read the error.",
     "truncated_arguments": "The reply was cut at its length limit, and the rest of the arguments was never written.",
 }
+_OF_FLAWS = (
+    "replace_character",
+    "retype_field",
+    "rename_tool",
+    "add_field",
+    "drop_empty",
+    "drop_cache_mark",
+    "move_media",
+)
 _NO_EDIT = "No edit is known that mends it and keeps all that was recorded."
 
 
@@ -57,12 +73,14 @@ def mend(event: ModelCall | HistorySnapshot, recorded: Sequence[RecordedResult] 
             original, exchange.dialect_name, unobservable=("Its messages were not recorded.",) * exchange.chat
         )
     if not exchange.history.turns:
-        return RepairResult(original, exchange.dialect_name)
+        return RepairResult(original, exchange.dialect_name, unmended=tuple(_refusal_left(exchange, None)))
     key = exchange.history.key
     given = original if isinstance(original, list) else original[key]
     messages = decoded(given) if key == "messages" else given
-    mending = _RepairRun(event, exchange, key, messages if isinstance(messages, list) else [messages])
-    mending.run(recorded)
+    beside = original if isinstance(given, list) and given is not original else {}
+    mending = _RepairRun(event, exchange, key, beside | {key: messages if isinstance(messages, list) else [messages]})
+    if not exchange.history.has_unknown_tools:  # any edit could damage what cannot be read
+        mending.run(recorded)
     draft, patch = mending.draft, mending.patch
     if given is original:
         patch = [_in_list(operation, pointer((key,))) for operation in patch]
@@ -74,19 +92,19 @@ def mend(event: ModelCall | HistorySnapshot, recorded: Sequence[RecordedResult] 
         dialect=exchange.dialect_name,
         edits=tuple(mending.edits),
         patch=tuple(patch),
-        unmended=tuple(_unmended(draft)),
+        unmended=(*_unmended(draft), *_refusal_left(exchange, mending.edits)),
         unbound_thinking=_unbound_thinking(messages, draft) if patch else None,
         unobservable=tuple(_unobservable(draft)),
     )
 
 
 class _RepairRun:
-    def __init__(self, event: ModelCall | HistorySnapshot, exchange: Exchange, key: str, messages: list[Any]) -> None:
+    def __init__(self, event: ModelCall | HistorySnapshot, exchange: Exchange, key: str, document: Json) -> None:
         self._event = event
         self._plans: list[Plan] = []
         self.edits: list[Edit] = []
         self.patch: list[Operation] = []
-        self.draft = Draft(key, messages, exchange, self._origin)
+        self.draft = Draft(key, document, exchange, self._origin)
 
     def run(self, recorded: Sequence[RecordedResult]) -> None:
         def mend_results(draft: Draft) -> None:
@@ -96,7 +114,7 @@ class _RepairRun:
         # Fix ids after results, because `recorded` refers to calls by their original ids.
         steps = (
             *(blocks.strip_artifacts, blocks.mend_foreign_blocks, calls.wrap_arguments, calls.separate_calls),
-            *(mend_results, calls.fit_ids, turns.order_turns),
+            *(mend_results, calls.separate_reused_ids, calls.fit_ids, *flaws.STEPS, turns.order_turns),
         )
         for _ in range(_MAX_PASSES):
             if not sum(map(self._apply_step, steps)):
@@ -109,21 +127,22 @@ class _RepairRun:
             return False
         draft.remove_emptied()
         patch = draft.plan.patch()
-        messages = apply_patch(draft.document, patch)[draft.key]
-        if messages == draft.messages:
+        document = apply_patch(draft.document, patch)
+        # Text whose half a surrogate pair was replaced on reading equals its mended form.
+        if document == draft.document and draft.edits[0].action != "replace_character":
             draft.start_over()
             return False
         self._plans.append(draft.plan)
         self.edits += draft.edits
         self.patch += patch
-        self.draft = Draft(draft.key, messages, self._read_again(messages), self._origin)
+        self.draft = Draft(draft.key, document, self._read_again(document), self._origin)
         return True
 
-    def _read_again(self, messages: list[Any]) -> Exchange:
+    def _read_again(self, document: Json) -> Exchange:
         event, draft = self._event, self.draft
-        changes: dict[str, Any] = {"messages": messages}
+        changes: dict[str, Any] = {"messages": document[draft.key]}
         if isinstance(event, ModelCall):
-            request = mapping(decoded(event.request)) | {draft.key: messages}
+            request = mapping(decoded(event.request)) | document
             changes = {"request": request, "status": None, "response": None, "error": None}
         exchange = read_exchange(event.model_copy(update=changes | {"dialect": draft.dialect.name}))
         answer = draft.exchange.answer
@@ -137,6 +156,8 @@ class _RepairRun:
 
 def _explains(edits: list[Edit], answer: Answer) -> bool:
     """Whether these edits fix what the provider refused. If so, the refusal is no evidence against the rest."""
+    if edits[0].action in _OF_FLAWS:
+        return False
     in_content = edits[0].call_id is None and edits[0].action in ("strip_blocks", "keep_as_text")
     if answer.outcome == "refused_content":
         return in_content and refuses_block_type(answer.error or "")
@@ -155,7 +176,27 @@ def _unmended(draft: Draft) -> Iterator[Unmended]:
             yield Unmended(check, reason, format_path(draft.origin(paths[0])), why)
 
 
+def _refusal_left(exchange: Exchange, edits: Sequence[Edit] | None) -> Iterator[Unmended]:
+    """A recorded refusal counts as mended only if a block of the history explains it. Those are reported apart."""
+    answer = exchange.answer
+    if answer is None or REASONS["response", answer.outcome].verdict != "blocked" or answer.accepted:
+        return
+    problems = find_problems(exchange)
+    blocking = {each.check for each in problems if REASONS[each.check, each.reason].verdict == "blocked"}
+    if not blocking.isdisjoint(EXPLAINED_BY.get(answer.outcome, ())):
+        return
+    blamed = blame(exchange, blocking)
+    if isinstance(blamed, Violation):
+        yield Unmended("history", "refused_part", format_path(blamed.path), _WHY_LEFT["refused_part"])
+    elif not (blamed and blamed.path and any(edit.action == "rename_call" for edit in edits or ())):
+        said = f": {excerpt(answer.error, 300)}" if answer.error else "."
+        yield Unmended("response", answer.outcome, "request", f"No edit addresses why the provider refused it{said}")
+
+
 def _unobservable(draft: Draft) -> Iterator[str]:
+    for violation in draft.violations:
+        if not violation.is_block:
+            yield f"{violation.detail} So nothing is changed."
     for pair in draft.pairs:
         if pair.gap:
             place = format_path(draft.origin(pair.first.path))

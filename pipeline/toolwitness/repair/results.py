@@ -28,6 +28,7 @@ class ResultMender:
         self._recorded = recorded
         self._foreign = {half.id for _, half in foreign_halves(draft)}
         self._results_at_path = Counter(result.path for pair in draft.pairs for result in pair.results)
+        self._call_paths = {call.path for match in draft.matching.matches for call in match.calls}
         starts = {turn.path: n for n, turn in enumerate(draft.matching.steps)}
         self._step_of: dict[Path, int] = {}  # by message
         self._results_by_step: defaultdict[int, list[Result]] = defaultdict(list)  # each step's results
@@ -107,7 +108,8 @@ class ResultMender:
             return None
         content, is_error = (real.content, real.is_error) if real else (NO_RESULT, True)
         text, item, message = result_text(content) or "", mapping(draft.at(call.path)), draft.message_at(call.path)
-        result = draft.dialect.write_result(call, text, is_error=is_error, item=item, message=message)
+        in_place = draft.dialect.answer_in_place(item, text, is_error=is_error)
+        result = in_place or draft.dialect.write_result(call, text, is_error=is_error, item=item, message=message)
         after = {"content": content, "is_error": is_error}
         if result is None:
             draft.declined[call.path] = "This kind of call cannot be answered with text; anything else is invented."
@@ -115,7 +117,9 @@ class ResultMender:
             draft.note("restore_result", call.path, "Its recorded result is put back.", call.id, after=after)
         else:
             draft.note("add_result", call.path, "It gets an error result, marked as added.", call.id, after=after)
-        return result
+        for key, value in (in_place or {}).items():
+            draft.plan.set((*call.path, key), value)
+        return None if in_place else result
 
     def _place_after(self, step: int, leaving: set[Path]) -> tuple[Path | None, set[Path]]:
         """Return where the results after a step end, and the paths of those that stay.
@@ -178,6 +182,8 @@ class ResultMender:
     def _can_remove(self, result: Result) -> bool:
         if self._results_at_path[result.path] > 1:
             self._draft.declined[result.path] = "Its message also answers other calls."
+        elif result.path in self._call_paths:
+            self._draft.declined[result.path] = "Its part also holds a call."
         elif mapping(self._draft.fields(result.path)[1].get("output")).get("type") == "computer_screenshot":
             self._draft.declined[result.path] = "It is a screenshot, which cannot be kept as text."
         return result.path not in self._draft.declined

@@ -4,6 +4,7 @@ from itertools import groupby
 
 from toolwitness.dialects import ADDED_PREFIX
 from toolwitness.dialects.shape import Turn
+from toolwitness.history.violations import FINAL_MESSAGE
 from toolwitness.repair.draft import Draft
 from toolwitness.repair.patches import Copied
 
@@ -11,7 +12,11 @@ NO_OPENING = f"{ADDED_PREFIX} No message was recorded before this point."
 
 
 def order_turns(draft: Draft) -> None:
-    offending = {violation.path for violation in draft.violations if "invalid_turn_order" in violation.reasons}
+    offending = {
+        violation.path
+        for violation in draft.violations
+        if "invalid_turn_order" in violation.reasons and violation.type != FINAL_MESSAGE
+    }
     if not offending:
         return
     turns = [turn for turn in draft.history.turns if turn.role != "system" and not turn.is_closing_chunk]

@@ -7,6 +7,7 @@ from msgspec import Struct
 from toolwitness.events.models import Verdict
 from toolwitness.events.order import Order
 from toolwitness.events.times import Micros
+from toolwitness.history.blame import NamedFault
 from toolwitness.history.incremental import HistorySummary
 from toolwitness.history.summaries import CallSummary, PairSummary, TextSize
 
@@ -106,6 +107,9 @@ class ExchangeFact(Struct):
     auto_truncation: str | None
     has_gaps: bool  # messages are missing from the record of its history
     route: CallRoute | None  # None for a snapshot
+    named: NamedFault | None = None  # the calls that its refusal blames
+    clears_input: bool = False  # it asked the provider to clear or compact the history
+    call_as_text: str | None = None  # the markup, where the reply wrote a call as text
 
     @property
     def accepted(self) -> bool:

@@ -20,6 +20,9 @@ class Thread(Struct, eq=False):
     latest_history: Chunked["Showing"] = Chunked()
     rounds_begun: int = 0
     current_round: "Round | None" = None
+    previous_round: "Round | None" = None
+    last_accepted: "ModelAttempt | None" = None  # of those whose whole history was recorded
+    has_named_fault: bool = False  # an error has blamed a call since the latest history
     most_tokens: int = 0  # no result of the thread is known to have more
 
 
@@ -163,6 +166,7 @@ class ModelAttempt(Subject, kw_only=True):
     fact: ExchangeFact
     history: Chunked[Showing]
     cause: Cause | None  # the earliest structural block of the kind that it was refused for
+    last_accepted: "ModelAttempt | None"  # in its thread, before it
     retried: "ModelAttempt | None" = None
 
     def carried(self) -> Iterator[tuple[ToolInvocation, ResultSummary | None]]:
@@ -179,6 +183,14 @@ class HistoryViolation(Subject, kw_only=True):
     reasons: frozenset[str]
     occurrence: Occurrence
     recovery: Cause | None  # of the last model call before it first appeared
+
+
+class Loop(Subject, kw_only=True):
+    """Rounds in a row that have the same calls and the same results."""
+
+    tools: tuple[str, ...]
+    rounds: int
+    latest: Origin
 
 
 class ConversationHistories(Subject, kw_only=True):

@@ -1,0 +1,136 @@
+"""Mending the flaws that a provider refuses, wherever that changes the record and not the content."""
+
+import re
+from collections.abc import Callable
+
+from toolwitness.dialects import ADDED_PREFIX, result_text
+from toolwitness.dialects.fields import mapping, word
+from toolwitness.dialects.shape import Block, Flaw, Path
+from toolwitness.dialects.tools import offered_tools
+from toolwitness.events.values import digest_of, excerpt, well_formed
+from toolwitness.history.flaws import refused_flaws
+from toolwitness.repair.draft import Draft
+
+_NAME_CHARACTERS = 55  # which leaves room for a digest within Bedrock's 64
+
+
+def mend_flaws(kinds: tuple[str, ...]) -> Callable[[Draft], None]:
+    """A step for some kinds of flaw. Kinds that can lie inside one another must be in different steps."""
+
+    def step(draft: Draft) -> None:
+        for _, flaw in refused_flaws(draft.exchange) if draft.violations else ():
+            if flaw.kind in kinds:
+                _MENDERS[flaw.kind](draft, flaw)
+
+    return step
+
+
+def _replace_character(draft: Draft, flaw: Flaw) -> None:
+    draft.plan.set(flaw.path, well_formed(draft.at(flaw.path)))
+    draft.note("replace_character", flaw.path, "Half a surrogate pair, which is no character, is now U+FFFD.")
+
+
+def _retype(draft: Draft, flaw: Flaw) -> None:
+    draft.plan.set(flaw.path, draft.dialect.write_field(str(flaw.path[-1]), draft.at(flaw.path)))
+    draft.note("retype_field", flaw.path, "The same value is now in the JSON type that this field takes.")
+
+
+def _rename_tool(draft: Draft, flaw: Flaw) -> None:
+    old = word(draft.at(flaw.path[:-1]).get("name"))
+    new = re.sub(r"[^A-Za-z0-9_-]", "_", old)[:_NAME_CHARACTERS] or "unnamed_tool"
+    tools = offered_tools(draft.document)
+    if len(old) > _NAME_CHARACTERS or (tools and new in tools.schemas):  # it must not pass for a real tool's call
+        new += f"_{digest_of(old.encode(errors='replace').hex())[:8]}"
+    draft.plan.set(flaw.path, new)
+    draft.note("rename_tool", flaw.path, f"The name {excerpt(old, 100)!r} is now {new!r}.")
+
+
+def _add_reasoning(draft: Draft, flaw: Flaw) -> None:
+    reasoning = word(draft.at(flaw.path).get("reasoning"))
+    draft.plan.set((*flaw.path, "reasoning_content"), reasoning)
+    how = "its `reasoning` as" if reasoning else "an empty"
+    draft.note("add_field", flaw.path, f"It gets {how} `reasoning_content`.")
+
+
+def _drop_cache_mark(draft: Draft, flaw: Flaw) -> None:
+    draft.plan.remove(flaw.path)
+    draft.note("drop_cache_mark", flaw.path, "This cache mark is removed; a later one covers what it did.")
+
+
+def _drop_empty(draft: Draft, flaw: Flaw) -> None:
+    path = flaw.path
+    whole = flaw.kind == "empty_message" or (flaw.kind == "empty_calls" and not draft.at(path[:2]).get("content"))
+    if (whole or (flaw.kind == "empty_text" and len(draft.at(path[:-1])) == 1)) and not _can_go(draft, int(path[1])):
+        draft.declined[path] = (
+            "Without this message the request would lack a user's turn, and writing one is invention."
+        )
+        return
+    if flaw.kind == "empty_text":
+        draft.remove_part(path)
+    else:
+        draft.plan.remove(path[:2] if whole else path)
+    draft.note("drop_empty", path, "It is removed; it held nothing.")
+
+
+def _can_go(draft: Draft, index: int) -> bool:
+    """A user's message cannot, if the history would then begin or end with the model's."""
+    roles = {int(turn.path[1]): turn.role for turn in draft.history.turns if turn.role != "system"}
+    if roles.get(index) != "user":
+        return True
+    is_first, is_last = index == min(roles), index == max(roles)
+    return not ((is_first and roles.get(index + 1) != "user") or (is_last and roles.get(index - 1) != "user"))
+
+
+def _keep_reasoning_as_text(draft: Draft, flaw: Flaw) -> None:
+    path = flaw.path
+    if words := Block(path, "thinking", "", draft.at(path)).text.strip():
+        text = draft.dialect.write_text(
+            f"{ADDED_PREFIX} Reasoning that cannot be sent as such, verbatim:\n{words}", "assistant"
+        )
+        draft.plan.set(path, draft.dialect.write_item(text, "assistant") if len(path) == 2 else text)
+        draft.note("keep_as_text", path, "The reasoning is kept as marked text.")
+    else:
+        draft.remove_part(path)
+        draft.note("drop_reasoning", path, "The reasoning is removed; it has no text, and the provider cannot use it.")
+
+
+def _move_image(draft: Draft, flaw: Flaw) -> None:
+    path = flaw.path
+    message, end = draft.at(path[:2]), int(path[1]) + 1
+    while end < len(draft.messages) and mapping(draft.messages[end]).get("role") == "tool":
+        end += 1
+    lead = f"{ADDED_PREFIX} An image from the result of the call {excerpt(word(message.get('tool_call_id')), 100)}:"
+    draft.plan.insert((draft.key, end), draft.dialect.write_user_message(lead, [draft.at(path)], neighbour=message))
+    if _is_only_content(message["content"], path):
+        draft.plan.set(path, draft.dialect.write_text(f"{ADDED_PREFIX} The result is an image, which follows."))
+    else:
+        draft.plan.remove(path)
+    draft.note("move_media", path, "The image is moved to a user message after the round's results.")
+
+
+def _is_only_content(content: list[object], path: Path) -> bool:
+    return path[-1] == 0 and not result_text(content)
+
+
+_MENDERS: dict[str, Callable[[Draft, Flaw], None]] = {
+    "ill_formed_text": _replace_character,
+    "wrong_type": _retype,
+    "tool_name": _rename_tool,
+    "no_reasoning": _add_reasoning,
+    "cache_mark": _drop_cache_mark,
+    "empty_text": _drop_empty,
+    "empty_message": _drop_empty,
+    "empty_calls": _drop_empty,
+    "unsigned_thinking": _keep_reasoning_as_text,
+    "reasoning": _keep_reasoning_as_text,
+    "sealed_reasoning": _keep_reasoning_as_text,
+    "image_in_result": _move_image,
+}
+
+STEPS = (
+    mend_flaws(("ill_formed_text",)),
+    mend_flaws(("wrong_type", "tool_name", "no_reasoning")),
+    mend_flaws(("empty_text", "empty_message", "empty_calls")),
+    mend_flaws(("unsigned_thinking", "reasoning", "sealed_reasoning", "image_in_result")),
+    mend_flaws(("cache_mark",)),
+)
