@@ -87,6 +87,11 @@ def _claim(rng, history):
     )
 
 
+def _loop(rng, history):
+    history += [b.asks("a"), b.tells("a")] * rng.choice([2, 5])
+    return b.snapshot(*history)
+
+
 def _oddity(rng, history):
     chained = {"model": "gpt-5", "previous_response_id": "r", "input": [_OUTPUT | {"call_id": rng.choice(IDS)}]}
     return rng.choice(
@@ -94,6 +99,7 @@ def _oddity(rng, history):
             {"type": "tool.whistle"},
             b.own_check("unobservable", name="toolwitness.recorder", reason="events_lost"),
             {"type": "tool.call"},
+            _loop(rng, list(history)),
             {"type": "model.call", "status": 503},
             {"type": "model.call", "request": chained},
         ]

@@ -64,6 +64,7 @@ def _write_inputs(folder):
     write(folder / "logs.json", spans.export(spans.log(3, "gen_ai.user.message", {"content": "표가 있나요?"})))
     write(folder / "litellm.yaml", "model_list:", "  - model_name: small", "    litellm_params: {model: openai/small}")
     steps = {"late": [builders.call()], "private": [builders.call(), builders.result()]}
+    write(folder / "trajectory.json", {"schema_version": "ATIF-v1.6", "steps": [{"source": "user", "message": "Hi."}]})
     (folder / "long.jsonl").write_bytes(b"\n".join(line for line, _ in runs.lines(3, name="long")))
     write(folder / "more.jsonl", *(event for name, each in steps.items() for event in builders.events_of(each, name)))
 

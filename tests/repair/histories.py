@@ -21,6 +21,9 @@ SPELLINGS = {
     "langchain-dict": ("langchain", "messages", "anthropic"),
     "langchain-dumpd": ("langchain", "messages", "anthropic"),
     "otel": ("otel", "messages", "openai"),
+    "interactions": ("gemini-interactions", "input", "gemini"),
+    "vercel": ("vercel-ai", "messages", "anthropic"),
+    "pydantic": ("pydantic-ai", "messages", "openai"),
 }
 
 
@@ -38,6 +41,12 @@ class Writer:
         blocks = [text.get(self.dialect, w.text)(each) if isinstance(each, str) else each for each in blocks]
         if self.dialect == "langchain":
             return self._langchain("ai" if role == "assistant" else "human", content=blocks)
+        if self.dialect == "gemini-interactions":
+            return {"type": "model_output" if role == "assistant" else "user_input", "content": blocks}
+        if self.dialect == "pydantic-ai":
+            kind, spoken = ("response", "text") if role == "assistant" else ("request", "user-prompt")
+            parts = [{"part_kind": spoken, "content": x["text"]} if x.get("type") == "text" else x for x in blocks]
+            return {"kind": kind, "parts": [{"part_kind": each.get("type")} | each for each in parts]}
         role = "model" if (self.dialect, role) == ("gemini", "assistant") else role
         return {"role": role, "parts" if self.dialect in ("gemini", "otel") else "content": blocks}
 
@@ -45,6 +54,8 @@ class Writer:
         """Messages for calls, each an id and its arguments. Arguments that are text are broken."""
         if self.dialect == "openai-responses":
             return [*extra, *(w.item_call(i, arguments=as_text(a)) for i, a in calls)]
+        if self.dialect == "gemini-interactions":
+            return [*extra, *({"type": "function_call", "id": i, "name": "weather", "arguments": a} for i, a in calls)]
         if self.dialect == "openai-chat":
             listed = [w.chat_calls(i, arguments=as_text(a))["tool_calls"][0] for i, a in calls]
             return [{"role": "assistant", "content": list(extra) or None, "tool_calls": listed}]
@@ -61,7 +72,9 @@ class Writer:
             return [self._langchain("tool", content=text, tool_call_id=i) for i, text in results]
         if flat := {"openai-chat": w.chat_answer, "openai-responses": w.item_answer}.get(self.dialect):
             return [flat(i, text) for i, text in results]
-        role = "tool" if self.dialect == "otel" else "user"
+        if self.dialect == "gemini-interactions":
+            return [{"type": "function_result", "call_id": i, "result": text} for i, text in results]
+        role = "tool" if self.dialect in ("otel", "vercel-ai") else "user"
         return [self.says(role, *(self._result(i, text) for i, text in results))] if results else []
 
     def event(self, messages, sent=True):
@@ -76,6 +89,10 @@ class Writer:
             return {"function_call" if self._snake else "functionCall": call}
         if self.dialect == "otel":
             return {"type": "tool_call", "id": call_id, "name": "weather", "arguments": arguments}
+        if self.dialect == "vercel-ai":
+            return {"type": "tool-call", "toolCallId": call_id, "toolName": "weather", "input": arguments}
+        if self.dialect == "pydantic-ai":
+            return {"part_kind": "tool-call", "tool_call_id": call_id, "tool_name": "weather", "args": arguments}
         call = {"toolUseId": call_id, "name": "weather", "input": arguments}
         return {"toolUse": call} if self.dialect == "bedrock" else w.use(call_id, input=arguments)
 
@@ -85,6 +102,10 @@ class Writer:
             return {"function_response" if self._snake else "functionResponse": result}
         if self.dialect == "otel":
             return {"type": "tool_call_response", "id": call_id, "response": text}
+        if self.dialect == "vercel-ai":
+            return {"type": "tool-result", "toolCallId": call_id, "output": {"type": "text", "value": text}}
+        if self.dialect == "pydantic-ai":
+            return {"part_kind": "tool-return", "tool_call_id": call_id, "content": text}
         result = {"toolUseId": call_id, "content": [{"text": text}]}
         return {"toolResult": result} if self.dialect == "bedrock" else w.answer(call_id, content=text)
 

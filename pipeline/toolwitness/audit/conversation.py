@@ -15,6 +15,7 @@ from toolwitness.history.summaries import CountTokens
 from toolwitness.subjects.facts import Fact, ProblemFact
 
 WEIGHT_BYTES = 2048  # the memory that one unit of weight stands for, which is about that of one event
+_BASE_WEIGHT = 5  # of a conversation's own ledger and tables
 _LEAST_UNDO_DEPTH = 64
 _FACTS_PER_STEP = 16
 _ORDER = attrgetter("origin.order")
@@ -99,8 +100,8 @@ class Conversation:
             if number % _FACTS_PER_STEP == _FACTS_PER_STEP - 1:
                 yield
         self._afresh |= afresh
-        shared_bytes = self._extractor.memory + 8 * self._ledger.pointers
-        self.weight = 1 + self.events + self._ledger.undoable + shared_bytes // WEIGHT_BYTES
+        shared_bytes = self._extractor.memory + 8 * self._ledger.pointers + 4 * len(self.name)
+        self.weight = _BASE_WEIGHT + self.events + self._ledger.undoable + shared_bytes // WEIGHT_BYTES
 
     def clear(self) -> None:
         self._ledger.clear()

@@ -1,10 +1,9 @@
 """One synthetic conversation as it is played: its history, and the events that its agent reports."""
 
+import json
 from collections.abc import Callable
 from random import Random
 from typing import Any, NamedTuple
-
-import orjson
 
 from toolwitness.demo.agents import Agent, ToolStep
 from toolwitness.demo.wire import (
@@ -31,6 +30,11 @@ def tokens_in(text: str) -> int:
     return len(text.encode()) * 2 // 5 + 1
 
 
+def _written(event: Json) -> bytes:
+    # The escape that this handler writes for half a surrogate pair is also JSON's.
+    return json.dumps(event, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+
+
 class Chat:
     def __init__(self, name: str, agent: Agent, start: Micros) -> None:
         self.name, self.agent, self.route, self.time = name, agent.name, agent.route, start
@@ -50,7 +54,7 @@ class Chat:
         event = {"id": f"e{number}", "type": type, "time": to_rfc3339(self.time), "conversation": self.name}
         event |= {"agent": self.agent, "round": f"r{self._round}", **fields}
         stated = {name: value for name, value in event.items() if value is not None} | {"labels": {"synthetic": True}}
-        record = read_record(orjson.dumps(stated), f"synthetic/{self.name}:{number}", self.time)
+        record = read_record(_written(stated), f"synthetic/{self.name}:{number}", self.time)
         record.received = self.time
         self.records.append(record)
         return record.id

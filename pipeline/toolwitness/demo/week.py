@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from random import Random
 
-from toolwitness.demo import drafts, histories, overflows, providers, repairs, reporting
+from toolwitness.demo import drafts, histories, overflows, providers, refusals, repairs, reporting
 from toolwitness.demo.agents import ANALYST, CODER, LEGAL, NOVA, SUPPORT
 from toolwitness.demo.chat import Chat, Scenario
 from toolwitness.events.record import Record
@@ -29,7 +29,9 @@ _HEALTHY = [
     Scenario(300, LEGAL, drafts.publish),
 ]
 _FAULTY = [
-    scenario for kind in (histories, repairs, overflows, providers, drafts, reporting) for scenario in kind.SCENARIOS
+    scenario
+    for kind in (histories, repairs, overflows, providers, drafts, reporting, refusals)
+    for scenario in kind.SCENARIOS
 ]
 
 

@@ -40,7 +40,8 @@ _KNOWN_FAULTS = (
     (
         "missing_result",
         r"without '?tool_result|no tool output found|must be followed by tool|did not have response|expected toolresult"
-        r"|tool results? (?:is|are) missing|missing tool (?:results?|responses?)|(?:not|n't) have a corresponding toolmessage",
+        r"|tool results? (?:is|are) missing|missing tool (?:results?|responses?)"
+        r"|(?:not|n't) have a corresponding toolmessage",
     ),
 )
 

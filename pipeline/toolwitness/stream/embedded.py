@@ -55,6 +55,7 @@ class EmbeddedIntake:
         self._load = 0.0
         self._wake = asyncio.Event()
         self._closed = False
+        self._writing = False  # the auditor's thread is at work, so nothing else may touch the auditor
         self._trouble: str | None = "starting"
 
     def trouble(self) -> str | None:
@@ -91,7 +92,9 @@ class EmbeddedIntake:
             _answer(self._queue, Busy("The server is shutting down."))
 
     async def _end_waits(self) -> None:
-        self._wake.set()
+        # An idle server has nothing to hand to the auditor's thread, which would cost more than a request does.
+        if self._trouble or (not self._writing and self._auditor.due({_PARTITION: self._clock()})):
+            self._wake.set()
 
     async def _write(self, processor: Processor) -> None:
         requests: list[_Request] = []
@@ -106,6 +109,7 @@ class EmbeddedIntake:
         watermark = self._grace.watermark(min((request.received for request in unwritten), default=self._clock()))
         # At the start and after a failed write, the store says what is left to do.
         batch = Batch(records, watermarks={_PARTITION: watermark}, adopted=[_PARTITION] if self._trouble else [])
+        self._writing = True
         try:
             receipt = await processor.process(batch)
         except StoreError as error:
@@ -121,6 +125,7 @@ class EmbeddedIntake:
             self._trouble = None
             self._finish_turn(requests, {record.conversation for record in receipt.postponed})
         finally:
+            self._writing = False
             self._load = self._load if self._queue else 0.0
 
     def _finish_turn(self, requests: Sequence[_Request], reloading: set[str]) -> None:

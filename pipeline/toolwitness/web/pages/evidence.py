@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from toolwitness.audit.store import StoredRepair
 from toolwitness.dialects import result_text
-from toolwitness.dialects.shape import Call, Result
+from toolwitness.dialects.shape import Call, Path, Result
 from toolwitness.events.models import (
     CheckResult,
     CitationCheck,
@@ -20,7 +20,10 @@ from toolwitness.events.models import (
 )
 from toolwitness.events.values import as_text, excerpt
 from toolwitness.findings.finding import Finding
+from toolwitness.history.blame import blame
+from toolwitness.history.exchange import Exchange
 from toolwitness.history.transcript import parts_of
+from toolwitness.subjects.changes import in_words
 from toolwitness.web.pages import passages
 from toolwitness.web.pages.passages import Passage, passage
 from toolwitness.web.pages.transcript import Entry, Highlight, ShownEvent, entry_of, gap
@@ -29,6 +32,7 @@ E = TypeVar("E")
 
 _EDITS_SHOWN = 8
 _MARKS_SHOWN = 4
+_CHANGES_SHOWN = 8
 # These have a panel of their own, or a line in the summary.
 _SHOWN_ELSEWHERE = {
     "round",
@@ -41,6 +45,9 @@ _SHOWN_ELSEWHERE = {
     "quote",
     "error",
     "detail",
+    "changes",
+    "markup",
+    "named_by_error",
 }
 
 
@@ -130,6 +137,8 @@ def _history(case: FindingEvidence) -> Iterator[Panel]:
             return
         parts = [*parts_of(exchange.history), *parts_of(exchange.answer)]
         marks = [place for place, (_, part) in enumerate(parts) if case.subject.is_part(reading.preview.id, part)]
+        if not marks and (blamed := _blamed(exchange)):
+            marks = [place for place, (_, part) in enumerate(parts) if part.path[: len(blamed)] == blamed]
         near = {place + step for place in marks[:_MARKS_SHOWN] or [len(parts) - 2] for step in range(-2, 4)}
         entries, previous = [], -1
         for place in sorted(place for place in near if 0 <= place < len(parts)):
@@ -141,6 +150,12 @@ def _history(case: FindingEvidence) -> Iterator[Panel]:
             entries.append(gap(rest, "message") if rest else Entry("gap", "It ends here"))
             title = f"The history as it was {'sent' if exchange.sent else 'stored'}"
             yield Panel(title, f"event {reading.preview.id}", entries=entries)
+
+
+def _blamed(exchange: Exchange) -> Path | None:
+    """The part that the provider's error points at."""
+    found = blame(exchange, ())
+    return found.path if found else None
 
 
 def _pairing(case: FindingEvidence) -> Iterator[Panel]:
@@ -230,7 +245,28 @@ def _response(case: FindingEvidence) -> Iterator[Panel]:
             TokenBar("Input counted", evidence["input_tokens"]),
         ]
         yield Panel("Sent against counted", "tokens", bars=bars)
+    if markup := evidence.get("markup"):
+        yield Panel("The call, as the reply wrote it", passages=[passage("Text", markup)])
+    if changes := evidence.get("changes"):
+        yield _changes(case, changes)
     yield from _history(case)
+
+
+def _changes(case: FindingEvidence, changes: dict[str, Any]) -> Panel:
+    histories = [each.exchange.history for each in case.readings if each.exchange and each.exchange.history]
+    entries: list[Entry] = []
+    if len(histories) == 2:
+        refused, accepted = histories
+        for name, history in (("removed", accepted), ("altered", refused), ("added", refused)):
+            parts = [
+                (role, part)
+                for role, part in parts_of(history)
+                if len(part.path) > 1 and any(first <= int(part.path[1]) <= last for first, last in changes[name])
+            ]
+            if parts:
+                entries += [Entry("gap", name.capitalize()), *(entry_of(*each) for each in parts[:_CHANGES_SHOWN])]
+                entries += [gap(len(parts) - _CHANGES_SHOWN, "message")] * (len(parts) > _CHANGES_SHOWN)
+    return Panel("What changed since the last accepted request", in_words(changes), entries=entries)
 
 
 def _recovery(case: FindingEvidence) -> Iterator[Panel]:
@@ -295,6 +331,7 @@ _PANELS: dict[str, Callable[[FindingEvidence], Iterator[Panel]]] = {
     "pairing": _pairing,
     "arguments": _arguments,
     "history": _history,
+    "execution": _pairing,
     "size": _size,
     "reduction": _reduction,
     "repair": _repair,

@@ -20,7 +20,12 @@ from toolwitness.store.timeline import EventPreview
 
 _ENTRY_CHARS = 600
 _PATHS = ("path", "call_path", "result_path")
-_PARTS_JUDGED: dict[str, tuple[type, ...]] = {"pairing": (Call, Result), "arguments": (Call,), "size": (Result,)}
+_PARTS_JUDGED: dict[str, tuple[type, ...]] = {
+    "pairing": (Call, Result),
+    "arguments": (Call,),
+    "size": (Result,),
+    "execution": (Call, Result),
+}
 _TITLES = {
     "log.line": "Log line",
     "tool.call": "Call",
@@ -96,7 +101,8 @@ class Highlight:
             return False
         named = not isinstance(part, Block) and isinstance(part, self._kinds) and part.id in self._ids
         if self._paths and part.path and event == self.finding.events[0]:
-            at_path = any(part.path[: len(path)] == path for path in self._paths)
+            # The path may lead to a whole message, or into one of the part's fields.
+            at_path = any(part.path[: len(path)] == path[: len(part.path)] for path in self._paths)
             return at_path or (named and self.finding.reason.startswith("duplicate"))
         return named
 
