@@ -204,7 +204,7 @@ def test_calls_that_the_framework_answers_itself_are_paired(trail, config):
     with Provider(*replies) as provider:
         run(agent(provider, response_format=ToolStrategy(Verdict)), config)
     assert [event["is_error"] for event in trail.events("tool.result")] == [True, False]
-    assert trail.faults() == []
+    assert trail.faults() == ["unknown_tool"]
 
 
 def test_a_node_that_passes_a_tool_only_its_arguments_answers_the_models_call(trail, config):

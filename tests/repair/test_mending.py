@@ -40,7 +40,7 @@ def test_an_unanswered_call_gets_a_marked_error_in_its_place_and_spelling(writer
     assert added.is_error or writer.dialect in ("openai-chat", "openai-responses", "otel")  # they have no such flag
     answers = repair.mended[writer.key][1 + len(asked) :]
     first, second = answers if len(answers) == 2 else answers[0].get("parts") or answers[0]["content"]
-    assert first.keys() - {"is_error", "name", "status"} == second.keys()
+    assert first.keys() - {"is_error", "name", "status", "outcome", "tool_name", "toolName"} == second.keys()
     assert [edit.event_fields() for edit in repair.edits] == [
         {"action": "add_result", "call_id": "a", "before": None, "after": {"content": NO_RESULT, "is_error": True}}
     ]

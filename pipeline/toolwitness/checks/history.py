@@ -8,6 +8,8 @@ from toolwitness.subjects.threads import ConversationHistories, HistoryViolation
 def judge_violation(violation: HistoryViolation, policy: Policy) -> Outcome:
     outcome = blocked_by(ranked("history", violation.reasons), violation.occurrence, violation.thread)
     outcome.cause = violation.recovery if outcome.reason == "streaming_artifact" else None
+    if outcome.reason == "unknown_tool_part":  # no block, so there is nothing to enforce or to resolve
+        outcome.enforced, outcome.resolved = None, False
     return outcome
 
 

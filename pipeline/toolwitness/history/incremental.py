@@ -34,7 +34,7 @@ _HAS_BLOCK = attrgetter("has_block")
 
 # Roughly the bytes that each thing takes, as tests/audit/test_memory.py checks.
 _CLUES_BYTES = 200
-_MESSAGE_BYTES = 800
+_MESSAGE_BYTES = 880
 _PART_BYTES = 450
 _SEGMENT_BYTES = 1400
 _SUMMARY_BYTES = 400

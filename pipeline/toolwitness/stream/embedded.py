@@ -25,7 +25,7 @@ _TICK_SECONDS = 0.5
 _PARTITION = 0
 
 
-class _Request(NamedTuple):
+class _Submission(NamedTuple):
     steps: deque[list[Record]]  # its records that are yet to be written, in batches
     received: Micros
     done: asyncio.Future[None]
@@ -51,7 +51,7 @@ class EmbeddedIntake:
         self._telemetry = telemetry
         self._clock = clock
         self._grace = Grace(policy, clock)
-        self._queue: deque[_Request] = deque()
+        self._queue: deque[_Submission] = deque()
         self._load = 0.0
         self._wake = asyncio.Event()
         self._closed = False
@@ -67,7 +67,7 @@ class EmbeddedIntake:
         if self._load >= QUEUED_BATCHES:
             self._grace.renew()
             raise Busy("Events are arriving faster than they can be stored.")
-        request = _Request(deque(batched(records)), self._clock(), asyncio.get_running_loop().create_future())
+        request = _Submission(deque(batched(records)), self._clock(), asyncio.get_running_loop().create_future())
         self._queue.append(request)
         self._load += load_of(records)
         self._wake.set()
@@ -97,7 +97,7 @@ class EmbeddedIntake:
             self._wake.set()
 
     async def _write(self, processor: Processor) -> None:
-        requests: list[_Request] = []
+        requests: list[_Submission] = []
         records, load = [], 0.0
         while self._queue and load < 1:
             requests.append(request := self._queue.popleft())
@@ -128,7 +128,7 @@ class EmbeddedIntake:
             self._writing = False
             self._load = self._load if self._queue else 0.0
 
-    def _finish_turn(self, requests: Sequence[_Request], reloading: set[str]) -> None:
+    def _finish_turn(self, requests: Sequence[_Submission], reloading: set[str]) -> None:
         for request in requests:
             step = request.steps.popleft() if request.steps else []
             if postponed := [record for record in step if record.conversation in reloading] if reloading else []:
@@ -140,7 +140,7 @@ class EmbeddedIntake:
                 _answer([request], None)
 
 
-def _answer(requests: Sequence[_Request], error: Busy | None) -> None:
+def _answer(requests: Sequence[_Submission], error: Busy | None) -> None:
     for request in requests:
         if request.done.done():  # its client has gone
             continue

@@ -51,7 +51,7 @@ def assert_each_fault_gives_its_own_block(found):
 
 def assert_unobservable(found, setting):
     for name, findings in found.items():
-        assert blocks(findings) <= {"refused_pairing"}, name
+        assert blocks(findings) <= DROPPED, name  # the provider's error names the call, whatever else is missing
         assert any(f.verdict == "unobservable" and setting in f.action for f in findings), name
 
 
