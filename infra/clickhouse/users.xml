@@ -26,7 +26,7 @@
             <profile>writer</profile>
             <quota>default</quota>
             <grants>
-                <query>GRANT SELECT, INSERT, ALTER, CREATE DATABASE, CREATE TABLE, CREATE VIEW, DROP VIEW ON toolwitness.*</query>
+                <query>GRANT SELECT, INSERT, ALTER, OPTIMIZE, CREATE DATABASE, CREATE TABLE, CREATE VIEW, DROP VIEW ON toolwitness.*</query>
                 <query>GRANT TABLE ENGINE ON ReplacingMergeTree</query>
             </grants>
         </writer>

@@ -51,6 +51,14 @@ def test_the_writer_can_found_and_fill_the_store_and_the_reader_can_only_read_it
     assert "ACCESS_DENIED" in query("INSERT INTO toolwitness.stored_policies VALUES ('a', 'b')", tmp_path).stderr
 
 
+def test_the_writer_can_restore_an_earlier_format_into_a_store_from_init(tmp_path):
+    become("writer", tmp_path)
+    backup = Path(__file__).parents[1] / "compatibility/stores/format-7/backup.zip"
+    for command in (["init"], ["restore", str(backup)], ["verify"]):
+        done = toolwitness(*command, "--store=store", cwd=tmp_path)
+        assert (done.returncode, done.stderr) == (0, ""), command
+
+
 def test_there_is_no_account_without_a_password_from_the_environment():
     users = ElementTree.parse(CONFIG / "users.xml").find("users")
     assert "remove" in users.find("default").attrib

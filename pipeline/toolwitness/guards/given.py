@@ -40,7 +40,10 @@ class GivenHistory:
         own = {id(read): message for read, message in pairs if not isinstance(message, dict)}
         if isinstance(body, dict) and not isinstance(mapping(body).get(self._key), list):
             return body
-        return self.with_messages([own.get(id(message), message) for message in self.messages_in(body)])
+        restored = self.with_messages([own.get(id(message), message) for message in self.messages_in(body)])
+        if isinstance(body, dict):  # a repair can also change the prompt or the tools
+            restored |= {key: value for key, value in body.items() if key != self._key and value != self.body.get(key)}
+        return restored
 
     def record(self, body: Any, recorder: Recorder) -> None:
         if (history := self.exchange.history) and (messages := self.messages_in(body)):

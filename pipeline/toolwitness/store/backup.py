@@ -112,6 +112,9 @@ class Backup:
         """Give the store the tables of the backup's format."""
         current, wanted = format_of(database), self.manifest.format
         _refuse_newer(current, f"The store {database.name}")
+        # Then no table has to be dropped, which an account on a server may not be allowed to do.
+        if all(each.only_adds for each in migrations() if wanted < each.number <= current):
+            wanted = max(current, wanted)
         resumed = UNFINISHED_RESTORE in _names(database) and (self.manifest.id,) in list(
             database.rows(f"SELECT backup FROM {UNFINISHED_RESTORE}")
         )

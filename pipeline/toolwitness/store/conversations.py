@@ -1,5 +1,6 @@
 """Going through all of a store's conversations, a bounded batch at a time."""
 
+import logging
 from collections.abc import Collection, Iterator
 
 from toolwitness.audit.batches import BATCH_RECORDS
@@ -7,6 +8,9 @@ from toolwitness.audit.conversion import convert
 from toolwitness.store.audit_store import ClickHouseAuditStore
 from toolwitness.store.database import Database
 from toolwitness.store.erasures import remove_replaced_parts
+from toolwitness.store.errors import StoreError
+
+logger = logging.getLogger(__name__)
 
 _PAGE = 5000
 
@@ -40,5 +44,9 @@ def convert_earlier_formats(database: Database, only: Collection[str] = ()) -> N
                 convert(store, names)
                 converted = True
     if converted:  # the new rows have replaced the old ones, whose space this frees
-        database.command("OPTIMIZE TABLE stored_events FINAL")
-        remove_replaced_parts(database, "stored_events")
+        try:
+            database.command("OPTIMIZE TABLE stored_events FINAL")
+        except StoreError as error:  # such as an account with no OPTIMIZE grant, or too little free disk
+            logger.warning("The space of the converted originals is freed only as ClickHouse merges them. %s", error)
+        else:
+            remove_replaced_parts(database, "stored_events")

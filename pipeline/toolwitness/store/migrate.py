@@ -1,5 +1,6 @@
 """Numbered migrations. Each statement is safe to run again, after a crash or by two workers at once."""
 
+import re
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -13,12 +14,21 @@ CREATE TABLE IF NOT EXISTS migrations (number UInt32, name String, applied_at Da
 ENGINE = ReplacingMergeTree ORDER BY number SETTINGS fsync_after_insert = 1, fsync_part_directory = 1
 COMMENT 'Internal. The migrations that have been applied; the highest number is the store format.'
 """
+_ADDITION = re.compile(
+    r"\s*(CREATE (TABLE IF NOT EXISTS|VIEW|OR REPLACE VIEW) .*|ALTER TABLE \w+\s+ADD (?!.*\b(DROP|MODIFY|RENAME)\b).*)",
+    re.DOTALL,
+)
 
 
 class Migration(NamedTuple):
     number: int
     name: str
     statements: list[str]
+
+    @property
+    def only_adds(self) -> bool:
+        """Whether rows of the format before it can be inserted into its tables as they are."""
+        return all(_ADDITION.fullmatch(re.sub(r"--.*", "", statement)) for statement in self.statements)
 
 
 def migrations() -> list[Migration]:
