@@ -1,5 +1,7 @@
 """Gemini's Interactions API. Its history is a flat list of steps or, in its first version, of turns."""
 
+from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 from toolwitness.dialects.base import Dialect, Match
@@ -13,6 +15,7 @@ _SPEAKERS: dict[str, Role] = {"user_input": "user", "model_output": "assistant",
 _OWN_STEPS = frozenset({*_SPEAKERS, "thought", "function_result"})
 _STEP_FIELDS = ("content", "call_id", "signature", "summary")
 _CONTENT = ("text", "image", "audio", "video", "document")  # which may stand in place of a user's step
+_OPENING_ITEMS = 4
 
 
 class GeminiInteractions(Dialect):
@@ -36,7 +39,7 @@ class GeminiInteractions(Dialect):
 
     def match_request(self, request: Json) -> Match:
         own = request.keys() & {"previous_interaction_id", "generation_config", "system_instruction", "agent_config"}
-        return Match.YES if own and "input" in request else Match.NO
+        return Match.YES if "input" in request and (own or _opens_as_interaction(request)) else Match.NO
 
     def match_reply(self, body: Json) -> Match:
         is_chunk = word(body.get("event_type")).startswith(("interaction.", "step.", "content."))
@@ -99,6 +102,15 @@ class GeminiInteractions(Dialect):
 
 
 DIALECT = GeminiInteractions()
+
+
+def _opens_as_interaction(request: Json) -> bool:
+    """Plain turns look like those of OpenAI Responses, which has neither the role `model` nor bare content."""
+    given = request["input"]
+    if "gemini" not in word(request.get("model")) or isinstance(given, str) or not isinstance(given, Sequence):
+        return False
+    opening = map(mapping, islice(given, _OPENING_ITEMS))
+    return any(item.get("role") == "model" or item.get("type") in _CONTENT for item in opening)
 
 
 def _turn(step: Json, path: Path, bare: Role = "user") -> Turn:

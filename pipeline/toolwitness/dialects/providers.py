@@ -55,11 +55,12 @@ _CLAUDE = Rules(
     no_prefill=_CLAUDE_WITHOUT_PREFILL,
     refuses=frozenset(
         {
-            "empty_text",  # "text content blocks must be non-empty"; pydantic/pydantic-ai issues 11120 to 11124
+            # "text content blocks must be non-empty", said of `system` too; pydantic/pydantic-ai issues 11120 to 11124
+            "empty_text",
             "empty_message",  # "all messages must have non-empty content except for the optional final assistant"
             "unsigned_thinking",  # Anthropic's reference for thinking blocks; NousResearch/hermes-agent issue 24107
             "image",  # Anthropic's guide to vision
-            "cache_mark",  # "A maximum of 4 blocks with cache_control may be provided"
+            "cache_mark",  # "A maximum of 4 blocks with cache_control may be provided"; the guide to prompt caching
             "ill_formed_text",  # "The request body is not valid JSON: no low surrogate in string"
             "wrong_type",  # the SDK's ToolResultBlockParam
         }

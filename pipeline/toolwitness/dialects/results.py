@@ -33,7 +33,7 @@ def result_text(content: Any) -> str | None:
         if any(text is not None for text in texts):
             pieces = (compact(block) if text is None else text for block, text in zip(content, texts, strict=True))
             return "\n".join(filter(None, pieces))
-    elif isinstance(content, dict) and _is_media(content):
+    elif isinstance(content, dict) and is_media(content):
         return _document_text(content)
     return compact(content)
 
@@ -41,6 +41,11 @@ def result_text(content: Any) -> str | None:
 def is_block_list(content: Any) -> bool:
     """Whether it is a list of typed blocks, and not of a tool's own values."""
     return isinstance(content, list) and all("type" in mapping(block) for block in content)
+
+
+def is_content_block(value: Any) -> bool:
+    """Whether it is a block of text or media, in any dialect."""
+    return isinstance(value, dict) and _block_text(value) is not None
 
 
 def is_placeholder(text: str) -> bool:
@@ -84,10 +89,10 @@ def _block_text(block: Json) -> str | None:
         return _joined(mapping(block.get("searchResult", block)).get("content")) or None
     if kind == "resource" and isinstance(block.get("resource"), dict):
         return word(block["resource"].get("text"))
-    return _document_text(block) if _is_media(block) else None
+    return _document_text(block) if is_media(block) else None
 
 
-def _is_media(block: Json) -> bool:
+def is_media(block: Json) -> bool:
     if len(block) == 1:
         ((key, value),) = block.items()
         return key in MEDIA_KEYS and not mapping(value).keys().isdisjoint({"source", "data", "fileUri", "file_uri"})

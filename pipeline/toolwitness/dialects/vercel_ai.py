@@ -86,7 +86,11 @@ def read_tool(part: Json, path: Path) -> Call | Result | None:
     """A part of a model message."""
     kind, call_id, tool = part.get("type"), identifier(part.get("toolCallId")), identifier(part.get("toolName"))
     if kind == "tool-call" and call_id:
-        return Call(path, call_id, tool, part.get("input", part.get("args")), server=bool(part.get("providerExecuted")))
+        arguments = part.get("input", part.get("args"))
+        call = Call(path, call_id, tool, arguments, server=bool(part.get("providerExecuted")))
+        # A custom tool takes plain text. Arguments that the SDK failed to parse are text too, but begin as JSON.
+        call.free_text = isinstance(arguments, str) and not arguments.lstrip().startswith(("{", "["))
+        return call
     if kind == "tool-result" and call_id:
         return make_result(path, call_id, tool, *output_of(part))
     return None

@@ -1,11 +1,13 @@
 """The part of a history that a refusal points at, where no rule explains that refusal."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from toolwitness.dialects.fields import identifier, mapping, word
 from toolwitness.dialects.pointers import Pointers, pointers_in
+from toolwitness.dialects.requests import HISTORY_KEYS
 from toolwitness.dialects.shape import Block, Call, Path, Result, format_path
 from toolwitness.events.values import excerpt
 from toolwitness.history.exchange import Exchange, History
@@ -16,6 +18,20 @@ EXPLAINED_BY = {
     "refused_pairing": ("pairing", "history"),
     "refused_content": ("history", "arguments"),
     "refused_other": ("history",),
+}
+
+
+# Words that any refusal for one of these reasons has, whichever provider words it.
+_WORDS_OF = {
+    "empty_content": r"empty|blank|white.?space|text field",
+    "missing_reasoning": r"reasoning",
+    "reasoning_unpaired": r"reasoning|rs_",
+    "invalid_media": r"image",
+    "missing_tool_config": r"toolconfig",
+    "invalid_text": r"surrogate|json|escape|utf|unicode",
+    "invalid_tool_name": r"name",
+    "too_many_cache_marks": r"cache",
+    "invalid_field": r"type|expected|should be|must be|invalid value|valid (?:string|list)",
 }
 
 
@@ -50,6 +66,18 @@ def blame(exchange: Exchange, blocking: Collection[str]) -> Violation | NamedFau
     kind = excerpt(_type_at(message, path[2:]), 100)
     detail = f"The provider's refusal points at {format_path(path)}: {excerpt(answer.error, 300)}"
     return Violation(("refused_part",), part_digest("refused", message, path[2:]), path, kind, detail)
+
+
+def is_about_something_else(exchange: Exchange, reasons: Collection[str]) -> bool:
+    """Whether the refusal names a fault or a setting, and has no word for any of the history's blocking `reasons`."""
+    answer = exchange.answer
+    if answer is None or not answer.error or not all(reason in _WORDS_OF for reason in reasons):
+        return False
+    said = answer.error.lower()
+    if any(re.search(_WORDS_OF[reason], said) for reason in reasons):
+        return False
+    settings = {key.lower() for key in mapping(exchange.body)} - {"model", *HISTORY_KEYS}
+    return answer.outcome != "refused_other" or not settings.isdisjoint(re.findall(r"\w+", said))
 
 
 def named_fault(error: str) -> NamedFault | None:

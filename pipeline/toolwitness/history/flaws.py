@@ -35,7 +35,10 @@ def refused_flaws(exchange: Exchange) -> Iterator[tuple[FlawRule, Flaw]]:
         return
     fields, by_kind = mapping(exchange.body), defaultdict(list)
     beside = ill_formed_texts({key: value for key, value in fields.items() if key != history.key}, ())
-    for flaw in (*beside, *history.flaws()):
+    prompt = (
+        Flaw("empty_text", ("system", n)) for n, block in objects(fields.get("system")) if block.get("text") == ""
+    )
+    for flaw in (*beside, *prompt, *history.flaws()):
         by_kind[flaw.kind].append(flaw)
     request = _Request(exchange, history, fields, by_kind)
     for kind, rule in RULES.items():
@@ -91,7 +94,10 @@ def _surplus_marks(request: _Request, flaws: list[Flaw]) -> list[Flaw]:
         for n, block in objects(request.fields.get(key))
         if block.get("cache_control")
     ]
-    surplus = len(beside) + len(flaws) - MOST_CACHE_MARKS
+    # The request's own `cache_control` marks the last block, and so takes a place unless that block has a mark.
+    is_last_marked = bool(flaws) and flaws[-1].path[1] == len(request.history.messages) - 1
+    automatic = bool(request.fields.get("cache_control")) and not is_last_marked
+    surplus = len(beside) + len(flaws) + automatic - MOST_CACHE_MARKS
     return [*flaws[:-1], *beside][:surplus] if surplus > 0 else []
 
 

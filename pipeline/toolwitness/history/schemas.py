@@ -4,8 +4,10 @@ A schema comes from the audited traffic, so the work is bounded by counting step
 make findings differ between machines. Whatever cannot be decided within the bound counts as fitting.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+from fractions import Fraction
 from functools import cache, lru_cache
 from typing import Any
 
@@ -19,6 +21,8 @@ MAX_STEPS = 20_000
 _SAYS_NOTHING = ("type", "title", "description", "$schema")
 # These would run patterns with Python's `re`, which can take exponential time, or would skip the counting.
 _UNBOUNDED = ("patternProperties", "unevaluatedProperties", "unevaluatedItems")
+# Plain characters in JSON Schema's patterns, but word boundaries, set operations or a nested class in Rust's.
+_READ_OTHERWISE = re.compile(r"\\[<>]|&&|~~|\[[^\]]{0,200}(?:--|(?<!\\)\[)")
 _steps_left: ContextVar[int] = ContextVar("schema_steps")
 
 
@@ -81,6 +85,16 @@ def _validator() -> Any:
         names = [name.lower() for name in ([wanted] if isinstance(wanted, str) else wanted)]
         return stock["type"](validator, names, value, schema)
 
+    def multiple_of(validator: Any, wanted: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
+        # In binary floating point, 19.99 is no multiple of 0.01.
+        if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(float(wanted))):
+            yield ValidationError(f"{value!r} is not a multiple of {wanted}")
+
+    def enum(validator: Any, wanted: Any, value: Any, schema: Any) -> Any:
+        # Gemini's schemas list the values of any type as strings.
+        is_listed = str(schema.get("type")).lower() in ("integer", "number") and str(value) in wanted
+        return () if is_listed else stock["enum"](validator, wanted, value, schema)
+
     def counted(keyword: str, check: Callable[..., Any]) -> Callable[..., Any]:
         def run(validator: Any, wanted: Any, value: Any, schema: Any) -> Any:
             size = len(value) if isinstance(value, list | dict) else 0
@@ -94,13 +108,15 @@ def _validator() -> Any:
 
         return run
 
-    own = stock | {"pattern": pattern, "type": type_}
+    own = stock | {"pattern": pattern, "type": type_, "multipleOf": multiple_of, "enum": enum}
     return validators.extend(Draft202012Validator, {keyword: counted(keyword, each) for keyword, each in own.items()})  # type: ignore[no-untyped-call]
 
 
 @lru_cache(maxsize=256)
 def _pattern(wanted: str) -> SchemaValidator:
     """Rust's engine matches in linear time. It has no look-around, so such a pattern stays undecided."""
+    if _READ_OTHERWISE.search(wanted):
+        raise _Undecided
     try:
         return SchemaValidator(core_schema.str_schema(pattern=wanted, regex_engine="rust-regex"))
     except SchemaError as error:

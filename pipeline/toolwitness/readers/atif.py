@@ -19,7 +19,7 @@ def trajectory_fields(trajectory: Json) -> Json:
         dialect="otel",
         agent=identifier(mapping(trajectory.get("agent")).get("name")),
         messages=[message for step in steps for message in _messages(step)],
-        partial=any(map(_shares_an_observation, steps)) or None,
+        partial=any(map(_shares_an_observation, steps)) or _omits_observations(steps) or None,
     )
 
 
@@ -52,6 +52,11 @@ def _messages(step: Json) -> Iterator[Json]:
 def _halves(step: Json) -> tuple[list[Json], list[Json]]:
     results = objects(mapping(step.get("observation")).get("results"))
     return [call for _, call in objects(step.get("tool_calls"))], [result for _, result in results]
+
+
+def _omits_observations(steps: list[Json]) -> bool:
+    """The field is optional, and a producer that never writes it says nothing about results."""
+    return any(step.get("tool_calls") for step in steps) and all(step.get("observation") is None for step in steps)
 
 
 def _shares_an_observation(step: Json) -> bool:

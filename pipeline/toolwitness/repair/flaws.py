@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Callable
+from typing import Any
 
 from toolwitness.dialects import ADDED_PREFIX, result_text
-from toolwitness.dialects.fields import mapping, word
+from toolwitness.dialects.fields import Json, mapping, word
+from toolwitness.dialects.results import is_content_block, is_media
 from toolwitness.dialects.shape import Block, Flaw, Path
 from toolwitness.dialects.tools import offered_tools
-from toolwitness.events.values import digest_of, excerpt, well_formed
+from toolwitness.events.values import as_text, digest_of, excerpt, well_formed
 from toolwitness.history.flaws import refused_flaws
+from toolwitness.history.violations import FINAL_MESSAGE
 from toolwitness.repair.draft import Draft
 
 _NAME_CHARACTERS = 55  # which leaves room for a digest within Bedrock's 64
@@ -31,7 +34,14 @@ def _replace_character(draft: Draft, flaw: Flaw) -> None:
 
 
 def _retype(draft: Draft, flaw: Flaw) -> None:
-    draft.plan.set(flaw.path, draft.dialect.write_field(str(flaw.path[-1]), draft.at(flaw.path)))
+    value = draft.at(flaw.path)
+    items = value if isinstance(value, list) else [value]
+    # As text, an image would no longer be one. Gemini's `response` and a call's arguments hold no blocks.
+    if flaw.path[-1] in ("content", "output") and any(is_media(mapping(item)) for item in items):
+        value = [item if is_content_block(item) else draft.dialect.write_text(as_text(item)) for item in items]
+    else:
+        value = draft.dialect.write_field(str(flaw.path[-1]), value)
+    draft.plan.set(flaw.path, value)
     draft.note("retype_field", flaw.path, "The same value is now in the JSON type that this field takes.")
 
 
@@ -59,26 +69,55 @@ def _drop_cache_mark(draft: Draft, flaw: Flaw) -> None:
 
 def _drop_empty(draft: Draft, flaw: Flaw) -> None:
     path = flaw.path
-    whole = flaw.kind == "empty_message" or (flaw.kind == "empty_calls" and not draft.at(path[:2]).get("content"))
-    if (whole or (flaw.kind == "empty_text" and len(draft.at(path[:-1])) == 1)) and not _can_go(draft, int(path[1])):
+    if flaw.kind == "empty_calls":
+        others = (value for key, value in draft.at(path[:2]).items() if key not in ("role", "name"))
+        draft.plan.remove(path if any(others) else path[:2])
+    elif path[0] != draft.key:
+        draft.plan.remove(path if any(mapping(block).get("text") != "" for block in draft.at(path[:-1])) else path[:-1])
+    elif _is_needed(draft, int(path[1])):
         draft.declined[path] = (
             "Without this message the request would lack a user's turn, and writing one is invention."
         )
         return
-    if flaw.kind == "empty_text":
+    elif flaw.kind == "empty_text":
         draft.remove_part(path)
     else:
-        draft.plan.remove(path[:2] if whole else path)
+        draft.plan.remove(path)
     draft.note("drop_empty", path, "It is removed; it held nothing.")
 
 
-def _can_go(draft: Draft, index: int) -> bool:
-    """A user's message cannot, if the history would then begin or end with the model's."""
-    roles = {int(turn.path[1]): turn.role for turn in draft.history.turns if turn.role != "system"}
-    if roles.get(index) != "user":
-        return True
-    is_first, is_last = index == min(roles), index == max(roles)
-    return not ((is_first and roles.get(index + 1) != "user") or (is_last and roles.get(index - 1) != "user"))
+def _drop_empty_prefill(draft: Draft) -> None:
+    for violation in draft.violations:
+        if violation.type == FINAL_MESSAGE and _is_blank(message := draft.at(violation.path)) and len(message) == 2:
+            _drop_empty(draft, Flaw("empty_message", violation.path))
+
+
+def _is_needed(draft: Draft, index: int) -> bool:
+    """Whether it is a user's empty message, without which the history would begin or end with the model's turn."""
+    if draft.messages[index].get("role") != "user" or not _is_blank(draft.messages[index]):
+        return False
+    places = range(len(draft.messages))
+    return any(_is_edge(draft.messages, order, index) for order in (places, places[::-1]))
+
+
+def _is_edge(messages: list[Any], order: range, index: int) -> bool:
+    """Whether, from this end, the message is in the first run of the user's, and that whole run is empty."""
+    has_met = has_run = False
+    for place in order:
+        message = mapping(messages[place])
+        if message.get("role") == "user":
+            if not _is_blank(message):
+                return False
+            has_met, has_run = has_met or place == index, True
+        elif message.get("role") == "assistant" and has_run and not _is_blank(message):
+            break
+    return has_met
+
+
+def _is_blank(message: Json) -> bool:
+    content = message.get("content")
+    texts = [mapping(block).get("text") for block in content] if isinstance(content, list) else [content]
+    return all(isinstance(text, str) and not text.strip() for text in texts)
 
 
 def _keep_reasoning_as_text(draft: Draft, flaw: Flaw) -> None:
@@ -131,6 +170,7 @@ STEPS = (
     mend_flaws(("ill_formed_text",)),
     mend_flaws(("wrong_type", "tool_name", "no_reasoning")),
     mend_flaws(("empty_text", "empty_message", "empty_calls")),
+    _drop_empty_prefill,
     mend_flaws(("unsigned_thinking", "reasoning", "sealed_reasoning", "image_in_result")),
     mend_flaws(("cache_mark",)),
 )

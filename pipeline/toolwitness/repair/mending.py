@@ -10,7 +10,7 @@ from toolwitness.dialects.shape import Answer, Block, Path, format_path
 from toolwitness.events.models import DialectName, HistorySnapshot, ModelCall
 from toolwitness.events.values import excerpt
 from toolwitness.findings.catalogue import REASONS
-from toolwitness.history.blame import EXPLAINED_BY, blame
+from toolwitness.history.blame import EXPLAINED_BY, blame, is_about_something_else
 from toolwitness.history.exchange import Exchange, read_exchange
 from toolwitness.history.problems import find_problems
 from toolwitness.history.summaries import is_signed_thinking
@@ -77,7 +77,7 @@ def mend(event: ModelCall | HistorySnapshot, recorded: Sequence[RecordedResult] 
     key = exchange.history.key
     given = original if isinstance(original, list) else original[key]
     messages = decoded(given) if key == "messages" else given
-    beside = original if isinstance(given, list) and given is not original else {}
+    beside = mapping(original)
     mending = _RepairRun(event, exchange, key, beside | {key: messages if isinstance(messages, list) else [messages]})
     if not exchange.history.has_unknown_tools:  # any edit could damage what cannot be read
         mending.run(recorded)
@@ -85,8 +85,9 @@ def mend(event: ModelCall | HistorySnapshot, recorded: Sequence[RecordedResult] 
     if given is original:
         patch = [_in_list(operation, pointer((key,))) for operation in patch]
     elif patch and not isinstance(given, list):
+        others = [operation for operation in patch if operation["path"].split("/")[1] != key]
         value = compact(draft.messages) if isinstance(given, str) else draft.messages
-        patch = [{"op": "replace", "path": pointer((key,)), "value": value}]
+        patch = others + [{"op": "replace", "path": pointer((key,)), "value": value}] * (others != patch)
     return RepairResult(
         mended=apply_patch(original, patch),
         dialect=exchange.dialect_name,
@@ -142,8 +143,7 @@ class _RepairRun:
         event, draft = self._event, self.draft
         changes: dict[str, Any] = {"messages": document[draft.key]}
         if isinstance(event, ModelCall):
-            request = mapping(decoded(event.request)) | document
-            changes = {"request": request, "status": None, "response": None, "error": None}
+            changes = {"request": document, "status": None, "response": None, "error": None}
         exchange = read_exchange(event.model_copy(update=changes | {"dialect": draft.dialect.name}))
         answer = draft.exchange.answer
         return replace(exchange, answer=None if answer and _explains(draft.edits, answer) else answer)
@@ -181,11 +181,14 @@ def _refusal_left(exchange: Exchange, edits: Sequence[Edit] | None) -> Iterator[
     answer = exchange.answer
     if answer is None or REASONS["response", answer.outcome].verdict != "blocked" or answer.accepted:
         return
-    problems = find_problems(exchange)
-    blocking = {each.check for each in problems if REASONS[each.check, each.reason].verdict == "blocked"}
-    if not blocking.isdisjoint(EXPLAINED_BY.get(answer.outcome, ())):
+    explaining = {
+        each.reason
+        for each in find_problems(exchange)
+        if each.check in EXPLAINED_BY.get(answer.outcome, ()) and REASONS[each.check, each.reason].verdict == "blocked"
+    }
+    if explaining and not is_about_something_else(exchange, explaining):
         return
-    blamed = blame(exchange, blocking)
+    blamed = blame(exchange, ())
     if isinstance(blamed, Violation):
         yield Unmended("history", "refused_part", format_path(blamed.path), _WHY_LEFT["refused_part"])
     elif not (blamed and blamed.path and any(edit.action == "rename_call" for edit in edits or ())):
