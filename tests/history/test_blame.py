@@ -68,3 +68,12 @@ def test_a_refusal_says_what_changed_since_the_last_accepted_request_and_a_moved
     findings = b.judge(b.request(*accepted, status=200), b.request(*refused, **b.refused("No.")))
     [refusal] = [each for each in findings if each.reason == "refused_other"]
     assert refusal.evidence["changes"] == {"since": "e0", "removed": [[1, 1]], "altered": [[2, 2]], "added": [[4, 4]]}
+
+
+def test_a_block_that_the_refusal_is_not_about_does_not_hide_the_part_that_it_points_at():
+    empty = {"role": "user", "content": [{"type": "text", "text": ""}, {"type": "text", "text": "Tides?"}]}
+    error = "messages.1.content.0: Invalid `signature` in `thinking` block"
+    event = b.request(empty, *HISTORY[1:], url="https://api.anthropic.com/v1/messages", **b.refused(error))
+    findings = {each.reason: each for each in b.judge(event) if each.verdict == "blocked"}
+    assert findings["refused_content"].caused_by == findings["refused_part"].id
+    assert "empty_content" in findings

@@ -135,3 +135,15 @@ def test_the_command_writes_the_mended_text(tmp_path):
     (tmp_path / "a.json").write_text(json.dumps(claude(content="Calm \ud83c")))
     run("repair", tmp_path / "a.json")
     assert "Calm \ufffd" in (tmp_path / "a.repaired.json").read_text()
+
+
+@pytest.mark.parametrize("arguments", [{"sea": "Calm \ud83c"}, {"\ud83c": 1}])
+@pytest.mark.parametrize("result", ["Calm \ud83c", [{"type": "text", "text": "\ud83c"}]])
+def test_the_guards_take_half_a_surrogate_pair_anywhere(arguments, result):
+    messages = [
+        {"role": "user", "content": "Hi"},
+        {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "tides", "input": arguments}]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": result}]},
+    ]
+    assert {each.reason for each in check_history(messages, url=CLAUDE).problems} == {"invalid_text"}
+    assert repair_history(messages, provider="elsewhere").history == messages

@@ -92,7 +92,7 @@ class Extractor:
         exchange = reader.read(event)
         origin.provider, origin.model = exchange.provider, shortened(exchange.model)
         history, answer = reader.summarise(exchange), exchange.answer or Answer("completed")
-        blamed = blame(exchange, history.blocking_checks() if history else ()) if answer.error else None
+        blamed = blame(exchange, history.blocks() if history else ()) if answer.error else None
         if history and isinstance(blamed, Violation):
             history = history._replace(violations=(*history.violations, blamed))
         if history and blamed and (isinstance(blamed, Violation) or blamed.path):

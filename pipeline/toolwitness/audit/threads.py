@@ -291,5 +291,6 @@ def _note_answer(blocks: list[_HeldBlock], fact: ExchangeFact) -> Cause | None:
             block.occurrence.refused = True
             refused.append(block)
     # The earliest, except that broken arguments come last: many providers take them.
+    refused = [each for each in refused if each.is_blamed] or refused
     best = min(refused, key=lambda each: (each.cause.check == "arguments", each.occurrence.first.order), default=None)
     return best.cause if best else None

@@ -53,7 +53,7 @@ def exact_json(value: Any) -> bytes:
 
 def canonical(value: Any) -> bytes:
     """The same bytes for the same value, whatever its spacing and key order were."""
-    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+    return _dumps(value, orjson.OPT_SORT_KEYS)
 
 
 def digest_of(value: Any) -> str:
@@ -63,11 +63,18 @@ def digest_of(value: Any) -> str:
 
 def as_text(value: Any) -> str:
     """Text as it is; anything else as compact JSON."""
-    return value if isinstance(value, str) else orjson.dumps(value).decode()
+    return value if isinstance(value, str) else _dumps(value).decode()
 
 
 def excerpt(text: str, limit: int = 200) -> str:
     return text if len(text) <= limit else f"{text[:limit]}… ({len(text):,} characters)"
+
+
+def _dumps(value: Any, option: int | None = None) -> bytes:
+    try:
+        return orjson.dumps(value, option=option)
+    except orjson.JSONEncodeError:  # a value that the guards were handed has not been through `loads`
+        return orjson.dumps(_without_surrogates(value), option=option)
 
 
 def _without_surrogates(value: Any) -> Any:

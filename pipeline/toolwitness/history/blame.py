@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from toolwitness.dialects.fields import identifier, mapping, word
@@ -14,7 +14,7 @@ from toolwitness.history.exchange import Exchange, History
 from toolwitness.history.violations import Violation, part_digest
 
 # The checks whose blocks explain each kind of refusal that can point into a history.
-EXPLAINED_BY = {
+_EXPLAINED_BY = {
     "refused_pairing": ("pairing", "history"),
     "refused_content": ("history", "arguments"),
     "refused_other": ("history",),
@@ -45,12 +45,12 @@ class NamedFault(NamedTuple):
     detail: str
 
 
-def blame(exchange: Exchange, blocking: Collection[str]) -> Violation | NamedFault | None:
-    """`blocking` names the checks under which the history has a block already."""
+def blame(exchange: Exchange, blocks: Iterable[tuple[str, str]]) -> Violation | NamedFault | None:
+    """`blocks` are those that the history has already, each as its check and reason."""
     answer, history = exchange.answer, exchange.history
-    if answer is None or not answer.error or answer.outcome not in EXPLAINED_BY:
+    if answer is None or not answer.error or not may_point(exchange):
         return None
-    if any(check in blocking for check in EXPLAINED_BY[answer.outcome]):
+    if is_explained(exchange, blocks):
         return None
     pointers = pointers_in(answer.error)
     halves = [part for turn in (history.turns if history else ()) for part in turn.parts if not isinstance(part, Block)]
@@ -68,7 +68,19 @@ def blame(exchange: Exchange, blocking: Collection[str]) -> Violation | NamedFau
     return Violation(("refused_part",), part_digest("refused", message, path[2:]), path, kind, detail)
 
 
-def is_about_something_else(exchange: Exchange, reasons: Collection[str]) -> bool:
+def may_point(exchange: Exchange) -> bool:
+    """Whether the request met a kind of refusal that can point into its history."""
+    return exchange.answer is not None and exchange.answer.outcome in _EXPLAINED_BY
+
+
+def is_explained(exchange: Exchange, blocks: Iterable[tuple[str, str]]) -> bool:
+    """Whether one of these blocks, each a check and a reason, can be why the request was refused."""
+    checks = _EXPLAINED_BY.get(exchange.answer.outcome, ()) if exchange.answer else ()
+    reasons = {reason for check, reason in blocks if check in checks}
+    return bool(reasons) and not _is_about_something_else(exchange, reasons)
+
+
+def _is_about_something_else(exchange: Exchange, reasons: Collection[str]) -> bool:
     """Whether the refusal names a fault or a setting, and has no word for any of the history's blocking `reasons`."""
     answer = exchange.answer
     if answer is None or not answer.error or not all(reason in _WORDS_OF for reason in reasons):

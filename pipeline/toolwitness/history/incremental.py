@@ -71,14 +71,14 @@ class HistorySummary(NamedTuple):
     violations: tuple[Violation, ...]
     has_block: bool
 
-    def blocking_checks(self) -> set[str]:
+    def blocks(self) -> set[tuple[str, str]]:
+        """The check and the reason of each."""
         pairs = [pair for segment in self.segments if segment.has_block for pair in segment.pairs]
-        found = {
-            "pairing": any(pair.faults for pair in pairs),
-            "arguments": any(pair.call and pair.call.problem for pair in pairs),
-            "history": any(violation.is_block for violation in self.violations),
-        }
-        return {check for check, blocks in found.items() if blocks}
+        return (
+            {("pairing", fault.reason) for pair in pairs for fault in pair.faults}
+            | {("arguments", "invalid_arguments") for pair in pairs if pair.call and pair.call.problem}
+            | {("history", reason) for each in self.violations if each.is_block for reason in each.reasons}
+        )
 
 
 class _LazyTurns(Sequence[Turn]):

@@ -118,7 +118,7 @@ class _StrippedBlock(Block):
 def measure(text: str | None, count_tokens: CountTokens | None) -> TextSize | None:
     if text is None:
         return None
-    size = len(text) if text.isascii() else len(text.encode())
+    size = len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))
     return TextSize(len(text), size, count_tokens(text) if count_tokens else None, find_marker(text), hash(text))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from toolwitness.dialects.pointers import pointers_in
 from toolwitness.events.models import HistorySnapshot, ModelCall
 from toolwitness.events.values import canonical
-from toolwitness.history.blame import EXPLAINED_BY
+from toolwitness.history.blame import is_explained, may_point
 from toolwitness.history.exchange import Exchange
 from toolwitness.history.flaws import refused_flaws
 from toolwitness.history.incremental import HistorySummary, SegmentedHistory, last_with_user_content
@@ -62,8 +62,7 @@ def _segments_needed(exchange: Exchange, history: SegmentedHistory, summary: His
     segments = history.segments
     needed = {n for n, segment in enumerate(summary.segments) if not segment.is_sound}
     # A refusal's pointers and the rules about flaws reach across the whole request.
-    explaining = EXPLAINED_BY.get(exchange.answer.outcome) if exchange.answer else None
-    is_unexplained = explaining is not None and summary.blocking_checks().isdisjoint(explaining)
+    is_unexplained = may_point(exchange) and not is_explained(exchange, summary.blocks())
     if is_unexplained or history.has_unknown_tools or any(refused_flaws(exchange)):
         return None
     if pointers_in(exchange.refusal_text("refused_pairing") or "").reason == "duplicate_call_id":

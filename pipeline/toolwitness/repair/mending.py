@@ -10,7 +10,7 @@ from toolwitness.dialects.shape import Answer, Block, Path, format_path
 from toolwitness.events.models import DialectName, HistorySnapshot, ModelCall
 from toolwitness.events.values import excerpt
 from toolwitness.findings.catalogue import REASONS
-from toolwitness.history.blame import EXPLAINED_BY, blame, is_about_something_else
+from toolwitness.history.blame import blame, is_explained
 from toolwitness.history.exchange import Exchange, read_exchange
 from toolwitness.history.problems import find_problems
 from toolwitness.history.summaries import is_signed_thinking
@@ -181,12 +181,8 @@ def _refusal_left(exchange: Exchange, edits: Sequence[Edit] | None) -> Iterator[
     answer = exchange.answer
     if answer is None or REASONS["response", answer.outcome].verdict != "blocked" or answer.accepted:
         return
-    explaining = {
-        each.reason
-        for each in find_problems(exchange)
-        if each.check in EXPLAINED_BY.get(answer.outcome, ()) and REASONS[each.check, each.reason].verdict == "blocked"
-    }
-    if explaining and not is_about_something_else(exchange, explaining):
+    found = [(each.check, each.reason) for each in find_problems(exchange)]
+    if is_explained(exchange, [each for each in found if REASONS[each].verdict == "blocked"]):
         return
     blamed = blame(exchange, ())
     if isinstance(blamed, Violation):
