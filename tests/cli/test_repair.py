@@ -53,7 +53,7 @@ def test_the_diff_of_a_long_history_has_true_line_numbers():
 
 
 def test_an_exchange_gives_its_request_without_the_old_answer():
-    run("repair", saved({"request": UNANSWERED, **w.refused("ids were found without")}))
+    run("repair", saved({"request": UNANSWERED, **w.refused("`tool_use` ids were found without `tool_result` blocks")}))
     assert json.loads(COPY.read_text()).keys() == UNANSWERED.keys()
 
 

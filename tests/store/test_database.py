@@ -122,7 +122,7 @@ def test_what_is_not_a_store_is_refused_and_left_alone(tmp_path):
 
 @pytest.mark.system
 def test_a_folder_that_another_process_holds_is_refused_until_it_lets_go(tmp_path, monkeypatch):
-    hold = "import sys; from toolwitness.store.database import connect; d = connect(sys.argv[1], create=True); "
+    hold = "import sys; from toolwitness.store.engine import connect; d = connect(sys.argv[1], create=True); "
     command = [sys.executable, "-c", hold + "print(flush=True); sys.stdin.read(); d.close()", tmp_path]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()

@@ -133,7 +133,8 @@ def test_failure_marking_follows_from_the_calls_and_their_results(week):
         expected[group] += 1
     columns = "agent, tool, marked, next_ok, next_error, next_error_share, "
     columns += "guessed, guessed_ok, guessed_error, guessed_error_share"
-    assert counted(week.database, columns, "failure_marking") == expected
+    shown_only_in_replies = "('describe_table', 'list_tables')"
+    assert counted(week.database, columns, f"failure_marking WHERE tool NOT IN {shown_only_in_replies}") == expected
 
 
 @pytest.mark.parametrize("view", ["reductions", "overflows", "review_backlog", "repair_actions"])
