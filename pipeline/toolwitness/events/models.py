@@ -290,6 +290,16 @@ class CheckResult(BaseEvent):
     """Anything a reviewer should see."""
 
 
+class RunFailure(BaseEvent):
+    """The agent's run ended in an error. A cancellation or a pause is no failure, and is not reported."""
+
+    type: Literal["run.failure"] = "run.failure"
+    error: str
+    """The error's type and its words."""
+    call_id: Name | None = None
+    """The tool call that raised it, if one did."""
+
+
 Event: TypeAlias = (
     ToolCall
     | ToolResult
@@ -301,6 +311,7 @@ Event: TypeAlias = (
     | DraftDecision
     | RoutingConfig
     | CheckResult
+    | RunFailure
 )
 
 EVENT_MODELS: dict[str, type[Event]] = {model.model_fields["type"].default: model for model in get_args(Event)}

@@ -31,6 +31,15 @@ class MessageLayout(NamedTuple):
     parsed_bytes: int  # how much of the original had to be parsed, since the other messages were known
 
 
+class SpanPlace(NamedTuple):
+    """Where a span stands in its trace. A log record has the place of the span in which it was written."""
+
+    trace: str
+    span: str
+    parent: str  # empty for a root, and for a log record
+    names_conversation: bool  # if not, the reader files it under the id of its trace
+
+
 class Record(Struct):
     """The unit that is stored, sent through Kafka and counted once: (conversation, id, digest) identifies it."""
 
@@ -47,6 +56,7 @@ class Record(Struct):
     fingerprint: int = 0  # equal for equal values, within this process only
     received: Micros = 0  # set on intake; waits run from here
     span: str | None = None  # the telemetry span that it describes; several records may describe one call
+    place: SpanPlace | None = None
     remedy: str | None = None  # the setting to change, where telemetry left something out
     layout: MessageLayout | None = None  # if it was cut at its messages
     is_plain: bool = False  # a short tool call or result, whose text SQL can read from the original as it is

@@ -9,6 +9,7 @@ from toolwitness.events.models import (
     Event,
     HistoryRepair,
     RoutingConfig,
+    RunFailure,
     ToolCall,
     ToolReduction,
     ToolResult,
@@ -66,6 +67,9 @@ def _facts(event: Event) -> Iterator[str]:
                 yield f"what {key} may use is unknown"
             else:
                 yield f"{key} may use {cut(', '.join(event.allowed_models)) or 'every model'}"
+        case RunFailure():
+            yield cut(event.error)
+            yield labelled("raised by", event.call_id)
         case CheckResult():
             yield f"{cut(event.name)} on {cut(event.subject)}: {event.verdict} ({cut(event.reason)})"
             yield cut(event.detail)

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from toolwitness.dialects.fields import Json, mapping, word
 from toolwitness.events.bounds import shorten_names
 from toolwitness.events.models import EVENT_MODELS
-from toolwitness.events.record import MAX_EVENT_BYTES, ReadError, Record
+from toolwitness.events.record import MAX_EVENT_BYTES, ReadError, Record, SpanPlace
 from toolwitness.events.times import LATEST, Micros, to_datetime
 from toolwitness.events.values import canonical, digest_of
 from toolwitness.readers.otlp.attributes import Attributes, plain_pairs
@@ -86,7 +86,9 @@ def read_item(item: Item, source: str, now: Micros, original: bytes | None = Non
     record = Record(original, digest, item.signal.form, conversation, name, "unreadable", time, source)
     # A Collector or Tempo may add to the resource, reorder attributes or round a time: it is still the same span.
     record.fingerprint = hash((tuple(sorted(map(_hashable, attributes.values.items()))), seen.name))
-    if is_span and not traced:
+    if traced:
+        record.place = SpanPlace(trace_id, span_id, word(body.get("parentSpanId")), bool(as_name(named)))
+    elif is_span:
         record.problem = ReadError("unreadable_event", "a span needs a `traceId` of 32 hex digits and a `spanId` of 16")
         return record
     # Often only some spans of a run name their agent, so the thread, in which calls meet results, is the service.
