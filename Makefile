@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 MLFLOW := .cache/mlflow/bin/mlflow
 
-.PHONY: demo quick test lint install constraints kafka bench
+.PHONY: demo quick test frameworks lint install constraints kafka bench
 
 ## Load the synthetic week into ./.toolwitness-demo, and host the review pages on it until Ctrl-C.
 demo: $(INSTALLED)
@@ -11,11 +11,15 @@ demo: $(INSTALLED)
 
 ## Lint, types, and the tests that need no store or server, in under two minutes.
 quick: lint
-	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 -m "not system and not store"
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 -m "not system and not store and not slow"
 
 ## Everything that CI checks.
 test: lint
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+## Real agent frameworks, each installed apart, against the mock provider and `serve`.
+frameworks: $(INSTALLED)
+	$(BIN)/pytest tests/frameworks -m slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
