@@ -148,6 +148,37 @@ def test_without_a_counter_bytes_protect_and_a_warning_says_so(caplog):
     assert "count_tokens" in caplog.text
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "the rain " * 7800,
+        "한국어 문장 " * 4200,
+        ROWS,
+        list(range(15_000)),
+        ["x" * 20_000] * 4,
+        {f"key {number}": number for number in range(5000)},
+        nested(10, ROWS),
+    ],
+    ids=["text", "wide characters", "rows", "numbers", "long strings", "keys", "deep"],
+)
+@pytest.mark.parametrize("beside", ["", "y" * 20_000], ids=["alone", "in a round"])
+def test_without_a_counter_as_much_is_kept_as_provably_fits(content, beside):
+    fitted, reasons = audited(outputs(content, beside), cap=50_000)
+    assert 48_500 < sum(len(each.content.encode()) for each in fitted) <= 50_000
+    assert ([each.tokens for each in fitted], reasons["reduction"]) == ([None, None], ["reduced"])
+
+
+def test_a_wide_preview_keeps_some_of_every_field():
+    (fitted,) = fit_round(outputs({"log": "x" * 90_000, "rows": ROWS, "total": 2000}))
+    kept = json.loads(fitted.content)["result"]
+    assert (len(kept["log"]) > 8000, len(kept["rows"]) > 50, kept["total"]) == (True, True, 2000)
+
+
+def test_a_counter_keeps_no_less_than_bytes_alone(bpe):
+    (fitted,) = fit_round(outputs("the rain " * 200_000), count_tokens=bpe)
+    assert len(fitted.content) > 48_500
+
+
 def test_media_stays_beside_the_reduced_text():
     image = {"type": "image", "source": {"type": "base64", "data": "A" * 9000}}
     (fitted,) = fit_round(outputs([{"type": "text", "text": "x" * 9000}, image]), cap=1000, count_tokens=len)

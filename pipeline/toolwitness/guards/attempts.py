@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from toolwitness.guards.contents import as_json, value_of
 from toolwitness.guards.notices import next_action, write_notice
-from toolwitness.guards.reducers import SHAPES, Reducer, by_shape, short_values
+from toolwitness.guards.reducers import SHAPES, Reducer, ReductionLimits, by_shape, short_values, widest_limits
 from toolwitness.recorder.encoding import encode
 
 log = logging.getLogger("toolwitness.guards")
@@ -76,7 +76,7 @@ class Candidate:
     def grow(self, spare: int) -> int:
         """Swap the stub for the fullest version that needs at most `spare` more tokens. Returns how many it took."""
         stub = self.delivered
-        for attempt in self._attempts() if spare > 0 else ():
+        for attempt in self._attempts(stub + spare) if spare > 0 else ():
             # Other results were reduced on the basis of the stub's size. A smaller version could make that needless.
             if attempt.weight >= stub and self._fits(attempt, stub + spare):
                 self.reduction = attempt
@@ -86,7 +86,7 @@ class Candidate:
     def _fits(self, attempt: ReducedText, room: int) -> bool:
         return len(attempt.text) < len(self.text) and attempt.weight <= room and attempt.weight < self.weight
 
-    def _attempts(self) -> Iterator[ReducedText]:
+    def _attempts(self, room: int) -> Iterator[ReducedText]:
         used_own_reducer = False
         if self.reducer:
             name = str(getattr(self.reducer, "__name__", type(self.reducer).__name__))
@@ -100,14 +100,36 @@ class Candidate:
                 used_own_reducer = True
                 log.warning("The reducer %s raised %s, so only short values are kept.", name, type(error).__name__)
         value = value_of(self.text)
-        for limits in () if used_own_reducer else SHAPES:
-            yield self._attempt(_GENERIC, limits.level, by_shape(value, limits))
+        if not used_own_reducer:
+            yield from self._by_shape(value, room)
         values = list(short_values(value).items())
         while values:
             yield self._attempt(_STRIPPING, "stripped", dict(values))
             values = values[: len(values) // 2]
 
+    def _by_shape(self, value: Any, room: int) -> Iterator[ReducedText]:
+        """Longest first: the widest preview whose bytes prove that it fits, and the fixed shapes.
+
+        A count may show that a fixed shape fits although its bytes do not.
+        """
+
+        def written(limits: ReductionLimits) -> str:
+            return self._write(limits.level, by_shape(value, limits))[0]
+
+        def provably_fits(limits: ReductionLimits) -> bool:
+            text = written(limits)
+            return len(text) < len(self.text) and len(text.encode()) <= min(room, self.weight - 1)
+
+        widest = widest_limits(room, provably_fits)
+        for limits in sorted(filter(None, (widest, *SHAPES)), key=lambda limits: -len(written(limits))):
+            yield self._attempt(_GENERIC, limits.level, by_shape(value, limits))
+
     def _attempt(self, reducer: str, level: str, kept: Any) -> ReducedText:
+        text, notice = self._write(level, kept)
+        tokens, _ = self._count(text)
+        return ReducedText(text, notice, reducer, True, tokens, len(text.encode()) if tokens is None else tokens)
+
+    def _write(self, level: str, kept: Any) -> tuple[str, dict[str, Any]]:
         readable = self.can_read_files and self.spill is not None
         notice = write_notice(
             tokens=self.weight,
@@ -120,8 +142,7 @@ class Candidate:
         )
         shown = {"original_chars": len(self.text), "source_truncated": self.source_truncated, "result": kept}
         text = as_json({"notice": notice} | {name: value for name, value in shown.items() if value is not None})
-        tokens, _ = self._count(text)
-        return ReducedText(text, notice, reducer, True, tokens, len(text.encode()) if tokens is None else tokens)
+        return text, notice
 
     def _count(self, text: str) -> tuple[int | None, str | None]:
         if self.counter is None:

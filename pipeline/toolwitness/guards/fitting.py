@@ -64,8 +64,8 @@ def fit_round(
 ) -> list[Fitted]:
     """Bring each result, and their total, under `cap` tokens. Only a wrong setting raises.
 
-    `count_tokens` is a function, or names a tokenizer as --tokenizer does. Without it every byte is taken for a token,
-    which is safe but cuts results that a count might have let through. `reducers` are by tool name.
+    `count_tokens` is a function, or names a tokenizer as --tokenizer does. Without it, as much is kept as bytes
+    prove to fit, which cuts results that a count might have let through. `reducers` are by tool name.
     """
     if cap < 1:
         raise ValueError(f"The cap is {cap}. Give a number of tokens of at least 1.")
@@ -93,7 +93,7 @@ def fit_round(
         )
         log.warning("%s", overflow)
     if counter is None and any(each.reduction for each in candidates):
-        log.warning("Results were reduced as if each byte were a token. Give count_tokens to keep more of them.")
+        log.warning("Results were reduced as if each byte were a token. With count_tokens, they might fit whole.")
     fitted = [_fitted(result, each, overflow) for result, each in zip(results, candidates, strict=True)]
     if recorder:
         with recorder.round(recorder.envelope().get("round")):

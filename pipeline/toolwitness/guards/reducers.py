@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import islice
-from math import isfinite
+from math import isfinite, sqrt
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 Level: TypeAlias = Literal["preview", "skeleton"]
@@ -12,6 +12,7 @@ Reducer: TypeAlias = Callable[[Any, Level], Any]
 
 _PREVIEW_ROWS = 80
 _ROW_KEYS = ("rows", "data", "results", "records")
+_DEEPEST_PREVIEW = 64
 _SHORT_VALUE = 200
 _SHORT_VALUES_KEPT = 40
 _VALUES_SEARCHED = 2_000
@@ -85,6 +86,24 @@ def by_shape(value: Any, limits: ReductionLimits) -> Any:
             yield entry
 
     return cut(value, 0)
+
+
+def widest_limits(room: int, fits: Callable[[ReductionLimits], bool]) -> ReductionLimits | None:
+    """Search for the widest preview that `fits` in `room` bytes, to within a hundredth.
+
+    Lists, objects and strings widen together, so that one long field does not crowd out the others.
+    """
+    widest, low, high = None, 1.0, float(room)
+    while high > low * 1.01:
+        scale = sqrt(low * high)
+        # `total` only bounds the work here: a preview that reaches it is too large anyway.
+        chars, keys = min(int(100 * scale), room), 40 + int(4 * scale)
+        limits = ReductionLimits("preview", int(scale), keys, chars, _DEEPEST_PREVIEW, 3 * room)
+        if fits(limits):
+            widest, low = limits, scale
+        else:
+            high = scale
+    return widest
 
 
 def short_values(value: Any) -> dict[str, Any]:
