@@ -1,9 +1,11 @@
+from grafana_foundation_sdk.builders import table
 from grafana_foundation_sdk.builders.dashboard import Panel
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from dashboards.generator import panels
 from dashboards.generator.board import TAG, board
-from dashboards.generator.queries import AGENT, SHARES, findings, over_time
+from dashboards.generator.links import cell, to_queue
+from dashboards.generator.queries import AGENT, SHARES, TOOL, counts_over_time, findings, over_time, shown
 
 
 def _firing_alerts() -> Panel:
@@ -16,6 +18,21 @@ def _firing_alerts() -> Panel:
         .options({"alertInstanceLabelFilter": f'{{source="{TAG}"}}', "stateFilter": states, "maxItems": 20})
         .span(8)
         .height(4)
+    )
+
+
+def _error_rates() -> table.Panel:
+    outcomes = {"Errors": "error", "Successes": "ok", "Unknown": "unknown"}
+    counts = ", ".join(f"countIf(outcome = '{outcome}') AS {column}" for column, outcome in outcomes.items())
+    calls = {"verdict": "any", "check": "pairing", "tool": cell("Tool")}
+    return panels.rows(
+        "Error rate by tool",
+        "Of the calls whose outcome is known. It is unknown unless the tool's own result was reported.",
+        f"""SELECT {TOOL}, count() AS Calls, {counts}, Errors / nullIf(Errors + Successes, 0) AS `Error rate`
+            FROM {findings(view="tool_calls")} GROUP BY tool ORDER BY Errors DESC, Calls DESC, tool""",
+        to_queue("Calls", **calls),
+        *(to_queue(column, **calls, outcome=outcome) for column, outcome in outcomes.items()),
+        units={"Error rate": panels.SHARE},
     )
 
 
@@ -37,6 +54,12 @@ def build() -> Dashboard:
         ),
         panels.verdicts_by("By check", "Click a count for its findings.", "check", "`check` AS `Check`", findings()),
         panels.verdicts_by("By agent", "Click a count for its findings.", "agent", AGENT, findings()),
+        _error_rates(),
+        panels.named_bars(
+            "Tool errors over time",
+            "Calls whose result was an error.",
+            counts_over_time(shown("tool"), findings("outcome = 'error'", "tool_calls")),
+        ),
         panels.reasons("Why steps were blocked", "The most frequent first.", findings("verdict = 'blocked'"), span=24),
         panels.latest("Latest blocks", "Of every check.", findings("verdict = 'blocked'")),
     )

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from tests.builders import CUT_ARGUMENTS, START, TIMETABLE, call, reduction, result
+from tests.builders import CUT_ARGUMENTS, START, TIMETABLE, call, events_of, records_of, reduction, result
 from tests.docs.demo_store import demo_store
 from toolwitness.audit.auditor import Auditor
 from toolwitness.findings.policy import Policy
@@ -61,6 +61,14 @@ def test_reducer_candidates_rank_tools_by_generic_reductions(week):
     rows = list(week.database.rows("SELECT tool, generic_reductions, generic_share FROM reducer_candidates"))
     assert sorted(rows) == sorted((tool, count, count / total[tool]) for tool, count in generic.items())
     assert rows[0][0] == generic.most_common(1)[0][0]
+
+
+def test_a_tools_error_rate_is_of_the_calls_whose_outcome_was_reported(database):
+    steps = [call(name) for name in "abcd"] + [call("e", tool="tides")]
+    steps += [result("a", content='{"answer":"error"}'), result("b"), result("c", content="No port.", is_error=True)]
+    Auditor(Store.on(database).audit, Policy()).audit(records_of(events_of(steps, "trip")), imported=True)
+    rows = database.rows("SELECT tool, calls, errors, successes, unknown, error_rate, last_error > 0 FROM tool_errors")
+    assert list(rows) == [("ferries", 4, 1, 2, 1, 1 / 3, 1), ("tides", 1, 0, 0, 1, None, None)]
 
 
 def test_overflows_are_the_size_blocks_and_add_up_by_reason(week):

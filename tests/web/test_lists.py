@@ -60,6 +60,16 @@ async def test_each_figure_of_the_overview_is_the_length_of_the_list_that_it_lin
 
 
 @visiting()
+async def test_a_tools_error_rate_leaves_out_unknown_outcomes_and_links_to_its_calls(client, database):
+    results = [b.result("a"), b.result("b"), b.result("c"), b.result("d", content="No port.", is_error=True)]
+    load(database, *(b.call(name, tool="<tides>") for name in "abcdef"), *results, b.call("g"))
+    row = (await text_of(client, "/")).partition("<td>&lt;tides&gt;</td>")[2].partition("</tr>")[0]
+    links = re.findall(r'href="([^"]*)">([^<]*)<', row)
+    assert [figure for _, figure in links] == ["6", "1", "3", "2", "25.0%"]
+    assert [await left(client, unescape(address)) for address, _ in links] == [6, 1, 3, 2, 1]
+
+
+@visiting()
 async def test_old_findings_are_not_hidden_behind_the_usual_period(client, database):
     load(database, b.call(arguments=b.CUT_ARGUMENTS, time=1_000_000_000))
     assert re.search(r'id="total-blocked"[^>]*>1<', await text_of(client, "/"))

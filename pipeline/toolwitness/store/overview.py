@@ -2,11 +2,29 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from typing import Any
 
 from toolwitness.events.models import Verdict
 from toolwitness.events.times import SECOND, Micros
 from toolwitness.store.database import Database
 from toolwitness.store.queries import IS_GENERIC, FindingFilter, Tally
+
+# As in the `tool_calls` view. It is empty for a finding that stands for no call.
+_CALL_OUTCOME = """multiIf(`check` != 'pairing', '', position(evidence, '"answer":"error"') > 0, 'error',
+    position(evidence, '"answer":"ok"') > 0, 'ok', 'unknown')"""
+
+
+@dataclass(frozen=True)
+class OutcomeFilter(FindingFilter):
+    """Can also select the calls that a tool's error rate counts."""
+
+    outcome: str = ""
+
+    def to_sql(self) -> tuple[str, dict[str, Any]]:
+        condition, parameters = super().to_sql()
+        if not self.outcome:
+            return condition, parameters
+        return f"{condition} AND {_CALL_OUTCOME} = %(call_outcome)s", parameters | {"call_outcome": self.outcome}
 
 
 @dataclass
@@ -14,6 +32,7 @@ class Overview:
     tally: Tally = field(default_factory=Tally)
     over_time: Counter[tuple[Verdict, Micros]] = field(default_factory=Counter)  # by the start of each step
     generic: Counter[str] = field(default_factory=Counter)  # by tool
+    calls: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # by tool, then outcome
     agents: set[str] = field(default_factory=set)
     # Of blocks, by check and reason, and then by review outcome or "unreviewed".
     reviewed: defaultdict[tuple[str, str], Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
@@ -31,17 +50,25 @@ def overview(database: Database, wanted: FindingFilter, step: Micros) -> Overvie
     """In one pass, since merging the findings' revisions is most of the cost. Only blocks are joined to reviews."""
     condition, parameters = wanted.to_sql()
     query = f"""
-        SELECT f.verdict, `check`, f.reason, step, agent, generic_tool, outcome, sum(findings), min(oldest)
+        SELECT called_tool, call_outcome,
+            f.verdict, `check`, f.reason, step, agent, generic_tool, outcome, sum(findings), min(oldest)
         FROM (
             SELECT verdict, `check`, reason, intDiv(toUnixTimestamp(time), {step // SECOND:d}) AS step, agent,
                 if({IS_GENERIC}, tool, NULL) AS generic_tool, if(verdict = 'blocked', id, '') AS block,
+                if(`check` = 'pairing', tool, '') AS called_tool, {_CALL_OUTCOME} AS call_outcome,
                 count() AS findings, toUnixTimestamp64Micro(min(time)) AS oldest
             FROM findings WHERE {condition} GROUP BY ALL
         ) AS f
         LEFT JOIN review_outcomes AS r ON f.block = r.finding AND f.verdict = r.verdict AND f.reason = r.reason
-        GROUP BY ALL"""
+        GROUP BY GROUPING SETS (
+            (called_tool, call_outcome), (f.verdict, `check`, f.reason, step, agent, generic_tool, outcome))"""
     figures = Overview()
-    for verdict, check, reason, number, agent, generic_tool, outcome, count, oldest in database.rows(query, parameters):
+    for called_tool, call_outcome, *row in database.rows(query, parameters):
+        verdict, check, reason, number, agent, generic_tool, outcome, count, oldest = row
+        if not verdict:  # a row of the first grouping set
+            if call_outcome:
+                figures.calls[called_tool][call_outcome] += count
+            continue
         figures.tally[verdict, check, reason] += count
         figures.over_time[verdict, number * step] += count
         figures.agents.add(agent)

@@ -14,11 +14,12 @@ from toolwitness.store.database import Database
 from toolwitness.store.overview import Overview, extent, overview
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.rendering import render
-from toolwitness.web.pages.selection import PERIODS, Selection
+from toolwitness.web.pages.selection import NONE, PERIODS, Selection
 
 _DAY = 24 * HOUR
 _STEPS = (60 * SECOND, 300 * SECOND, 1200 * SECOND, HOUR, 2 * HOUR, 4 * HOUR, 12 * HOUR, _DAY, 7 * _DAY, 30 * _DAY)
 _MOST_BARS = 96
+_TOOLS_SHOWN = 10
 _USUAL_PERIOD = "7d"
 
 
@@ -34,6 +35,12 @@ class Precision(NamedTuple):
     blocks: int
     outcomes: Counter[str]
     share: Share | None
+
+
+class ToolErrors(NamedTuple):
+    tool: str
+    outcomes: Counter[str]
+    rate: float | None
 
 
 async def get_overview(store: AsyncStore, request: web.Request) -> web.Response:
@@ -79,11 +86,20 @@ def _figures(database: Database, asked: Selection, period_chosen: bool, now: Mic
         "backlog": sum(outcomes["unreviewed"] for outcomes in figures.reviewed.values()),
         "disputed": sum(outcomes["disputed"] for outcomes in figures.reviewed.values()),
         "precision": _precision(figures),
+        "tool_errors": _tool_errors(figures),
     }
 
 
 def _bar_url(selection: Selection, verdict: str, since: Micros, until: Micros) -> str:
     return selection.url(verdict=verdict, period="", since=to_rfc3339(since), until=to_rfc3339(until))
+
+
+def _tool_errors(figures: Overview) -> list[ToolErrors]:
+    rows = []
+    for tool, outcomes in figures.calls.items():
+        known = outcomes["error"] + outcomes["ok"]
+        rows.append(ToolErrors(tool or NONE, outcomes, outcomes["error"] / known if known else None))
+    return sorted(rows, key=lambda row: (-row.outcomes["error"], -row.outcomes.total(), row.tool))[:_TOOLS_SHOWN]
 
 
 def _precision(figures: Overview) -> list[Precision]:

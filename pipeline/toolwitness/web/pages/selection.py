@@ -13,6 +13,7 @@ from toolwitness.findings.catalogue import CHECKS
 from toolwitness.findings.finding import VERDICTS
 from toolwitness.findings.review import OUTCOMES
 from toolwitness.readers.validation import as_time
+from toolwitness.store.overview import OutcomeFilter
 from toolwitness.store.queries import FindingFilter, ReviewState
 from toolwitness.web.refusals import Refusal
 
@@ -32,6 +33,7 @@ _CHOICES = {
     "period": tuple(PERIODS),
     "review": REVIEW_STATES,
     "generic": ("1",),
+    "outcome": ("ok", "error", "unknown"),
 }
 
 
@@ -47,6 +49,7 @@ class Selection:
     check: str = ""
     reason: str = ""
     generic: str = ""
+    outcome: str = ""  # of a tool call
 
     @classmethod
     def of(cls, query: Mapping[str, str]) -> Self:
@@ -75,7 +78,7 @@ class Selection:
     def to_filter(self, now: Micros) -> FindingFilter:
         length = PERIODS[self.period][1]
         outcomes = {"any": (), "reviewed": OUTCOMES}.get(self.review, (self.review,))
-        return FindingFilter(
+        return OutcomeFilter(
             verdicts=() if self.verdict == "any" else (cast(Verdict, self.verdict),),
             checks=_one(self.check),
             reasons=_one(self.reason),
@@ -84,6 +87,7 @@ class Selection:
             since=_moment(self.since) if self.since else length and now - length,
             until=_moment(self.until) if self.until else None,
             generic=bool(self.generic),
+            outcome=self.outcome,
             reviews=cast(tuple[ReviewState, ...], outcomes),
         )
 
