@@ -96,7 +96,7 @@ services:
 
   serve:
     <<: *toolwitness
-    command: [serve, --host, 0.0.0.0, --port, "4318"]
+    command: [serve, --host, 0.0.0.0, --port, "4318", --grpc-port, "4317"]
     environment:
       <<: *writer
       TOOLWITNESS_REVIEWER_TOKENS: ${TOOLWITNESS_REVIEWER_TOKENS:?set it in infra/.env}
@@ -104,7 +104,7 @@ services:
       TOOLWITNESS_ALERT_WEBHOOK: ${TOOLWITNESS_ALERT_WEBHOOK:-}
       TOOLWITNESS_ALERTMANAGER: ${TOOLWITNESS_ALERTMANAGER:-}
       TOOLWITNESS_INGEST_TOKEN: ${TOOLWITNESS_INGEST_TOKEN:?set it in infra/.env}
-    ports: ["127.0.0.1:4318:4318"]
+    ports: ["127.0.0.1:4317:4317", "127.0.0.1:4318:4318"]
     depends_on: *initialised
     healthcheck: *ready
 

@@ -78,6 +78,12 @@ def test_ports_are_published_on_loopback_only(services):
     assert not any("network_mode" in service for service in services.values())
 
 
+def test_serve_publishes_both_of_its_ports(services):
+    command, *arguments = services["serve"]["command"]
+    flags = toolwitness.get_command(None, command).make_context(command, arguments).params
+    assert {port["target"] for port in services["serve"]["ports"]} == {flags["port"], flags["grpc_port"]}
+
+
 def test_images_and_the_plugin_are_pinned(services):
     images = [service["image"] for name, service in services.items() if name not in OURS]
     images += re.findall(r"^FROM (?!base\b)(\S+)", (INFRA / "Dockerfile").read_text(), re.MULTILINE)

@@ -9,7 +9,8 @@ import aiohttp
 
 from toolwitness.stream.telemetry import Telemetry
 from toolwitness.web.app import Site, intake_routes, probe_routes
-from toolwitness.web.bodies import Limits
+from toolwitness.web.bodies import BodyReceiver, Limits
+from toolwitness.web.otlp_grpc import GrpcReceiver
 from toolwitness.web.server import run_behind
 
 
@@ -58,7 +59,7 @@ class Served:
             yield reader, writer
 
 
-def serving(token=None, **limits):
+def serving(token=None, grpc=False, **limits):
     """Runs an async test, which is given a Served as its first argument."""
 
     def decorate(test):
@@ -66,10 +67,16 @@ def serving(token=None, **limits):
             served = Served()
             with socket.create_server(("127.0.0.1", 0)) as listener, closing(Telemetry("test")) as telemetry:
                 served.port = listener.getsockname()[1]
-                routes = intake_routes(served, token, Limits(**limits)) + probe_routes(served, telemetry)
-                running = asyncio.create_task(run_behind(served, Site(routes, telemetry), listener, served.stop))
+                receiver, second = BodyReceiver(served, Limits(**limits)), None
+                if grpc:
+                    second = GrpcReceiver(socket.create_server(("127.0.0.1", 0)), receiver, token, telemetry)
+                    served.grpc = second.address
+                site = Site(intake_routes(receiver, token) + probe_routes(served, telemetry), telemetry)
+                running = asyncio.create_task(run_behind(served, site, listener, served.stop, second))
                 async with asyncio.timeout(300), aiohttp.ClientSession(f"http://127.0.0.1:{served.port}") as client:
                     served.client = client
+                    if grpc:
+                        await served.get("/healthz")  # gRPC listens before HTTP answers
                     await test(served, **arguments)
                 served.stop.set()
                 await running

@@ -1,11 +1,13 @@
 import asyncio
 import gzip
 import json
+import zlib
 from io import BytesIO
 
 import pytest
 
 from tests.cli.invoke import call, result
+from tests.web.compressors import zstd
 from tests.web.serving import serving
 from toolwitness.events.record import MAX_EVENT_BYTES
 from toolwitness.stream.intake import Busy
@@ -62,8 +64,32 @@ async def test_the_answer_waits_until_the_events_are_durable(served):
         (LINES + b" " * 5000, "identity", 413, "larger than"),
         (gzip.compress(LINES + b" " * 5000), "gzip", 413, "larger than"),
         (LINES * 2, "identity", 413, "more than 3 events"),
+        (LINES, "deflate", 400, "is not"),
+        (zlib.compress(LINES)[:-2], "deflate", 400, "ends too early"),
+        (zlib.compress(LINES) * 2, "deflate", 400, "follow its end"),
+        (zlib.compress(LINES + b" " * 5000), "deflate", 413, "larger than"),
+        (LINES, "zstd", 400, "is not"),
+        (zstd.compress(LINES)[:-6], "zstd", 400, "is not"),
+        (zstd.compress(LINES), "identity", 400, "Content-Encoding: zstd"),
+        (zstd.compress(LINES + b" " * 5000), "zstd", 413, "larger than"),
     ],
-    ids=["brotli", "not gzip", "cut gzip", "undeclared gzip", "large", "large once inflated", "too many"],
+    ids=[
+        "brotli",
+        "not gzip",
+        "cut gzip",
+        "undeclared gzip",
+        "large",
+        "large once inflated",
+        "too many",
+        "not deflate",
+        "cut deflate",
+        "deflate twice",
+        "large deflate",
+        "not zstd",
+        "cut zstd",
+        "undeclared zstd",
+        "large zstd",
+    ],
 )
 @serving(body_bytes=5000, events=3)
 async def test_nothing_of_a_refused_request_is_kept(served, body, encoding, status, cause):

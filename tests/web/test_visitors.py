@@ -7,6 +7,7 @@ from tests.web.sites import csrf_of, site_client, visiting
 from toolwitness.events.times import SECOND
 from toolwitness.store.reviews import system_user
 from toolwitness.web.app import intake_routes
+from toolwitness.web.bodies import BodyReceiver, Limits
 from toolwitness.web.visitors import SESSION_SECONDS
 
 TOKENS = {"심사 a": "a" * 20, "b": "b" * 20}
@@ -70,7 +71,7 @@ async def test_an_oversize_form_is_refused(client, database):
     assert (await client.post("/decisions", data="a=1&" * 6000)).status == 413
 
 
-@visiting(tokens=TOKENS, routes=intake_routes(Served(), "ingest"))
+@visiting(tokens=TOKENS, routes=intake_routes(BodyReceiver(Served(), Limits()), "ingest"))
 async def test_each_token_opens_only_its_own_door(client, database):
     for headers in None, bearer(""), bearer("ingest"), bearer("a" * 19):
         assert await statuses(client, headers) == {401}

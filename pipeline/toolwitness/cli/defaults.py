@@ -7,6 +7,7 @@ FILE = Path("toolwitness.toml")
 PREFIX = "TOOLWITNESS_"
 DEFAULT_STORE = "./.toolwitness"
 DEFAULT_PORT = 4318
+DEFAULT_GRPC_PORT = 4317
 MAX_CAP = 2**53 - 1
 MAX_CALL_TIMEOUT = 365 * 24 * 3600
 

@@ -22,7 +22,7 @@ from toolwitness.stream.telemetry import Telemetry
 from toolwitness.tokenizer import TokenizerError
 from toolwitness.web.access import is_loopback
 from toolwitness.web.app import Route, Site, probe_routes
-from toolwitness.web.server import run_behind
+from toolwitness.web.server import ListenError, SecondServer, run_behind
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ def long_running(command: str, settings: Settings) -> Iterator[Telemetry]:
     try:
         with closing(Telemetry(f"toolwitness-{command}", settings.telemetry_endpoint)) as telemetry:
             yield telemetry
-    except (BrokerError, StoreError, TokenizerError) as error:
+    except (BrokerError, ListenError, StoreError, TokenizerError) as error:
         raise CommandError(str(error)) from error
     except CommandError:
         raise
@@ -62,7 +62,7 @@ def _is_our_fault(record: logging.LogRecord) -> bool:
     return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
 
 
-def listen(host: str, port: int, *, loopback_only: bool) -> socket.socket:
+def listen(host: str, port: int, *, loopback_only: bool, flag: str = "--port") -> socket.socket:
     try:
         # IPv4 first, since `localhost` also names ::1 where IPv6 is switched off.
         family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
@@ -74,11 +74,15 @@ def listen(host: str, port: int, *, loopback_only: bool) -> socket.socket:
         return socket.create_server(address, family=family, dualstack_ipv6=address[0] == "::")
     except (OSError, ValueError) as error:
         cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
-        raise CommandError(f"Cannot listen on {host}:{port}: {cause}. Choose another with --host or --port.") from error
+        raise CommandError(f"Cannot listen on {host}:{port}: {cause}. Choose another with --host or {flag}.") from error
 
 
 def run_until_signalled(
-    service: Service, telemetry: Telemetry, listener: socket.socket | None, routes: Sequence[Route] = ()
+    service: Service,
+    telemetry: Telemetry,
+    listener: socket.socket | None,
+    routes: Sequence[Route] = (),
+    grpc: SecondServer | None = None,
 ) -> None:
     async def run() -> None:
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
@@ -97,7 +101,7 @@ def run_until_signalled(
             loop.add_signal_handler(number, on_signal, number)
         gc.freeze()  # the modules are loaded, and need not be walked again
         collect()
-        await run_behind(service, Site([*routes, *probe_routes(service, telemetry)], telemetry), listener, stop)
+        await run_behind(service, Site([*routes, *probe_routes(service, telemetry)], telemetry), listener, stop, grpc)
 
     try:
         asyncio.run(run())

@@ -8,11 +8,13 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from toolwitness.cli import options
-from toolwitness.cli.defaults import DEFAULT_PORT
+from toolwitness.cli.defaults import DEFAULT_GRPC_PORT, DEFAULT_PORT
 from toolwitness.cli.settings import Settings, load_settings
 from toolwitness.cli.storage import held_store
+from toolwitness.cli.terminal import CommandError
 from toolwitness.store import open_store
 from toolwitness.store.database import Database
 from toolwitness.store.errors import StoreError
@@ -37,13 +39,19 @@ logger = logging.getLogger(__name__)
     show_default=True,
     help="The port to listen on; 0 takes a free one.",
 )
+@click.option(
+    "--grpc-port",
+    type=options.PORT,
+    metavar="N",
+    help=f"The port for OTLP over gRPC; 0 takes a free one. The default is {DEFAULT_GRPC_PORT}, or none with --port.",
+)
 @options.policy()
 @options.kafka
-def command(host: str, port: int, **flags: Any) -> None:
-    """Take events over HTTP, and host the review pages.
+def command(host: str, port: int, grpc_port: int | None, **flags: Any) -> None:
+    """Take events over HTTP and gRPC, and host the review pages.
 
-    Post events to /v1/events, or point an OpenTelemetry exporter at the same address. It stores and judges them
-    itself; with --kafka it hands them to the events topic, for workers to judge.
+    Post events to /v1/events, or point an OpenTelemetry exporter at the same address or at the gRPC port. It
+    stores and judges them itself; with --kafka it hands them to the events topic, for workers to judge.
 
     An address other than loopback needs TOOLWITNESS_INGEST_TOKEN, and for the pages TOOLWITNESS_REVIEWER_TOKENS.
     SIGTERM or Ctrl-C finishes what was taken in, and exits 0.
@@ -51,31 +59,68 @@ def command(host: str, port: int, **flags: Any) -> None:
     settings = load_settings(**flags)
     if settings.kafka:
         options.refuse_policy(flags)
-    run(settings, host, port)
+    by_default = click.get_current_context().get_parameter_source("port") is ParameterSource.DEFAULT
+    run(settings, host, port, grpc_port=grpc_port, try_grpc=by_default)
 
 
-def run(settings: Settings, host: str, port: int, announce: Callable[[int], None] = lambda port: None) -> None:
-    """`announce` is told the port, once requests to it will be answered."""
+def run(
+    settings: Settings,
+    host: str,
+    port: int,
+    announce: Callable[[int], None] = lambda port: None,
+    *,
+    grpc_port: int | None = None,
+    try_grpc: bool = False,
+) -> None:
+    """`announce` is told the port, once requests to it will be answered.
+
+    Without a `grpc_port`, `try_grpc` takes the usual one if it is free.
+    """
     from toolwitness.alerts.watch import Watch
     from toolwitness.cli.alerts import evaluator
     from toolwitness.cli.running import listen, long_running, run_until_signalled
     from toolwitness.stream.retention import Retention
     from toolwitness.web.app import intake_routes
     from toolwitness.web.async_store import AsyncStore
+    from toolwitness.web.bodies import BodyReceiver, Limits
     from toolwitness.web.reviewing import review_routes
 
     with long_running("serve", settings) as telemetry, ExitStack() as cleanup:
         # First, so that a port in use leaves no empty store behind.
         listener = cleanup.enter_context(listen(host, port, loopback_only=settings.ingest_token is None))
+        reserved = _reserve_for_grpc(settings, listener, grpc_port, try_grpc, cleanup)
         watch, retention = Watch(), Retention(settings.retention_days)
         timers = _timers(settings, watch.timer, retention.timer)
         intake, database = _intake_and_store(settings, telemetry, timers, cleanup)
         cleanup.enter_context(retention.running(database))
-        routes = intake_routes(intake, settings.ingest_token)
+        receiver, grpc = BodyReceiver(intake, Limits()), None
+        if reserved:
+            from toolwitness.web.otlp_grpc import GrpcReceiver
+
+            grpc = GrpcReceiver(reserved, receiver, settings.ingest_token, telemetry)
+        routes = intake_routes(receiver, settings.ingest_token)
         routes += review_routes(AsyncStore(database), _reviewers(settings, listener))
         announce(listener.getsockname()[1])
         with watch.running(evaluator(settings, database, settings.public_url or _address(listener)).run):
-            run_until_signalled(intake, telemetry, listener, routes)
+            run_until_signalled(intake, telemetry, listener, routes, grpc)
+
+
+def _reserve_for_grpc(
+    settings: Settings, listener: socket.socket, port: int | None, try_usual: bool, cleanup: ExitStack
+) -> socket.socket | None:
+    from toolwitness.cli.running import listen
+
+    def reserve(port: int) -> socket.socket:
+        host, loopback_only = listener.getsockname()[0], settings.ingest_token is None
+        return cleanup.enter_context(listen(host, port, loopback_only=loopback_only, flag="--grpc-port"))
+
+    if port is not None:
+        return reserve(port)
+    try:
+        return reserve(DEFAULT_GRPC_PORT) if try_usual else None
+    except CommandError as error:
+        logger.warning("OTLP over gRPC is off. %s", error.message)
+        return None
 
 
 def _timers(settings: Settings, alerts: "Timer", retention: "Timer") -> list["Timer"]:
@@ -89,10 +134,12 @@ def _timers(settings: Settings, alerts: "Timer", retention: "Timer") -> list["Ti
 
 
 def _address(listener: socket.socket) -> str:
+    from toolwitness.web.server import host_and_port
+
     host, port = listener.getsockname()[:2]
     if host in ("0.0.0.0", "::"):
         host = socket.gethostname()
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return f"http://{host_and_port(host, port)}"
 
 
 def _reviewers(settings: Settings, listener: socket.socket) -> "Reviewers":

@@ -1,7 +1,7 @@
 """Who may use a route. Every route names one of these rules, so none is open by oversight."""
 
 import hmac
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from hashlib import sha256
 from http import HTTPStatus
 from ipaddress import ip_address
@@ -19,29 +19,30 @@ def anyone(request: web.Request) -> None:
     """For routes that change nothing and tell nothing of what agents did."""
 
 
-def this_machine(request: web.Request) -> None:
-    if not is_local(request):
+def senders(token: str | None) -> Rule:
+    """Whoever has the ingest token, or this machine if there is none."""
+    return lambda request: _check_sender(token, bearer_token(request), lambda: is_local(request))
+
+
+def check_grpc_sender(token: str | None, address: str, headers: Mapping[str, str]) -> None:
+    """The rule of `senders`. gRPC hides the Host, but no browser speaks HTTP/2 without TLS, so no page can call."""
+    given = _bearer(headers.get("authorization", ""))
+    _check_sender(token, given, lambda: is_loopback(address) and "origin" not in headers)
+
+
+def _check_sender(token: str | None, given: str | None, from_this_machine: Callable[[], bool]) -> None:
+    if token is None and not from_this_machine():
         raise Refusal(
             HTTPStatus.FORBIDDEN,
             "This is open only to programs on this machine that address it as localhost or 127.0.0.1, and not to "
             "other sites' pages. To send events by another name, set TOOLWITNESS_INGEST_TOKEN.",
         )
-
-
-def senders(token: str | None) -> Rule:
-    """Whoever has the ingest token, or this machine if there is none."""
-    if token is None:
-        return this_machine
-
-    def bearer(request: web.Request) -> None:
-        if not same_secret(bearer_token(request) or "", token):
-            raise Refusal(
-                HTTPStatus.UNAUTHORIZED,
-                "The ingest token is missing or wrong. Send it as `Authorization: Bearer TOKEN`.",
-                {hdrs.WWW_AUTHENTICATE: "Bearer"},
-            )
-
-    return bearer
+    if token is not None and not same_secret(given or "", token):
+        raise Refusal(
+            HTTPStatus.UNAUTHORIZED,
+            "The ingest token is missing or wrong. Send it as `Authorization: Bearer TOKEN`.",
+            {hdrs.WWW_AUTHENTICATE: "Bearer"},
+        )
 
 
 def is_local(request: web.Request) -> bool:
@@ -73,7 +74,11 @@ def is_loopback(address: str) -> bool:
 
 
 def bearer_token(request: web.Request) -> str | None:
-    scheme, _, given = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
+    return _bearer(request.headers.get(hdrs.AUTHORIZATION, ""))
+
+
+def _bearer(authorization: str) -> str | None:
+    scheme, _, given = authorization.partition(" ")
     return given.strip() if scheme.lower() == "bearer" else None
 
 

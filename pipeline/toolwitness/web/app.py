@@ -1,7 +1,6 @@
 """The routes of `serve` and `worker`, and who may use each."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from functools import partial
@@ -13,16 +12,14 @@ from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from toolwitness.readers.otlp.exports import LOGS, SPANS
-from toolwitness.stream.intake import Busy, Intake, Service
+from toolwitness.stream.intake import Busy, Service
 from toolwitness.stream.telemetry import Telemetry
 from toolwitness.web import otlp
 from toolwitness.web.access import Rule, anyone, is_local, senders
-from toolwitness.web.bodies import BodyReceiver, Limits
+from toolwitness.web.bodies import BodyReceiver
 from toolwitness.web.events import post_events
-from toolwitness.web.refusals import Refusal
+from toolwitness.web.refusals import Refusal, refusal_for
 from toolwitness.web.visitors import hand_over_cookies
-
-logger = logging.getLogger(__name__)
 
 # On every response.
 _HEADERS = {
@@ -50,14 +47,13 @@ class Route(NamedTuple):
     refuse: Callable[[web.Request, Refusal], Awaitable[web.Response]] = _as_json
 
 
-def intake_routes(intake: Intake, token: str | None, limits: Limits | None = None) -> list[Route]:
-    receiver = BodyReceiver(intake, limits or Limits())
+def intake_routes(receiver: BodyReceiver, token: str | None) -> list[Route]:
     rule = senders(token)
     return [
         Route("POST", "/v1/events", rule, partial(post_events, receiver)),
         Route("POST", "/v1/traces", rule, partial(otlp.post_export, receiver, SPANS), otlp.refuse),
         Route("POST", "/v1/logs", rule, partial(otlp.post_export, receiver, LOGS), otlp.refuse),
-        Route("POST", "/v1/metrics", rule, partial(otlp.post_metrics, receiver), otlp.refuse),
+        Route("POST", "/v1/metrics", rule, partial(otlp.post_export, receiver, None), otlp.refuse),
     ]
 
 
@@ -126,18 +122,10 @@ class Site:
             if self._draining:
                 raise Busy("The server is shutting down.")
             response = await route.handler(request)
-        except Busy as busy:
-            self._telemetry.pushed_back()
-            later = Refusal(HTTPStatus.SERVICE_UNAVAILABLE, str(busy), {hdrs.RETRY_AFTER: "1"})
-            response = await route.refuse(request, later)
-        except Refusal as refusal:
-            response = await route.refuse(request, refusal)
         except (web.HTTPException, ConnectionError):
             raise
-        except Exception:
-            logger.exception("A bug in toolwitness, in %s %s", route.method, route.path)
-            bug = Refusal(HTTPStatus.INTERNAL_SERVER_ERROR, "This is a bug in toolwitness. The server's log has more.")
-            response = await route.refuse(request, bug)
+        except Exception as error:
+            response = await route.refuse(request, refusal_for(error, self._telemetry, f"{route.method} {route.path}"))
         finally:
             self._under_way -= 1
             if self._draining and not self._under_way:

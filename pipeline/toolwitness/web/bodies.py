@@ -1,9 +1,7 @@
 """From a request's body to durable records, within limits of size, time and memory."""
 
 import asyncio
-import gzip
 import threading
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,21 +10,22 @@ from http import HTTPStatus
 from io import BytesIO
 from typing import TypeAlias
 
-from aiohttp import hdrs, web
+from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from toolwitness.events.record import Record
 from toolwitness.stream.intake import Busy, Intake
+from toolwitness.web.compression import declared_compression, decompressed, evident_compression
 from toolwitness.web.refusals import Refusal, too_large
 
 MIB = 1024 * 1024
 
 Reader: TypeAlias = Callable[[BytesIO], Iterable[Record]]  # may raise a Refusal
+Charge: TypeAlias = Callable[[int], None]  # counts bytes against the budget; may raise Busy
 
 _READ_ON_THE_LOOP = 16 * 1024  # below this, handing over to a thread costs more than reading
 _RECORD_BYTES = 1024  # about what a record takes beyond its text
 _READERS = 4
-_GZIP_MAGIC = b"\x1f\x8b"
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,7 @@ class Limits:
     reserved_bytes: int = 32 * MIB  # further room for small requests only, so that large ones cannot shut them out
     pause_seconds: float = 10
     upload_seconds: float = 120
+    arriving_messages: int = 16  # over gRPC
 
 
 class Budget:
@@ -50,7 +50,7 @@ class Budget:
         self._total = 0
 
     @contextmanager
-    def share(self) -> Iterator[Callable[[int], None]]:
+    def share(self) -> Iterator[Charge]:
         """Yields a function, for any thread, that charges more bytes or raises Busy."""
         key = object()
         self._held[key] = 0
@@ -79,40 +79,49 @@ class BodyReceiver:
 
     def __init__(self, intake: Intake, limits: Limits) -> None:
         self._intake = intake
-        self._limits = limits
+        self.limits = limits
         self._budget = Budget(limits)
         # Threads of its own, so that large bodies never queue ahead of a write in the loop's default pool.
         self._readers = ThreadPoolExecutor(_READERS, "toolwitness-reader")
 
     async def take(self, request: web.Request, read: Reader) -> list[Record]:
         """The body's records, once they are durable. Nothing is submitted until all of it has been read."""
-        compressed = _is_compressed(request)
-        with self._budget.share() as charge:
-            # In a list that is emptied at once, since an exception's frames can last until the next garbage collection.
-            chunks: list[bytes] = []
-            try:
-                size = await self._receive(request, chunks, charge)
-                if compressed or size > _READ_ON_THE_LOOP:
-                    loop = asyncio.get_running_loop()
-                    records = await loop.run_in_executor(self._readers, self._read, chunks, compressed, read, charge)
-                else:
-                    records = self._read(chunks, compressed, read, charge)
-            finally:
-                chunks.clear()
-            if records:
-                await self._intake.submit(records)
-            return records
+        compression = declared_compression(request)
+        with self._holding([]) as (chunks, charge):
+            await self._receive(request, chunks, charge)
+            return await self._submit(chunks, compression, read, charge)
 
-    @property
-    def most_events(self) -> int:
-        return self._limits.events
+    async def take_whole(self, chunks: list[bytes], compression: str | None, read: Reader) -> list[Record]:
+        """The same for a body that has arrived already. It empties `chunks`."""
+        with self._holding(chunks) as (_, charge):
+            charge(sum(map(len, chunks)))
+            return await self._submit(chunks, compression, read, charge)
 
     def check_count(self, events: int) -> None:
-        if events > self._limits.events:
-            raise too_large(f"The body holds more than {self._limits.events:,} events. Send fewer at a time.")
+        if events > self.limits.events:
+            raise too_large(f"The body holds more than {self.limits.events:,} events. Send fewer at a time.")
 
-    async def _receive(self, request: web.Request, chunks: list[bytes], charge: Callable[[int], None]) -> int:
-        limits, size = self._limits, 0
+    @contextmanager
+    def _holding(self, chunks: list[bytes]) -> Iterator[tuple[list[bytes], Charge]]:
+        """A body is a list that is emptied at once, since an exception's frames can last until a garbage collection."""
+        try:
+            with self._budget.share() as charge:
+                yield chunks, charge
+        finally:
+            chunks.clear()
+
+    async def _submit(self, chunks: list[bytes], compression: str | None, read: Reader, charge: Charge) -> list[Record]:
+        if compression or sum(map(len, chunks)) > _READ_ON_THE_LOOP:
+            loop = asyncio.get_running_loop()
+            records = await loop.run_in_executor(self._readers, self._read, chunks, compression, read, charge)
+        else:
+            records = self._read(chunks, compression, read, charge)
+        if records:
+            await self._intake.submit(records)
+        return records
+
+    async def _receive(self, request: web.Request, chunks: list[bytes], charge: Charge) -> None:
+        limits, size = self.limits, 0
         self._check_size(request.content_length or 0)
         try:
             loop = asyncio.get_running_loop()
@@ -131,22 +140,24 @@ class BodyReceiver:
             ) from None
         except (ConnectionError, HttpProcessingError, web.RequestPayloadError):
             raise Refusal(HTTPStatus.BAD_REQUEST, "The body broke off. Send it again.") from None
-        return size
 
-    def _read(self, chunks: list[bytes], compressed: bool, read: Reader, charge: Callable[[int], None]) -> list[Record]:
+    def _read(self, chunks: list[bytes], compression: str | None, read: Reader, charge: Charge) -> list[Record]:
         with BytesIO(b"".join(chunks)) as body:
             chunks.clear()
-            if not compressed:
+            if not compression:
                 return self._records(body, read, charge)
             with BytesIO() as inflated:
-                self._inflate(body, inflated, charge)
+                for chunk in decompressed(body, compression):
+                    self._check_size(inflated.tell() + len(chunk))
+                    charge(len(chunk))
+                    inflated.write(chunk)
                 inflated.seek(0)
                 return self._records(inflated, read, charge)
 
-    def _records(self, body: BytesIO, read: Reader, charge: Callable[[int], None]) -> list[Record]:
-        if body.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC:
+    def _records(self, body: BytesIO, read: Reader, charge: Charge) -> list[Record]:
+        if name := evident_compression(body.read(4)):
             raise Refusal(
-                HTTPStatus.BAD_REQUEST, "The body is gzip. Compress it once, and say `Content-Encoding: gzip`."
+                HTTPStatus.BAD_REQUEST, f"The body is {name}. Compress it once, and say `Content-Encoding: {name}`."
             )
         body.seek(0)
         records: list[Record] = []
@@ -160,27 +171,6 @@ class BodyReceiver:
             raise
         return records
 
-    def _inflate(self, body: BytesIO, inflated: BytesIO, charge: Callable[[int], None]) -> None:
-        try:
-            with gzip.GzipFile(fileobj=body, mode="rb") as file:
-                while chunk := file.read(MIB):
-                    self._check_size(inflated.tell() + len(chunk))
-                    charge(len(chunk))
-                    inflated.write(chunk)
-        except (OSError, EOFError, zlib.error) as error:
-            raise Refusal(HTTPStatus.BAD_REQUEST, f"The body is said to be gzip, but is not: {error}.") from None
-
     def _check_size(self, size: int) -> None:
-        if size > (limit := self._limits.body_bytes):
+        if size > (limit := self.limits.body_bytes):
             raise too_large(f"The body is larger than {limit / MIB:g} MiB, uncompressed. Send fewer events at a time.")
-
-
-def _is_compressed(request: web.Request) -> bool:
-    encoding = ", ".join(request.headers.getall(hdrs.CONTENT_ENCODING, ())).strip().lower()
-    if encoding not in ("", "identity", "gzip", "x-gzip"):
-        raise Refusal(
-            HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
-            "This Content-Encoding is not supported. Send the body as it is, or with gzip.",
-            {hdrs.ACCEPT_ENCODING: "gzip"},
-        )
-    return encoding.endswith("gzip")

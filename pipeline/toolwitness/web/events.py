@@ -60,8 +60,8 @@ def _check_limits(receiver: BodyReceiver, text: bytes) -> None:
     if has_too_many_parts(text, MAX_BODY_PARTS):
         raise too_large(f"The body has more than {MAX_BODY_PARTS:,} objects and arrays. Send fewer events at a time.")
     # Cutting is far quicker than reading, so a body that may hold too many is counted first.
-    if sum(map(text.count, (b"\n", b",", b"{"))) > receiver.most_events:
-        receiver.check_count(sum(1 for _ in islice(frames(BytesIO(text)), receiver.most_events + 1)))
+    if sum(map(text.count, (b"\n", b",", b"{"))) > receiver.limits.events:
+        receiver.check_count(sum(1 for _ in islice(frames(BytesIO(text)), receiver.limits.events + 1)))
 
 
 def _refuse(error: InputError) -> NoReturn:

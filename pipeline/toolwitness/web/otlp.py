@@ -1,11 +1,12 @@
-"""The OTLP/HTTP receiver: `POST /v1/traces`, `/v1/logs` and `/v1/metrics`."""
+"""OTLP exports, however they arrive, and their HTTP routes: `POST /v1/traces`, `/v1/logs` and `/v1/metrics`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from http import HTTPStatus
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
-from aiohttp import hdrs, web
+from aiohttp import web
 
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.events.record import MAX_EVENT_BYTES, Record
@@ -14,8 +15,8 @@ from toolwitness.readers.otlp.exports import SPANS, ExportError, ExportTooLargeE
 from toolwitness.readers.otlp.records import ExportReader
 from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.stream.telemetry import Telemetry
-from toolwitness.web.bodies import MIB, BodyReceiver
-from toolwitness.web.refusals import Refusal, too_large
+from toolwitness.web.bodies import MIB, BodyReceiver, Reader
+from toolwitness.web.refusals import Refusal, too_large, try_later
 
 TELEMETRY = web.AppKey("telemetry", Telemetry)
 
@@ -25,44 +26,56 @@ _INVALID_ARGUMENT = 3
 _RPC_CODES = {401: 16, 403: 7, 413: 8, 500: 13, 503: 14}
 
 
-async def post_export(receiver: BodyReceiver, signal: Signal, request: web.Request) -> web.Response:
-    binary, reading = _is_protobuf(request), ExportReader()
+class Rejected(NamedTuple):
+    """What makes a success partial."""
+
+    number: int = 0
+    message: str = ""
+
+    def as_protobuf(self, signal: Signal | None) -> bytes:
+        return _protobuf().partial_success(signal, self.number, self.message) if self.number else b""
+
+    def as_json(self, signal: Signal | None) -> dict[str, Any]:
+        key = "rejectedSpans" if signal is SPANS else "rejectedLogRecords"
+        return {"partialSuccess": {key: str(self.number), "errorMessage": self.message}} if self.number else {}
+
+
+async def take_export(
+    take: Callable[[Reader], Awaitable[list[Record]]], signal: Signal | None, telemetry: Telemetry, *, binary: bool
+) -> Rejected:
+    """No signal means metrics, which are taken only so that an SDK with one endpoint has no failure to report."""
+    if signal is None:
+        await take(partial(_drop_metrics, binary, telemetry))
+        return Rejected()
+    reading = ExportReader()
 
     def read(body: BinaryIO) -> Iterator[Record]:
         with _decoding():
             items = _protobuf().items_of(body.read(), signal) if binary else exports.items_of(_json(body))
             yield from reading.records(items, "otlp", wall_clock())
 
-    records = await receiver.take(request, read)
-    request.app[TELEMETRY].skipped(signal.form, reading.skipped)
+    records = await take(read)
+    telemetry.skipped(signal.form, reading.skipped)
     problems = [record.problem.detail for record in records if record.problem]
     said = [f"{len(problems):,} cannot be judged, and are kept as unreadable: {problems[0]}."] if problems else []
     if reading.oversize:
         said.append(f"{reading.oversize:,} are larger than {MAX_EVENT_BYTES // MIB} MiB each, and were not kept.")
-    return _accepted(binary, signal, len(problems) + reading.oversize, " ".join(said))
+    return Rejected(len(problems) + reading.oversize, " ".join(said))
 
 
-async def post_metrics(receiver: BodyReceiver, request: web.Request) -> web.Response:
-    """Taken only so that an SDK with one endpoint for all signals has no failure to report."""
+async def post_export(receiver: BodyReceiver, signal: Signal | None, request: web.Request) -> web.Response:
     binary = _is_protobuf(request)
-
-    def read(body: BinaryIO) -> list[Record]:
-        with _decoding():
-            count = _protobuf().count_metrics(body.read()) if binary else exports.count_metrics(_json(body))
-        request.app[TELEMETRY].skipped("metric", count)
-        return []
-
-    await receiver.take(request, read)
-    return _accepted(binary, SPANS, 0, "")
+    rejected = await take_export(partial(receiver.take, request), signal, request.app[TELEMETRY], binary=binary)
+    if binary:
+        return web.Response(body=rejected.as_protobuf(signal), content_type=_PROTOBUF)
+    return web.json_response(rejected.as_json(signal))
 
 
 async def refuse(request: web.Request, refusal: Refusal) -> web.Response:
     """As a google.rpc.Status, in the request's own encoding."""
-    status: int = refusal.status
-    headers: Mapping[str, str] | None = refusal.headers
-    if status == HTTPStatus.REQUEST_TIMEOUT:  # after a 408, an exporter may drop the batch
-        status, headers = HTTPStatus.SERVICE_UNAVAILABLE, {hdrs.RETRY_AFTER: "1"}
-    code = _RPC_CODES.get(status, _INVALID_ARGUMENT)
+    if refusal.status == HTTPStatus.REQUEST_TIMEOUT:  # after a 408, an exporter may drop the batch
+        refusal = try_later(str(refusal))
+    status, headers, code = refusal.status, refusal.headers, rpc_code(refusal.status)
     if request.content_type != _PROTOBUF:
         return web.json_response({"code": code, "message": str(refusal)}, status=status, headers=headers)
     from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
@@ -71,12 +84,15 @@ async def refuse(request: web.Request, refusal: Refusal) -> web.Response:
     return web.Response(body=body, status=status, headers=headers, content_type=_PROTOBUF)
 
 
-def _accepted(binary: bool, signal: Signal, rejected: int, message: str) -> web.Response:
-    if not binary:
-        key = "rejectedSpans" if signal is SPANS else "rejectedLogRecords"
-        return web.json_response({"partialSuccess": {key: str(rejected), "errorMessage": message}} if rejected else {})
-    body = _protobuf().partial_success(signal, rejected, message) if rejected else b""
-    return web.Response(body=body, content_type=_PROTOBUF)
+def rpc_code(status: HTTPStatus) -> int:
+    return _RPC_CODES.get(status, _INVALID_ARGUMENT)
+
+
+def _drop_metrics(binary: bool, telemetry: Telemetry, body: BinaryIO) -> list[Record]:
+    with _decoding():
+        count = _protobuf().count_metrics(body.read()) if binary else exports.count_metrics(_json(body))
+    telemetry.skipped("metric", count)
+    return []
 
 
 def _is_protobuf(request: web.Request) -> bool:
