@@ -14,6 +14,9 @@ def error(dialect, status, message):
     kind = "invalid_request_error" if status and status < 500 else "api_error"
     if dialect == "anthropic":
         return {"type": "error", "error": {"type": kind, "message": message}}
+    if dialect == "gemini":
+        name = "INVALID_ARGUMENT" if kind == "invalid_request_error" else "INTERNAL"
+        return {"error": {"code": status, "message": message, "status": name}}
     code = "context_length_exceeded" if "context" in message else None
     return {"error": {"message": message, "type": kind, "param": None, "code": code}}
 
@@ -152,7 +155,17 @@ def _response_chunks(reply, about):
     yield {"type": f"response.{body['status']}", "response": body}
 
 
+def _candidates(reply, about):
+    parts = [{"text": reply.text}] if reply.text else []
+    parts += [{"functionCall": {"name": call.tool, "args": _object(call.text)}} for call in reply.calls]
+    stop = "MAX_TOKENS" if reply.cut else "STOP"
+    usage = {"promptTokenCount": about.tokens, "candidatesTokenCount": 9, "totalTokenCount": about.tokens + 9}
+    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": stop, "index": 0}
+    return {"responseId": f"gemini-{about.number}", "candidates": [candidate], "usageMetadata": usage}
+
+
 _WRITERS = {
+    "gemini": (_candidates, None),
     "openai-chat": (_chat, _chat_chunks),
     "openai-responses": (_response, _response_chunks),
     "anthropic": (_message, _message_chunks),

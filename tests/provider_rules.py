@@ -85,7 +85,22 @@ def _anthropic(messages):
             yield f"messages.{n}.content.1: `tool_use` ids must be unique"
 
 
+def _gemini(contents):
+    asked = 0
+    for content in [*contents, {"parts": []}]:
+        answered = sum("functionResponse" in part for part in content["parts"])
+        if answered and not asked:
+            yield "Please ensure that function response turn comes immediately after a function call turn."
+        elif answered != asked:
+            yield (
+                "Please ensure that the number of function response parts is equal to the number of function call "
+                "parts of the function call turn."
+            )
+        asked = sum("functionCall" in part for part in content["parts"])
+
+
 _RULES = {
+    "gemini": (_gemini, "The input token count ({tokens}) exceeds the maximum number of tokens allowed ({limit})."),
     "openai-chat": (
         _chat,
         "This model's maximum context length is {limit} tokens. However, your messages resulted in {tokens} tokens.",

@@ -1,9 +1,10 @@
-"""A strict model provider on loopback: OpenAI Chat Completions and Responses, and Anthropic Messages.
+"""A strict model provider on loopback: OpenAI Chat Completions and Responses, Anthropic Messages, and Gemini.
 
     with Provider(Reply(calls=[Call("a", "ferries", {"port": "Busan"})]), "On time.") as provider:
         OpenAI(base_url=provider.url + "/v1", api_key="test"), Anthropic(base_url=provider.url, api_key="test")
 
 It refuses what the providers refuse, by code that shares nothing with toolwitness. A refusal uses up no reply.
+Gemini is not streamed, and its calls have no ids.
 """
 
 import gzip
@@ -18,6 +19,8 @@ from urllib.parse import urlsplit
 from tests import provider_replies, provider_rules
 
 DIALECTS = {"/chat/completions": "openai-chat", "/responses": "openai-responses", "/messages": "anthropic"}
+DIALECTS |= {":generateContent": "gemini"}
+PROMPT_KEYS = {"openai-responses": "input", "gemini": "contents"}
 
 
 @dataclass
@@ -66,6 +69,7 @@ class Provider:
     def __init__(self, *replies, max_prompt_tokens=None, count_tokens=lambda text: len(text) // 4):
         self.replies = deque(replies)
         self.requests = []
+        self._threads = {}  # the messages that Anthropic holds under a response's id
         self.max_prompt_tokens, self.count_tokens = max_prompt_tokens, count_tokens
 
     @property
@@ -85,7 +89,12 @@ class Provider:
 
     def answer(self, request, dialect):
         """What to reply, and the prompt's tokens."""
-        prompt = request.body.get("input" if dialect == "openai-responses" else "messages", [])
+        prompt = request.body.get(PROMPT_KEYS.get(dialect, "messages"), [])
+        thread = request.body.get("thread")
+        if thread and thread["type"] == "continue":
+            if thread["previous_message_id"] not in self._threads:
+                return Failure(404, "The thread was not found."), 0
+            prompt = self._threads[thread["previous_message_id"]] + prompt
         tokens = self.count_tokens(json.dumps(prompt, ensure_ascii=False))
         request.refusal = provider_rules.refusal(dialect, prompt, tokens, self.max_prompt_tokens)
         if request.refusal:
@@ -95,7 +104,11 @@ class Provider:
         except IndexError:
             return Failure(418, "The mock's script has no reply left."), tokens
         reply = reply(request.body) if callable(reply) else reply
-        return Reply(reply) if isinstance(reply, str) else reply, tokens
+        reply = Reply(reply) if isinstance(reply, str) else reply
+        if thread and isinstance(reply, Reply):
+            message = provider_replies.whole(dialect, reply, provider_replies.About(len(self.requests), "", tokens))
+            self._threads[message["id"]] = [*prompt, message]
+        return reply, tokens
 
 
 class _Handler(BaseHTTPRequestHandler):
