@@ -41,8 +41,6 @@ def drive(name, setup, endpoint, folder):
         watchdog.start()
         try:
             for run_name, run in runs(setup).items():
-                if run_name not in setup.runs:
-                    continue
                 conversation, began = f"{name}.{run_name}", time.time()
                 with Provider(*run.replies) as provider:
                     order = {"conversation": conversation, "url": provider.url, "steps": run.steps.split()}

@@ -1,6 +1,6 @@
 """The runs: what the agent does, what the model replies, and what is due from toolwitness."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tests.providers import Call, Reply
 
@@ -14,25 +14,25 @@ class Run:
     calls: int
     fails: str | None = None  # the step that ends in an error, the last time that it is taken
     blocked: set = field(default_factory=set)
-    passed: set = field(default_factory=set)  # among others
+    passed: set = field(default_factory=set)  # of `failure_reported` and `call_denied`
     waiting: bool = False
-    stuck: bool = False
+    stuck: bool | None = False  # None where the telemetry cannot settle it
+    unobservable: bool = False  # the telemetry leaves part of the story out, and a finding must say so
     agents: dict = field(default_factory=dict)  # how many calls each one made
 
 
-def calling(*tools):
-    return Reply(calls=[Call(f"call_{tool}", tool.rstrip("0123456789"), BUSAN) for tool in tools])
+def calling(tool, number=""):
+    return Reply(calls=[Call(f"call_{tool}{number}", tool, BUSAN)])
 
 
 def runs(setup):
-    """A tool's name may end in a number, which tells its calls apart."""
     parallel = Reply(calls=[Call(f"call_{port}", "ferries", {"port": port}) for port in ("Jeju", "Mokpo", "Yeosu")])
     delegate = Reply(calls=[Call("call_researcher", "researcher", {setup.subagent_argument: "Which ferries run?"})])
     handoff = Reply(calls=[Call("call_handoff", *setup.handoff)]) if setup.handoff else None
     trip = Reply(calls=[Call("call_trip", setup.output_tool, BUSAN)]) if setup.output_tool else '{"port": "Busan"}'
-    first, second = calling("ferries1"), calling("ferries2")
-    lost = {"fails": "ask", "blocked": setup.lost_result, "stuck": True, "calls": 1}
-    return {
+    first, second = calling("ferries", 1), calling("ferries", 2)
+    lost = {"fails": "ask", "blocked": {"missing_result", "refused_pairing"}, "stuck": True, "calls": 1}
+    every = {
         "healthy": Run("ask ask ask", [parallel, "At nine.", first, "At half past two.", "Goodbye."], calls=4),
         "subagent": Run(
             "ask", [first, delegate, second, "Two.", "At nine."], calls=3, agents={"planner": 2, "researcher": 1}
@@ -49,5 +49,8 @@ def runs(setup):
         "title_after_stuck": Run("ask lose_result ask title", [first, "At nine.", "Ferries"], **lost),
         "large_result": Run("ask", [calling("archive"), "On time."], calls=1, blocked={"single_result_overflow"}),
         "thread": Run("ask_in_thread", [parallel, "At nine."], calls=3),
-        "truncated": Run("limit_content ask ask", [parallel, "At nine.", first, "At half past two."], calls=4),
+        "truncated": Run(
+            "limit_content ask ask", [parallel, "At nine.", first, "At half past two."], calls=4, unobservable=True
+        ),
     }
+    return {name: replace(run, **setup.differences.get(name, {})) for name, run in every.items() if name in setup.runs}

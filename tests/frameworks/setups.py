@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-EVERYWHERE = {"healthy", "subagent", "structured", "error_reported", "cancelled", "large_result"}
-EVERYWHERE |= {"lost_result", "title_after_stuck"}
+LOST = {"lost_result", "title_after_stuck"}
+EVERYWHERE = LOST | {"healthy", "subagent", "structured", "error_reported", "cancelled", "large_result"}
 APPROVALS = {"approval_waiting", "approval_given", "approval_denied"}
 ALL = EVERYWHERE | APPROVALS
 
@@ -18,11 +18,20 @@ class Setup:
     subagent_argument: str = "input"
     handoff: tuple | None = None  # the tool and its arguments
     output_tool: str | None = None  # the tool through which the model gives structured output
-    lost_result: frozenset = frozenset({"missing_result", "refused_pairing"})
+    differences: dict = field(default_factory=dict)  # by run, what is due instead
 
+
+# What the telemetry does not show. docs/frameworks.md lists the same.
+UNMARKED_WAIT = {"approval_waiting": {"waiting": False, "unobservable": True}}
+UNSEEN_RESULT = {"large_result": {"blocked": set(), "unobservable": True}}
+# Without content, a denial is an error like any other, and Gemini's refusal names no call.
+ADK_UNSEEN = UNMARKED_WAIT | UNSEEN_RESULT | {"approval_denied": {"passed": {"failure_reported"}}}
+ADK_UNSEEN |= {run: {"blocked": {"refused_pairing"}, "stuck": None} for run in LOST}
+# The Vercel AI SDK refuses such a history itself, so the provider never does.
+NEVER_SENT = {run: {"blocked": {"missing_result"}} for run in LOST}
 
 ANTHROPIC = EVERYWHERE | {"thread"}
-OPENAI = {"runs": ALL | {"handoff", "error_fatal"}, "handoff": ("transfer_to_clerk", {})}
+OPENAI = {"runs": ALL | {"handoff", "error_fatal"}, "handoff": ("transfer_to_clerk", {}), "differences": UNMARKED_WAIT}
 ADK = {
     "runs": ALL | {"handoff", "error_fatal"},
     "subagent_argument": "request",
@@ -33,10 +42,9 @@ ADK_CONTENT = {
     "OTEL_SEMCONV_STABILITY_OPT_IN": "gen_ai_latest_experimental",
     "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "SPAN_ONLY",
 }
-NEVER_SENT = frozenset({"missing_result"})  # the framework refuses the history itself
 
 SETUPS = {
-    "anthropic": Setup("anthropic", ANTHROPIC, content=False),
+    "anthropic": Setup("anthropic", ANTHROPIC, content=False, differences=UNSEEN_RESULT),
     "anthropic-content": Setup("anthropic", ANTHROPIC | {"truncated"}, ("content",)),
     "anthropic-openinference": Setup("anthropic", ANTHROPIC, ("openinference",)),
     "anthropic-recorder": Setup("anthropic", ANTHROPIC, ("content", "recorder")),
@@ -45,8 +53,8 @@ SETUPS = {
     "pydantic-ai": Setup("pydantic_ai", ALL | {"error_fatal"}, output_tool="final_result"),
     "langgraph": Setup("langgraph", ALL | {"error_fatal"}, output_tool="Trip"),
     "strands": Setup("strands", ALL, output_tool="Trip"),
-    "adk": Setup("adk", content=False, **ADK),
+    "adk": Setup("adk", content=False, differences=ADK_UNSEEN, **ADK),
     "adk-content": Setup("adk", environment=ADK_CONTENT, **ADK),
-    "vercel-6": Setup("vercel_6", ALL, lost_result=NEVER_SENT),
-    "vercel-7": Setup("vercel_7", ALL, lost_result=NEVER_SENT),
+    "vercel-6": Setup("vercel_6", ALL, differences=NEVER_SENT | UNMARKED_WAIT),
+    "vercel-7": Setup("vercel_7", ALL, differences=NEVER_SENT),
 }

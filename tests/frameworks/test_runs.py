@@ -104,12 +104,15 @@ def test_a_run_is_judged_by_what_happened(judged, setup_name, name):
         "stuck": run.stuck,
     }
     if name == "cancelled":  # some frameworks tell the model of the cancellation as the tool's error
-        del got["executions"], due["executions"]
+        del due["executions"]
     if run.agents:
         got["agents"], due["agents"] = dict(Counter(call.agent for call in calls)), run.agents
-    if name == "truncated":
-        assert unobservable, "A history with dropped parts has passed."
+    if run.stuck is None:
+        del due["stuck"]
+    if run.unobservable:
+        got["something unobservable"], due["something unobservable"] = bool(unobservable), True
     elif setup.content and name != "cancelled" and not run.fails:
         got["unobservable"], due["unobservable"] = unobservable - {"awaiting_approval"}, set()
     wrong = {key: f"{got[key]}, but due: {due[key]}" for key in due if got[key] != due[key]}
-    assert not wrong, str(wrong)
+    if wrong:
+        pytest.fail(str(wrong), pytrace=False)

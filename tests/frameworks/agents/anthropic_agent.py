@@ -49,7 +49,7 @@ class Planner(harbour.Steps):
     async def run(self, name, messages, tools):
         # The SDK has no names for agents, so a span of ours gives one.
         agent = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name}
-        with self.scope(), trace.get_tracer("harbour").start_as_current_span(name, attributes=agent):
+        with trace.get_tracer("harbour").start_as_current_span(name, attributes=agent), self.scope():
             runner = self.client.beta.messages.tool_runner(
                 **MODEL, messages=list(messages), tools=[beta_async_tool(tool) for tool in tools]
             )

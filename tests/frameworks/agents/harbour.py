@@ -10,7 +10,8 @@ import sys
 import traceback
 from contextlib import suppress
 
-from opentelemetry import _logs, trace
+from opentelemetry import trace
+from opentelemetry._logs import get_logger_provider
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
@@ -83,7 +84,7 @@ class Steps:
 
     def flush(self):
         trace.get_tracer_provider().force_flush()
-        if hasattr(logs := _logs.get_logger_provider(), "force_flush"):
+        if hasattr(logs := get_logger_provider(), "force_flush"):
             logs.force_flush()
 
 

@@ -3,7 +3,7 @@
 import sys
 
 import harbour
-from agents import Agent, OpenAIChatCompletionsModel, OpenAIResponsesModel, RunConfig, Runner, function_tool
+from agents import Agent, OpenAIChatCompletionsModel, OpenAIResponsesModel, RunConfig, Runner, function_tool, trace
 from openai import AsyncOpenAI
 from openinference.instrumentation import using_session
 from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor
@@ -28,8 +28,10 @@ class Planner(harbour.Steps):
         self.config = RunConfig()
 
     async def run(self, agent, given):
-        with using_session(self.conversation):
-            return await Runner.run(agent, given, run_config=self.config)
+        # Without a trace of its own, a run that resumes after an approval exports nothing.
+        with using_session(self.conversation), trace("turn"):
+            result = await Runner.run(agent, given, run_config=self.config)
+        return result
 
     async def ask(self):
         self.result = await self.run(self.agent, [*self.history, {"role": "user", "content": harbour.QUESTION}])

@@ -36,7 +36,9 @@ class Planner(harbour.Steps):
 
     async def researcher(self, input: str) -> str:
         """Looks into a question."""
-        return (await Agent(self.model, name="researcher", tools=[harbour.ferries]).run(input)).output
+        agent = Agent(self.model, name="researcher", tools=[harbour.ferries])
+        result = await agent.run(input, conversation_id=self.conversation)
+        return result.output
 
     async def run(self, prompt, **options):
         agent = Agent(self.model, name="planner", tools=self.tools, output_type=[self.output, DeferredToolRequests])
