@@ -30,8 +30,7 @@ class Planner(harbour.Steps):
     async def run(self, agent, given):
         # Without a trace of its own, a run that resumes after an approval exports nothing.
         with using_session(self.conversation), trace("turn"):
-            result = await Runner.run(agent, given, run_config=self.config)
-        return result
+            return await Runner.run(agent, given, run_config=self.config)
 
     async def ask(self):
         self.result = await self.run(self.agent, [*self.history, {"role": "user", "content": harbour.QUESTION}])
