@@ -103,10 +103,10 @@ class Cluster:
         self.until(serve.ready, "serve to be ready")
         return serve
 
-    def add_worker(self, *, poll_interval=300, launcher=TOOLWITNESS):
+    def add_worker(self, *flags, poll_interval=300, launcher=TOOLWITNESS):
         """Returns once it owns partitions."""
         command = [*launcher, "worker", *self._outputs, f"--group={self.group}", f"--call-timeout={self.call_timeout}"]
-        command.append(f"--kafka-option=max.poll.interval.ms={poll_interval * 1000}")
+        command += [f"--kafka-option=max.poll.interval.ms={poll_interval * 1000}", *flags]
         worker = self._launch(f"worker-{len(self._services)}", command)
         self.until(lambda: worker.ready() and self.owners().get(worker.name), f"{worker.name} to get partitions")
         return worker

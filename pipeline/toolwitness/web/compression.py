@@ -19,6 +19,7 @@ else:
 
 _CHUNK_BYTES = 2**20
 _INPUT_BYTES = 2**16  # small, because zlib copies its unread input for each chunk
+_OTHER_NAMES = {"x-gzip": "gzip", "zlib": "deflate"}  # the second is the OpenTelemetry Collector's
 _MAGIC = {"gzip": b"\x1f\x8b", "zstd": b"\x28\xb5\x2f\xfd"}
 
 
@@ -57,7 +58,7 @@ def declared_compression(request: web.Request) -> str | None:
     encoding = ", ".join(request.headers.getall(hdrs.CONTENT_ENCODING, ())).strip().lower()
     if encoding in ("", "identity"):
         return None
-    if (compression := "gzip" if encoding == "x-gzip" else encoding) not in _DECODERS:
+    if (compression := _OTHER_NAMES.get(encoding, encoding)) not in _DECODERS:
         accepted = ", ".join(_DECODERS)
         raise Refusal(
             HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
