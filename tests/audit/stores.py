@@ -1,7 +1,7 @@
 """A store in memory that replaces rows as ClickHouse does, and a wrapper that crashes any store between two inserts."""
 
 from contextlib import nullcontext
-from copy import deepcopy
+from copy import copy, deepcopy
 
 from toolwitness.events.times import HOUR, SECOND
 
@@ -21,6 +21,7 @@ class MemoryStore:
     def __init__(self):
         self._policies, self._checkpoints, self._records, self._revisions = {}, {}, {}, {}
         self.repairs, self.messages, self.pieces = {}, {}, {}
+        self.entries, self.moved = {}, set()
         self.reloads = 0
 
     def exclusive(self):
@@ -47,12 +48,40 @@ class MemoryStore:
 
     def records(self, conversations):
         self.reloads += 1
-        return (record for record in list(self._records.values()) if record.conversation in conversations)
+        held = (record for record in list(self._records.values()) if record.conversation in conversations)
+        return (copy(record) for record in held)
 
     def revisions(self, conversations, hours):
         for (hour, _), revision in list(self._revisions.items()):
             if hour in hours and revision.finding.conversation in conversations and not revision.withdrawn:
                 yield deepcopy(revision)
+
+    def trace_entries(self, traces, *, only_with_unnamed=False):
+        return [entry for entry in list(self.entries.values()) if entry.trace in traces]
+
+    def unnamed_entries(self, conversations):
+        return [
+            entry for entry in list(self.entries.values()) if entry.conversation in conversations and not entry.named
+        ]
+
+    def misfiled(self):
+        return [entry.conversation for entry in list(self.entries.values()) if entry.state == "leaving"]
+
+    def sweep(self, conversations):
+        self.moved -= {key for key in list(self.moved) if key[0] in conversations}
+
+    def write_trace_entries(self, entries):
+        self.entries.update({entry.key: entry for entry in entries})
+
+    def write_moves(self, moves):
+        for record, _ in moves:
+            self.moved.add(key := (record.conversation, record.id, record.digest))
+            self._records.pop(key, None)
+
+    def write_remaining_messages(self, messages, emptied):
+        for key in [key for key in list(self.messages) if key[0] in messages]:
+            del self.messages[key]
+        self.write_messages([each for remaining in messages.values() for each in remaining])
 
     def write_policy(self, policy):
         self._policies[policy.id] = policy
@@ -74,7 +103,8 @@ class MemoryStore:
 
     def write_records(self, records):
         for record in records:
-            self._records.setdefault((record.conversation, record.id, record.digest), record)
+            if (key := (record.conversation, record.id, record.digest)) not in self.moved:
+                self._records.setdefault(key, copy(record))
 
     def write_revisions(self, revisions):
         for revision in deepcopy(revisions):

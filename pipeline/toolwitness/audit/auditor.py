@@ -4,15 +4,21 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import copy
+from itertools import islice
 from typing import NamedTuple
 
+from toolwitness.audit.batches import batched
 from toolwitness.audit.conversation import Conversation
 from toolwitness.audit.deadlines import Deadlines
 from toolwitness.audit.derived import NewRows
 from toolwitness.audit.erasure import Erasure
+from toolwitness.audit.filing import Filer, Partitions
+from toolwitness.audit.moves import Departure, departures_from
 from toolwitness.audit.reloads import Reloads
 from toolwitness.audit.store import AuditStore, Checkpoint, Revision
 from toolwitness.audit.stored_conversation import StoredConversation
+from toolwitness.audit.traces import ERASED
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
@@ -23,6 +29,7 @@ logger = logging.getLogger(__name__)
 
 CAPACITY = 100_000  # the weight of the conversations that are kept in memory; see WEIGHT_BYTES
 _DUE_PER_BATCH = 2_000
+_REFILED_PER_BATCH = 200  # conversations, whose originals are all in memory meanwhile
 
 
 def wall_clock() -> Micros:
@@ -35,6 +42,8 @@ class Receipt(NamedTuple):
     revisions: list[Revision]
     dropped: int = 0  # events of erased conversations
     postponed: Sequence[Record] = ()  # not taken, since their conversation is still being reloaded
+    moved_to: Collection[str] = ()  # the conversations that stored spans have moved to
+    emptied: Collection[str] = ()  # those that all their spans have left
 
     def plus(self, other: "Receipt") -> "Receipt":
         return Receipt(
@@ -43,6 +52,8 @@ class Receipt(NamedTuple):
             revisions=self.revisions + other.revisions,
             dropped=self.dropped + other.dropped,
             postponed=[*self.postponed, *other.postponed],
+            moved_to={*self.moved_to, *other.moved_to},
+            emptied={*self.emptied, *other.emptied},
         )
 
     @property
@@ -61,6 +72,7 @@ class Auditor:
         clock: Callable[[], Micros] = wall_clock,
         partition_of: Callable[[str], int] = lambda conversation: 0,
         publish: Callable[[Sequence[Revision]], None] = lambda revisions: None,
+        partitions: Partitions | None = None,
         capacity: int = CAPACITY,
     ) -> None:
         load_counter(policy.tokenizer)  # fail now, not at the first result
@@ -69,6 +81,9 @@ class Auditor:
         self._clock = clock
         self._partition_of = partition_of
         self._publish = publish
+        self._partitions = partitions
+        self._filer = Filer(store, partition_of, partitions)
+        self._misfiled: set[str] = set()  # its own conversations that spans have yet to leave
         self._capacity = capacity
         self._policies: dict[str, Policy] = {}  # those known to be in the store
         self._held: dict[str, StoredConversation] = {}  # the least recently used first
@@ -82,10 +97,12 @@ class Auditor:
         for checkpoint in self._store.unfinished():
             if (partition := self._partition_of(checkpoint.conversation)) in partitions:
                 self._deadlines[partition].set(checkpoint.conversation, checkpoint.deadline if checkpoint.judged else 0)
+        self._misfiled.update(name for name in self._store.misfiled() if self._partition_of(name) in partitions)
 
     def release(self, partitions: Collection[int]) -> None:
         for partition in partitions:
             self._deadlines.pop(partition, None)
+        self._misfiled = {name for name in self._misfiled if self._partition_of(name) not in partitions}
         self._forget([name for name in (*self._held, *self._reloads.names) if self._partition_of(name) in partitions])
 
     @property
@@ -93,7 +110,10 @@ class Auditor:
         return bool(self._reloads.names)
 
     def due(self, watermarks: Mapping[int, Micros]) -> list[str]:
-        """As many conversations with a wait to end as one batch should take, and those that are being reloaded."""
+        """As many conversations with a wait to end as one batch should take, and those with other work left."""
+        return [*self._misfiled, *self._due_to_be_judged(watermarks)]
+
+    def _due_to_be_judged(self, watermarks: Mapping[int, Micros]) -> list[str]:
         due = list(self._reloads.names)
         for partition, clock in watermarks.items():
             due += self._deadlines[partition].due(clock, _DUE_PER_BATCH - len(due))
@@ -115,24 +135,120 @@ class Auditor:
         worker that no longer owned them may have written to them. With `may_postpone`, a long conversation is reloaded
         over several calls, and until then its records are handed back in the receipt.
         """
-        clocks = watermarks or {}
-        names = dict.fromkeys([*(record.conversation for record in records), *self.due(clocks), *recheck])
-        if not names:
+        receipt = self._take(records, imported, watermarks or {}, recheck, may_postpone)
+        return receipt.plus(self.refile(())) if self._misfiled else receipt
+
+    def refile(self, conversations: Collection[str]) -> Receipt:
+        """Move the spans that belong elsewhere out of these conversations. Safe to repeat."""
+        self._misfiled.update(conversations)
+        receipt = Receipt(0, 0, [])
+        while names := list(islice(self._misfiled, _REFILED_PER_BATCH)):
+            self._misfiled.difference_update(names)
+            try:
+                receipt = receipt.plus(self._move_out_of(names))
+            except BaseException:
+                self._misfiled.update(names)
+                raise
+        return receipt
+
+    def _move_out_of(self, names: Collection[str]) -> Receipt:
+        with self._store.exclusive():
+            checkpoints, departures = self._store.look_up(names)[0], departures_from(self._store, names)
+        # They are copied first, so a crash can leave a span in two conversations for a while, but never in none.
+        receipt = self._copy(departures, checkpoints)
+        self._forget(names)
+        with self._store.exclusive():
+            # Those that have just taken in copies are read again, or they would be judged without them.
+            if again := departures.keys() & set(receipt.moved_to):
+                for name, departure in departures_from(self._store, again).items():
+                    departures[name] = departure.limited_to(departures[name].leaving)
+            receipt = receipt.plus(self._retire(departures))
+        if any(move.to == ERASED for departure in departures.values() for move in departure.leaving):
+            with self._store.exclusive():
+                self._store.purge_dropped()
+        return receipt
+
+    def _copy(self, departures: Mapping[str, Departure], checkpoints: Mapping[str, Checkpoint]) -> Receipt:
+        copies: dict[bool, list[Record]] = {False: [], True: []}  # by whether their waits are over
+        for name, departure in departures.items():
+            for record, home in departure.leaving:
+                if home != ERASED:
+                    moved = copy(record)
+                    moved.file_under(home)
+                    copies[name in checkpoints and record.received <= checkpoints[name].settled_until].append(moved)
+        revisions, homes = [], set[str]()
+        for imported, records in copies.items():
+            for batch in batched(records):
+                own = self._filer.not_forwarded(batch, imported=imported)
+                revisions += (
+                    self._take(own, imported, {}, (), may_postpone=False, are_moving=True).revisions if own else []
+                )
+                homes.update(record.conversation for record in batch)
+        return Receipt(0, 0, revisions, moved_to=homes)
+
+    def _retire(self, departures: Mapping[str, Departure]) -> Receipt:
+        """Judge the conversations without what has left them, under a new epoch, since they now have fewer events."""
+        store = self._store
+        checkpoints, erased = store.look_up(departures)
+        held = {
+            name: self._open(checkpoint._replace(epoch=checkpoint.epoch + 1))
+            for name, checkpoint in checkpoints.items()
+            if checkpoint.epoch >= erased.get(name, 0) and (departures[name].is_due or not checkpoint.judged)
+        }
+        messages = {name: departures[name].fill(entry) for name, entry in held.items()}
+        for revision in store.revisions(held, {hour for name in held for hour in departures[name].hours}):
+            held[revision.finding.conversation].remember(revision)
+        now, emptied = self._clock(), {name for name in held if not departures[name].staying}
+        revisions = [revision for entry in held.values() for revision in entry.revise(now, "intake")]
+        if held:
+            store.write_trace_entries([each for name in held for each in departures[name].marked(is_over=False)])
+            store.write_checkpoints([entry.next_checkpoint(now, judged=False) for entry in held.values()])
+            store.write_revisions(revisions)
+            self._publish(revisions)
+            store.write_moves([move for name in held for move in departures[name].leaving])
+            store.write_remaining_messages(messages, emptied)
+            store.write_checkpoints([entry.next_checkpoint(self._clock(), judged=True) for entry in held.values()])
+        store.write_trace_entries(
+            [each for departure in departures.values() for each in departure.marked(is_over=True)]
+        )
+        for name, entry in held.items():
+            self._deadlines[self._partition_of(name)].set(name, entry.checkpoint.deadline)
+            entry.conversation.clear()
+        return Receipt(0, 0, revisions, emptied=emptied)
+
+    def _take(
+        self,
+        records: Sequence[Record],
+        imported: bool,
+        clocks: Mapping[int, Micros],
+        recheck: Collection[str],
+        may_postpone: bool,
+        are_moving: bool = False,
+    ) -> Receipt:
+        names = dict.fromkeys([*self._due_to_be_judged(clocks), *recheck])
+        if not (names or records):
             return Receipt(0, 0, [])
         self._forget(recheck)
         try:
             with self._store.exclusive():
-                held, postponed = self._check_out(names, may_postpone), []
+                records, dropped, misfiled = self._filer.file(records, imported=imported, are_moving=are_moving)
+                receiving = dict.fromkeys(record.conversation for record in records)
+                names = receiving | names
+                held, postponed = self._check_out(names, receiving, may_postpone) if names else {}, []
                 if self.is_reloading:
                     postponed = [record for record in records if record.conversation not in held]
                     records = [record for record in records if record.conversation in held]
-                receipt = self._settle(held, records, clocks, imported)._replace(postponed=postponed)
+                receipt = self._settle(held, records, clocks, imported)
         except BaseException:
             self._forget(names)  # memory may be ahead of the store
             self._policies.clear()
             raise
         self._check_in(held)
-        return receipt
+        if misfiled and self._partitions:
+            self._partitions.ask_to_refile(misfiled)
+        elif not are_moving:  # a copy tells nothing new of its trace
+            self._misfiled.update(misfiled)
+        return receipt._replace(postponed=postponed, dropped=receipt.dropped + dropped)
 
     def _settle(
         self,
@@ -185,7 +301,9 @@ class Auditor:
         now = self._clock()
         self._store.write_checkpoints([entry.next_checkpoint(now, judged=True) for entry in held])
 
-    def _check_out(self, names: Collection[str], may_postpone: bool) -> dict[str, StoredConversation]:
+    def _check_out(
+        self, names: Collection[str], receiving: Collection[str], may_postpone: bool
+    ) -> dict[str, StoredConversation]:
         """Each conversation: from memory if nobody else has written to it, else from the store."""
         checkpoints, erased = self._store.look_up(names)
         # An unfinished erasure is finished first, or what it left would become part of the new beginning.
@@ -193,6 +311,9 @@ class Auditor:
             self._store.purge(leftovers)
             for name in leftovers:
                 del checkpoints[name]
+        # The tombstones of a conversation that all its spans have left would hide what it is given next.
+        if emptied := [name for name, row in checkpoints.items() if not row.events and name in receiving]:
+            self._store.sweep(emptied)
         held, reloads, once_erased = {}, [], []
         for name in names:
             checkpoint, entry = checkpoints.get(name), self._held.pop(name, None)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from toolwitness.audit.conversation import Conversation
+from toolwitness.audit.traces import filed
 from toolwitness.events.record import Record
 from toolwitness.events.times import LATEST
 from toolwitness.findings.finding import Finding
@@ -14,7 +15,7 @@ def judge_all(records: Iterable[Record], policy: Policy) -> Iterator[Finding]:
     """Every finding, with every wait over: by conversation as they first appear, then by time."""
     count_tokens = load_counter(policy.tokenizer)
     conversations: dict[str, Conversation] = {}
-    for record in records:
+    for record in filed(records):
         if record.conversation not in conversations:
             conversations[record.conversation] = Conversation(record.conversation, policy, count_tokens)
         conversations[record.conversation].add(record)

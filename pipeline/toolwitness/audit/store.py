@@ -1,12 +1,13 @@
 """What the auditor needs of a store."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct
 
 from toolwitness.audit.erasure import Erasure
+from toolwitness.audit.traces import TraceEntry
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
@@ -54,6 +55,11 @@ class StoredRepair(NamedTuple):
     warnings: list[str]
 
 
+class Move(NamedTuple):
+    record: Record  # as it is stored, in the conversation that it leaves
+    to: str
+
+
 class AuditStore(Protocol):
     """Every write is safe to repeat. Writes become durable in their order, at the latest when `exclusive` ends."""
 
@@ -71,6 +77,9 @@ class AuditStore(Protocol):
     def purge(self, conversations: Collection[str]) -> None:
         """Remove what unfinished erasures have left."""
 
+    def purge_dropped(self) -> None:
+        """Remove the spans that left their conversation for one that had been erased."""
+
     def unfinished(self) -> Iterator[Checkpoint]:
         """The conversations that have a deadline, or that a crash left unjudged."""
 
@@ -84,6 +93,26 @@ class AuditStore(Protocol):
 
     def revisions(self, conversations: Collection[str], hours: Collection[int]) -> Iterator[Revision]:
         """The findings that stand, given every hour since 1970 in which these conversations have an event."""
+
+    def trace_entries(self, traces: Collection[str], *, only_with_unnamed: bool = False) -> list[TraceEntry]:
+        """All of these traces' entries, or only those of the traces in which some span names no conversation."""
+
+    def unnamed_entries(self, conversations: Collection[str]) -> list[TraceEntry]:
+        """Of the spans that name no conversation, and are or were filed in these."""
+
+    def misfiled(self) -> list[str]:
+        """The conversations that spans have yet to leave."""
+
+    def sweep(self, conversations: Collection[str]) -> None:
+        """Remove what spans left in them when they moved, so that the same can be stored there again."""
+
+    def write_trace_entries(self, entries: Sequence[TraceEntry]) -> None: ...
+
+    def write_moves(self, moves: Sequence[Move]) -> None:
+        """Note them, and take their originals and repairs out of the conversations that they leave."""
+
+    def write_remaining_messages(self, messages: Mapping[str, Sequence[MessageText]], emptied: Collection[str]) -> None:
+        """Leave each of these conversations with these messages and no others. The emptied ones have no event left."""
 
     def write_policy(self, policy: Policy) -> None: ...
 

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from toolwitness.audit.offline import judge_all
+from toolwitness.audit.traces import is_unnamed
 from toolwitness.cli import options
 from toolwitness.cli.inputs import Inputs, allowed_models_option
 from toolwitness.cli.report import Kind, print_finding, print_summary
@@ -17,6 +18,8 @@ from toolwitness.findings.finding import Finding
 
 SHOWN_PER_REASON = 10
 BLOCKED, UNOBSERVABLE = 1, 3
+
+_ANY = ""  # in place of the conversation of a span, which is known only once its whole trace has been read
 
 
 @click.command("check")
@@ -65,7 +68,7 @@ class Report:
 
     def noting_sources(self, records: Iterable[Record]) -> Iterator[Record]:
         for record in records:
-            key = record.conversation, record.id
+            key = _ANY if is_unnamed(record) else record.conversation, record.id
             # Of two events with one id, the one with the lower digest is judged.
             if key not in self._sources or record.digest < self._sources[key][0]:
                 self._sources[key] = record.digest, record.source
@@ -81,7 +84,7 @@ class Report:
         # Blocks first, and among them a cause before what it led to, such as the provider's refusal.
         for kind in sorted(self._shown, key=lambda kind: (kind[0], kind[1] == "response", kind)):
             for finding in self._shown[kind]:
-                keys = ((finding.conversation, event) for event in finding.events)
+                keys = ((name, event) for event in finding.events for name in (finding.conversation, _ANY))
                 print_finding(finding, [self._sources[key][1] for key in keys if key in self._sources])
                 say()
             if hidden := tally[kind] - len(self._shown[kind]):

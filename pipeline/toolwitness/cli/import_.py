@@ -16,7 +16,7 @@ from toolwitness.cli.report import print_summary
 from toolwitness.cli.settings import Settings, load_settings
 from toolwitness.cli.storage import opened_store
 from toolwitness.cli.terminal import CommandError, counted, say, styled, warn
-from toolwitness.events.record import Record
+from toolwitness.events.record import LINK, Record
 from toolwitness.findings.policy import Policy
 from toolwitness.kafka.settings import BrokerError, KafkaSettings
 from toolwitness.store import Store
@@ -127,5 +127,9 @@ def import_records(records: Iterable[Record], store: Store, policy: Policy) -> I
         imported.new += receipt.new
         imported.known += receipt.known
         imported.dropped += receipt.dropped
-        imported.conversations.update(record.conversation for record in imported.problems.noted(batch))
+        imported.conversations.update(
+            record.conversation for record in imported.problems.noted(batch) if record.type != LINK
+        )
+        imported.conversations.update(receipt.moved_to)
+        imported.conversations.difference_update(receipt.emptied)
     return imported

@@ -11,6 +11,7 @@ from toolwitness.events.times import Micros
 MAX_EVENT_BYTES = 32 * 1024 * 1024
 MAX_DEPTH = 200
 SMALLEST_SPLIT = 4096  # bytes; a shorter original is stored whole
+LINK = "span.link"  # the type of a record that only names its trace's conversation, and is not stored
 
 
 class ReadError(NamedTuple):
@@ -61,3 +62,8 @@ class Record(Struct):
     layout: MessageLayout | None = None  # if it was cut at its messages
     is_plain: bool = False  # a short tool call or result, whose text SQL can read from the original as it is
     pieces: bytes = b""  # the keys of the pieces that it is stored as, one after another; none if it is stored whole
+
+    def file_under(self, conversation: str) -> None:
+        self.conversation = conversation
+        for event in self.events:
+            event.conversation = conversation

@@ -75,6 +75,8 @@ def revive(
     record.digest = digest or record.digest
     if form == EVENT.name and record.id != id and record.events:
         record.events[0].id = id  # format 7 rounded ids that are numbers of over 64 bits
+    if record.place:
+        record.file_under(conversation)
     record.form, record.conversation, record.id, record.time = form, conversation, id, time
     return record
 

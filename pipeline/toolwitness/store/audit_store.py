@@ -7,12 +7,13 @@ from typing import Any
 import orjson
 
 from toolwitness.audit.erasure import Erasure
-from toolwitness.audit.store import Checkpoint, Revision, StoredRepair
+from toolwitness.audit.store import Checkpoint, Move, Revision, StoredRepair
+from toolwitness.audit.traces import TraceEntry
 from toolwitness.events.record import Record
 from toolwitness.findings.policy import Policy
 from toolwitness.history.splitting import Piece
 from toolwitness.history.texts import MessageText
-from toolwitness.store import erasures, rows
+from toolwitness.store import erasures, rows, tombstones
 from toolwitness.store.database import Database, Insert
 from toolwitness.store.errors import StoreError
 from toolwitness.store.native import Column, encode
@@ -26,6 +27,8 @@ _LOOK_UP = f"""
     UNION ALL
     SELECT names[indexOf(arrayMap(name -> SHA256(name), names), name_digest)], '', epoch, 0, true, 0, NULL, 0
     FROM stored_erasures WHERE name_digest IN arrayMap(name -> SHA256(name), names)"""
+_ENTRIES = f"SELECT {', '.join(TraceEntry._fields)} FROM stored_traces FINAL"
+_WITH_UNNAMED = "(SELECT trace FROM stored_traces WHERE trace IN %(traces)s AND NOT named)"
 
 
 class ClickHouseAuditStore:
@@ -61,6 +64,9 @@ class ClickHouseAuditStore:
     def purge(self, conversations: Collection[str]) -> None:
         erasures.purge(self._database, conversations)
 
+    def purge_dropped(self) -> None:
+        erasures.purge_dropped(self._database)
+
     def unfinished(self) -> Iterator[Checkpoint]:
         return map(Checkpoint._make, self._database.rows(f"{_CHECKPOINTS} WHERE deadline IS NOT NULL OR NOT judged"))
 
@@ -84,6 +90,59 @@ class ClickHouseAuditStore:
             WHERE toStartOfHour(time) IN %(hours)s AND conversation IN %(names)s AND NOT withdrawn"""
         parameters = {"names": list(conversations), "hours": [hour * 3600 for hour in hours]}
         return map(rows.decode_revision, self._database.rows(query, parameters))
+
+    def trace_entries(self, traces: Collection[str], *, only_with_unnamed: bool = False) -> list[TraceEntry]:
+        query = f"{_ENTRIES} WHERE trace IN {_WITH_UNNAMED if only_with_unnamed else '%(traces)s'}"
+        return list(map(TraceEntry._make, self._database.rows(query, {"traces": list(traces)})))
+
+    def unnamed_entries(self, conversations: Collection[str]) -> list[TraceEntry]:
+        chosen = "conversation IN %(names)s AND NOT named"
+        query = f"{_ENTRIES} WHERE trace IN (SELECT trace FROM stored_traces WHERE {chosen}) AND {chosen}"
+        return list(map(TraceEntry._make, self._database.rows(query, {"names": list(conversations)})))
+
+    def misfiled(self) -> list[str]:
+        query = """
+            SELECT DISTINCT conversation FROM stored_traces FINAL
+            WHERE trace IN (SELECT trace FROM stored_traces WHERE state = 'leaving') AND state = 'leaving'"""
+        return [name for (name,) in self._database.rows(query)]
+
+    def sweep(self, conversations: Collection[str]) -> None:
+        tombstones.sweep(self._database, conversations)
+
+    def write_trace_entries(self, entries: Sequence[TraceEntry]) -> None:
+        self._insert("stored_traces", rows.TRACE_COLUMNS, entries)
+
+    def write_moves(self, moves: Sequence[Move]) -> None:
+        records = [move.record for move in moves]
+        query = "SELECT digest FROM repairs WHERE conversation IN %(names)s"
+        repaired = set(self._database.rows(query, {"names": list({record.conversation for record in records})}))
+        self._insert("stored_moves", rows.MOVE_COLUMNS, moves)
+        self._insert(
+            "stored_repairs",
+            rows.REPAIR_TOMBSTONE_COLUMNS,
+            [each for each in records if (each.digest.hex(),) in repaired],
+        )
+        self._insert("stored_events", rows.EVENT_TOMBSTONE_COLUMNS, records)
+
+    def write_remaining_messages(self, messages: Mapping[str, Sequence[MessageText]], emptied: Collection[str]) -> None:
+        query = """
+            SELECT conversation, hex(key), toUnixTimestamp64Micro(time) FROM stored_messages FINAL
+            WHERE conversation IN %(names)s AND NOT moved"""
+        stored: dict[str, dict[bytes, int]] = {name: {} for name in messages}
+        for name, key, time in self._database.rows(query, {"names": list(messages)}):
+            stored[name][bytes.fromhex(key)] = time
+        hidden, rewritten = [], []
+        for name, remaining in messages.items():
+            earliest = {each.key: each.time for each in sorted(remaining, key=lambda each: -each.time)}
+            if name in emptied:
+                hidden += [(name, key) for key in stored[name]]
+            elif earliest != stored[name]:
+                rewritten.append(name)
+        self._insert("stored_messages", rows.MESSAGE_TOMBSTONE_COLUMNS, hidden)
+        # A tombstone would also hide the same text in an event that is yet to come.
+        if outdated := [name for name in rewritten if stored[name]]:
+            tombstones.delete(self._database, "stored_messages", outdated)
+        self.write_messages([each for name in rewritten for each in messages[name]])
 
     def write_policy(self, policy: Policy) -> None:
         self._insert("stored_policies", rows.POLICY_COLUMNS, [policy])

@@ -6,8 +6,10 @@ from itertools import chain
 from typing import Literal, NamedTuple
 
 from toolwitness.audit.erasure import Erasure
-from toolwitness.events.times import HOUR, Micros
+from toolwitness.audit.traces import ERASED
+from toolwitness.events.times import HOUR, SECOND, Micros
 from toolwitness.store.database import Database
+from toolwitness.store.tombstones import delete, sweep, sweep_findings
 
 # The conversation's own row goes last: while it is there, the erasure is known to be unfinished.
 TABLES = (
@@ -17,6 +19,8 @@ TABLES = (
     "stored_repairs",
     "stored_findings",
     "stored_reviews",
+    "stored_moves",
+    "stored_traces",
     "stored_conversations",
 )
 
@@ -35,15 +39,34 @@ _RECORD = f"""
     SELECT SHA256(conversation), max(epoch) + {_EPOCH_STEP}, %(now)s, %(cause)s, %(by)s, uniqExactIf(id, digest, held),
         %(until)s, groupUniqArrayIf(reinterpretAsUInt64(digest), held)
     FROM (
-        SELECT conversation, id, digest, true AS held, 0 AS epoch FROM stored_events WHERE conversation IN %(names)s
+        SELECT conversation, id, digest, NOT moved AS held, 0 AS epoch FROM stored_events FINAL
+        WHERE conversation IN %(names)s
+        UNION ALL
+        SELECT DISTINCT conversation, '', toFixedString('', 32), false, 0 FROM stored_traces
+        WHERE conversation IN %(names)s
         UNION ALL
         SELECT conversation, '', toFixedString('', 32), false, epoch FROM stored_conversations
         WHERE conversation IN %(names)s)
     GROUP BY conversation"""
 _EXPIRED = """
-    SELECT conversation FROM stored_events WHERE {chosen} GROUP BY conversation
-    HAVING toUnixTimestamp64Micro(max(received_at)) <= %(until)s ORDER BY conversation LIMIT {limit}
+    SELECT conversation FROM stored_events FINAL WHERE {chosen} GROUP BY conversation
+    HAVING NOT min(moved) AND toUnixTimestamp64Micro(max(received_at)) <= %(until)s ORDER BY conversation LIMIT {limit}
     SETTINGS optimize_aggregation_in_order = 1"""
+# Its spans' places stay, without its name, so that the spans that name no conversation are kept out too.
+_KEEP_PLACES = """
+    INSERT INTO stored_traces (trace, span, parent, time, conversation, named, state)
+    SELECT trace, span, parent, time, '', named, if(named, 'filed', 'gone') FROM stored_traces AS entry
+    WHERE entry.conversation IN %(names)s AND trace != entry.conversation"""
+_FORMER_HOMES = """
+    SELECT conversation, events = 0 FROM stored_conversations FINAL WHERE conversation IN (
+        SELECT conversation FROM stored_moves
+        WHERE digest IN (SELECT digest FROM stored_moves WHERE moved_to IN %(names)s))"""
+_MOVED_TO = "lower(hex(SHA256(moved_to))) IN %(digests)s"
+_UNUSED_LINKS = f"""
+    SELECT conversation FROM stored_traces
+    WHERE conversation != ''
+        AND sipHash64(conversation) NOT IN (SELECT sipHash64(conversation) FROM stored_conversations)
+    GROUP BY conversation HAVING toUnixTimestamp(max(written_at)) <= %(seconds)s LIMIT {20 * _PAGE}"""
 
 
 class Erased(NamedTuple):
@@ -92,22 +115,47 @@ def expire(database: Database, days: float | None, now: Micros) -> Erased:
         with database.exclusive():
             if names := [name for (name,) in database.rows(again, {"names": page, "until": until})]:
                 erased = erased.plus(_erase(database, names, "retention", "", now, until))
+    # Spans such as those of HTTP requests can name a conversation that never gets an event.
+    with database.exclusive():
+        if names := [name for (name,) in database.rows(_UNUSED_LINKS, {"seconds": until // SECOND})]:
+            delete(database, "stored_traces", names)
     return erased
 
 
 def purge(database: Database, names: Collection[str]) -> None:
-    """Remove the rows of conversations whose erasure is recorded."""
+    """Remove the rows of conversations whose erasure is recorded, and what their spans left in others."""
+    afresh = {name for name, begun in _begun_afresh(database, names).items() if begun}
+    if chosen := [name for name in names if name not in afresh]:
+        database.command(_KEEP_PLACES, {"names": chosen})
+        _clear_former_homes(database, chosen)
     for table in TABLES:
         # Asked anew for each table: on a server, a worker may have finished this and begun the conversation afresh.
         afresh = {name for name, begun in _begun_afresh(database, names).items() if begun}
         if doomed := _held_in(database, table, names) - afresh:
-            # By digest, since ClickHouse keeps the text of the statement.
-            database.command(
-                f"ALTER TABLE {table} DELETE WHERE lower(hex(SHA256(conversation))) IN %(digests)s "
-                "SETTINGS mutations_sync = 2",
-                {"digests": [sha256(name.encode()).hexdigest() for name in doomed]},
-            )
+            delete(database, table, doomed)
         remove_replaced_parts(database, table)
+
+
+def purge_dropped(database: Database) -> None:
+    """Remove the spans that left their conversation for one that had been erased."""
+    _clear_former_homes(database, [ERASED])
+    for table in TABLES:
+        remove_replaced_parts(database, table)
+
+
+def _clear_former_homes(database: Database, names: list[str]) -> None:
+    homes = dict(database.rows(_FORMER_HOMES, {"names": names}))
+    if living := [name for name, is_emptied in homes.items() if not is_emptied]:
+        sweep_findings(database, living)
+        sweep(database, living)
+    if emptied := [name for name, is_emptied in homes.items() if is_emptied]:
+        for table in TABLES:
+            if table != "stored_moves":  # by which they are found again, if this is interrupted
+                delete(database, table, emptied, "NOT named" if table == "stored_traces" else "1")
+    if list(database.rows("SELECT 1 FROM stored_moves WHERE moved_to IN %(names)s LIMIT 1", {"names": names})):
+        digests = [sha256(name.encode()).hexdigest() for name in names]
+        statement = f"ALTER TABLE stored_moves DELETE WHERE {_MOVED_TO} SETTINGS mutations_sync = 2"
+        database.command(statement, {"digests": digests})
 
 
 def _erase(
@@ -123,7 +171,7 @@ def _erase(
     if values["names"]:
         database.command(_RECORD, values)
     present = held(database, names)
-    query = "SELECT uniqExact(conversation, id, digest) FROM stored_events WHERE conversation IN %(names)s"
+    query = "SELECT count() FROM stored_events FINAL WHERE conversation IN %(names)s AND NOT moved"
     [(events,)] = database.rows(query, {"names": list(names)})
     purge(database, names)
     return Erased(len(present), events)

@@ -11,6 +11,7 @@ from hashlib import sha256
 from sys import byteorder
 
 from toolwitness.audit.store import Checkpoint
+from toolwitness.audit.traces import TraceEntry
 from toolwitness.store.audit_store import ClickHouseAuditStore
 from toolwitness.store.database import Insert
 from toolwitness.store.journal import JournaledDatabase
@@ -18,11 +19,13 @@ from toolwitness.store.journal import JournaledDatabase
 REMEMBERED_BYTES = 32 * 2**20
 
 _CHECKPOINT_BYTES = 400  # without its name
+_ENTRY_BYTES = 500
 _NAMES_PER_QUERY = 5000  # listing this many of the store's names costs about as much as one look-up
 _NAMES = """
     SELECT reinterpretAsUInt64(digest) AS name FROM (
         SELECT SHA256(conversation) AS digest FROM stored_conversations
-        UNION ALL SELECT name_digest FROM stored_erasures)
+        UNION ALL SELECT name_digest FROM stored_erasures
+        UNION ALL SELECT SHA256(trace) FROM (SELECT DISTINCT trace FROM stored_traces))
     ORDER BY name"""
 
 
@@ -37,8 +40,10 @@ class JournaledAuditStore(ClickHouseAuditStore):
         self._is_stale = True
         self._checkpoints: dict[str, Checkpoint] = {}  # among them all that are in the journal
         self._erased: dict[str, int] = {}
+        self._traces: dict[str, dict[object, TraceEntry]] = {}  # each whole, and among them all in the journal
+        self._with_unnamed: set[str] = set()  # of those
         self._remembered_bytes = 0
-        self._names: Sequence[int] | None = None  # hashes of all other names that are stored or erased, in order
+        self._names: Sequence[int] | None = None  # hashes of all other traces and names, stored or erased, in order
         self._stored_names = 0
         self._queries = 0
         database.on_change = self._note_change
@@ -59,8 +64,7 @@ class JournaledAuditStore(ClickHouseAuditStore):
                 self._inserts = None
 
     def look_up(self, conversations: Collection[str]) -> tuple[dict[str, Checkpoint], dict[str, int]]:
-        if self._is_stale or self._remembered_bytes > REMEMBERED_BYTES:
-            self._forget()
+        self._refresh()
         known = self._checkpoints
         erased = {name: self._erased[name] for name in conversations if name in self._erased} if self._erased else {}
         if unknown := self._maybe_stored([name for name in conversations if name not in known]):
@@ -75,6 +79,34 @@ class JournaledAuditStore(ClickHouseAuditStore):
         super().write_checkpoints(checkpoints)
         self._remember(checkpoints)
 
+    def trace_entries(self, traces: Collection[str], *, only_with_unnamed: bool = False) -> list[TraceEntry]:
+        self._load(traces)
+        chosen = self._with_unnamed.intersection(traces) if only_with_unnamed else traces
+        return [entry for trace in chosen for entry in self._traces[trace].values()]
+
+    def write_trace_entries(self, entries: Sequence[TraceEntry]) -> None:
+        self._load({entry.trace for entry in entries})
+        entries = [entry for entry in entries if self._traces[entry.trace].get(entry.key) != entry]
+        super().write_trace_entries(entries)
+        self._remember_entries(entries)
+
+    def _load(self, traces: Collection[str]) -> None:
+        self._refresh()
+        unknown = [trace for trace in traces if trace not in self._traces]
+        stored = self._maybe_stored(unknown)
+        self._queries += bool(stored)
+        entries = self._flushed.trace_entries(stored) if stored else []
+        self._traces |= {trace: {} for trace in unknown}
+        self._remembered_bytes += _ENTRY_BYTES * len(unknown)
+        self._remember_entries(entries)
+
+    def _remember_entries(self, entries: Collection[TraceEntry]) -> None:
+        self._remembered_bytes += _ENTRY_BYTES * len(entries)
+        for entry in entries:
+            self._traces[entry.trace][entry.key] = entry
+            if not entry.named:
+                self._with_unnamed.add(entry.trace)
+
     def _send(self, insert: Insert) -> None:
         if self._inserts is None:
             super()._send(insert)
@@ -82,10 +114,17 @@ class JournaledAuditStore(ClickHouseAuditStore):
             self._inserts.append(insert)
 
     def _note_change(self, table: str | None) -> None:
-        if table in (None, "stored_conversations", "stored_erasures"):
+        if table in (None, "stored_conversations", "stored_erasures", "stored_traces"):
             self._is_stale = True
 
-    def _forget(self) -> None:
+    def _refresh(self) -> None:
+        """Forget everything, if it may be untrue or has grown too large."""
+        if not self._is_stale and self._remembered_bytes <= REMEMBERED_BYTES:
+            return
+        if self._inserts:  # what this batch has written must be found again
+            self._journal.append(self._inserts)
+            self._inserts.clear()
+        self._traces, self._with_unnamed = {}, set()
         self._journal.flush()
         self._is_stale, self._checkpoints, self._erased, self._names = False, {}, {}, None
         self._remembered_bytes = self._queries = 0

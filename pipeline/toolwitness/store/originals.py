@@ -46,7 +46,7 @@ class StoredOriginal(NamedTuple):
 
 def select_originals(database: Database, condition: str, parameters: Parameters) -> Iterator[StoredOriginal]:
     """The rows of `stored_events` that meet the condition. One conversation's pieces are in memory at a time."""
-    chosen = f"FROM stored_events FINAL WHERE {condition}"
+    chosen = f"FROM stored_events FINAL WHERE NOT moved AND {condition}"
     in_pieces: set[bytes] = set()
     for *head, original, has_pieces in database.rows(
         f"SELECT {_COLUMNS}, original, notEmpty(pieces) {chosen}", parameters, binary=True

@@ -109,7 +109,7 @@ def when_judged(database: Database, finding: Finding) -> Judged | None:
 
 
 def has_conversation(database: Database, conversation: str) -> bool:
-    sql = "SELECT 1 FROM stored_events WHERE conversation = %(conversation)s LIMIT 1"
+    sql = "SELECT 1 FROM stored_events FINAL WHERE conversation = %(conversation)s AND NOT moved LIMIT 1"
     return bool(list(database.rows(sql, {"conversation": conversation})))
 
 

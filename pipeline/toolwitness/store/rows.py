@@ -1,7 +1,7 @@
 """Records, pieces, messages and findings as ClickHouse rows, and findings back from rows."""
 
 from collections.abc import Sequence
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import orjson
@@ -37,6 +37,32 @@ PIECE_COLUMNS = _attributes(conversation="String", key=KEY, text="String")
 MESSAGE_COLUMNS = PIECE_COLUMNS | _attributes(
     thread=WORD, role=WORD, kind=WORD, tool=WORD, call_id="String", time=MICROS
 )
+TRACE_COLUMNS = _attributes(
+    trace="String", span="String", parent="String", time="Int64", conversation="String", named="Bool", state=WORD
+)
+MOVE_COLUMNS = {
+    **_attributes("record.", conversation="String", id="String", digest="FixedString(32)"),
+    "moved_to": Column("String", attrgetter("to")),
+}
+# A tombstone has its row's key, and wins over it: of events and messages the earliest counts, of repairs the last.
+_MOVED = {"moved": Column("Bool", lambda row: True)}
+EVENT_TOMBSTONE_COLUMNS = {
+    **{name: RECORD_COLUMNS[name] for name in ("conversation", "id", "digest", "agent", "time", "pieces")},
+    "received_at": Column(MICROS, lambda record: record.received - 1),
+    **_MOVED,
+}
+REPAIR_TOMBSTONE_COLUMNS = {
+    "conversation": RECORD_COLUMNS["conversation"],
+    "event": RECORD_COLUMNS["id"],
+    "digest": Column("String", lambda record: record.digest.hex()),
+    **_MOVED,
+}
+MESSAGE_TOMBSTONE_COLUMNS = {
+    "conversation": Column("String", itemgetter(0)),
+    "key": Column(KEY, itemgetter(1)),
+    "time": Column(MICROS, lambda row: 0),
+    **_MOVED,
+}
 POLICY_COLUMNS = {"id": Column("String", attrgetter("id")), "settings": Column("String", Policy.to_json)}
 REPAIR_COLUMNS = {
     **_attributes(conversation="String", event="String", digest="String", time=MICROS, dialect=WORD),

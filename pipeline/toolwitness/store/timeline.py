@@ -24,7 +24,7 @@ _RESULT_BYTES = 1024 * 1024  # only the start of a result is ever shown
 _NUMBERED = f"""
     SELECT id, lower(hex(e.digest)) AS digest, row_number() OVER (ORDER BY {ORDER_IN_SQL}, e.digest) AS number,
         count() OVER () AS total
-    FROM stored_events AS e FINAL WHERE conversation = %(conversation)s"""
+    FROM stored_events AS e FINAL WHERE conversation = %(conversation)s AND NOT moved"""
 _CHOSEN = "FROM events WHERE conversation = %(conversation)s AND id IN %(ids)s AND digest IN %(digests)s"
 
 

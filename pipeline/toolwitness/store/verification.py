@@ -128,6 +128,8 @@ class _VerifyingStore(ClickHouseAuditStore):
                 Inconsistency("erasure", name, None, "Its erasure is unfinished. Run `toolwitness erase` again.")
             )
             return
+        if (checkpoint := self.before.get(name)) and not (checkpoint.events or self._originals[name]):
+            verified.conversations.discard(name)  # all its spans have moved to another
         verified.events += self._originals[name]
         verified.findings += len(self._findings[name])
         if detail := self._disagreement(name, self.before.get(name)):

@@ -35,6 +35,7 @@ class Batch:
     imported: Sequence[Record] = ()  # their waits are over at once
     watermarks: Mapping[int, Micros] = field(default_factory=dict)
     recheck: Collection[str] = ()
+    refile: Collection[str] = ()  # conversations that hold spans which belong elsewhere
     released: Collection[int] = ()  # partitions, given up before the records are judged
     adopted: Collection[int] = ()
     may_postpone: bool = True  # the records of a conversation that is still being reloaded
@@ -131,7 +132,7 @@ class Processor(TimedApp):
             auditor.release(batch.released)
         if batch.adopted:
             auditor.adopt(batch.adopted)
-        if not (batch.records or batch.imported or batch.recheck or auditor.due(batch.watermarks)):
+        if not (batch.records or batch.imported or batch.recheck or batch.refile or auditor.due(batch.watermarks)):
             return Receipt(0, 0, [])
         # A large batch is worked through in steps, which bounds memory. Waits end only with the last of them.
         steps = [(step, True) for step in batched(batch.imported)] + [(step, False) for step in batched(batch.records)]
@@ -144,6 +145,7 @@ class Processor(TimedApp):
             receipt = receipt.plus(
                 auditor.audit(last, watermarks=watermarks, recheck=batch.recheck, may_postpone=patient)
             )
+            receipt = receipt.plus(auditor.refile(batch.refile))
         if receipt.dropped:
             logger.warning("Events dropped, since their conversation was erased: %d.", receipt.dropped)
         self._telemetry.audited(receipt)

@@ -12,6 +12,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 
 from infra.kafka.broker import Broker
 from tests import builders as b
+from tests.audit import traces as t
 from tests.audit.stores import MemoryStore, stored_findings
 from tests.readers.otlp import spans as s
 from tests.stream.services import running, until
@@ -194,3 +195,28 @@ def test_a_long_reload_holds_up_no_other_conversation_and_nothing_is_committed_b
         assert list(pairing(store, "long").values()) == ["paired"] * 30
 
     work(settings, store, scenario)
+
+
+def test_two_workers_bring_each_traces_spans_to_its_conversations(settings):
+    store, traces = FlakyStore(), [f"{n:032x}" for n in range(1, 13)]
+    stories = [t.with_sub_agent(f"main-{trace}", f"sub-{trace}", trace) for trace in traces]
+    spans = [span for story in stories for span in story]
+    names = [name for trace in traces for name in (trace, f"main-{trace}", f"sub-{trace}")]
+    workers = [Worker(settings, store, Policy(), Telemetry("test")) for _ in range(2)]
+
+    sent = []
+
+    def has_settled():
+        held = sorted((record.conversation, record.id) for record in store.records(names))
+        return held == t.homes(sent) and not store.misfiled()
+
+    async def main():
+        async with running(workers[0]), running(workers[1]):
+            await until(lambda: all(worker._source.lag for worker in workers))
+            for numbers in (5, 4, 1), (0, 2), (3,):  # the sub-agent's spans move twice
+                sent.extend(wave := [story[number] for story in stories for number in numbers])
+                await asyncio.to_thread(produce_all, settings, wave)
+                await until(has_settled)
+
+    asyncio.run(main())
+    assert stored_findings(store, names) == t.findings(spans)

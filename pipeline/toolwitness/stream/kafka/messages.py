@@ -17,6 +17,7 @@ from toolwitness.readers.records import read_record, revive
 FILING = "toolwitness-filing"  # for input that does not itself say where it belongs
 IMPORTED = "toolwitness-imported"  # its waits are over
 RECHECK = "toolwitness-recheck"  # no event: the conversation in the key is to be judged again from the store
+REFILE = "toolwitness-refile"  # beside RECHECK: some of its spans belong to another conversation
 
 
 class _FilingHeader(BaseModel):
@@ -34,8 +35,9 @@ def record_message(topic: str, record: Record, *, imported: bool = False, partit
     return KafkaMessage(topic, record.conversation.encode(), record.original, headers or None, partition)
 
 
-def recheck_message(topic: str, conversation: str, partition: int) -> KafkaMessage:
-    return KafkaMessage(topic, conversation.encode(), b"", [(RECHECK, b"1")], partition)
+def recheck_message(topic: str, conversation: str, partition: int, *, refile: bool = False) -> KafkaMessage:
+    headers: Headers = [(RECHECK, b"1"), (REFILE, b"1")] if refile else [(RECHECK, b"1")]
+    return KafkaMessage(topic, conversation.encode(), b"", headers, partition)
 
 
 def headers_of(message: Any) -> dict[str, bytes]:

@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 from toolwitness.audit.batches import batched
-from toolwitness.events.record import Record
+from toolwitness.events.record import LINK, Record
 from toolwitness.kafka.sender import Sender
 from toolwitness.kafka.settings import BrokerError, KafkaSettings
 from toolwitness.stream.intake import Busy, is_set_within
@@ -29,7 +29,7 @@ def produce_all(settings: KafkaSettings, records: Iterable[Record]) -> int:
         sender.partitions(settings.topic)
         for batch in batched(records):
             sender.send([record_message(settings.topic, record, imported=True) for record in batch]).result()
-            count += len(batch)
+            count += sum(record.type != LINK for record in batch)
     return count
 
 

@@ -62,7 +62,9 @@ class Worker:
         self._telemetry = telemetry
         self._clock = clock
         self._grace = Grace(policy, clock)
-        self._auditor = Auditor(store, policy, clock=clock, partition_of=self._partition_of, publish=self._publish)
+        self._auditor = Auditor(
+            store, policy, clock=clock, partition_of=self._partition_of, publish=self._publish, partitions=self
+        )
         self._thread = ThreadPoolExecutor(1, "kafka")
         self._postponed = Batch()  # the records that wait for their conversation to be reloaded
         self._written: set[str] = set()  # the conversations written to since the last commit
@@ -119,7 +121,7 @@ class Worker:
         batch, postponed = delivery.batch, set(map(id, receipt.postponed))
         self._keep_postponed(batch, lambda record: id(record) in postponed)
         self._written.update(record.conversation for record in (*batch.records, *batch.imported))
-        self._written.update(batch.recheck, (each.finding.conversation for each in receipt.revisions))
+        self._written.update(batch.recheck, batch.refile, (each.finding.conversation for each in receipt.revisions))
         await self._ask_owners_to_recheck(unforwarded)
 
     def _keep_postponed(self, batch: Batch, is_kept: Callable[[Record], bool]) -> None:
@@ -202,11 +204,11 @@ class Worker:
         now, topic, batch = self._clock(), self._settings.topic, delivery.batch
         records = {False: list(self._postponed.records), True: list(self._postponed.imported)}
         batch.may_postpone = load_of([*records[False], *records[True]]) < 1 and len(self._written) < _MOST_UNCOMMITTED
-        recheck = set()
+        recheck, refile = set[str](), set[str]()
         for message in fetched.messages:
             headers, value, partition = messages.headers_of(message), message.value() or b"", message.partition()
             if not value and messages.RECHECK in headers:
-                recheck.add((message.key() or b"").decode(errors="replace"))
+                (refile if messages.REFILE in headers else recheck).add((message.key() or b"").decode(errors="replace"))
                 continue
             source = f"{topic}/{partition}:{message.offset()}"
             record = messages.read_message(value, headers.get(messages.FILING), source, now)
@@ -216,6 +218,7 @@ class Worker:
             else:
                 delivery.strays.append((record, imported))
         batch.records, batch.imported, batch.recheck = records[False], records[True], recheck
+        batch.refile = refile
         return delivery
 
     def _partition_of(self, conversation: str) -> int:
@@ -234,6 +237,26 @@ class Worker:
         if self._partitions != before:
             fetched.released |= set(range(self._partitions))
             fetched.adopted |= fetched.watermarks.keys()
+
+    def forward(self, records: Sequence[Record], *, imported: bool) -> bool:
+        """For the auditor, on its thread: spans go to the partition of the conversation that it has found for them."""
+        topic = self._settings.topic
+        forwards = [
+            messages.record_message(topic, record, imported=imported, partition=self._partition_of(record.conversation))
+            for record in records
+        ]
+        try:
+            self._sender.send(forwards).result()
+        except TooLarge:
+            return False
+        self._telemetry.forwarded(len(forwards))
+        return True
+
+    def ask_to_refile(self, conversations: Collection[str]) -> None:
+        """For the auditor, on its thread."""
+        topic = self._settings.topic
+        asks = [messages.recheck_message(topic, name, self._partition_of(name), refile=True) for name in conversations]
+        self._sender.send(asks).result()
 
     def _publish(self, revisions: Sequence[Revision]) -> None:
         try:
