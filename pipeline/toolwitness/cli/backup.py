@@ -39,7 +39,7 @@ def command(file: Path, store: str | None) -> None:
 
 def contents(manifest: Manifest) -> str:
     events, reviews = (manifest.rows.get(table, 0) for table in ("stored_events", "stored_reviews"))
-    return f"{counted(events, 'event')} and {counted(reviews, 'review')}"
+    return f"{counted(max(0, events - manifest.tombstones), 'event')} and {counted(reviews, 'review')}"
 
 
 def _refuse_existing(path: Path) -> None:

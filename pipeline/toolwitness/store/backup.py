@@ -35,6 +35,7 @@ class Manifest(BaseModel):
     format: int = Field(ge=1)
     members: list[_Member]  # in the order of restoring
     rows: dict[str, int]  # by table
+    tombstones: int = 0  # among the rows of the events
 
 
 def write_backup(database: Database, file: BinaryIO) -> Manifest:
@@ -71,6 +72,8 @@ def write_backup(database: Database, file: BinaryIO) -> Manifest:
             copy(name, f"{name}.tsv", unjudged=name == _CHECKPOINTS) for name in order if name in tables
         ]
         manifest.members.append(at_start)
+        if "stored_moves" in tables:
+            [(manifest.tombstones,)] = database.rows("SELECT count() FROM stored_events FINAL WHERE moved")
         if _count_erasures(database) != erasures:
             raise StoreError(
                 f"A conversation was erased from {database.name} during the backup, which could have kept a part "
