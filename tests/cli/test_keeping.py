@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.audit import traces as t
 from tests.cli.invoke import UNANSWERED, call, result, run, run_json, write
 from toolwitness.audit.auditor import Auditor, wall_clock
 from toolwitness.events.times import HOUR, SECOND, to_datetime
@@ -108,9 +109,13 @@ def test_erasing_leaves_nothing_in_the_folder_and_importing_again_brings_nothing
             store.database.command(f"ALTER TABLE {table} {', '.join(changes)}")
     run("import", path)
     with open_store(".toolwitness", create=False) as store:
+        # The tool's span moves from its trace's id to another conversation, and only then to this one.
+        for span in t.tool(3, parent=2, result=SECRET * 500), t.model(1, "other"), t.link(2, SECRET):
+            Auditor(store.audit, Policy()).audit([span], imported=True)
         store.database.command("INSERT INTO stored_reviews (conversation) VALUES (%(name)s)", {"name": SECRET})
         for table in erasures.TABLES:
-            assert SECRET in column(store.database, f"SELECT conversation FROM {table}")
+            name = "moved_to" if table == "stored_moves" else "conversation"
+            assert SECRET in column(store.database, f"SELECT {name} FROM {table}")
 
     def holders():
         files = (file for file in Path(".toolwitness").rglob("*") if file.is_file())
@@ -118,14 +123,14 @@ def test_erasing_leaves_nothing_in_the_folder_and_importing_again_brings_nothing
 
     assert holders()
     assert "Nothing was erased" in run("erase", SECRET, "mistyped", exits=2).stderr
-    assert "Erased 1 conversation with 3 events." in run("erase", SECRET).stdout
+    assert "Erased 1 conversation with 4 events." in run("erase", SECRET).stdout
     assert holders() == []
     assert "1 had been erased before" in run("erase", SECRET).stdout
     assert "0 new events in" in (said := run("import", path).stdout)
     assert "3 dropped" in said
     recorded = run("sql", "SELECT conversation_digest, cause, events FROM erasures", "--format", "TSV").stdout
-    assert recorded.split() == [sha256(SECRET.encode()).hexdigest(), "request", "3"]
-    assert "1 conversation, 1 event" in run("verify").stdout
+    assert recorded.split() == [sha256(SECRET.encode()).hexdigest(), "request", "4"]
+    assert "2 conversations, 2 events" in run("verify").stdout
 
 
 def test_on_a_terminal_erase_asks_first(monkeypatch):
@@ -188,7 +193,7 @@ def test_a_conversation_expires_whole_by_its_last_receipt(store):
     assert column(store.database, "SELECT conversation FROM events") == ["chat", "chat"]
     assert column(store.database, "SELECT cause FROM erasures") == ["retention"]
     waking = call("c2", conversation="idle", **at(NOW - HOUR))
-    assert auditor.audit(records(call(conversation="idle"), waking))[::3] == (1, 1)
+    assert auditor.audit(records(call(conversation="idle"), waking))[:4:3] == (1, 1)
 
 
 def test_erase_expired_needs_the_setting(monkeypatch):

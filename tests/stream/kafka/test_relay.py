@@ -138,7 +138,7 @@ def test_a_topic_that_takes_too_little_holds_the_relay_back_until_it_is_mended(s
         await until(lambda: "Raise the topic's max.message.bytes" in caplog.text)
         assert offsets(settings) == 0
         set_limit(MIB)
-        await until(lambda: pairing(log, s.TRACE) == {"a": "paired"})
+        await until(lambda: "a" in pairing(log, "last"))  # which the sound export names in the same trace
 
     admin, log = AdminClient({"bootstrap.servers": settings.servers}), MemoryStore()
     work(settings, log, scenario)
