@@ -154,6 +154,8 @@ class Auditor:
     def _move_out_of(self, names: Collection[str]) -> Receipt:
         with self._store.exclusive():
             checkpoints, departures = self._store.look_up(names)[0], departures_from(self._store, names)
+        if not departures:
+            return Receipt(0, 0, [])
         # They are copied first, so a crash can leave a span in two conversations for a while, but never in none.
         receipt = self._copy(departures, checkpoints)
         self._forget(names)

@@ -21,7 +21,7 @@ class Partitions(Protocol):
     def ask_to_refile(self, conversations: Collection[str]) -> None: ...
 
 
-class Filing(NamedTuple):
+class Filed(NamedTuple):
     records: Sequence[Record]  # to be stored here
     dropped: int = 0  # since their conversation was erased
     misfiled: Collection[str] = ()  # conversations that hold spans which belong elsewhere
@@ -33,11 +33,11 @@ class Filer:
         self._partition_of = partition_of
         self._partitions = partitions
 
-    def file(self, records: Sequence[Record], *, imported: bool, are_moving: bool = False) -> Filing:
+    def file(self, records: Sequence[Record], *, imported: bool, are_moving: bool = False) -> Filed:
         """Call it before the records are stored. Those that are moving have been given their conversation."""
         placed = [record for record in records if record.place]
         if not placed:
-            return Filing(records)
+            return Filed(records)
         unnamed = list(filter(is_unnamed, placed))
         traces = {entry_of(record).trace for record in unnamed}
         checkpoints, erased = self._store.look_up({record.conversation for record in placed} | traces)
@@ -80,7 +80,7 @@ class Filer:
         here += self.not_forwarded(elsewhere, imported=imported)
         self._admit(list(map(entry_of, here)), known)
         misfiled = self._misfiled({record.place.trace for record in placed if record.place})
-        return Filing(kept + here, dropped, misfiled)
+        return Filed(kept + here, dropped, misfiled)
 
     def not_forwarded(self, records: list[Record], *, imported: bool) -> list[Record]:
         """Send them to their conversations' partitions, and return those that have to be stored from here."""
