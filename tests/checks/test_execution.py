@@ -30,3 +30,26 @@ def test_tool_events_show_a_loop_by_their_rounds():
     steps = [step(f"c{n}", round=n) for n in range(6) for step in (b.call, b.result)]
     assert loops(*steps) == [("c0", 6)]
     assert loops(*steps[:6], {"type": "model.call", "round": "answer", "status": 200}, *steps[6:]) == []
+
+
+def test_a_tools_error_is_a_pass_that_can_be_counted_wherever_it_shows():
+    in_history = b.tells("b")
+    in_history["content"][0]["is_error"] = True
+    steps = [b.call("a"), b.result("a", is_error=True), b.request(b.QUESTION, b.asks("b"), in_history)]
+    findings = b.judge(*steps, b.call("c"), b.result("c"))
+    assert b.reasons(findings, "execution") == dict.fromkeys("ab", "failure_reported")
+
+
+def test_a_reported_failure_of_the_run_is_blocked_unless_a_refusal_explains_it():
+    died = {"type": "run.failure", "error": "RuntimeError: db down"}
+    findings = b.judge(b.call(), b.result(is_error=True), died | {"call_id": "a"})
+    assert [f.evidence["call"] for f in findings if f.reason == "run_failed"] == ["a"]
+    assert not b.reasons(b.judge(b.request(b.QUESTION, **b.OVERFLOW), died), "execution")
+
+
+def test_a_call_that_waits_is_not_left_behind_and_is_one_call_when_it_is_resumed():
+    waiting = [b.call(round=1), b.result(round=1, approval="pending"), b.call("b", round=2), b.result("b", round=2)]
+    assert b.reasons(b.judge(*waiting), "pairing") == {"a": "awaiting_approval", "b": "paired"}
+    resumed = b.judge(*waiting, b.call(round=1), b.result(round=1))
+    assert b.reasons(resumed, "pairing") == dict.fromkeys("ab", "paired")
+    assert b.reasons(b.judge(*waiting, b.result(round=1, approval="denied")), "execution") == {"a": "call_denied"}

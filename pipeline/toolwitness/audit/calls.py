@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from toolwitness.audit.approvals import Approvals
 from toolwitness.audit.changes import ChangeLog
 from toolwitness.audit.invocations import Invocations
 from toolwitness.audit.loops import Loops
@@ -22,6 +23,7 @@ class CallLedger:
     def __init__(self, thread: Thread, changes: ChangeLog) -> None:
         self.invocations = Invocations(thread, changes)
         self.rounds = Rounds(thread, changes)
+        self.approvals = Approvals(thread, self.invocations, changes)
         self.loops = Loops(thread, changes)
         self._thread = thread
         self._changes = changes
@@ -36,13 +38,15 @@ class CallLedger:
         else:
             invocation = self.invocations.for_call(fact.call_id, fact.call, origin)
         self.edit(invocation)
-        if invocation.call and invocation.call.reported and not origin.span:
+        if invocation.call and invocation.call.in_event and not (origin.span or invocation.awaiting):
             detail = f"Two calls of round {origin.round} have the id {fact.call_id}."
             self.note_fault(invocation, "duplicate_call_id", origin, detail, {})
         elif origin.round is not None and (earlier := self.invocations.before(fact.call_id, invocation)):
             self._take_early_result(earlier, invocation, origin.round)
         changes.put(self._awaited, invocation, None)
-        self.see_call(invocation, fact.call_id, fact.call, origin).reported = True
+        record = self.see_call(invocation, fact.call_id, fact.call, origin)
+        record.in_span |= bool(origin.span)
+        record.in_event |= not origin.span
         self.check_arguments(invocation, fact.call, None, origin)
         if origin.round is not None:
             self.rounds.join(invocation, self.rounds.begin(origin.round))
@@ -51,8 +55,20 @@ class CallLedger:
         origin, changes = fact.origin, self._changes
         running = changes.pop(self._running, origin.span) if origin.span else None
         invocation = self.edit(running or self.invocations.for_result(fact.call_id, origin))
+        if fact.approval == "pending":
+            invocation.awaiting = invocation.awaiting or origin
+            return
         changes.pop(self._awaited, invocation)
-        if invocation.results and origin.span:
+        if fact.approval == "denied":
+            invocation.denied = invocation.denied or origin
+        elif fact.is_error:
+            changes.save(self._thread)
+            self._thread.failed_call = invocation
+        if invocation.results and invocation.results[0].origin.span and not origin.span:
+            invocation.answer = replace(invocation.answer, results=())  # the agent's own report of it is the better
+        elif invocation.results and origin.span:
+            if not invocation.results[0].origin.span:
+                return
             # A retry of the tool, or one instrumentation inside another: the model still gets one result.
             known = invocation.results[0]
             if (fact.is_error, fact.size is None) >= (known.is_error, known.size is None):

@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
-from toolwitness.audit.extraction import Extractor, OnExchange, origin_of, problem_fact
+from toolwitness.audit.extraction import Extractor, OnExchange, node_of, origin_of, outline_fact, problem_fact
 from toolwitness.audit.ledger import Ledger, failure
+from toolwitness.audit.spans import SpanTree
+from toolwitness.events.order import Order
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.policy import Policy
 from toolwitness.history.summaries import CountTokens
-from toolwitness.subjects.facts import Fact, ProblemFact
+from toolwitness.subjects.facts import Fact, Origin, ProblemFact
 
 WEIGHT_BYTES = 2048  # the memory that one unit of weight stands for, which is about that of one event
 _BASE_WEIGHT = 5  # of a conversation's own ledger and tables
@@ -43,6 +45,8 @@ class Conversation:
         self._folded: list[Fact] = []
         self._unfolded: list[Fact] = []
         self._contested: dict[str | bytes, None] = {}  # the ids that have got another value since the last judging
+        self._spans: SpanTree | None = None
+        self._misplaced: list[Order] = []  # from each of these on, folded facts lacked a span that has come since
         self._undo_depth = 0
         self._afresh = True  # the ledger has not been judged since it was begun
 
@@ -62,6 +66,8 @@ class Conversation:
             self._contested[key] = None
         else:
             self._unfolded += facts
+        if record.form == "span" and all(record.digest < value.digest for value in values):
+            self._add_span(facts[0].origin if facts else None, is_rival=bool(values))
         values.append(_Value(record.digest, record.fingerprint, facts))
         self.events += 1
         return True
@@ -79,8 +85,9 @@ class Conversation:
         contested = [self._values[key] for key in self._contested]
         rivals = [fact for values in contested for value in values for fact in value.facts]
         start, afresh = len(folded), not folded
+        misplaced, self._misplaced = self._misplaced, []
         if folded and (new or rivals):
-            earliest = min(map(_ORDER, new + rivals))
+            earliest = min([*map(_ORDER, new + rivals), *misplaced])
             if earliest <= folded[-1].origin.order:
                 start = bisect_left(folded, earliest, key=_ORDER)
                 afresh = self._rewind(start)
@@ -96,15 +103,29 @@ class Conversation:
         folded[start:] = new
         undoable_from = len(new) - self._undo_depth if afresh or not self._undo_depth else 0
         for number, fact in enumerate(new):
+            if node := fact.origin.node:
+                self._tree().place(fact.origin, node)
             self._ledger.fold(fact, undoable=number >= undoable_from)
             if number % _FACTS_PER_STEP == _FACTS_PER_STEP - 1:
                 yield
         self._afresh |= afresh
         shared_bytes = self._extractor.memory + 8 * self._ledger.pointers + 4 * len(self.name)
+        shared_bytes += self._spans.memory if self._spans else 0
         self.weight = _BASE_WEIGHT + self.events + self._ledger.undoable + shared_bytes // WEIGHT_BYTES
 
     def clear(self) -> None:
         self._ledger.clear()
+
+    def _tree(self) -> SpanTree:
+        self._spans = self._spans or SpanTree()
+        return self._spans
+
+    def _add_span(self, origin: Origin | None, *, is_rival: bool) -> None:
+        if origin and origin.node and origin.span:
+            if earliest := self._tree().add(origin.span, origin.node):
+                self._misplaced.append(earliest)
+            if is_rival and self._folded:  # it replaces a span that any fact may have been placed by
+                self._misplaced.append(self._folded[0].origin.order)
 
     def _rewind(self, start: int) -> bool:
         """Take back the folded facts from `start` on. Returns True if the ledger had to be begun afresh instead."""
@@ -121,9 +142,11 @@ class Conversation:
     def _extract(self, record: Record, on_exchange: OnExchange | None) -> list[Fact]:
         if record.problem:
             return [problem_fact(record, record.problem)]
-        facts = []
+        facts, node = [], node_of(record)
+        if node and not record.events:
+            return [outline_fact(record, node)]
         for event in record.events:
-            origin = origin_of(record, event)
+            origin = origin_of(record, event, node)
             try:
                 facts.append(self._extractor.fact(event, origin, on_exchange))
             except Exception as error:

@@ -1,11 +1,12 @@
 """Events to facts: the only time that judging reads a payload."""
 
 from collections.abc import Callable
+from sys import intern
 from typing import Any, TypeAlias
 
 from toolwitness.checks import citation, custom, publication, recovery, reduction, repair, routing
 from toolwitness.dialects import result_text
-from toolwitness.dialects.fields import mapping
+from toolwitness.dialects.fields import Json, mapping
 from toolwitness.dialects.requests import asks_for_clearing
 from toolwitness.dialects.shape import Answer, Call
 from toolwitness.events.bounds import shortened
@@ -13,19 +14,40 @@ from toolwitness.events.models import Event, HistorySnapshot, ModelCall, ToolRes
 from toolwitness.events.order import order_of
 from toolwitness.events.record import ReadError, Record
 from toolwitness.events.values import excerpt
-from toolwitness.history.blame import NamedFault, blame
+from toolwitness.history.blame import NamedFault, blame, named_fault
 from toolwitness.history.exchange import Exchange
 from toolwitness.history.incremental import HistorySummary, IncrementalReader
 from toolwitness.history.replies import call_as_text
 from toolwitness.history.summaries import CountTokens, measure, summarise_call
 from toolwitness.history.violations import Violation
-from toolwitness.subjects.facts import CallFact, ExchangeFact, Fact, Origin, ProblemFact, ReductionFact, ResultFact
+from toolwitness.subjects.facts import (
+    CallFact,
+    EndFact,
+    ExchangeFact,
+    Fact,
+    Origin,
+    ProblemFact,
+    ReductionFact,
+    ResultFact,
+    SpanNode,
+)
+
+_AFTER_CALLS = 2  # the `seq` of an outline; the events of one span have 0 and 1
 
 # Told of each model call and snapshot, while its payloads are still at hand.
 OnExchange: TypeAlias = Callable[[ModelCall | HistorySnapshot, Exchange, HistorySummary | None], None]
 
 
-def origin_of(record: Record, event: Event) -> Origin:
+def node_of(record: Record) -> SpanNode | None:
+    if record.role is None:
+        return None
+    if (place := record.place) is None:
+        return SpanNode(record.role, record.id, None)
+    parent = place.parent if record.form == "span" else place.span
+    return SpanNode(record.role, intern(place.trace), intern(f"{place.trace}-{parent}") if parent else None)
+
+
+def origin_of(record: Record, event: Event, node: SpanNode | None = None) -> Origin:
     return Origin(
         id=event.id,
         time=record.time,
@@ -37,7 +59,28 @@ def origin_of(record: Record, event: Event) -> Origin:
         source=None if record.form == "event" else record.source,
         span=record.span,
         remedy=record.remedy,
+        node=node,
     )
+
+
+def outline_fact(record: Record, node: SpanNode) -> EndFact:
+    origin = Origin(
+        id=record.id,
+        time=record.time,
+        order=order_of(record.time, _AFTER_CALLS, record.id),
+        received=record.received,
+        thread=node.role.service,
+        source=record.source,
+        span=record.span,
+        node=node,
+    )
+    return _end_fact(origin, node.role.error, node.trace, None)
+
+
+def _end_fact(origin: Origin, error: str | None, trace: str | None, call_id: str | None) -> EndFact:
+    # A stack trace says nothing more, and its words could be taken for ids.
+    said = error and excerpt(error.partition("Traceback (most recent call last)")[0].strip() or error, 4000)
+    return EndFact(origin, said and excerpt(said, 600), named_fault(said) if said else None, trace, call_id)
 
 
 def problem_fact(record: Record, problem: ReadError) -> ProblemFact:
@@ -70,6 +113,8 @@ class Extractor:
             return ReductionFact(origin, event.call_id, reduction.take(event, text, size))
         if event.type == "model.call" or event.type == "history.snapshot":
             return self._exchange(event, origin, on_exchange)
+        if event.type == "run.failure":
+            return _end_fact(origin, event.error or "An error with no words.", shortened(event.trace_id), event.call_id)
         return _TAKEN_BY_THEIR_CHECK[event.type](event, origin)
 
     def _result(self, event: ToolResult, origin: Origin) -> Fact:
@@ -78,11 +123,12 @@ class Extractor:
             origin=origin,
             call_id=event.call_id,
             size=measure(text, self._count_tokens if event.tokens is None else None),
-            is_error=bool(event.is_error),
+            is_error=bool(event.is_error) or event.approval == "denied",
             tokens=event.tokens,
             count_error=event.count_error and excerpt(event.count_error),
             source_truncated=event.source_truncated,
             is_json=bool(reduction.is_json(text)),
+            approval=event.approval,
         )
 
     def _exchange(
@@ -116,7 +162,18 @@ class Extractor:
             named=blamed if isinstance(blamed, NamedFault) else None,
             clears_input=asks_for_clearing(mapping(exchange.body)),
             call_as_text=call_as_text(exchange),
+            output_tokens=answer.output_tokens,
+            preamble=origin.node.role.preamble if origin.node else _preamble(mapping(exchange.body)),
+            used_server_tools=any(
+                isinstance(part, Call) and part.server for turn in answer.turns for part in turn.parts
+            ),
         )
+
+
+def _preamble(request: Json) -> int:
+    """The characters of a prompt and the number of tools, which is enough to notice that either has grown."""
+    found = [request.get(key) for key in ("system", "instructions", "tools")]
+    return sum(len(each) for each in found if isinstance(each, str | list))
 
 
 _TAKEN_BY_THEIR_CHECK: dict[str, Callable[[Any, Origin], Fact]] = {

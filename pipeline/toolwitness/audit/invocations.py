@@ -25,6 +25,7 @@ class Invocations:
     """All the invocations of one thread. Each look-up begins a new one where none fits."""
 
     def __init__(self, thread: Thread, changes: ChangeLog) -> None:
+        self.peers: list[Invocations] = []  # those of the other threads with the same `id_name`
         self._thread = thread
         self._changes = changes
         self._by_id: dict[str, list[ToolInvocation]] = {}
@@ -40,19 +41,23 @@ class Invocations:
         """For a tool's span. Its arguments are the framework's, and another span may tell of the same run."""
         self._changes.save(self._requested)
         self._requested.ran = True
-        if call_id == origin.span:  # it has no call id
+        if call_id not in self._by_id:  # it has no call id, or one that the framework made up
             requested = self._requested.invocations
-            open_ = [each for each in requested if each.tool == call.tool and not (_reported(each) or each.answered)]
+            open_ = [each for each in requested if each.tool == call.tool and not _has_run(each)]
             alike = [each for each in open_ if _reads_as(each, call)]
-            if found := alike or [each for each in open_ if each.call and not each.call.summary.problem]:
-                self._changes.put(self._by_id, call_id, found[:1])
+            if not alike and (call_id == origin.span or call.damaged):
+                alike = [each for each in open_ if each.call and not each.call.summary.problem]
+            if alike:
+                self._changes.put(self._by_id, call_id, alike[:1])
         known = self._known(call_id, call) or ()
         # Sub-agents that run side by side may each have a call with this id.
         for invocation in reversed(known[-_SIDE_BY_SIDE:]):
-            if not _reported(invocation) and _reads_as(invocation, call):
+            if not _has_span(invocation) and _reads_as(invocation, call):
                 return invocation
         last = known[-1] if known else None
-        if last and (not _reported(last) or (last.call_in_latest_history and last.tool == call.tool)):
+        if last and (
+            not _has_span(last) or _is_paused(last) or (last.call_in_latest_history and last.tool == call.tool)
+        ):
             return last
         return self._begin(call_id, origin)
 
@@ -64,7 +69,7 @@ class Invocations:
         last = known[-1] if known else None
         # A call that a history has already closed is this one only if it reads the same.
         closed = last is not None and last.call is not None and last.shown is not None and not _reads_as(last, call)
-        if last is None or closed or _reported(last) or _in_other_round(last, origin):
+        if last is None or closed or (_has_event(last) and not _is_paused(last)) or _in_other_round(last, origin):
             last = self._begin(call_id, origin)
         return self._note_round(call_id, last, origin)
 
@@ -85,6 +90,11 @@ class Invocations:
     def latest(self, call_id: str) -> ToolInvocation | None:
         known = self._by_id.get(call_id)
         return known[-1] if known else None
+
+    def knows(self, pair: PairSummary) -> bool:
+        """Whether the latest call with this pair's id reads like it."""
+        known = self.latest(pair.call_id)
+        return known is not None and pair.call is not None and _reads_as(known, pair.call)
 
     def before(self, call_id: str, invocation: ToolInvocation) -> ToolInvocation | None:
         """The previous invocation with this id, if `invocation` is the latest."""
@@ -181,9 +191,11 @@ class Invocations:
     def _begin(self, call_id: str, origin: Origin, pair: PairSummary | None = None) -> ToolInvocation:
         known = self._by_id.get(call_id)
         number = len(known) + 1 if known else 1
+        for peer in self.peers:
+            number += len(peer._by_id.get(call_id, ()))
         label = call_id if pair is None or pair.has_id else f"{pair.tool or 'call'}:{call_id[:8]}"
         invocation = ToolInvocation(
-            key=("call", self._thread.name, call_id, number),
+            key=("call", self._thread.id_name, call_id, number),
             label=label if number == 1 else f"{label}#{number}",
             first=origin,
             thread=self._thread,
@@ -205,8 +217,22 @@ def _in_other_round(invocation: ToolInvocation, origin: Origin) -> bool:
     return origin.round is not None and name is not None and name != origin.round
 
 
-def _reported(invocation: ToolInvocation) -> bool:
-    return invocation.call is not None and invocation.call.reported
+def _has_event(invocation: ToolInvocation) -> bool:
+    return invocation.call is not None and invocation.call.in_event
+
+
+def _has_span(invocation: ToolInvocation) -> bool:
+    return invocation.call is not None and invocation.call.in_span
+
+
+def _is_paused(invocation: ToolInvocation) -> bool:
+    """Then the call is reported once more when it is resumed."""
+    return invocation.awaiting is not None and not invocation.results
+
+
+def _has_run(invocation: ToolInvocation) -> bool:
+    by_span = any(result.origin.span for result in invocation.results)
+    return (_has_span(invocation) and not _is_paused(invocation)) or by_span or invocation.shown is not None
 
 
 def _reads_as(invocation: ToolInvocation, call: CallSummary) -> bool:

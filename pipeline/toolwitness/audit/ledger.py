@@ -8,13 +8,15 @@ from toolwitness.audit.calls import CallLedger
 from toolwitness.audit.changes import ChangeLog
 from toolwitness.audit.claims import ClaimLedger
 from toolwitness.audit.rounds import spread
+from toolwitness.audit.routes import ThreadRouter, witness_of
+from toolwitness.audit.runs import RunLedger
 from toolwitness.audit.threads import ThreadLedger
 from toolwitness.audit.waits import Waits
 from toolwitness.checks import JUDGES
 from toolwitness.events.losses import LOSS_CHECK, LOSS_REASON
 from toolwitness.events.times import Micros
 from toolwitness.events.values import excerpt
-from toolwitness.findings.catalogue import OWN_REASONS, REASONS
+from toolwitness.findings.catalogue import LEFT_OUT, OWN_REASONS, REASONS
 from toolwitness.findings.finding import Finding, Key, finding_id
 from toolwitness.findings.policy import Policy
 from toolwitness.subjects.base import Subject, UnjudgedInput
@@ -24,6 +26,7 @@ from toolwitness.subjects.facts import (
     ConfigFact,
     CustomFact,
     DecisionFact,
+    EndFact,
     ExchangeFact,
     Fact,
     Origin,
@@ -50,10 +53,6 @@ _IN_CONVERSATION: dict[type[Fact], Callable[[ClaimLedger, Any], None]] = {
     CustomFact: ClaimLedger.own_check,
 }
 _RESOLVED_BY_HISTORIES = (ToolInvocation, HistoryViolation)
-# The reasons that a setting of the telemetry can cause. Their action is to change that setting.
-_LEFT_OUT = frozenset(
-    {"content_not_captured", "arguments_not_captured", "history_not_visible", "token_count_unavailable"}
-)
 
 
 def failure(origin: Origin, error: Exception) -> ProblemFact:
@@ -68,6 +67,9 @@ class Ledger:
         self._policy = policy
         self._changes = ChangeLog(undo_depth)
         self._threads: dict[str, ThreadLedger] = {}
+        self._by_id_name: dict[str, list[ThreadLedger]] = {}
+        self._router: ThreadRouter | None = None  # once there is a span
+        self._runs: RunLedger | None = None
         self._claims: ClaimLedger | None = None
         self._histories: dict[str, ConversationHistories] = {}  # the only one, once there is a history
         self._attempts: dict[str, ModelAttempt] = {}  # by event id
@@ -93,13 +95,17 @@ class Ledger:
         if undoable:
             self._changes.begin_fact()
         try:
+            if fact.origin.node and self._router is None:
+                self._router = ThreadRouter(self._threads, self._thread, self._changes)
             if step := _IN_THREAD.get(type(fact)):
-                step(self._thread(fact.origin.thread).calls, fact)
+                if not (fact.origin.node and fact.origin.node.outer_call):  # the outer span reports the same run
+                    step(self._thread_of(fact).calls, fact)
             elif type(fact) is ExchangeFact:
-                if attempt := self._thread(fact.origin.thread).exchange(fact):
-                    self._link_retries(attempt)
-                if fact.chat:
-                    self._count_history(fact)
+                self._exchange(fact)
+            elif type(fact) is EndFact:
+                if fact.error or (fact.origin.node and fact.origin.node.role.settles_calls):
+                    self._runs = self._runs or RunLedger(self._changes)
+                    self._runs.end(fact, self._thread_of(fact))
             elif type(fact) is ProblemFact:
                 self._changes.create(UnjudgedInput(("input", fact.key), fact.origin.id, fact.origin, fact=fact))
             else:
@@ -114,10 +120,11 @@ class Ledger:
     def undo(self, facts: Sequence[Fact], *, for_good: bool) -> None:
         """Take back the latest facts. `for_good` says that some of them will not be folded again."""
         self._changes.undo(len(facts))
-        for name in {fact.origin.thread for fact in facts} & self._threads.keys():
+        for name in self._threads if self._router else {fact.origin.thread for fact in facts} & self._threads.keys():
             thread = self._threads[name]
             thread.note_undoing()
-            if for_good:  # a history or a round that decided one of these may be gone
+            # A history or a round that decided one of these may be gone, or may go to another thread.
+            if for_good or self._router:
                 removed = set(self._changes.removed)
                 self._changes.recheck(
                     each for each in (*thread.open_blocks, *thread.resolved_blocks) if each not in removed
@@ -173,8 +180,33 @@ class Ledger:
         for thread in self._threads.values():
             thread.clear()
 
-    def _thread(self, name: str) -> ThreadLedger:
-        return self._threads.get(name) or self._threads.setdefault(name, ThreadLedger(name, self._changes))
+    def _thread(self, name: str, id_name: str) -> ThreadLedger:
+        if (thread := self._threads.get(name)) is None:
+            thread = self._threads[name] = ThreadLedger(name, id_name, self._changes)
+            for peer in (peers := self._by_id_name.setdefault(id_name, [])):
+                thread.share_ids_with(peer)
+            peers.append(thread)
+        return thread
+
+    def _thread_of(self, fact: Fact) -> ThreadLedger:
+        if self._router:
+            return self._router.for_other(fact)
+        return self._threads.get(name := fact.origin.thread) or self._thread(name, name)
+
+    def _exchange(self, fact: ExchangeFact) -> None:
+        router, origin = self._router, fact.origin
+        thread, twin = router.for_exchange(fact) if router else (self._thread_of(fact), None)
+        if attempt := thread.exchange(fact, twin):
+            attempt.witnesses = (witness_of(origin),)
+            self._link_retries(attempt)
+        elif twin:
+            self._changes.save(twin)
+            twin.witnesses += (witness_of(origin),)
+        if router and (call := attempt or twin):
+            router.note_attempt(origin, call)
+        if fact.chat:
+            first = twin.first if twin else origin
+            self._count_history(fact, first.span or first.id)
 
     def _forget(self, subject: Subject) -> None:
         """Drop what was noted when the subject was last judged."""
@@ -195,24 +227,21 @@ class Ledger:
                 changes.append(self._early_retries.setdefault(failed, []), attempt)
         changes.put(self._attempts, attempt.label, attempt)
 
-    def _count_history(self, fact: ExchangeFact) -> None:
+    def _count_history(self, fact: ExchangeFact, call: str) -> None:
+        """`call` names the first span or event to report the model call, of which another may have the messages."""
         changes, name = self._changes, self._conversation
         if name not in self._histories:
             changes.put(
                 self._histories, name, changes.create(ConversationHistories(("conversation",), name, fact.origin))
             )
         histories = changes.edit(self._histories[name])
-        span = fact.origin.span  # a span may leave its messages to a log record
         if fact.history is None or fact.has_gaps:
-            if span not in histories.captured_spans and (
-                span not in histories.not_captured or (span and fact.has_gaps)
-            ):
-                changes.put(histories.not_captured, span, fact.origin)
+            if call not in histories.captured and (call not in histories.not_captured or fact.has_gaps):
+                changes.put(histories.not_captured, call, fact)
         else:
             histories.recorded = histories.recorded or fact.origin
-            if span:
-                changes.put(histories.captured_spans, span, None)
-                changes.pop(histories.not_captured, span, keep_order=True)
+            changes.put(histories.captured, call, None)
+            changes.pop(histories.not_captured, call, keep_order=True)
         histories.violated |= bool(fact.history and fact.history.violations)
 
     def _fail(self, check: str, subject: Subject, error: Exception) -> Iterator[tuple[str, Finding | None]]:
@@ -253,7 +282,7 @@ class Ledger:
             provider=origin.provider,
             model=origin.model,
             message=outcome.message,
-            action=(outcome.reason in _LEFT_OUT and origin.remedy) or entry.action,
+            action=outcome.action or (outcome.reason in LEFT_OUT and origin.remedy) or entry.action,
             events=events,
             evidence=outcome.evidence,
             caused_by=outcome.cause and finding_id(self._conversation, *outcome.cause),

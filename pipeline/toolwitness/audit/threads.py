@@ -20,6 +20,7 @@ from toolwitness.history.violations import Violation
 from toolwitness.subjects.base import Cause, Occurrence
 from toolwitness.subjects.facts import ExchangeFact, Origin
 from toolwitness.subjects.threads import (
+    CountedRequest,
     HistoryViolation,
     ModelAttempt,
     Round,
@@ -48,8 +49,9 @@ class _HeldBlock(NamedTuple):
 class ThreadLedger:
     """Beyond one quick pass over its pairs, a history costs no more than what it adds to the earlier ones."""
 
-    def __init__(self, name: str, changes: ChangeLog) -> None:
-        self.thread = Thread(name)
+    def __init__(self, name: str, id_name: str, changes: ChangeLog) -> None:
+        self.thread = Thread(name, id_name)
+        self._peers: list[ThreadLedger] = []
         self.calls = CallLedger(self.thread, changes)
         # The subjects that had a block when last judged. A new history may resolve an open one, or bring one back.
         self.open_blocks: Subjects = {}
@@ -61,28 +63,44 @@ class ThreadLedger:
         self._settled: list[Showing] = []
         self._settled_ids: Counter[str] = Counter()  # how often each call id stands in it
         self._violations: dict[str, HistoryViolation] = {}
-        self._attempted_spans: dict[str, None] = {}
 
-    def exchange(self, fact: ExchangeFact) -> ModelAttempt | None:
-        """Returns the subject for a model call. A snapshot has none, nor has a second record of the same span."""
+    def share_ids_with(self, other: "ThreadLedger") -> None:
+        """For two threads with one `id_name`, so that they never make the same id."""
+        for one, peer in ((self, other), (other, self)):
+            one._peers.append(peer)
+            one.calls.invocations.peers.append(peer.calls.invocations)
+
+    def exchange(self, fact: ExchangeFact, twin: ModelAttempt | None = None) -> ModelAttempt | None:
+        """Returns the subject for a model call. A snapshot has none, nor has a second report of `twin`."""
         origin, thread, changes = fact.origin, self.thread, self._changes
+        if twin and twin.fact.outcome == "refused_other" and fact.outcome not in (None, "provider_unavailable"):
+            changes.edit(twin).fact = replace(twin.fact, outcome=fact.outcome, error=fact.error)
+        if twin and twin.fact.history and not twin.fact.has_gaps and (fact.has_gaps or not fact.history):
+            self._reply(fact, None)  # the first report showed more of the request
+            if fact.named and not twin.cause and (named := self.calls.note_named(fact.named, origin)):
+                changes.edit(twin).cause = _note_answer([_HeldBlock(*each, is_blamed=True) for each in named], fact)
+            return None
         blocks = self._history(fact, fact.history) if fact.history else []
         if fact.has_gaps:
             self.calls.excuse_unanswered()
         if not fact.sent:
             return None
         round_ = self.calls.rounds.begin(origin.round) if origin.round is not None else None
-        if fact.reply:
-            self._reply(fact, round_)
+        self._reply(fact, round_)
         if fact.named:
             blocks += (_HeldBlock(*each, is_blamed=True) for each in self.calls.note_named(fact.named, origin))
         elif fact.accepted and not fact.history and thread.has_named_fault:
             self._note_new_history()  # one that the provider took, though it was not recorded
         cause = _note_answer(blocks, fact)
-        if origin.span:  # a span and its log record are one model call
-            if origin.span in self._attempted_spans:
-                return None
-            changes.put(self._attempted_spans, origin.span, None)
+        if fact.history and fact.accepted:
+            self._note_count(fact)
+        if twin:
+            if cause and not twin.cause:
+                changes.edit(twin).cause = cause
+            return None
+        if thread.failed_call or (thread.latest_reply and not fact.reply):
+            changes.save(thread)
+            thread.failed_call, thread.latest_reply = None, thread.latest_reply if fact.reply else ()
         history = thread.latest_history if fact.history else Chunked[Showing]()
         attempt = ModelAttempt(
             key=("event", origin.id),
@@ -100,6 +118,17 @@ class ThreadLedger:
         changes.append(thread.attempts, changes.create(attempt))
         return attempt
 
+    def _note_count(self, fact: ExchangeFact) -> None:
+        """The provider's count of a request bounds the size of the results with which it ends."""
+        thread, changes = self.thread, self._changes
+        showing = next(reversed(thread.latest_history), None)
+        round_ = showing.invocations[0].round if showing else None
+        if showing and round_ and round_.counted_in is None and fact.input_tokens:
+            changes.resize(round_)
+            round_.counted_in = CountedRequest(fact, showing, thread.last_counted)
+        changes.save(thread)
+        thread.last_counted = fact if fact.input_tokens else None
+
     def note_undoing(self) -> None:
         """Called after facts have been undone, so that an earlier history may be the latest again."""
         self._settled, self._settled_ids = [], Counter()
@@ -113,11 +142,14 @@ class ThreadLedger:
     def clear(self) -> None:
         """Break the reference cycles, so that memory is freed without the garbage collector."""
         for invocation in self.calls.invocations:
+            if invocation.round:
+                invocation.round.counted_in = None
             invocation.round = invocation.showing = invocation.shown = None
         for showing in self._showings.values():
             showing.history = None
         self.thread.attempts, self.thread.latest_history, self.thread.current_round = [], Chunked(), None
-        self.thread.last_accepted = self.thread.previous_round = None
+        self.thread.last_accepted = self.thread.previous_round = self.thread.failed_call = None
+        self.thread.latest_reply, self._peers, self.calls.invocations.peers = (), [], []
 
     def _note_new_history(self) -> None:
         self._changes.save(self.thread)
@@ -174,6 +206,8 @@ class ThreadLedger:
 
     def _reply(self, fact: ExchangeFact, named: Round | None) -> None:
         pairs, origin, invocations = fact.reply, fact.origin, []
+        if not pairs:
+            return
         taken: set[ToolInvocation] = set()
         if fact.history and any(self.calls.invocations.latest(pair.call_id) for pair in pairs):
             taken.update(*(showing.invocations for showing in self.thread.latest_history))
@@ -184,6 +218,7 @@ class ThreadLedger:
             if pair.call and named:
                 self.calls.rounds.join(invocation, named)
         self._show(pairs, invocations, origin)
+        self.calls.approvals.note_reply(invocations, origin)
 
     def _show(
         self,
@@ -268,8 +303,9 @@ class ThreadLedger:
             last = thread.attempts[-1] if thread.attempts else None
             retried = last and last.fact.route and last.fact.route.retry_of is not None
             evidence = {"path": format_path(violation.path), "type": violation.type}
+            is_taken = any(violation.digest in peer._violations for peer in self._peers)
             subject = HistoryViolation(
-                key=("block", thread.name, violation.digest),
+                key=("block", thread.id_name, violation.digest, *((thread.name,) if is_taken else ())),
                 label=violation.type,
                 first=origin,
                 tool=violation.tool,

@@ -25,6 +25,7 @@ from toolwitness.subjects.claims import CitationClaim, DraftOutcome, FallbackCla
 from toolwitness.subjects.outcome import Outcome
 from toolwitness.subjects.threads import (
     ConversationHistories,
+    FailedRun,
     HistoryViolation,
     Loop,
     ModelAttempt,
@@ -40,7 +41,9 @@ JUDGES: dict[type[Subject], dict[str, Judge]] = {
         "arguments": arguments.judge,
         "size": size.judge,
         "reduction": reduction.judge,
+        "execution": execution.judge_call,
     },
+    FailedRun: {"execution": execution.judge_run},
     Loop: {"execution": execution.judge_loop},
     HistoryViolation: {"history": history.judge_violation},
     ConversationHistories: {"history": history.judge_conversation},

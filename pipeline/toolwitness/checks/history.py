@@ -4,6 +4,11 @@ from toolwitness.findings.policy import Policy
 from toolwitness.subjects.outcome import Outcome, blocked_by, ranked
 from toolwitness.subjects.threads import ConversationHistories, HistoryViolation
 
+_ALREADY_ON = (
+    "No setting helps: this instrumentation records content, but not that of a call that failed. To have it, wrap "
+    "the provider's SDK."
+)
+
 
 def judge_violation(violation: HistoryViolation, policy: Policy) -> Outcome:
     outcome = blocked_by(ranked("history", violation.reasons), violation.occurrence, violation.thread)
@@ -14,9 +19,14 @@ def judge_violation(violation: HistoryViolation, policy: Policy) -> Outcome:
 
 
 def judge_conversation(histories: ConversationHistories, policy: Policy) -> Outcome | None:
-    if origin := next(iter(histories.not_captured.values()), None):
+    if fact := next(iter(histories.not_captured.values()), None):
+        origin, recorded = fact.origin, histories.recorded
         message = f"Messages of event {origin.id} were not recorded, so its history could not be checked in full."
-        return Outcome("content_not_captured", origin, (), {}, message)
+        outcome = Outcome("content_not_captured", origin, (), {}, message)
+        scope, recording = (each.node.role.scope if each and each.node else None for each in (origin, recorded))
+        if fact.history is None and not fact.accepted and scope is not None and scope == recording:
+            outcome.action = _ALREADY_ON
+        return outcome
     if histories.recorded and not histories.violated:
         return Outcome("replayable", histories.recorded, (), {})
     return None

@@ -15,6 +15,8 @@ def judge(invocation: ToolInvocation, policy: Policy) -> Outcome | None:
 
 def _answer(invocation: ToolInvocation) -> str | None:
     """Say how the call ended, or None if only a history shows its result: most dialects have no error flag."""
+    if invocation.denial:
+        return "denied"
     if invocation.results:
         return "error" if all(result.is_error for result in invocation.results) else "ok"
     return "added" if invocation.answer.placeholder and not invocation.shown else None
@@ -37,6 +39,11 @@ def _outcome(invocation: ToolInvocation) -> Outcome | None:
         return Outcome("paired", call.origin, (result,), {})
     if answer.placeholder:
         return Outcome("paired_by_repair", call.origin, (answer.placeholder,), {})
+    if by_framework := invocation.denied or invocation.taken_by_framework:
+        return Outcome("answered_by_framework", call.origin, (by_framework,), {})
+    if invocation.awaiting:
+        message = f"Call {invocation.label} waits for a person's approval."
+        return Outcome("awaiting_approval", call.origin, (invocation.awaiting,), {}, message)
     if invocation.hidden:
         return _not_visible(invocation, "result")
     if _left_behind(invocation, call):

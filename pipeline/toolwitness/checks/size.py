@@ -36,13 +36,19 @@ def judge(invocation: ToolInvocation, policy: Policy) -> Outcome | None:
             f"The result of {invocation.label} was cut for size by {weight.marker.producer}: “{weight.marker.text}”."
         )
         return _overflow("single_result_overflow", invocation, round_, evidence, message)
+    at_least = "at least " * (weight.tokens is None)
+    if at_least and (weight.overflows(cap) or invocation in round_.over_cap):
+        counted_by = "words" if weight.counted_by == "bytes" else weight.counted_by
+        evidence |= {"tokens_at_least": weight.least, "counted_by": counted_by}
+    elif weight.counted_by == "provider":
+        evidence["tokens_at_most"] = int(weight.ceiling)
     if weight.overflows(cap):
-        message = f"The result of {invocation.label} has {weight.tokens:,} tokens, over the cap of {cap:,}."
+        message = f"The result of {invocation.label} has {at_least}{weight.least:,} tokens, over the cap of {cap:,}."
         return _overflow("single_result_overflow", invocation, round_, evidence, message)
     if invocation in round_.over_cap:
         message = (
-            f"The result of {invocation.label} fits alone with {weight.tokens:,} tokens, but the "
-            f"{len(round_.weights):,} results of its round have {round_.total:,}, over the cap of {cap:,}."
+            f"The result of {invocation.label} fits alone with {at_least}{weight.least:,} tokens, but the "
+            f"{len(round_.weights):,} results of its round have {at_least}{round_.total:,}, over the cap of {cap:,}."
         )
         return _overflow("round_total_overflow", invocation, round_, evidence, message)
     if invocation in round_.unproven:

@@ -14,6 +14,7 @@ from toolwitness.cli.report import Kind, print_finding, print_summary
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.terminal import CommandError, say, styled, write_json_lines
 from toolwitness.events.record import Record
+from toolwitness.findings.catalogue import LEFT_OUT, REASONS
 from toolwitness.findings.finding import Finding
 
 SHOWN_PER_REASON = 10
@@ -64,6 +65,8 @@ class Report:
     def __init__(self, show_all: bool) -> None:
         self._show_all = show_all
         self._shown: defaultdict[Kind, list[Finding]] = defaultdict(list)
+        # Telemetry that is missing for one cause is explained once.
+        self._by_setting: dict[str, tuple[Finding, Counter[Kind]]] = {}
         self._sources: dict[tuple[str, str], tuple[bytes, str]] = {}
 
     def noting_sources(self, records: Iterable[Record]) -> Iterator[Record]:
@@ -75,22 +78,44 @@ class Report:
             yield record
 
     def add(self, finding: Finding) -> None:
-        if finding.verdict != "passed":
-            alike = self._shown[finding.verdict, finding.check, finding.reason]
+        kind = finding.verdict, finding.check, finding.reason
+        if not self._show_all and _names_a_setting(finding):
+            first, kinds = self._by_setting.setdefault(finding.action, (finding, Counter()))
+            kinds[kind] += 1
+            if finding.check == "history" and first.check != "history":  # it speaks for the whole conversation
+                self._by_setting[finding.action] = finding, kinds
+        elif finding.verdict != "passed":
+            alike = self._shown[kind]
             if self._show_all or len(alike) < SHOWN_PER_REASON:
                 alike.append(finding)
 
     def print(self, tally: Counter[Kind]) -> None:
+        grouped = sum((kinds for _, kinds in self._by_setting.values()), Counter[Kind]())
         # Blocks first, and among them a cause before what it led to, such as the provider's refusal.
         for kind in sorted(self._shown, key=lambda kind: (kind[0], kind[1] == "response", kind)):
             for finding in self._shown[kind]:
-                keys = ((name, event) for event in finding.events for name in (finding.conversation, _ANY))
-                print_finding(finding, [self._sources[key][1] for key in keys if key in self._sources])
-                say()
-            if hidden := tally[kind] - len(self._shown[kind]):
-                say(styled(f"{hidden:,} more of {kind[1]}/{kind[2]} not shown; --all shows them.", bold=True))
-                say()
+                self._explain(finding)
+            _say_hidden(tally[kind] - grouped[kind] - len(self._shown[kind]), f"of {kind[1]}/{kind[2]}")
+        for finding, kinds in self._by_setting.values():
+            self._explain(finding)
+            _say_hidden(kinds.total() - 1, "with the same cause")
         print_summary(tally)
+
+    def _explain(self, finding: Finding) -> None:
+        keys = ((name, event) for event in finding.events for name in (finding.conversation, _ANY))
+        print_finding(finding, [self._sources[key][1] for key in keys if key in self._sources])
+        say()
+
+
+def _names_a_setting(finding: Finding) -> bool:
+    reason = REASONS.get((finding.check, finding.reason))
+    return finding.reason in LEFT_OUT and reason is not None and finding.action != reason.action
+
+
+def _say_hidden(count: int, which: str) -> None:
+    if count:
+        say(styled(f"{count:,} more {which} not shown; --all shows them.", bold=True))
+        say()
 
 
 def _tallied(findings: Iterable[Finding], tally: Counter[Kind]) -> Iterator[Finding]:

@@ -122,6 +122,7 @@ class Answer:
     input_tokens: int | None = None  # cached ones included
     chunks: int | None = None
     turns: list[Turn] = field(default_factory=list)  # the reply; paths start at "response"
+    output_tokens: int | None = None  # reasoning included
 
     @property
     def accepted(self) -> bool:

@@ -90,6 +90,8 @@ class ToolResult(BaseEvent):
     """Why counting failed."""
     source_truncated: bool | None = None
     """The data source itself returned less than there is."""
+    approval: Literal["pending", "denied"] | None = None
+    """The tool has not run: the call waits for a person, who may yet approve it, or a person denied it."""
 
 
 class Notice(Model):

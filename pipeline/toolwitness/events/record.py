@@ -41,6 +41,29 @@ class SpanPlace(NamedTuple):
     names_conversation: bool  # if not, the reader files it under the id of its trace
 
 
+class SpanRole(Struct, frozen=True, gc=False):
+    """What a span stands for in an agent's run, beyond what its events say."""
+
+    kind: Literal["model", "tool", "agent", "step"]
+    service: str
+    scope: str  # the instrumentation that made it
+    agent: str | None = None  # only if the span itself names it
+    tool: str | None = None
+    has_call_id: bool = False
+    preamble: int = 0  # the length of a model call's prompt and tools, which are not among its messages
+    output_tools: tuple[str, ...] = ()  # a call to one of these is a model's structured output
+    # What an agent's or a step's span says of how it ended.
+    error: str | None = None
+    pauses: bool = False  # the calls that have no result wait for a person
+    answers_calls: bool = False  # the framework took those calls as a handoff, or as structured output
+    pending: tuple[str, ...] = ()  # the ids of calls that wait for a person
+    denied: tuple[str, ...] = ()
+
+    @property
+    def settles_calls(self) -> bool:
+        return bool(self.pauses or self.answers_calls or self.pending or self.denied)
+
+
 class Record(Struct):
     """The unit that is stored, sent through Kafka and counted once: (conversation, id, digest) identifies it."""
 
@@ -58,6 +81,7 @@ class Record(Struct):
     received: Micros = 0  # set on intake; waits run from here
     span: str | None = None  # the telemetry span that it describes; several records may describe one call
     place: SpanPlace | None = None
+    role: SpanRole | None = None
     remedy: str | None = None  # the setting to change, where telemetry left something out
     layout: MessageLayout | None = None  # if it was cut at its messages
     is_plain: bool = False  # a short tool call or result, whose text SQL can read from the original as it is

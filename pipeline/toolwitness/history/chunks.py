@@ -30,6 +30,9 @@ class Chunked(Generic[T]):
     def __iter__(self) -> Iterator[T]:
         return chain.from_iterable(self._chunks)
 
+    def __reversed__(self) -> Iterator[T]:
+        return chain.from_iterable(map(reversed, reversed(self._chunks)))
+
 
 class ChunkPool(Generic[T]):
     """Chunks begin at certain items, not at certain positions, so they stay the same when a window slides."""

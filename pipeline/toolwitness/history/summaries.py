@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from msgspec import Struct
 
 from toolwitness.dialects.fields import compact
+from toolwitness.dialects.interruptions import is_denial
 from toolwitness.dialects.markers import Marker, find_marker
 from toolwitness.dialects.shape import Block, Call, Part, Path, Result, Turn
 from toolwitness.events.bounds import shortened
@@ -19,6 +20,8 @@ from toolwitness.history.pairing import Fault, Pair
 CountTokens: TypeAlias = Callable[[str], int | None]
 
 SUSPECT_KINDS = ("artifact", "foreign", "foreign_tool", "unknown_tool")  # the blocks that can break a rule
+_FEWEST_BYTES_COUNTED = 4096  # the words of a shorter result settle too little to be worth counting
+_WORDS_STEP = 2**20
 _INCIDENTAL = ("index", "cache_control")  # adapters add and drop these as they pass a block on
 _CACHE_MARKER = re.compile(rb'"cache_control":\{[^{}]*\},?')
 _SIGNATURE_MARKS = ('"signature":', '"redacted_thinking"', '"redactedContent":')
@@ -32,6 +35,8 @@ class TextSize(Struct, frozen=True, gc=False):
     tokens: int | None  # by the configured tokenizer
     marker: Marker | None  # the note that a framework left when it cut the text
     signature: int  # equal for equal texts, within this process only
+    words: int = 0  # at least; a text has no fewer tokens than words
+    is_denial: bool = False  # a framework's note that a person denied the call
 
 
 class Misfit(NamedTuple):
@@ -68,6 +73,7 @@ class ResultSummary(Struct, frozen=True, gc=False):
     path: Path
     size: TextSize | None  # None if the text was not recorded
     added: bool
+    is_error: bool
 
     @property
     def chars(self) -> int:
@@ -119,7 +125,15 @@ def measure(text: str | None, count_tokens: CountTokens | None) -> TextSize | No
     if text is None:
         return None
     size = len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))
-    return TextSize(len(text), size, count_tokens(text) if count_tokens else None, find_marker(text), hash(text))
+    tokens = count_tokens(text) if count_tokens else None
+    words = _words(text) if tokens is None and size >= _FEWEST_BYTES_COUNTED else 0
+    return TextSize(len(text), size, tokens, find_marker(text), hash(text), words, is_denial(text))
+
+
+def _words(text: str) -> int:
+    """Counted in steps, to bound the memory. A step may begin inside a word, so each later one counts one less."""
+    starts = range(0, len(text), _WORDS_STEP)
+    return max(sum(len(text[start : start + _WORDS_STEP].split()) - bool(start) for start in starts), 0)
 
 
 def summarise_call(call: Call) -> CallSummary:
@@ -176,7 +190,7 @@ def summarise_pair(pair: Pair) -> PairSummary:
     if results := [each for each in pair.results if isinstance(each, _StrippedResult)]:
         # A placeholder counts only where the call has no other result.
         best = max(results, key=lambda each: (not each.added, each.size.chars if each.size else 0))
-        result = ResultSummary(best.path, best.size, best.added)
+        result = ResultSummary(best.path, best.size, best.added, best.is_error)
     return PairSummary(
         call_id=call.identity if call else first.id or digest_of([first.tool, None]),
         has_id=bool(first.id),

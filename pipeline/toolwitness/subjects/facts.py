@@ -1,11 +1,12 @@
 """The little that the checks need of each event. Facts hold figures and excerpts, never payloads."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
 from toolwitness.events.models import Verdict
 from toolwitness.events.order import Order
+from toolwitness.events.record import SpanRole
 from toolwitness.events.times import Micros
 from toolwitness.history.blame import NamedFault
 from toolwitness.history.incremental import HistorySummary
@@ -27,6 +28,23 @@ class Origin(Struct, gc=False):
     remedy: str | None = None  # as in Record
     provider: str | None = None
     model: str | None = None
+    node: "SpanNode | None" = None  # for a span or a log record
+
+
+class SpanNode(Struct, eq=False, gc=False):
+    """A span or a log record in the tree of its trace. The last three fields are filled in from the spans around it."""
+
+    role: SpanRole
+    trace: str
+    parent: str | None  # as `Origin.span` spells it; for a log record, the span that it was written in
+    inside_tool: str | None = None  # the tool that it ran in, as a sub-agent does
+    outer_call: str | None = None  # the enclosing span that reports the same call
+    is_outermost: bool = True  # of the spans that are known
+
+    @property
+    def is_run(self) -> bool:
+        """Whether an error of this span ends a run. A step's error may be caught by the span around it."""
+        return self.role.kind == "agent" or self.is_outermost
 
 
 class CallFact(Struct, gc=False):
@@ -44,6 +62,17 @@ class ResultFact(Struct, gc=False):
     count_error: str | None
     source_truncated: bool | None
     is_json: bool
+    approval: Literal["pending", "denied"] | None = None
+
+
+class EndFact(Struct, gc=False):
+    """How a run or one of its steps ended: an outline of a span, or a `run.failure`."""
+
+    origin: Origin
+    error: str | None
+    named: NamedFault | None  # the calls that the error blames
+    trace: str | None
+    call_id: str | None = None
 
 
 class Reduction(NamedTuple):
@@ -110,6 +139,9 @@ class ExchangeFact(Struct):
     named: NamedFault | None = None  # the calls that its refusal blames
     clears_input: bool = False  # it asked the provider to clear or compact the history
     call_as_text: str | None = None  # the markup, where the reply wrote a call as text
+    output_tokens: int | None = None
+    preamble: int = 0  # changes with the size of its prompt and tools
+    used_server_tools: bool = False  # whose results count as input, though the request does not hold them
 
     @property
     def accepted(self) -> bool:
@@ -174,5 +206,6 @@ Fact: TypeAlias = (
     | CitationFact
     | DecisionFact
     | CustomFact
+    | EndFact
     | ProblemFact
 )

@@ -21,6 +21,7 @@ class Outcome(Struct):
     resolved: bool = False
     cause: Cause | None = None
     waits: bool = False  # rests on something not having arrived, so it holds only once `origin` has waited
+    action: str = ""  # in place of the catalogue's and the telemetry's
     verdict: Verdict | None = None  # only for a reason that is not in the catalogue
 
 

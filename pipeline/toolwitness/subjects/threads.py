@@ -15,6 +15,7 @@ from toolwitness.subjects.facts import ExchangeFact, Origin, Reduction, RepairFa
 
 class Thread(Struct, eq=False):
     name: str
+    id_name: str  # what its findings' ids are made from; the threads of a service's agents share it
     attempts: list["ModelAttempt"] = []
     histories: int = 0  # how many it has had
     latest_history: Chunked["Showing"] = Chunked()
@@ -24,6 +25,9 @@ class Thread(Struct, eq=False):
     last_accepted: "ModelAttempt | None" = None  # of those whose whole history was recorded
     has_named_fault: bool = False  # an error has blamed a call since the latest history
     most_tokens: int = 0  # no result of the thread is known to have more
+    latest_reply: tuple["ToolInvocation", ...] = ()
+    failed_call: "ToolInvocation | None" = None  # the latest since the last model call
+    last_counted: ExchangeFact | None = None  # the latest accepted request, if the provider counted its tokens
 
 
 class Showing(Struct, eq=False):
@@ -47,9 +51,14 @@ class CallRecord(Struct, eq=False):
     summary: CallSummary
     origin: Origin  # the first event that shows it
     history: int  # how many histories the thread had had when it was last seen, but see `call_in_latest_history`
-    reported: bool = False  # by a `tool.call` event or a tool's span
+    in_event: bool = False  # a `tool.call` event reported it
+    in_span: bool = False  # a tool's span did
     in_reply: bool = False
     arguments_seen: bool = False  # in some record that no logger had damaged
+
+    @property
+    def reported(self) -> bool:
+        return self.in_event or self.in_span
 
 
 class AnswerRecord(Struct, eq=False, frozen=True):
@@ -93,6 +102,10 @@ class ToolInvocation(Subject, kw_only=True):
     hidden: bool = False  # its other half may be on the provider's server, or missing from the record
     faults: dict[str, Occurrence] = {}  # by reason, for pairing and arguments
     reductions: dict[Reduction, Origin] = {}
+    # The events that show that no tool ran it.
+    awaiting: Origin | None = None
+    denied: Origin | None = None
+    taken_by_framework: Origin | None = None
 
     @property
     def results(self) -> tuple[ResultFact, ...]:
@@ -101,6 +114,16 @@ class ToolInvocation(Subject, kw_only=True):
     @property
     def answered(self) -> bool:
         return bool(self.answer.results or self.shown or self.answer.placeholder)
+
+    @property
+    def denial(self) -> Origin | None:
+        """The event that shows that a person denied the call."""
+        if self.results and not self.results[-1].is_error:
+            return None  # it was approved after all
+        if self.denied or not self.shown:
+            return self.denied
+        largest = self.shown.largest
+        return largest.origin if largest.result.size and largest.result.size.is_denial else None
 
     @property
     def call_in_latest_history(self) -> bool:
@@ -132,9 +155,14 @@ class Weight(Struct, eq=False):
     marker: Marker | None = None
     delivered: int = 0  # tokens known to be left after the reduction or cut
     delivered_ceiling: int = 0
+    floor: int = 0  # where there is no count, the fewest tokens that it can have
+
+    @property
+    def least(self) -> int:
+        return self.floor if self.tokens is None else self.tokens
 
     def overflows(self, cap: int) -> bool:
-        return self.marker is not None or (self.tokens or 0) > cap
+        return self.marker is not None or self.least > cap
 
 
 class RoundWeight(Struct, eq=False):
@@ -156,7 +184,16 @@ class Round(Struct, eq=False):
     members: list[ToolInvocation] = []
     number: int = 0  # among the thread's named rounds, once it has begun
     first_carrier: int | None = None  # the first of the thread's model calls to carry one of its results
+    counted_in: "CountedRequest | None" = None
     weight: RoundWeight | None = None  # kept until a member changes
+
+
+class CountedRequest(NamedTuple):
+    """The first request that ended with a round's results and whose tokens the provider counted."""
+
+    fact: ExchangeFact
+    showing: Showing
+    previous: ExchangeFact | None
 
 
 class ModelAttempt(Subject, kw_only=True):
@@ -168,6 +205,7 @@ class ModelAttempt(Subject, kw_only=True):
     cause: Cause | None  # the earliest structural block of the kind that it was refused for
     last_accepted: "ModelAttempt | None"  # in its thread, before it
     retried: "ModelAttempt | None" = None
+    witnesses: tuple[str, ...] = ("",)  # what has reported it: events, or an instrumentation
 
     def carried(self) -> Iterator[tuple[ToolInvocation, ResultSummary | None]]:
         """Each invocation of its history, with the result in the form in which it was sent."""
@@ -193,12 +231,19 @@ class Loop(Subject, kw_only=True):
     latest: Origin
 
 
+class FailedRun(Subject, kw_only=True):
+    """A run that ended in an error which no other block explains."""
+
+    error: str
+    call: ToolInvocation | None  # whose tool raised
+
+
 class ConversationHistories(Subject, kw_only=True):
     """A conversation's histories, taken together."""
 
     recorded: Origin | None = None  # the first that is whole
-    not_captured: dict[str | None, Origin] = {}  # the first of each span, and the first that is of no span
-    captured_spans: dict[str, None] = {}
+    not_captured: dict[str, ExchangeFact] = {}  # by the first event that reports each model call or snapshot
+    captured: dict[str, None] = {}
     violated: bool = False
 
 

@@ -4,15 +4,16 @@ from math import inf
 
 from toolwitness.findings.policy import Policy
 from toolwitness.history.summaries import ResultSummary, TextSize
-from toolwitness.subjects.threads import RoundWeight, ToolInvocation, Weight
+from toolwitness.subjects.bounds import least_tokens, most_tokens
+from toolwitness.subjects.threads import CountedRequest, RoundWeight, ToolInvocation, Weight
 
 
 def weigh(invocation: ToolInvocation, policy: Policy) -> RoundWeight:
     """The round of a call; a call with no round stands alone."""
     if invocation.round is None:
-        return _weigh_round([invocation], policy)
+        return _weigh_round([invocation], None, policy)
     if invocation.round.weight is None:
-        invocation.round.weight = _weigh_round(invocation.round.members, policy)
+        invocation.round.weight = _weigh_round(invocation.round.members, invocation.round.counted_in, policy)
     return invocation.round.weight
 
 
@@ -33,22 +34,37 @@ def carries_whole(weight: Weight, shown: ResultSummary | None) -> bool:
     return shown is not None and shown.size is not None and is_whole(weight, shown.size.chars)
 
 
-def _weigh_round(members: list[ToolInvocation], policy: Policy) -> RoundWeight:
+def _weigh_round(members: list[ToolInvocation], counted: CountedRequest | None, policy: Policy) -> RoundWeight:
     weights = {invocation: weight for invocation in members if (weight := _weigh_result(invocation))}
     cap = policy.cap_for(members[0].first.agent)
     for weight in weights.values():
         if weight.reduction and weight.reduction.cap is not None:
             cap = weight.reduction.cap
     round_ = RoundWeight(cap, weights)
+    most = _apply_counts(round_, counted) if counted and sum(each.ceiling for each in weights.values()) > cap else inf
     for weight in weights.values():
         oversize = weight.overflows(cap)
-        round_.total += weight.delivered if oversize else weight.tokens or 0
+        round_.total += weight.delivered if oversize else weight.least
         round_.ceiling += weight.delivered_ceiling if oversize else weight.ceiling
-    if round_.ceiling > cap:
+    if min(most, round_.ceiling) > cap:
         whole = [invocation for invocation, weight in weights.items() if not (weight.reduction or weight.marker)]
-        round_.largest_whole = max(whole, key=lambda invocation: weights[invocation].tokens or 0, default=None)
+        round_.largest_whole = max(whole, key=lambda invocation: weights[invocation].least, default=None)
         _share_out(round_)
     return round_
+
+
+def _apply_counts(round_: RoundWeight, counted: CountedRequest) -> float:
+    """Narrow the bounds of the results that have no count of their own. Returns a bound on their total."""
+    uncounted = {each: weight for each, weight in round_.weights.items() if weight.tokens is None}
+    if not uncounted or len(uncounted) < len(round_.weights):
+        return inf
+    most = most_tokens(counted, uncounted) or inf
+    for invocation, weight in uncounted.items():
+        if weight.ceiling > round_.cap and (least := least_tokens(counted, invocation)) > max(weight.floor, round_.cap):
+            weight.floor, weight.counted_by = least, "provider"
+        elif most <= round_.cap:
+            weight.ceiling, weight.counted_by = min(most, weight.ceiling), "provider"
+    return most
 
 
 def _share_out(round_: RoundWeight) -> None:
@@ -68,15 +84,15 @@ def _share_out(round_: RoundWeight) -> None:
             left.append(invocation)
     left.sort(key=lambda invocation: (-weights[invocation].ceiling, invocation.key))
     # Counts alone can prove a block. Then ceilings must prove that the uncounted results fit beside the rest.
-    known = sum(weight.delivered for weight in cut) + sum(weights[invocation].tokens or 0 for invocation in left)
+    known = sum(weight.delivered for weight in cut) + sum(weights[invocation].least for invocation in left)
     possible = sum(weight.delivered_ceiling for weight in cut) + sum(weights[invocation].ceiling for invocation in left)
     for invocation in left:
-        if known > cap and (tokens := weights[invocation].tokens):
+        if known > cap and (tokens := weights[invocation].least):
             round_.over_cap.add(invocation)
             known -= tokens
-            possible -= tokens
+            possible -= weights[invocation].ceiling
     for invocation in left:
-        if possible > cap and weights[invocation].tokens is None:
+        if possible > cap and weights[invocation].tokens is None and invocation not in round_.over_cap:
             round_.unproven.add(invocation)
             possible -= weights[invocation].ceiling
 
@@ -102,7 +118,7 @@ def _weigh_result(invocation: ToolInvocation) -> Weight | None:
     elif size.tokens is not None:
         weight = Weight(origin, size, size.tokens, "tokenizer", size.tokens)
     else:
-        weight = Weight(origin, size, None, "bytes", size.bytes)
+        weight = Weight(origin, size, None, "bytes", size.bytes, floor=size.words)
 
     if reduction:
         weight.reduction = reduction

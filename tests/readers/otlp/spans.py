@@ -28,8 +28,8 @@ def pairs(attributes):
     return [{"key": key, "value": any_value(value)} for key, value in attributes.items() if value is not None]
 
 
-def span(n, attributes, **fields):
-    ids = {"traceId": TRACE, "spanId": f"{n:016x}"}
+def span(n, attributes, inside=None, **fields):
+    ids = {"traceId": TRACE, "spanId": f"{n:016x}"} | ({"parentSpanId": f"{inside:016x}"} if inside else {})
     return ids | {"name": "span", "startTimeUnixNano": str((NOW + n) * 1000), "attributes": pairs(attributes)} | fields
 
 
@@ -59,11 +59,22 @@ def tool(n, call_id, more=None, **fields):
     return span(n, own | content | (more or {}), **fields)
 
 
+def agent(n, name, until, more=None, operation="invoke_agent", **fields):
+    own = {"gen_ai.operation.name": operation, "gen_ai.agent.name": name}
+    return span(n, own | (more or {}), endTimeUnixNano=str((NOW + until) * 1000), **fields)
+
+
+def failed(message):
+    return {"status": {"code": 2, "message": message}}
+
+
 def export(*items):
     resource = {"resource": {"attributes": pairs({"service.name": "harbour"})}}
     if items and "eventName" in items[0]:
         return {"resourceLogs": [resource | {"scopeLogs": [{"logRecords": list(items)}]}]}
-    return {"resourceSpans": [resource | {"scopeSpans": [{"scope": {"name": "test"}, "spans": list(items)}]}]}
+    scope = items[0].get("scope", "test") if items else "test"
+    spans = [{key: value for key, value in item.items() if key != "scope"} for item in items]
+    return {"resourceSpans": [resource | {"scopeSpans": [{"scope": {"name": scope}, "spans": spans}]}]}
 
 
 def message(document):

@@ -87,7 +87,7 @@ async def test_openllmetry_on_langchain_leaves_the_invalid_call_out_and_gives_no
 
 def assert_the_raising_tool_is_an_error_result(found):
     findings = found["langchain_agent:raising"]
-    assert not blocks(findings)
+    assert [(f.reason, f.evidence["call"]) for f in findings if f.verdict == "blocked"] == [("run_failed", "call_a")]
     assert [(f.subject, f.evidence["answer"]) for f in findings if f.check == "pairing"] == [("call_a", "error")]
 
 
@@ -108,4 +108,4 @@ async def test_a_count_limit_is_named(served):
 async def test_hidden_content_is_named(served):
     settings = {"TRACELOOP_TRACE_CONTENT": "false", "OPENINFERENCE_HIDE_INPUTS": "true"}
     found = await observe(served, f"{OPENINFERENCE},{OPENLLMETRY}", ["openai_chat:dropped"], **settings)
-    assert_unobservable(found, "OPENINFERENCE_HIDE_")
+    assert_unobservable(found, "TRACELOOP_TRACE_CONTENT")  # the outer of the two

@@ -23,7 +23,7 @@ CHECKS: dict[str, Check] = {
     "reduction": Check("each reduction", REDUCTION),
     "repair": Check("each repair", REPAIR),
     "response": Check("each model call that has a status, a response or an error", RESPONSE),
-    "execution": Check("each loop", EXECUTION),
+    "execution": Check("each loop, each run that failed, and each call that failed or was denied", EXECUTION),
     "recovery": Check("each model call with `retry_of`", RECOVERY),
     "routing": Check("each fallback of each config", ROUTING),
     "citation": Check("each check of a citation", CITATION),
@@ -45,3 +45,8 @@ CAUSES: dict[str, str] = {
     "history_trimmed": "The call was seen earlier, so trimming or compaction cut between it and its result.",
     "unknown": "The record does not show why. Most often a run was interrupted, a tool raised, or a history was cut.",
 }
+
+# The reasons that a setting of the telemetry can cause. Their action is then to change that setting.
+LEFT_OUT = frozenset(
+    {"content_not_captured", "arguments_not_captured", "history_not_visible", "token_count_unavailable"}
+)

@@ -41,6 +41,10 @@ PAIRING = {
         SAME_HISTORY,
         provider_rule=True,
     ),
+    "awaiting_approval": unobservable(
+        "The call waits for a person to approve or deny it.",
+        "Nothing, unless it has waited for too long.",
+    ),
     "result_not_seen": unobservable(
         "The record ends after the call.",
         "See whether the tool is still running, the agent stopped, or its result was not reported.",
@@ -53,6 +57,7 @@ PAIRING = {
         "The other half of the pair may be on the provider's server, or in messages that are missing from the record.",
         "Record the earlier model calls under the same conversation, whole, and mend any unreadable line.",
     ),
+    "answered_by_framework": passed("No tool runs the call: it is a handoff or structured output, or it was denied."),
     "paired_by_repair": passed("The call's only result was added by a repair."),
     "paired": passed("The call has its result."),
 }
@@ -195,7 +200,7 @@ SIZE = {
         "Retrying cannot help: the same calls return as much again.",
     ),
     "token_count_unavailable": unobservable(
-        "There is no token count, and bytes cannot prove that the result or its round fits.",
+        "There is no token count, and neither bytes, words nor the provider's counts settle whether it fits.",
         "Report `tokens` with each result, or configure a tokenizer.",
     ),
     "within_cap": passed("The result and its round fit the cap."),
@@ -260,4 +265,10 @@ EXECUTION = {
         "Stop the run, or tell the model that nothing has changed. If the tool polls, name it in `polling_tools`.",
         "Retrying cannot help: the same call gets the same result.",
     ),
+    "run_failed": blocked(
+        "A run ended in an error that no other block explains.",
+        "Mend what raised it. If a tool did, catch its errors and give them to the model as results.",
+    ),
+    "call_denied": passed("A person denied the call, so its tool did not run."),
+    "failure_reported": passed("The tool failed, and its result says so."),
 }

@@ -65,8 +65,9 @@ def ends_early(text: str) -> bool:
 class Attributes:
     """It also collects, as they are read, what to change so that nothing is missing from them."""
 
-    def __init__(self, values: Json) -> None:
+    def __init__(self, values: Json, in_events: list[Any] | None = None) -> None:
         self.values = values
+        self._in_events = in_events or []  # a length limit cuts those values too
         self.remedy: str | None = None
 
     def first(self, *keys: str) -> Any:
@@ -123,7 +124,8 @@ class Attributes:
 
     @cached_property
     def _longest(self) -> tuple[int, set[str]]:
-        texts = _texts(self.values)
+        # Two timestamps are always of one length.
+        texts = _texts([value for key, value in self.values.items() if not key.endswith("_time")] + self._in_events)
         length = max(map(len, texts), default=0)
         return length, {text for text in texts if len(text) == length}
 

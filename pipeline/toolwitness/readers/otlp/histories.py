@@ -52,6 +52,11 @@ class SpanMessages:
     def has_calls(self) -> bool:
         return any(outline.has_call for outline in self._outlines)
 
+    @property
+    def opens_with_result(self) -> bool:
+        # Some instrumentations put the system prompt before it.
+        return any(outline.has_result for outline in self._outlines[:2])
+
     def note_gap(self, remedy: str) -> None:
         self.has_gaps = True
         self._attributes.lacks(remedy)

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from toolwitness.dialects.fields import Json, decoded, mapping, objects, role_of, sequence, word
+from toolwitness.dialects.fields import Json, decoded, mapping, objects, role_of, word
+from toolwitness.dialects.vercel_ai import output_of
 from toolwitness.readers.otlp.attributes import LENGTH_LIMIT, REDACTED, Attributes, in_order
 
 HIDDEN = "The instrumentation hid this content. Unset the OPENINFERENCE_HIDE_* variables in the agent's environment."
@@ -18,6 +19,7 @@ OMITTED = (
 # The older conventions have one event for each message.
 EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 CHOICE = "gen_ai.choice"
+_APPROVALS = ("tool_approval_request", "tool_approval_response")  # between the framework and a person
 
 
 class MessageConverter:
@@ -34,7 +36,7 @@ class MessageConverter:
 
     def convert(self, given: Json) -> Json:
         if "parts" in given:
-            message, parts = given, [part for part in sequence(given["parts"]) if isinstance(part, dict)]
+            message, parts = given, [part for _, part in objects(given["parts"]) if part.get("type") not in _APPROVALS]
         else:
             given = given | mapping(given.get("message"))
             message = {key: given[key] for key in ("role", "finish_reason") if key in given}
@@ -44,7 +46,8 @@ class MessageConverter:
                 self._check_arguments(part)
             elif kind == "tool_call_response":
                 self._check_result(part)
-        if message.get("role") == "tool" and all(part.get("type") == "text" for part in parts):
+        only_approvals = not parts and bool(given.get("parts"))
+        if message.get("role") == "tool" and not only_approvals and all(part.get("type") == "text" for part in parts):
             parts = [{"type": "tool_call_response", "id": message.get("tool_call_id"), "response": parts or None}]
         message["parts"] = parts
         return message
@@ -59,8 +62,12 @@ class MessageConverter:
     def _parts(self, message: Json) -> list[Json]:
         """From a message in the style of OpenAI's, as the indexed forms and the older events have it."""
         content, role = message.get("content"), role_of(message)
-        contents = [mapping(each.get("message_content")) or each for each in in_order(message.get("contents"))[0]]
-        if role == "tool" or message.get("tool_call_id"):
+        items = in_order(message.get("contents"))[0]
+        # OpenInference repeats each of the message's `tool_calls` among its contents.
+        contents = [mapping(each.get("message_content")) or each for each in items if "tool_call" not in each]
+        # Strands and the Vercel AI SDK put all of a round's results in one message, each block with its own id.
+        has_blocks = role == "tool" and not message.get("tool_call_id") and _has_tool_blocks(decoded(content))
+        if (role == "tool" and not has_blocks) or message.get("tool_call_id"):
             if role != "tool":
                 # Anthropic's results share one message, and each has overwritten the attributes of the one before.
                 self._gap(OMITTED)
@@ -68,12 +75,13 @@ class MessageConverter:
             response = (contents or None) if content is None else content
             return [{"type": "tool_call_response", "id": call_id, "name": message.get("name"), "response": response}]
         blocks = decoded(content)
-        if not (isinstance(blocks, list) and any(_is_tool_block(block) for _, block in objects(blocks))):
+        if not _has_tool_blocks(blocks):
             blocks = content if isinstance(content, list) else [{"type": "text", "text": content}] if content else []
             if self._is_cut(content) and word(content).startswith("[{"):
                 self._gap(LENGTH_LIMIT)  # it may have held calls or results
         parts = [_block_part(block) for _, block in objects([*blocks, *contents])]
         entries, gap = in_order(decoded(message.get("tool_calls")))
+        entries = entries or [each for each in items if "tool_call" in each]
         if gap:
             self._gap(COUNT_LIMIT)
         calls = [mapping(each.get("tool_call")) or each for each in entries]
@@ -128,16 +136,25 @@ def call_part(call_id: Any, name: Any, arguments: Any) -> Json:
     return {"type": "tool_call", "id": call_id, "name": name, "arguments": arguments}
 
 
+def _has_tool_blocks(content: Any) -> bool:
+    return isinstance(content, list) and any(_is_tool_block(block) for _, block in objects(content))
+
+
 def _is_tool_block(block: Json) -> bool:
     return (
         "tool_use_id" in block
+        or "toolCallId" in block
         or (block.get("type") == "tool_use" and "id" in block)
         or not {"toolUse", "toolResult"}.isdisjoint(block)
     )
 
 
 def _block_part(block: Json) -> Json:
-    """Anthropic's and Bedrock's blocks, which some instrumentations write into `content` as JSON."""
+    """Anthropic's, Bedrock's and the Vercel AI SDK's blocks, which some instrumentations write into `content`."""
+    if block.get("type") == "tool-call":
+        return call_part(block.get("toolCallId"), block.get("toolName"), block.get("input", block.get("args")))
+    if block.get("type") == "tool-result":
+        return {"type": "tool_call_response", "id": block.get("toolCallId"), "response": output_of(block)[0]}
     if call := mapping(block.get("toolUse")) or (block.get("type") == "tool_use" and "id" in block and block):
         return call_part(call.get("id") or call.get("toolUseId"), call.get("name"), call.get("input"))
     if result := mapping(block.get("toolResult")) or (block.get("type") == "tool_result" and block):

@@ -3,23 +3,17 @@
 import re
 from typing import Any
 
-from toolwitness.dialects.fields import Json, decoded, sequence, token_sum, word
+from toolwitness.dialects.fields import Json, decoded, mapping, objects, sequence, token_sum, word
 from toolwitness.history.pieces import decoded_lazily
 from toolwitness.readers.otlp.attributes import LENGTH_LIMIT, REDACTED, Attributes
+from toolwitness.readers.otlp.conventions import ANY, GEN_AI, OPENLLMETRY
 from toolwitness.readers.otlp.histories import SpanMessages
 from toolwitness.readers.otlp.messages import CHOICE, COUNT_LIMIT, EVENT_ROLES, HIDDEN, event_message
 from toolwitness.readers.otlp.observations import Observation
 
-_OPERATIONS = ("chat", "generate_content", "text_completion", "completion")
-_HISTORIES = ("gen_ai.input.messages", "llm.input_messages.", "gen_ai.prompt.", "gen_ai.prompt")
-_REPLIES = ("gen_ai.output.messages", "llm.output_messages.", "gen_ai.completion.", "gen_ai.completion")
 _ON_SERVER = ("gen_ai.request.previous_response.id", "gen_ai.request.previous_response_id")
-# Conventions differ on whether these include the cached tokens. One that is below them evidently does not.
-_INPUT_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
-_CACHED_TOKENS = tuple(
-    f"gen_ai.usage.cache_{kind}{joint}input_tokens" for kind in ("read", "creation") for joint in "._"
-)
 _CHUNK_EVENTS = ("llm.content.completion.chunk", "First Token Stream Event")
+_OUTPUT_TOOLS = re.compile(r'"output_tools": ?\[\{')
 _STATUS = re.compile(r"(?i)\b(?:error|status)[ _]code[:=] ?([45]\d\d)\b|^([45]\d\d)\b")
 _STATUS_OF_ERROR = {
     "BadRequestError": 400,
@@ -32,20 +26,13 @@ _STATUS_OF_ERROR = {
 }
 
 
-def is_model_call(attributes: Attributes) -> bool:
-    if kind := attributes.name("openinference.span.kind"):
-        return kind.upper() == "LLM"
-    if operation := attributes.name("gen_ai.operation.name", "llm.request.type"):
-        return operation in _OPERATIONS
-    return attributes.first("gen_ai.input.messages", "gen_ai.prompt.0.role", "gen_ai.request.model") is not None
-
-
 def model_call(seen: Observation) -> Json:
     attributes = seen.attributes
     if seen.dropped:
         attributes.lacks(COUNT_LIMIT)
+    is_partial = seen.dropped | seen.is_truncated
     asked = [event_message(name, body) for name, body in seen.events if name in EVENT_ROLES]
-    history = _messages(seen, _HISTORIES, asked)
+    history = _messages(seen, ANY.history, asked)
     request: Json = {}
     if history:
         history.restore_invalid_calls(attributes.first("input.value"), reply=False)
@@ -58,10 +45,10 @@ def model_call(seen: Observation) -> Json:
     fields = {
         "type": "model.call",
         "dialect": "otel",
-        "provider": attributes.name("gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system"),
-        "model": attributes.name("gen_ai.request.model", "llm.model_name", "gen_ai.response.model"),
+        "provider": attributes.name(*ANY.provider),
+        "model": attributes.name(*ANY.model),
         "request": request or None,
-        "partial": seen.dropped or (history is not None and history.has_gaps) or None,
+        "partial": is_partial or (history is not None and history.has_gaps) or None,
     }
     return fields | (_failure(seen, error) if (error := seen.error) else {"response": _response(seen)})
 
@@ -82,7 +69,7 @@ def _messages(seen: Observation, keys: tuple[str, ...], from_events: list[Json])
             messages = SpanMessages(value, attributes, lossy=seen.dropped, whole_texts=isinstance(given, str))
             messages.has_gaps |= gap
             if _is_responses_api(seen):
-                messages.drop_item_ids(reply=keys is _REPLIES)
+                messages.drop_item_ids(reply=keys is ANY.reply)
             if messages.messages:
                 return messages
     return SpanMessages(from_events, attributes, lossy=True) if from_events else None
@@ -101,6 +88,9 @@ def _continues_on_server(seen: Observation, history: SpanMessages) -> bool:
     attributes = seen.attributes
     if attributes.name(*_ON_SERVER) or attributes.first("gen_ai.conversation.compacted") is True:
         return True
+    # Nothing records Anthropic's `thread`. If such a request was no continuation, its refusal names the result.
+    if attributes.name(*ANY.provider) == "anthropic" and history.opens_with_result and not history.has_calls:
+        return True
     if parameters := attributes.first("llm.invocation_parameters"):
         given = decoded(parameters)
         if isinstance(given, dict):
@@ -113,22 +103,50 @@ def _continues_on_server(seen: Observation, history: SpanMessages) -> bool:
 
 def _response(seen: Observation) -> Json:
     attributes = seen.attributes
-    reply = _messages(seen, _REPLIES, [event_message(name, body) for name, body in seen.events if name == CHOICE])
+    choices = [event_message(name, body) for name, body in seen.events if name == CHOICE]
+    reply = _messages(seen, ANY.reply, choices or _vercel_reply(attributes))
     messages: list[Any] = []
     if reply:
         reply.restore_invalid_calls(attributes.first("output.value"), reply=True)
         messages = list(reply.messages)
         if _is_responses_api(seen):  # its messages are the items of one reply, not choices
             messages = [messages[-1] | {"parts": [part for message in messages for part in message["parts"]]}]
-        stops = attributes.first("gen_ai.response.finish_reasons", "llm.finish_reason")
+        stops = attributes.first(*ANY.stop)
         first = messages[0]
         first["role"] = first.get("role") or "assistant"
         first["finish_reason"] = first.get("finish_reason") or next(iter(sequence(stops)), stops)
-    counted = token_sum(attributes.values, *_CACHED_TOKENS) or 0
-    uncached = attributes.first(*_INPUT_TOKENS)
-    if type(uncached) is int:
+    return {"messages": messages, "usage": _usage(attributes)}
+
+
+def _vercel_reply(attributes: Attributes) -> list[Json]:
+    """Up to version 6, the Vercel AI SDK records a reply's text and its calls apart."""
+    text, calls = attributes.first("ai.response.text"), attributes.first("ai.response.toolCalls")
+    if text is None and calls is None:
+        return []
+    content = [{"type": "text", "text": text}] * bool(text)
+    content += [call | {"type": "tool-call"} for _, call in objects(decoded(calls))]
+    return [{"role": "assistant", "content": content}]
+
+
+def _usage(attributes: Attributes) -> Json:
+    # Some spans have two conventions' names for the same cached tokens.
+    counted = max(token_sum(attributes.values, *each.cached_tokens) or 0 for each in (GEN_AI, OPENLLMETRY))
+    # Conventions differ on whether the input includes the cached tokens. One that is below them evidently does not.
+    if type(uncached := attributes.first(*ANY.input_tokens)) is int:
         counted = uncached if uncached >= counted else uncached + counted
-    return {"messages": messages, "usage": {"input_tokens": counted}}
+    return {"input_tokens": counted, "output_tokens": attributes.first(*ANY.output_tokens)}
+
+
+def output_tools(attributes: Attributes) -> tuple[str, ...]:
+    """The tools through which Pydantic AI asks for structured output."""
+    given = word(attributes.first("model_request_parameters"))
+    listed = mapping(decoded(given)).get("output_tools") if _OUTPUT_TOOLS.search(given) else None
+    return tuple(word(tool.get("name")) for _, tool in objects(listed))
+
+
+def preamble_length(attributes: Attributes) -> int:
+    found = (attributes.values.get(key) for key in ANY.preamble)
+    return sum(len(each) for each in found if isinstance(each, str | list))
 
 
 def _failure(seen: Observation, error: str) -> Json:

@@ -3,34 +3,34 @@
 import re
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
+from sys import intern
 from typing import Any
 
 from pydantic import ValidationError
 
 from toolwitness.dialects.fields import Json, mapping, word
-from toolwitness.events.bounds import shorten_names
+from toolwitness.events.bounds import shorten_names, shortened
 from toolwitness.events.models import EVENT_MODELS
-from toolwitness.events.record import MAX_EVENT_BYTES, ReadError, Record, SpanPlace
+from toolwitness.events.record import LINK, MAX_EVENT_BYTES, ReadError, Record, SpanPlace, SpanRole
 from toolwitness.events.times import LATEST, Micros, to_datetime
 from toolwitness.events.values import canonical, digest_of
 from toolwitness.readers.otlp.attributes import Attributes, plain_pairs
+from toolwitness.readers.otlp.conventions import ANY
 from toolwitness.readers.otlp.exports import SPANS, ExportTooLargeError, Item
 from toolwitness.readers.otlp.histories import SpanMessages
 from toolwitness.readers.otlp.messages import CHOICE, EVENT_ROLES, event_message
-from toolwitness.readers.otlp.model_calls import is_model_call, model_call
-from toolwitness.readers.otlp.observations import DETAILS, Observation
-from toolwitness.readers.otlp.tool_calls import is_tool_call, tool_call
+from toolwitness.readers.otlp.model_calls import model_call, output_tools, preamble_length
+from toolwitness.readers.otlp.observations import DETAILS, Kind, Observation
+from toolwitness.readers.otlp.outlines import outline, reduced
+from toolwitness.readers.otlp.tool_calls import tool_call
 from toolwitness.readers.validation import as_name
 
 MAX_ITEMS = 200_000
 MAX_SPLIT_BYTES = 128 * 2**20  # each original repeats its resource, so a small export can make many large ones
 
-_CONVERSATIONS = (
-    "gen_ai.conversation.id",
-    "session.id",
-    *(f"traceloop.association.properties.{name}_id" for name in ("conversation", "thread", "session")),
-)
-_AGENTS = ("gen_ai.agent.name", "agent.name")
+OUTLINE = "span.outline"  # the type of the record of an agent's or a step's span
+
+# A span's start comes first: that is when a request was sent, and tools can begin before its stream has ended.
 _TIMES = ("startTimeUnixNano", "timeUnixNano", "observedTimeUnixNano", "endTimeUnixNano")
 _IDS = re.compile(r"(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}")
 _EVALUATION = "gen_ai.evaluation.result"
@@ -48,7 +48,7 @@ class ExportReader:
     """The records of one export, with a count of what did not become one."""
 
     def __init__(self) -> None:
-        self.skipped = 0  # neither a model call nor a tool call
+        self.skipped = 0  # no part of an agent's run
         self.oversize = 0
 
     def records(self, items: Iterable[Item], source: str, now: Micros) -> Iterator[Record]:
@@ -59,9 +59,10 @@ class ExportReader:
             record = read_item(item, source, now)
             if record and (size := size + len(record.original)) > MAX_SPLIT_BYTES:
                 raise ExportTooLargeError(f"its spans, each with its resource, exceed {MAX_SPLIT_BYTES // 2**20} MiB")
+            self.skipped += record is None or record.type == LINK
             if record is None:
-                self.skipped += 1
-            elif len(record.original) > MAX_EVENT_BYTES:
+                continue
+            if len(record.original) > MAX_EVENT_BYTES:
                 self.oversize += 1
             else:
                 yield record
@@ -72,32 +73,45 @@ def read_item(item: Item, source: str, now: Micros, original: bytes | None = Non
     seen, body, is_span = Observation(item), item.body, item.signal is SPANS
     trace_id, span_id = word(body.get("traceId")), word(body.get("spanId"))
     span = f"{trace_id}-{span_id}"
-    described = _span_events(seen, span) if is_span else _log_events(seen, span_id)
-    if not described:
-        return None
-    original = original or canonical(item.alone())
-    digest, attributes = sha256(original).digest(), seen.attributes
-    resource = Attributes(plain_pairs(mapping(item.by_resource.get("resource")).get("attributes")))
+    kind, attributes = seen.kind if is_span else "model", seen.attributes
+    described = _span_events(seen, kind, span) if is_span else _log_events(seen, span_id)
     traced = _IDS.fullmatch(span) is not None
+    if kind is None:
+        return _link(item, as_name(attributes.name(*ANY.conversation)), source, now) if traced else None
+    if not (described or (traced and is_span)):
+        return None
+    resource = Attributes(plain_pairs(mapping(item.by_resource.get("resource")).get("attributes")))
+    service = resource.name("service.name") or "unknown_service"
+    role = _role(seen, kind, service, described, span)
+    if not described:
+        item, role = outline(item, seen, role)
+    original = original or canonical(item.alone())
     name = span if is_span and traced else f"{span if traced else item.signal.form}-{digest_of(body)}"
-    named = attributes.name(*_CONVERSATIONS) or resource.name(*_CONVERSATIONS)
-    conversation = as_name(named) or (trace_id if traced else name)
-    time = _time(body) or now
-    record = Record(original, digest, item.signal.form, conversation, name, "unreadable", time, source)
+    named = as_name(attributes.name(*ANY.conversation) or resource.name(*ANY.conversation))
+    conversation = named or (trace_id if traced else name)
+    # What an outline says, it says of its end.
+    time = _time(body, _TIMES if described else _TIMES[::-1]) or now
+    record = Record(
+        original, sha256(original).digest(), item.signal.form, conversation, name, "unreadable", time, source
+    )
     # A Collector or Tempo may add to the resource, reorder attributes or round a time: it is still the same span.
-    record.fingerprint = hash((tuple(sorted(map(_hashable, attributes.values.items()))), seen.name))
+    values = tuple(sorted(map(_hashable, attributes.values.items()))) if described else role
+    record.fingerprint = hash((values, seen.name))
     if traced:
-        record.place = SpanPlace(trace_id, span_id, word(body.get("parentSpanId")), bool(as_name(named)))
+        record.place = SpanPlace(trace_id, span_id, word(body.get("parentSpanId")), named is not None)
     elif is_span:
         record.problem = ReadError("unreadable_event", "a span needs a `traceId` of 32 hex digits and a `spanId` of 16")
         return record
-    # Often only some spans of a run name their agent, so the thread, in which calls meet results, is the service.
-    service = resource.name("service.name") or "unknown_service"
+    record.role, record.span = role, span if traced else name
+    if not described:
+        record.type = OUTLINE
+        return record
+    # Often only an enclosing span names the agent. The auditor finds that, and gives each agent its thread.
     common = {
         "id": name,
         "time": to_datetime(time),
         "conversation": conversation,
-        "agent": attributes.name(*_AGENTS) or service,
+        "agent": role.agent or service,
         "thread": service,
         "trace_id": trace_id or None,
         "span_id": span_id or None,
@@ -112,18 +126,37 @@ def read_item(item: Item, source: str, now: Micros, original: bytes | None = Non
     else:
         for event in record.events:
             shorten_names(event)
-        record.type, record.span, record.remedy = record.events[0].type, span if traced else name, attributes.remedy
+        record.type, record.remedy = record.events[0].type, attributes.remedy
     return record
 
 
-def _span_events(seen: Observation, span: str) -> list[Json]:
-    if is_tool_call(seen.attributes):
-        return tool_call(seen, span)
-    # The count limit can take the very attribute that says what kind of span it is.
-    flattened = seen.dropped and any(
-        key.startswith(("llm.input_m", "gen_ai.prompt.")) for key in seen.attributes.values
+def _link(item: Item, conversation: str | None, source: str, now: Micros) -> Record | None:
+    """For a span that is no part of an agent's run, but names its trace's conversation, as a web request's may."""
+    if conversation is None:
+        return None
+    body, original = item.body, canonical(reduced(item).alone())
+    place = SpanPlace(body["traceId"], body["spanId"], word(body.get("parentSpanId")), names_conversation=True)
+    name, time = f"{place.trace}-{place.span}", _time(body, _TIMES) or now
+    return Record(original, sha256(original).digest(), SPANS.form, conversation, name, LINK, time, source, place=place)
+
+
+def _span_events(seen: Observation, kind: Kind | None, span: str) -> list[Json]:
+    return tool_call(seen, span) if kind == "tool" else [model_call(seen)] if kind == "model" else []
+
+
+def _role(seen: Observation, kind: Kind, service: str, described: list[Json], span: str) -> SpanRole:
+    first = described[0] if described else {}
+    is_model = kind == "model"
+    return SpanRole(
+        kind=kind,
+        service=intern(shortened(service)),
+        scope=intern(shortened(seen.scope)),
+        agent=shortened(seen.agent),
+        tool=shortened(first.get("tool")),
+        has_call_id=first.get("call_id", span) != span,
+        preamble=preamble_length(seen.attributes) if is_model else 0,
+        output_tools=output_tools(seen.attributes) if is_model else (),
     )
-    return [model_call(seen)] if flattened or is_model_call(seen.attributes) else []
 
 
 def _log_events(seen: Observation, span_id: str) -> list[Json]:
@@ -137,7 +170,7 @@ def _log_events(seen: Observation, span_id: str) -> list[Json]:
     is_call = (
         seen.name in (DETAILS, "gen_ai.client.operation.exception") or "gen_ai.input.messages" in attributes.values
     )
-    other = attributes.name("gen_ai.operation.name") and not is_model_call(attributes)
+    other = attributes.name("gen_ai.operation.name") and seen.kind != "model"
     return [model_call(seen)] if is_call and not other else []
 
 
@@ -155,9 +188,8 @@ def _evaluation(attributes: Attributes, span_id: str) -> Json:
     }
 
 
-def _time(body: Json) -> Micros | None:
-    """A span's start: that is when a request was sent, and tools can begin before its stream has ended."""
-    for key in _TIMES:
+def _time(body: Json, keys: tuple[str, ...]) -> Micros | None:
+    for key in keys:
         digits = word(body.get(key))
         if digits.isdecimal() and len(digits) < 20 and (time := int(digits) // 1000) < LATEST:
             return time

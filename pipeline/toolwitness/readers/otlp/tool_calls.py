@@ -1,23 +1,19 @@
 """The fields of a `tool.call` and its `tool.result`, from the span of a tool's run."""
 
+from contextlib import suppress
 from typing import Any
 
-from toolwitness.dialects.fields import Json, decoded, identifier, mapping
+from toolwitness.dialects.fields import Json, decoded, identifier, mapping, objects, word
+from toolwitness.dialects.interruptions import awaits_approval, is_cancellation, is_denial, is_pause
 from toolwitness.dialects.markers import find_marker
+from toolwitness.events.values import loads
 from toolwitness.readers.otlp.attributes import LENGTH_LIMIT, REDACTED, Attributes, is_cut_json
-from toolwitness.readers.otlp.messages import COUNT_LIMIT, HIDDEN
+from toolwitness.readers.otlp.conventions import ANY, GEN_AI
+from toolwitness.readers.otlp.messages import CHOICE, COUNT_LIMIT, HIDDEN
 from toolwitness.readers.otlp.observations import Observation
 
-_ARGUMENTS = ("gen_ai.tool.call.arguments", "input.value", "traceloop.entity.input", "gcp.vertex.agent.tool_call_args")
-_RESULTS = ("gen_ai.tool.call.result", "output.value", "traceloop.entity.output", "gcp.vertex.agent.tool_response")
-_MERGED = "(merged"  # Google's ADK sums up a round's tool spans in one more
-
-
-def is_tool_call(attributes: Attributes) -> bool:
-    kind = attributes.name("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind") or ""
-    return kind.lower() in ("tool", "execute_tool") and not (attributes.name("gen_ai.tool.name") or "").startswith(
-        _MERGED
-    )
+_TEXT_BLOCKS = ('[{"type":"text"', '[{"type": "text"')
+_NO_ID = "<not specified>"  # Google's ADK, when the tool did not return
 
 
 def tool_call(seen: Observation, span: str) -> list[Json]:
@@ -25,35 +21,61 @@ def tool_call(seen: Observation, span: str) -> list[Json]:
     attributes = seen.attributes
     if seen.dropped:
         attributes.lacks(COUNT_LIMIT)
-    given = attributes.first(*_RESULTS)
+    is_truncated = seen.is_truncated
+    given = attributes.first(*ANY.result)
+    given = _result_in_messages(seen) if given is None else given
+    if seen.convention.quotes_results and word(given).startswith('"'):
+        with suppress(ValueError):  # as when it was cut
+            given = loads(given)
     content, message = _unwrapped(given)
     arguments, wrapper = _arguments(seen)
-    error = seen.error
-    if content is None:
-        content = error
-        if error is None:
-            attributes.lacks(seen.capture_remedy)
-    elif content == REDACTED or (content is given and _is_cut(given, attributes)):
-        attributes.lacks(HIDDEN if content == REDACTED else LENGTH_LIMIT)
-        content = None
+    named = attributes.name(*ANY.call_id)
     call_id = (
-        attributes.name("gen_ai.tool.call.id", "tool.id", "tool_call.id")
+        (named != _NO_ID and named)
         or identifier(message.get("tool_call_id"))
         or identifier(mapping(wrapper.get("kwargs")).get("tool_call_id"))
         or span
     )
-    tool = attributes.name("gen_ai.tool.name", "tool.name", "traceloop.entity.name")
-    tool = tool or seen.name.removeprefix("execute_tool ") or "unknown"
-    failed = error is not None or message.get("status") == "error"
-    return [
-        {"type": "tool.call", "call_id": call_id, "tool": tool, "arguments": arguments},
-        {"type": "tool.result", "call_id": call_id, "content": content, "is_error": failed},
-    ]
+    tool = attributes.name(*ANY.tool) or seen.name.removeprefix("execute_tool ") or "unknown"
+    call = {"type": "tool.call", "call_id": call_id, "tool": tool, "arguments": arguments}
+    result = {"type": "tool.result", "call_id": call_id}
+
+    error, convention = seen.error, seen.convention
+    is_silent = content is None and error is None
+    asked = convention.pauses_without_result and is_silent and arguments != REDACTED and not seen.dropped
+    if asked or is_pause(seen.exception) or awaits_approval(word(content)):
+        return [call, result | {"approval": "pending"}]
+    if is_cancellation(error or "") or (is_silent and convention.finished not in ("", *attributes.values)):
+        return [call]
+    if content is None:
+        content = error
+        if is_silent and arguments == REDACTED:  # with arguments, content is being recorded already
+            attributes.lacks(seen.capture_remedy)
+    elif is_truncated or content == REDACTED or (content is given and _is_cut(given, attributes)):
+        attributes.lacks(HIDDEN if content == REDACTED else LENGTH_LIMIT)
+        content = None
+    if is_denial(word(content)):
+        return [call, result | {"content": content, "is_error": True, "approval": "denied"}]
+    failed = error is not None or "error" in (message.get("status"), attributes.first(convention.finished))
+    return [call, result | {"content": content, "is_error": failed}]
+
+
+def _result_in_messages(seen: Observation) -> Any:
+    """Strands writes a tool's result as it would a model's reply."""
+    for _, message in objects(decoded(seen.attributes.first(*GEN_AI.reply))):
+        for _, part in objects(message.get("parts")):
+            return part.get("response")
+    return decoded(_in_event(seen, CHOICE, "message"))
+
+
+def _in_event(seen: Observation, name: str, key: str) -> Any:
+    return next((mapping(content).get(key) for each, content in seen.events if each == name), None)
 
 
 def _arguments(seen: Observation) -> tuple[Any, Json]:
     """And OpenLLMetry's wrapper around them. They are what the tool got, so a fault in them is not the model's."""
-    given = seen.attributes.first(*_ARGUMENTS)
+    given = seen.attributes.first(*ANY.arguments)
+    given = _in_event(seen, "gen_ai.tool.message", "content") if given is None else given
     arguments, wrapper = decoded(given), {}
     if isinstance(arguments, dict) and "input_str" in arguments:
         wrapper, arguments = arguments, arguments.get("inputs") or decoded(arguments["input_str"])
@@ -70,6 +92,8 @@ def _arguments(seen: Observation) -> tuple[Any, Json]:
 
 def _unwrapped(result: Any) -> tuple[Any, Json]:
     """The content, and the LangChain ToolMessage that it was in."""
+    if isinstance(result, str) and result.startswith(_TEXT_BLOCKS) and isinstance(blocks := decoded(result), list):
+        return blocks, {}
     if isinstance(result, str) and '"tool_call_id"' not in result and '"kwargs"' not in result:
         return result, {}
     value = decoded(result)
