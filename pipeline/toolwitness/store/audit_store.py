@@ -72,15 +72,17 @@ class ClickHouseAuditStore:
 
     def sizes(self, conversations: Collection[str]) -> dict[str, int]:
         query = "SELECT conversation, sum(size) FROM stored_events WHERE conversation IN %(names)s GROUP BY ALL"
-        return dict(self._database.rows(query, {"names": list(conversations)}))
+        return dict(self._rows_of(conversations, query))
 
     def records(self, conversations: Collection[str]) -> Iterator[Record]:
-        originals = select_originals(self._database, "conversation IN %(names)s", {"names": list(conversations)})
+        originals = select_originals(
+            self._holding(conversations), "conversation IN %(names)s", {"names": list(conversations)}
+        )
         return map(StoredOriginal.record, originals)
 
     def piece_keys(self, conversations: Collection[str]) -> Iterator[tuple[str, list[bytes]]]:
         query = "SELECT conversation, groupArray(key) FROM stored_pieces WHERE conversation IN %(names)s GROUP BY ALL"
-        return self._database.rows(query, {"names": list(conversations)})
+        return self._rows_of(conversations, query)
 
     def revisions(self, conversations: Collection[str], hours: Collection[int]) -> Iterator[Revision]:
         if not hours:
@@ -89,7 +91,7 @@ class ClickHouseAuditStore:
             SELECT {rows.SELECT_REVISION} FROM stored_findings FINAL
             WHERE toStartOfHour(time) IN %(hours)s AND conversation IN %(names)s AND NOT withdrawn"""
         parameters = {"names": list(conversations), "hours": [hour * 3600 for hour in hours]}
-        return map(rows.decode_revision, self._database.rows(query, parameters))
+        return map(rows.decode_revision, self._holding(conversations).rows(query, parameters))
 
     def trace_entries(self, traces: Collection[str], *, only_with_unnamed: bool = False) -> list[TraceEntry]:
         query = f"{_ENTRIES} WHERE trace IN {_WITH_UNNAMED if only_with_unnamed else '%(traces)s'}"
@@ -98,7 +100,7 @@ class ClickHouseAuditStore:
     def unnamed_entries(self, conversations: Collection[str]) -> list[TraceEntry]:
         chosen = "conversation IN %(names)s AND NOT named"
         query = f"{_ENTRIES} WHERE trace IN (SELECT trace FROM stored_traces WHERE {chosen}) AND {chosen}"
-        return list(map(TraceEntry._make, self._database.rows(query, {"names": list(conversations)})))
+        return list(map(TraceEntry._make, self._rows_of(conversations, query)))
 
     def misfiled(self) -> list[str]:
         query = """
@@ -115,7 +117,7 @@ class ClickHouseAuditStore:
     def write_moves(self, moves: Sequence[Move]) -> None:
         records = [move.record for move in moves]
         query = "SELECT digest FROM repairs WHERE conversation IN %(names)s"
-        repaired = set(self._database.rows(query, {"names": list({record.conversation for record in records})}))
+        repaired = set(self._rows_of({record.conversation for record in records}, query))
         self._insert("stored_moves", rows.MOVE_COLUMNS, moves)
         self._insert(
             "stored_repairs",
@@ -129,7 +131,7 @@ class ClickHouseAuditStore:
             SELECT conversation, hex(key), toUnixTimestamp64Micro(time) FROM stored_messages FINAL
             WHERE conversation IN %(names)s AND NOT moved"""
         stored: dict[str, dict[bytes, int]] = {name: {} for name in messages}
-        for name, key, time in self._database.rows(query, {"names": list(messages)}):
+        for name, key, time in self._rows_of(messages, query):
             stored[name][bytes.fromhex(key)] = time
         hidden, rewritten = [], []
         for name, remaining in messages.items():
@@ -165,6 +167,13 @@ class ClickHouseAuditStore:
 
     def write_revisions(self, revisions: Sequence[Revision]) -> None:
         self._insert("stored_findings", rows.REVISION_COLUMNS, revisions)
+
+    def _rows_of(self, conversations: Collection[str], query: str) -> Iterator[tuple[Any, ...]]:
+        return self._holding(conversations).rows(query, {"names": list(conversations)})
+
+    def _holding(self, conversations: Collection[str]) -> Database:
+        """Where all of these conversations' rows can be read."""
+        return self._database
 
     def _insert(self, table: str, columns: Mapping[str, Column], values: Sequence[Any]) -> None:
         if values:

@@ -33,6 +33,7 @@ class JournaledDatabase:
         self.name = engine.name
         self.engine = engine  # without what is in the journal
         self.on_change: Callable[[str | None], None] = lambda table: None  # told of any other write; None: any table
+        self.on_flush: Callable[[], None] = lambda: None
         self._path = path
         self._lock = threading.RLock()
         self._file: sqlite3.Connection | None = None
@@ -70,6 +71,7 @@ class JournaledDatabase:
             self._close_file()
             _sync_folder(self._path.parent)  # or a power cut could bring back what is erased next
             self._size = 0
+            self.on_flush()
 
     def command(self, sql: str, parameters: Parameters | None = None) -> None:
         self.flush()

@@ -13,7 +13,7 @@ from sys import byteorder
 from toolwitness.audit.store import Checkpoint
 from toolwitness.audit.traces import TraceEntry
 from toolwitness.store.audit_store import ClickHouseAuditStore
-from toolwitness.store.database import Insert
+from toolwitness.store.database import Database, Insert
 from toolwitness.store.journal import JournaledDatabase
 
 REMEMBERED_BYTES = 32 * 2**20
@@ -37,6 +37,8 @@ class JournaledAuditStore(ClickHouseAuditStore):
         self._journal = database
         self._flushed = ClickHouseAuditStore(database.engine)
         self._inserts: list[Insert] | None = None  # of the batch in hand
+        self._in_batch: set[str] = set()  # the conversations that those are about
+        self._in_journal: set[str] = set()  # the conversations that may have rows there
         self._is_stale = True
         self._checkpoints: dict[str, Checkpoint] = {}  # among them all that are in the journal
         self._erased: dict[str, int] = {}
@@ -47,16 +49,15 @@ class JournaledAuditStore(ClickHouseAuditStore):
         self._stored_names = 0
         self._queries = 0
         database.on_change = self._note_change
+        database.on_flush = self._in_journal.clear
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
         with self._journal.exclusive():
-            inserts: list[Insert] = []
-            self._inserts = inserts
+            self._inserts = []
             try:
                 yield
-                if inserts:
-                    self._journal.append(inserts)
+                self._append()
             except BaseException:
                 self._is_stale = True
                 raise
@@ -78,6 +79,7 @@ class JournaledAuditStore(ClickHouseAuditStore):
     def write_checkpoints(self, checkpoints: Sequence[Checkpoint]) -> None:
         super().write_checkpoints(checkpoints)
         self._remember(checkpoints)
+        self._in_batch.update(checkpoint.conversation for checkpoint in checkpoints)
 
     def trace_entries(self, traces: Collection[str], *, only_with_unnamed: bool = False) -> list[TraceEntry]:
         self._load(traces)
@@ -88,6 +90,7 @@ class JournaledAuditStore(ClickHouseAuditStore):
         self._load({entry.trace for entry in entries})
         entries = [entry for entry in entries if self._traces[entry.trace].get(entry.key) != entry]
         super().write_trace_entries(entries)
+        self._in_batch.update(entry.conversation for entry in entries)
         self._remember_entries(entries)
 
     def _load(self, traces: Collection[str]) -> None:
@@ -107,6 +110,18 @@ class JournaledAuditStore(ClickHouseAuditStore):
             if not entry.named:
                 self._with_unnamed.add(entry.trace)
 
+    def _holding(self, conversations: Collection[str]) -> Database:
+        """Reading through the journal first moves it, at the cost of an insert for each table."""
+        is_flushed = not self._is_stale and self._in_journal.isdisjoint(conversations)
+        return self._journal.engine if is_flushed else self._journal
+
+    def _append(self) -> None:
+        if self._inserts:
+            self._journal.append(self._inserts)
+            self._inserts.clear()
+            self._in_journal.update(self._in_batch)
+        self._in_batch.clear()
+
     def _send(self, insert: Insert) -> None:
         if self._inserts is None:
             super()._send(insert)
@@ -121,9 +136,7 @@ class JournaledAuditStore(ClickHouseAuditStore):
         """Forget everything, if it may be untrue or has grown too large."""
         if not self._is_stale and self._remembered_bytes <= REMEMBERED_BYTES:
             return
-        if self._inserts:  # what this batch has written must be found again
-            self._journal.append(self._inserts)
-            self._inserts.clear()
+        self._append()  # what this batch has written must be found again
         self._traces, self._with_unnamed = {}, set()
         self._journal.flush()
         self._is_stale, self._checkpoints, self._erased, self._names = False, {}, {}, None
