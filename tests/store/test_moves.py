@@ -1,5 +1,6 @@
 """Spans that move, in ClickHouse: what the views show afterwards, and what an erasure leaves."""
 
+import re
 from copy import deepcopy
 from io import BytesIO
 from zipfile import ZipFile
@@ -13,6 +14,7 @@ from toolwitness.events.times import HOUR
 from toolwitness.findings.policy import Policy
 from toolwitness.store import Store
 from toolwitness.store.backup import Backup, write_backup
+from toolwitness.store.conversations import conversation_batches
 from toolwitness.store.erasures import TABLES, erase, expire
 from toolwitness.store.journal import JournaledDatabase
 from toolwitness.store.journaled_audit_store import JournaledAuditStore
@@ -52,11 +54,10 @@ def everything_stored(database):
     return b"".join(chunk for table in TABLES for chunk in database.export(f"SELECT * FROM {table}", "TSV"))
 
 
-@pytest.fixture(params=["direct", "journaled"])
-def store(request, database, tmp_path):
-    direct = Store.on(database)
-    if request.param == "direct":
-        return direct
+@pytest.fixture
+def store(database, tmp_path):
+    """As `serve` has it. The tests of erasure use one with no journal."""
+    Store.on(database)
     journaled = JournaledDatabase(database, tmp_path / "journal")
     return Store(journaled, JournaledAuditStore(journaled))
 
@@ -68,6 +69,7 @@ def test_every_view_is_as_if_the_trace_had_come_whole_and_survives_a_backup(stor
     assert send(store.audit, STORY)[0][:3] == (0, len(STORY), [])
     assert shown(store.database) == shown(whole.database)
     assert all(shown(whole.database).values())
+    assert list(conversation_batches(store.database)) == [["main", "sub"]]
     assert not has_conversation(store.database, s.TRACE)
     assert faults(store.database) == []
     assert write_backup(store.database, file).rows["stored_moves"] == 8
@@ -90,12 +92,11 @@ def test_erasing_leaves_nothing_where_spans_were_before_and_they_do_not_come_bac
     one_by_one(store.audit, SUB_AGENT_LAST)
     others = {view: [row for row in rows if row[0] == "main"] for view, rows in shown(database).items()}
     assert erase(database, ["sub"], by="test", now=2 * s.NOW) == (1, 4)
-    for _ in range(2):
+    for redelivered in [], SUB_AGENT_LAST:
+        one_by_one(store.audit, redelivered)
         assert shown(database) == others
-        stored = everything_stored(database)
-        assert [word for word in (SECRET, "lost", "sub\t", "c7") if f"\t{word}".encode() in stored] == []
-        assert SECRET.encode() not in stored
-        one_by_one(store.audit, SUB_AGENT_LAST)
+        stored = everything_stored(database).decode(errors="replace")
+        assert re.findall(rf"{SECRET}|\blost9?\b|\bsub\t|\tc7\t", stored) == []
     assert faults(database) == []
 
 

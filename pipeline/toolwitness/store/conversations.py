@@ -15,9 +15,12 @@ logger = logging.getLogger(__name__)
 _PAGE = 5000
 
 
-def conversation_batches(database: Database, only: Collection[str] = ()) -> Iterator[list[str]]:
+def conversation_batches(
+    database: Database, only: Collection[str] = (), *, with_emptied: bool = False
+) -> Iterator[list[str]]:
     """Names, in order. It reads by pages, so that the store may be written to in between."""
     chosen = "AND conversation IN %(only)s" if only else ""
+    chosen += "" if with_emptied else " AND (events > 0 OR NOT judged)"  # all their spans have moved to others
     query = f"""
         SELECT conversation, events FROM stored_conversations FINAL
         WHERE conversation > %(after)s {chosen} ORDER BY conversation LIMIT {_PAGE}"""

@@ -40,7 +40,7 @@ class Verified:
 
 def verify(database: Database, only: Collection[str] = ()) -> Iterator[Verified]:
     """One result for each bounded batch of conversations. Nothing is written."""
-    for names in conversation_batches(database, only):
+    for names in conversation_batches(database, only, with_emptied=True):
         yield _verify_batch(database, names)
     for names in _without_a_row(database, only):
         yield _verify_batch(database, names)
