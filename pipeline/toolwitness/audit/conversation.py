@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from toolwitness.audit.extraction import Extractor, OnExchange, node_of, origin_of, outline_fact, problem_fact
 from toolwitness.audit.ledger import Ledger, failure
+from toolwitness.audit.problems import ProblemIndex
 from toolwitness.audit.spans import SpanTree
 from toolwitness.events.order import Order
 from toolwitness.events.record import Record
@@ -42,6 +43,7 @@ class Conversation:
         self._extractor = Extractor(count_tokens)
         self._values: dict[str | bytes, list[_Value]] = {}  # by id; unreadable input by digest
         self._ledger = Ledger(name, policy)
+        self._problems: ProblemIndex  # begun with the first judging
         self._folded: list[Fact] = []
         self._unfolded: list[Fact] = []
         self._contested: dict[str | bytes, None] = {}  # the ids that have got another value since the last judging
@@ -77,7 +79,9 @@ class Conversation:
         for _ in self.fold():
             pass
         afresh, self._afresh = self._afresh, False
-        return afresh, self._ledger.judge(settled_until)
+        if afresh:
+            self._problems = ProblemIndex()
+        return afresh, self._problems.assign(self._ledger.judge(settled_until))
 
     def fold(self) -> Iterator[None]:
         """Fold in what has been added. It yields now and then, so that a long job can be paused."""

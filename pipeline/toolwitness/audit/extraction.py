@@ -10,6 +10,7 @@ from toolwitness.dialects.fields import Json, mapping
 from toolwitness.dialects.requests import asks_for_clearing
 from toolwitness.dialects.shape import Answer, Call
 from toolwitness.events.bounds import shortened
+from toolwitness.events.dimensions import NO_DIMENSIONS, dimensions_of
 from toolwitness.events.models import Event, HistorySnapshot, ModelCall, ToolResult
 from toolwitness.events.order import order_of
 from toolwitness.events.record import ReadError, Record
@@ -59,6 +60,7 @@ def origin_of(record: Record, event: Event, node: SpanNode | None = None) -> Ori
         source=None if record.form == "event" else record.source,
         span=record.span,
         remedy=record.remedy,
+        dimensions=dimensions_of(event.labels) if event.labels else NO_DIMENSIONS,
         node=node,
     )
 

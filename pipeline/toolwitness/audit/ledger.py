@@ -259,7 +259,7 @@ class Ledger:
             yield finding_id(self._conversation, "intake", ("finding", name)), None
 
     def _finding(self, check: str, key: Key, subject: Subject, outcome: Outcome) -> Finding:
-        origin = outcome.origin
+        origin, dimensions = outcome.origin, outcome.origin.dimensions
         entry = OWN_REASONS[outcome.verdict] if outcome.verdict else REASONS[check, outcome.reason]
         events: tuple[str, ...] = (origin.id,)
         for other in outcome.others:
@@ -286,6 +286,10 @@ class Ledger:
             events=events,
             evidence=outcome.evidence,
             caused_by=outcome.cause and finding_id(self._conversation, *outcome.cause),
+            release=dimensions.release,
+            environment=dimensions.environment,
+            user=dimensions.user,
+            labels=dimensions.labels,
         )
 
 

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from toolwitness.events.dimensions import NO_DIMENSIONS, Dimensions
 from toolwitness.events.models import Event
 from toolwitness.events.times import Micros
 
@@ -48,6 +49,7 @@ class SpanRole(Struct, frozen=True, gc=False):
     service: str
     scope: str  # the instrumentation that made it
     agent: str | None = None  # only if the span itself names it
+    dimensions: Dimensions = NO_DIMENSIONS
     tool: str | None = None
     has_call_id: bool = False
     preamble: int = 0  # the length of a model call's prompt and tools, which are not among its messages

@@ -1,6 +1,7 @@
 """The finding, and its stable id, by which reviews refer to it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any, TypeAlias
 
@@ -17,6 +18,11 @@ VERDICTS: tuple[Verdict, ...] = ("blocked", "unobservable", "passed")
 def finding_id(conversation: str, check: str, key: Key) -> str:
     """The first 128 bits of the SHA-256 of the compact JSON array `[conversation, check, *key]`."""
     return sha256(orjson.dumps((conversation, check, *key))).hexdigest()[:32]
+
+
+def problem_id(check: str, reason: str, agent: str | None, tool: str | None, cause: str | None) -> str:
+    """The first 64 bits of the SHA-256 of these, joined by NUL. The store gives older findings the same in SQL."""
+    return sha256("\0".join((check, reason, agent or "", tool or "", cause or "")).encode()).hexdigest()[:16]
 
 
 @dataclass(slots=True)
@@ -39,6 +45,11 @@ class Finding:
     events: tuple[str, ...]
     evidence: dict[str, Any]
     caused_by: str | None
+    release: str | None = None
+    environment: str | None = None
+    user: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    problem: str | None = None  # None for a pass
 
     def to_json(self) -> dict[str, Any]:
         """As `check --json` prints it."""

@@ -40,6 +40,11 @@ class FindingFilter:
     ids: Collection[str] = ()
     generic: bool = False  # only reductions by a generic reducer, and cuts by a framework
     reviews: Collection[ReviewState] = ()
+    releases: Collection[str] = ()
+    environments: Collection[str] = ()
+    users: Collection[str] = ()
+    labels: Collection[tuple[str, str]] = ()  # names and values; it must match every name
+    problems: Collection[str] = ()
 
     def to_sql(self) -> tuple[str, dict[str, Any]]:
         """A condition on the `findings` view, and its parameters."""
@@ -51,6 +56,10 @@ class FindingFilter:
             "tool": self.tools,
             "conversation": self.conversations,
             "id": self.ids,
+            "release": self.releases,
+            "environment": self.environments,
+            "user": self.users,
+            "problem": self.problems,
         }
         parameters: dict[str, Any] = {column: list(values) for column, values in choices.items() if values}
         conditions = [f"`{column}` IN %({column})s" for column in parameters]
@@ -63,6 +72,9 @@ class FindingFilter:
             if value is not None:
                 parameters[name] = value
                 conditions.append(condition)
+        for n, label in enumerate(sorted({label for label, _ in self.labels})):
+            conditions.append(f"labels[%(label{n})s] IN %(values{n})s")
+            parameters |= {f"label{n}": label, f"values{n}": [value for each, value in self.labels if each == label]}
         if self.generic:
             conditions.append(IS_GENERIC)
         if self.reviews:

@@ -75,8 +75,12 @@ _FINDING_COLUMNS = {
     **_attributes("finding.", reason=WORD, enforced="Nullable(Bool)", resolved="Bool", time=MICROS, agent=WORD),
     **_attributes("finding.", tool=WORD, provider=WORD, model=WORD, message="String", action=WORD),
     **_attributes("finding.", events="Array(String)", caused_by="Nullable(String)"),
+    **_attributes("finding.", release=WORD, environment=WORD, problem=WORD),
+    "user": Column("String", lambda revision: revision.finding.user or ""),
     "evidence": _as_json("finding.evidence"),
+    "labels_json": Column(WORD, lambda row: orjson.dumps(row.finding.labels).decode() if row.finding.labels else ""),
 }
+_OPTIONAL = ("agent", "tool", "provider", "model", "release", "environment", "user", "problem")
 _REVISION_COLUMNS = _attributes(version="UInt64", policy=WORD, judged_at=MICROS, live="Bool", withdrawn="Bool")
 REVISION_COLUMNS = _FINDING_COLUMNS | _REVISION_COLUMNS
 
@@ -87,14 +91,16 @@ def _select(columns: dict[str, Column]) -> str:
     )
 
 
-SELECT_FINDING = _select(_FINDING_COLUMNS)
+# The view has the labels only as a map.
+SELECT_FINDING = _select(_FINDING_COLUMNS).replace("`labels_json`", "toJSONString(labels)")
 SELECT_REVISION = _select(REVISION_COLUMNS)
 
 
 def decode_finding(row: Sequence[Any]) -> Finding:
     """A row that starts with SELECT_FINDING."""
     values = dict(zip(_FINDING_COLUMNS, row, strict=False))
-    values |= {name: values[name] or None for name in ("agent", "tool", "provider", "model")}
+    values |= {name: values[name] or None for name in _OPTIONAL}
+    values["labels"] = orjson.loads(values.pop("labels_json") or "{}")
     values["events"], values["evidence"] = tuple(values["events"]), orjson.loads(values["evidence"])
     return Finding(**values)
 

@@ -4,6 +4,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
+from toolwitness.events.dimensions import NO_DIMENSIONS, Dimensions
 from toolwitness.events.models import Verdict
 from toolwitness.events.order import Order
 from toolwitness.events.record import SpanRole
@@ -28,6 +29,7 @@ class Origin(Struct, gc=False):
     remedy: str | None = None  # as in Record
     provider: str | None = None
     model: str | None = None
+    dimensions: Dimensions = NO_DIMENSIONS
     node: "SpanNode | None" = None  # for a span or a log record
 
 

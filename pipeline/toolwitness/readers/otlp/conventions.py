@@ -17,6 +17,10 @@ class Convention(NamedTuple):
     kind: Names = ()
     conversation: Names = ()
     agent: Names = ()
+    release: Names = ()
+    environment: Names = ()
+    user: Names = ()
+    labels: Names = ()
     provider: Names = ()
     model: Names = ()
     history: Names = ()
@@ -79,6 +83,9 @@ GEN_AI = Convention(
     kind=("gen_ai.operation.name",),
     conversation=("gen_ai.conversation.id",),
     agent=("gen_ai.agent.name",),
+    release=("service.version",),
+    environment=("deployment.environment.name", "deployment.environment"),
+    user=("user.id", "enduser.id"),
     provider=("gen_ai.provider.name", "gen_ai.system"),
     model=("gen_ai.request.model",),
     history=("gen_ai.input.messages",),
@@ -105,6 +112,8 @@ OPENLLMETRY = Convention(
     ),
     kind=("llm.request.type", "traceloop.span.kind"),
     conversation=tuple(f"traceloop.association.properties.{name}_id" for name in ("conversation", "thread", "session")),
+    user=("traceloop.association.properties.user_id",),
+    labels=("traceloop.association.properties.",),
     history=("gen_ai.prompt.", "gen_ai.prompt"),
     reply=("gen_ai.completion.", "gen_ai.completion"),
     cached_tokens=("gen_ai.usage.cache_read_input_tokens", "gen_ai.usage.cache_creation_input_tokens"),
@@ -124,6 +133,10 @@ VERCEL_AI = Convention(  # up to version 6 it has names of its own; version 7 fo
         for name in ("sessionId", "session_id", "conversationId", "threadId", "chatId")
     ),
     agent=("ai.telemetry.functionId",),
+    user=tuple(
+        f"ai.{holder}.{name}" for holder in ("telemetry.metadata", "settings.context") for name in ("userId", "user_id")
+    ),
+    labels=("ai.telemetry.metadata.",),
     provider=("ai.model.provider",),
     model=("ai.model.id",),
     history=("ai.prompt.messages",),
@@ -144,6 +157,7 @@ VERCEL_AI = Convention(  # up to version 6 it has names of its own; version 7 fo
 )
 GOOGLE_ADK = Convention(
     scopes=("gcp.vertex.agent",),
+    user=("gcp.vertex.agent.user_id",),
     arguments=("gcp.vertex.agent.tool_call_args",),
     result=("gcp.vertex.agent.tool_response",),
     capture=f"set {_CONTENT} in the agent's environment",
@@ -170,11 +184,17 @@ ANTHROPIC = Convention(
     truncated="anthropic.content.truncated",
     raise_limit="Raise ANTHROPIC_OPEN_TELEMETRY_TRACES_MAX_CONTENT_BYTES in the agent's environment.",
 )
+LANGFUSE = Convention(
+    conversation=("langfuse.session.id",),
+    release=("langfuse.release",),
+    environment=("langfuse.environment",),
+    user=("langfuse.user.id",),
+)
 MCP = Convention(kind=("mcp.method.name",), step_kinds=("tools/call",))
 
 CONVENTIONS = (
     *(GEN_AI, OPENINFERENCE, OPENLLMETRY, MCP),
-    *(OPENAI_AGENTS, VERCEL_AI, GOOGLE_ADK, STRANDS, PYDANTIC_AI, ANTHROPIC),
+    *(OPENAI_AGENTS, VERCEL_AI, GOOGLE_ADK, STRANDS, PYDANTIC_AI, ANTHROPIC, LANGFUSE),
 )
 
 # Every table's names together.

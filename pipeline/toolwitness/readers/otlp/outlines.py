@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from toolwitness.dialects.fields import Json, decoded, identifier, mapping, objects, word
 from toolwitness.dialects.interruptions import is_cancellation, is_pause
 from toolwitness.events.bounds import shortened
+from toolwitness.events.dimensions import Dimensions
 from toolwitness.events.record import SpanRole
 from toolwitness.events.values import excerpt
 from toolwitness.readers.otlp.conventions import ANY
@@ -29,6 +30,7 @@ _APPROVAL_REQUEST = re.compile(r'"type": ?"tool_approval_request"[^{}]*?"tool_ca
 
 class _Note(msgspec.Struct, omit_defaults=True):
     agent: str | None = None
+    user: str | None = None
     pauses: bool = False
     answers_calls: bool = False
     pending: tuple[str, ...] = ()
@@ -37,12 +39,13 @@ class _Note(msgspec.Struct, omit_defaults=True):
 
 def outline(item: Item, seen: Observation, role: SpanRole) -> tuple[Item, SpanRole]:
     """What is kept of the span, and its role with how it ended. An outline's outline is itself."""
-    note = _noted(seen) or _read(seen)
+    note = _noted(seen) or _read(seen, role)
     error = seen.error
     failed = error is not None and not (is_pause(error) or is_cancellation(error))
     role = replace(
         role,
         agent=shortened(note.agent),
+        dimensions=role.dimensions if failed else Dimensions(user=shortened(note.user)),
         error=excerpt(error, _ERROR_CHARS) if error and failed else None,
         pauses=note.pauses,
         answers_calls=note.answers_calls,
@@ -68,12 +71,13 @@ def _noted(seen: Observation) -> _Note | None:
         return None
 
 
-def _read(seen: Observation) -> _Note:
+def _read(seen: Observation, role: SpanRole) -> _Note:
     attributes = seen.attributes
     output, state = word(attributes.first("gen_ai.output.messages")), word(attributes.first("output.value"))
     stops = [mapping(content).get("finish_reason") for _, content in seen.events]
     return _Note(
-        agent=seen.agent,
+        agent=role.agent,
+        user=role.dimensions.user,
         pauses=is_pause(seen.exception) or "interrupt" in stops or '"finish_reason": "interrupt"' in output[-60:],
         # LangChain's model node leaves a `structured_response` in the state when a call was the output.
         answers_calls=seen.is_handoff or (seen.name == "model" and '"structured_response": {' in state),

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from toolwitness.dialects.fields import Json, mapping, word
 from toolwitness.events.bounds import shorten_names, shortened
+from toolwitness.events.dimensions import dimensions_of
 from toolwitness.events.models import EVENT_MODELS
 from toolwitness.events.record import LINK, MAX_EVENT_BYTES, ReadError, Record, SpanPlace, SpanRole
 from toolwitness.events.times import LATEST, Micros, to_datetime
@@ -18,6 +19,7 @@ from toolwitness.readers.otlp.attributes import Attributes, plain_pairs
 from toolwitness.readers.otlp.conventions import ANY
 from toolwitness.readers.otlp.exports import SPANS, ExportTooLargeError, Item
 from toolwitness.readers.otlp.histories import SpanMessages
+from toolwitness.readers.otlp.labels import labels_of
 from toolwitness.readers.otlp.messages import CHOICE, EVENT_ROLES, event_message
 from toolwitness.readers.otlp.model_calls import model_call, output_tools, preamble_length
 from toolwitness.readers.otlp.observations import DETAILS, Kind, Observation
@@ -82,7 +84,8 @@ def read_item(item: Item, source: str, now: Micros, original: bytes | None = Non
         return None
     resource = Attributes(plain_pairs(mapping(item.by_resource.get("resource")).get("attributes")))
     service = resource.name("service.name") or "unknown_service"
-    role = _role(seen, kind, service, described, span)
+    labels = labels_of(attributes, resource, has_prefixed=bool(seen.convention.labels))
+    role = _role(seen, kind, service, described, span, labels)
     if not described:
         item, role = outline(item, seen, role)
     original = original or canonical(item.alone())
@@ -95,7 +98,7 @@ def read_item(item: Item, source: str, now: Micros, original: bytes | None = Non
         original, sha256(original).digest(), item.signal.form, conversation, name, "unreadable", time, source
     )
     # A Collector or Tempo may add to the resource, reorder attributes or round a time: it is still the same span.
-    values = tuple(sorted(map(_hashable, attributes.values.items()))) if described else role
+    values = tuple(sorted(map(_hashable, attributes.values.items()))) if described else role.agent
     record.fingerprint = hash((values, seen.name))
     if traced:
         record.place = SpanPlace(trace_id, span_id, word(body.get("parentSpanId")), named is not None)
@@ -113,6 +116,7 @@ def read_item(item: Item, source: str, now: Micros, original: bytes | None = Non
         "conversation": conversation,
         "agent": role.agent or service,
         "thread": service,
+        "labels": labels or None,
         "trace_id": trace_id or None,
         "span_id": span_id or None,
     }
@@ -144,7 +148,7 @@ def _span_events(seen: Observation, kind: Kind | None, span: str) -> list[Json]:
     return tool_call(seen, span) if kind == "tool" else [model_call(seen)] if kind == "model" else []
 
 
-def _role(seen: Observation, kind: Kind, service: str, described: list[Json], span: str) -> SpanRole:
+def _role(seen: Observation, kind: Kind, service: str, described: list[Json], span: str, labels: Json) -> SpanRole:
     first = described[0] if described else {}
     is_model = kind == "model"
     return SpanRole(
@@ -152,6 +156,7 @@ def _role(seen: Observation, kind: Kind, service: str, described: list[Json], sp
         service=intern(shortened(service)),
         scope=intern(shortened(seen.scope)),
         agent=shortened(seen.agent),
+        dimensions=dimensions_of(labels),
         tool=shortened(first.get("tool")),
         has_call_id=first.get("call_id", span) != span,
         preamble=preamble_length(seen.attributes) if is_model else 0,
