@@ -24,6 +24,7 @@ class Setup:
 # What the telemetry does not show. docs/frameworks.md lists the same.
 UNMARKED_WAIT = {"approval_waiting": {"waiting": False, "unobservable": True}}
 UNSEEN_RESULT = {"large_result": {"blocked": set(), "unobservable": True}}
+UNSEEN_CALLS = {"thread": {"calls": 0, "unobservable": True}}  # tools that run outside the tool runner have no span
 # Without content, a denial is an error like any other, and Gemini's refusal names no call.
 ADK_UNSEEN = UNMARKED_WAIT | UNSEEN_RESULT | {"approval_denied": {"passed": {"failure_reported"}}}
 ADK_UNSEEN |= {run: {"blocked": {"refused_pairing"}, "stuck": None} for run in LOST}
@@ -31,20 +32,17 @@ ADK_UNSEEN |= {run: {"blocked": {"refused_pairing"}, "stuck": None} for run in L
 NEVER_SENT = {run: {"blocked": {"missing_result"}} for run in LOST}
 
 ANTHROPIC = EVERYWHERE | {"thread"}
-OPENAI = {"runs": ALL | {"handoff", "error_fatal"}, "handoff": ("transfer_to_clerk", {}), "differences": UNMARKED_WAIT}
+OPENAI = {"runs": ALL | {"handoff", "error_fatal"}, "handoff": ("transfer_to_clerk", {})}
 ADK = {
     "runs": ALL | {"handoff", "error_fatal"},
     "subagent_argument": "request",
     "handoff": ("transfer_to_agent", {"agent_name": "clerk"}),
     "output_tool": "set_model_response",
 }
-ADK_CONTENT = {
-    "OTEL_SEMCONV_STABILITY_OPT_IN": "gen_ai_latest_experimental",
-    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "SPAN_ONLY",
-}
+ADK_CONTENT = {"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "SPAN_ONLY"}
 
 SETUPS = {
-    "anthropic": Setup("anthropic", ANTHROPIC, content=False, differences=UNSEEN_RESULT),
+    "anthropic": Setup("anthropic", ANTHROPIC, content=False, differences=UNSEEN_RESULT | UNSEEN_CALLS),
     "anthropic-content": Setup("anthropic", ANTHROPIC | {"truncated"}, ("content",)),
     "anthropic-openinference": Setup("anthropic", ANTHROPIC, ("openinference",)),
     "anthropic-recorder": Setup("anthropic", ANTHROPIC, ("content", "recorder")),
