@@ -129,7 +129,7 @@ def test_nothing_is_counted_where_bytes_prove_the_fit():
 
 @pytest.mark.parametrize("counter", [lambda text: 1 // 0, lambda text: None, lambda text: -1])
 def test_a_failed_count_costs_no_data(counter):
-    (fitted,), reasons = audited(outputs(ROWS), cap=1000, count_tokens=counter)
+    (fitted,), reasons = audited(outputs(ROWS), cap=10_000, count_tokens=counter)  # its words prove nothing
     assert fitted.content is ROWS
     assert (fitted.verdict, reasons["size"]) == ("unobservable", ["token_count_unavailable"])
 
@@ -166,6 +166,13 @@ def test_without_a_counter_as_much_is_kept_as_provably_fits(content, beside):
     fitted, reasons = audited(outputs(content, beside), cap=50_000)
     assert 48_500 < sum(len(each.content.encode()) for each in fitted) <= 50_000
     assert ([each.tokens for each in fitted], reasons["reduction"]) == ([None, None], ["reduced"])
+
+
+def test_without_a_counter_the_audit_proves_an_overflow_only_by_words():
+    _, reasons = audited(outputs("the rain " * 1000), cap=1000)
+    assert (reasons["size"], reasons["reduction"]) == (["single_result_overflow"], ["reduced"])
+    _, reasons = audited(outputs("x" * 9000), cap=1000)
+    assert (reasons["size"], reasons["reduction"]) == (["token_count_unavailable"], ["reduced"])
 
 
 def test_a_wide_preview_keeps_some_of_every_field():

@@ -3,9 +3,10 @@ import threading
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import ModelFallbackMiddleware, ToolRetryMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, ModelFallbackMiddleware, ToolRetryMiddleware
 from langchain.agents.structured_output import ToolStrategy
 from langchain_anthropic import ChatAnthropic
+from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
@@ -93,7 +94,7 @@ def test_a_raising_tool_is_the_cause_of_the_next_turns_refusal(trail, config, ap
         for message in ("no such port", "400"):
             with pytest.raises(Exception, match=message):
                 run(graph, config)
-    assert trail.faults() == ["missing_result", "refused_pairing"]
+    assert trail.faults() == ["missing_result", "refused_pairing", "run_failed"]  # the refusal explains the second
     assert only(trail.findings(), "pairing").evidence["cause"] == "tool_failed"
 
 
@@ -176,9 +177,61 @@ def test_an_interrupted_tool_has_one_result_once_resumed(trail, config):
     with Provider(Reply(calls=[Call("a", "book")]), "Booked.") as provider:
         graph = agent(provider, tools=[book])
         run(graph, config)
+        assert trail.faults() == ["awaiting_approval"]
         graph.invoke(Command(resume="yes"), config)
-    assert [event["content"] for event in trail.events("tool.result")] == ["yes"]
+    assert [event.get("content") for event in trail.events("tool.result")] == [None, "yes"]
     assert trail.faults() == []
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+@pytest.mark.parametrize("decision", [{"type": "approve"}, {"type": "reject"}, {"type": "reject", "message": "No."}])
+def test_a_call_awaits_approval_until_a_person_decides(trail, config, decision, restarted):
+    with Provider(Reply(calls=[BUSAN]), "Done.", "Bye.") as provider:
+        graph = agent(provider, middleware=[HumanInTheLoopMiddleware({"ferries": True})])
+        run(graph, config)
+        assert trail.faults() == ["awaiting_approval"]
+        for turn in (Command(resume={"decisions": [decision]}), ASK):
+            graph.invoke(turn, config | {"callbacks": [RecordingHandler(trail.recorder)]} if restarted else config)
+    denied = decision["type"] == "reject"
+    assert [event.get("approval") for event in trail.events("tool.result")] == ["pending", "denied" if denied else None]
+    assert (trail.faults(), trail.passes("execution")) == ([], ["call_denied"] * denied)
+
+
+@pytest.mark.parametrize("way", ["invoke", "stream", "astream", "events"])
+def test_a_run_that_a_tool_ends_is_reported_once_with_that_call(trail, config, way):
+    reply, recorder = Reply(calls=[Call("b", "ferries", {"port": "Atlantis"})]), trail.recorder
+    with Provider(reply) as provider, pytest.raises(LookupError), recorder.conversation("trip"), recorder.run():
+        run(agent(provider), config, way)
+    (event,) = trail.events("run.failure")
+    assert (event["error"], event["call_id"]) == ("LookupError: no such port", "b")
+    assert (event["conversation"], event["agent"], trail.faults()) == ("trip", "planner", ["run_failed"])
+
+
+def test_a_run_that_fails_outside_any_call_is_reported_in_its_conversation(trail, config):
+    def plan(state):
+        raise ValueError(f"bad key {KEY}")
+
+    with pytest.raises(ValueError, match="bad key"):
+        run(StateGraph(MessagesState).add_node(plan).add_edge(START, "plan").compile(), config)
+    (event,) = trail.events()
+    assert (event["conversation"], event["error"]) == ("trip", "ValueError: bad key [redacted]")
+
+
+@pytest.mark.parametrize("stop", [KeyboardInterrupt, asyncio.CancelledError, GeneratorExit])
+def test_a_cancelled_run_has_not_failed(trail, config, stop):
+    def plan(_):
+        raise stop
+
+    with pytest.raises(stop):
+        RunnableLambda(plan).invoke(ASK, config)
+    assert trail.events() == []
+
+
+@pytest.mark.parametrize("way", ["invoke", "stream", "astream"])
+def test_a_chain_that_its_fallback_saves_has_not_failed(trail, config, way):
+    chain = RunnableLambda(lambda _, **options: 1 // 0).with_fallbacks([RunnableLambda(lambda _, **options: "ok")])
+    run(chain, config, way)
+    assert trail.events() == []
 
 
 def test_a_retried_tool_is_no_duplicate_result(trail, config):

@@ -77,7 +77,7 @@ def test_an_interrupt_passes_through(trail, config):
         graph = guarded(provider, trail.recorder)
         assert "__interrupt__" in run(graph, config)
         graph.invoke(Command(resume="yes"), config)
-    assert [event["content"] for event in trail.events("tool.result")] == ["yes"]
+    assert [event["content"] for event in trail.events("tool.result") if "approval" not in event] == ["yes"]
 
 
 @every_api

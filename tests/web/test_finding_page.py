@@ -54,6 +54,28 @@ def tagged(passage, tag):
 
 
 @visiting()
+async def test_a_failed_run_shows_its_error_as_text_beside_the_call_that_raised_it(client, database):
+    failure = {"type": "run.failure", "error": SCRIPT, "call_id": "a"}
+    store(database, b.call("a"), b.result("a", content="No such port.", is_error=True), failure)
+    page = await page_of(client, database, "run_failed")
+    assert all(text in page for text in ("What ended the run", "What the tool answered", "No such port."))
+    conversation = await opened(client, "/conversation", name="trip")
+    assert "⚠ Run failed" in conversation
+    assert SCRIPT in unescape(conversation)
+    assert SCRIPT not in page + conversation
+
+
+@visiting()
+async def test_a_call_that_waits_or_was_denied_is_not_shown_as_answered(client, database):
+    pending, denied = {"type": "tool.result", "approval": "pending"}, {"type": "tool.result", "approval": "denied"}
+    store(database, b.call("a"), b.call("b"), pending | {"call_id": "a"}, denied | {"call_id": "b"})
+    for reason, title in [("awaiting_approval", "Awaiting approval"), ("call_denied", "Call denied")]:
+        page = await page_of(client, database, reason)
+        assert (title in timeline(page), "the tool was not run" in page) == (True, True)
+        assert "What the tool answered" not in page
+
+
+@visiting()
 async def test_every_reason_of_the_demo_week_has_a_page_with_its_subject_marked(client, database):
     load_week(Store.on(database).audit, wall_clock())
     samples = {(each.check, each.reason): each for each in select_findings(database, FindingFilter())}

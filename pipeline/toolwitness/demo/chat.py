@@ -20,6 +20,8 @@ from toolwitness.demo.wire import (
 )
 from toolwitness.events.record import Record
 from toolwitness.events.times import SECOND, Micros, to_rfc3339
+from toolwitness.readers.otlp.exports import items_of
+from toolwitness.readers.otlp.records import read_item
 from toolwitness.readers.records import read_record
 
 _PROMPT_TOKENS = 900  # of the instructions and tool definitions, which the demo leaves out
@@ -54,7 +56,27 @@ class Chat:
         event = {"id": f"e{number}", "type": type, "time": to_rfc3339(self.time), "conversation": self.name}
         event |= {"agent": self.agent, "round": f"r{self._round}", **fields}
         stated = {name: value for name, value in event.items() if value is not None} | {"labels": {"synthetic": True}}
-        record = read_record(_written(stated), f"synthetic/{self.name}:{number}", self.time)
+        return self._keep(read_record(_written(stated), f"synthetic/{self.name}:{number}", self.time))
+
+    def report_span(self, name: str, attributes: Json) -> None:
+        """Record an OpenTelemetry span, as an instrumented framework would export it."""
+        start, self.time = self.time, self.time + SECOND
+        named = {"gen_ai.conversation.id": self.name, "gen_ai.agent.name": self.agent, "synthetic": "true"}
+        span = {
+            "traceId": self.random.randbytes(16).hex(),
+            "spanId": self.random.randbytes(8).hex(),
+            "name": name,
+            "startTimeUnixNano": str(start * 1000),
+            "endTimeUnixNano": str(self.time * 1000),
+            "attributes": [
+                {"key": key, "value": {"stringValue": as_text(value)}} for key, value in (named | attributes).items()
+            ],
+        }
+        for item in items_of({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}):
+            if record := read_item(item, f"synthetic/{self.name}:{len(self.records) + 1}", self.time):
+                self._keep(record)
+
+    def _keep(self, record: Record) -> str:
         record.received = self.time
         self.records.append(record)
         return record.id

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from random import Random
 
-from toolwitness.demo import drafts, histories, overflows, providers, refusals, repairs, reporting
+from toolwitness.demo import drafts, executions, histories, overflows, providers, refusals, repairs, reporting
 from toolwitness.demo.agents import ANALYST, CODER, LEGAL, NOVA, SUPPORT
 from toolwitness.demo.chat import Chat, Scenario
 from toolwitness.events.record import Record
@@ -30,7 +30,7 @@ _HEALTHY = [
 ]
 _FAULTY = [
     scenario
-    for kind in (histories, repairs, overflows, providers, drafts, reporting, refusals)
+    for kind in (histories, repairs, overflows, providers, drafts, reporting, refusals, executions)
     for scenario in kind.SCENARIOS
 ]
 

@@ -38,7 +38,8 @@ def _facts(event: Event) -> Iterator[str]:
             yield f"{cut(event.call_id)}: {cut(event.tool)} {cut(event.arguments)}"
         case ToolResult():
             tokens = "" if event.tokens is None else f" ({event.tokens:,} tokens)"
-            yield f"{cut(event.call_id)}{' failed' if event.is_error else ''}{tokens}: {cut(event.content)}"
+            state = f" (approval {event.approval})" if event.approval else " failed" * bool(event.is_error)
+            yield f"{cut(event.call_id)}{state}{tokens}: {cut(event.content)}"
         case ToolReduction():
             yield f"{cut(event.call_id)}: {cut(event.level)} by {cut(event.reducer)}{' (generic)' * event.generic}"
             yield f"for {event.reason}"

@@ -30,6 +30,7 @@ class ResultFields(Envelope, total=False):
     tokens: int | None
     count_error: str | None
     source_truncated: bool | None
+    approval: Literal["pending", "denied"] | None
 
 
 class ReductionFields(Envelope, total=False):
@@ -98,6 +99,10 @@ class CheckFields(Envelope, total=False):
     detail: Any
 
 
+class FailureFields(Envelope, total=False):
+    call_id: str | None
+
+
 class EventMethods(ABC):
     """Each returns the event's id at once, and never raises."""
 
@@ -109,7 +114,7 @@ class EventMethods(ABC):
         return self._record("tool.call", fields, call_id=call_id, tool=tool, arguments=arguments)
 
     def tool_result(self, call_id: str, content: Any = None, **fields: Unpack[ResultFields]) -> str:
-        """A tool answered. Give the content before any reduction."""
+        """A tool answered, or with `approval`, was not run. Give the content before any reduction."""
         return self._record("tool.result", fields, call_id=call_id, content=content)
 
     def tool_reduction(
@@ -175,3 +180,7 @@ class EventMethods(ABC):
     ) -> str:
         """The outcome of a check of your own."""
         return self._record("check.result", fields, name=name, subject=subject, verdict=verdict, reason=reason)
+
+    def run_failure(self, error: BaseException | str, **fields: Unpack[FailureFields]) -> str:
+        """The run ended in an error. Do not report a cancellation or a pause."""
+        return self._record("run.failure", fields, error=error)

@@ -14,6 +14,7 @@ from toolwitness.recorder.destinations import destination_for
 from toolwitness.recorder.encoding import encode
 from toolwitness.recorder.events import Envelope, EventMethods
 from toolwitness.recorder.exporter import BatchExporter, Redact
+from toolwitness.recorder.runs import AgentRun
 from toolwitness.recorder.spool import Spool
 from toolwitness.recorder.tools import ToolRun, recording
 
@@ -72,6 +73,10 @@ class Recorder(EventMethods):
     ) -> AbstractContextManager[None]:
         """Events inside belong to this conversation, or to a new one. Tasks inherit it; threads do not."""
         return within(conversation=new_id() if id is None else id, agent=agent, thread=thread, labels=labels)
+
+    def run(self) -> AbstractContextManager[None]:
+        """One run of the agent, inside its conversation. An error that leaves it is reported, and still raised."""
+        return AgentRun(self, self.envelope())
 
     def thread(self, name: str, *, agent: str | None = None) -> AbstractContextManager[None]:
         """A sub-agent or a branch of the current conversation, with a history and rounds of its own."""

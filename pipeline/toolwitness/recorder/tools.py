@@ -10,8 +10,9 @@ from typing import Any, Self, cast
 
 from toolwitness.recorder.context import CALL_ID, ContextValue, within
 from toolwitness.recorder.encoding import encode
-from toolwitness.recorder.events import Envelope, EventMethods, ResultFields
+from toolwitness.recorder.events import Envelope, EventMethods, FailureFields, ResultFields
 from toolwitness.recorder.exporter import EVENT_BYTES
+from toolwitness.recorder.runs import current_run
 
 MOST_YIELDED_BYTES = EVENT_BYTES - 1024 * 1024  # with room for the rest of the event
 
@@ -20,7 +21,7 @@ class ToolRun:
     """Records the call when it is made, and the result when its `with` ends."""
 
     def __init__(self, recorder: EventMethods, where: Envelope, call_id: str, tool: str, arguments: Any) -> None:
-        self._recorder, self._call_id = recorder, call_id
+        self._recorder, self._where, self._call_id = recorder, where, call_id
         self._fields = cast(ResultFields, dict(where))
         self._result: Any = None
         self._size = 0
@@ -35,6 +36,8 @@ class ToolRun:
             fields["labels"] = {**(fields.get("labels") or {}), "abandoned": True}  # the caller stopped early
         elif error is not None:
             result, fields["is_error"], fields["count_error"] = error, True, None
+            if run := current_run(self._where["conversation"]):
+                run.raised(error, cast(FailureFields, {**self._where, "call_id": self._call_id}))
         if result is None and "count_error" not in fields:
             result = "null"
         with within():  # a generator may end in another context than it began in

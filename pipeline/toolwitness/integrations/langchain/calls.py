@@ -8,6 +8,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from toolwitness.dialects.fields import decoded
+from toolwitness.dialects.interruptions import is_denial
 from toolwitness.dialects.results import make_result
 from toolwitness.integrations.langchain.places import RunLocation
 from toolwitness.recorder import Recorder
@@ -71,10 +72,20 @@ class Calls:
     def answered(self, place: RunLocation, call_id: str, content: Any, *, is_error: bool) -> None:
         self._recorder.tool_result(call_id, content, is_error=is_error, **self._close(place, call_id))
 
+    def waiting(self, place: RunLocation, call_id: str) -> None:
+        """Record that a call waits for a person, unless it has been answered."""
+        known = self._known.get((place.thread_key, call_id))
+        if not (known and known.answered):
+            where = place.envelope
+            where["round"] = known.round if known else None
+            self._recorder.tool_result(call_id, approval="pending", **where)
+
     def stored(self, place: RunLocation, state: Any) -> None:
-        """Mark the placeholders in a node's input as known. They were added earlier, perhaps by another process."""
+        """Mark the placeholders and rejections in a node's input as known. Another process may have added them."""
         for message in tool_messages(state):
-            if (place.thread_key, message.tool_call_id) not in self._known and _is_placeholder(message):
+            if (place.thread_key, message.tool_call_id) in self._known:
+                continue
+            if _is_placeholder(message) or _is_rejection(message):
                 self._close(place, message.tool_call_id)
 
     def sent(self, place: RunLocation, messages: list[BaseMessage]) -> None:
@@ -89,9 +100,14 @@ class Calls:
         """Record results that no tool gave: for an unknown tool, a rejected call or structured output."""
         for message in tool_messages(update):
             known = self._known.get((place.thread_key, message.tool_call_id))
-            if known is None or known.answered:
+            if known and known.answered:
                 continue
-            if _is_placeholder(message):
+            if _is_rejection(message):  # the call may have been made, and paused, in another process
+                where = self._close(place, message.tool_call_id)
+                self._recorder.tool_result(message.tool_call_id, message.content, approval="denied", **where)
+            elif known is None:
+                continue
+            elif _is_placeholder(message):
                 self._repaired(place, message)
             else:
                 self.answered(place, message.tool_call_id, message.content, is_error=message.status == "error")
@@ -132,6 +148,10 @@ def tool_messages(output: Any) -> Iterator[ToolMessage]:
         yield from tool_messages(output.update)
     elif isinstance(messages := getattr(output, "messages", None), list):
         yield from tool_messages(messages)
+
+
+def _is_rejection(message: ToolMessage) -> bool:
+    return message.status == "error" and isinstance(message.content, str) and is_denial(message.content)
 
 
 def _is_placeholder(message: ToolMessage) -> bool:

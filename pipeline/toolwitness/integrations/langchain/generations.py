@@ -47,12 +47,12 @@ class Generation:
         metadata: Mapping[str, Any],
         settings: Mapping[str, Any],
     ) -> None:
-        self._recorder, self._credentials = recorder, Credentials()
+        self._recorder, self.credentials = recorder, Credentials()
         self.id = str(run_id)
         # Links a retry to the failed call. A retry may trim the history or change the system prompt, but not the last
         # message.
         self.retry_key = (place.thread_key, place.task, hash(str(messages[-1].content)) if messages else None)
-        self._request = {**self._credentials.without_fields(settings), "messages": [_plain(m) for m in messages]}
+        self._request = {**self.credentials.without_fields(settings), "messages": [_plain(m) for m in messages]}
         self._fields: ModelCallFields = {
             **cast(ModelCallFields, place.envelope),
             "id": self.id,
@@ -84,27 +84,27 @@ class Generation:
         stopped = any(about.get(key) for key in _STOP_KEYS) or about.get("status") in ("completed", "incomplete")
         if self._chunks and not stopped and self._fields["provider"] in _PROVIDERS_WITH_STOP_REASON:
             self._fields |= {"error": "The stream ended without a finish signal.", "chunks": self._chunks}
-        self._record({**self._fields, "response": self._credentials.hide(response)})
+        self._record({**self._fields, "response": self.credentials.hide(response)})
 
     def failed(self, error: Exception) -> None:
         for each in (error, error.__cause__):
             # Not `each.request`: on an HTTP library's error, that raises when there is none.
             if hasattr(request := getattr(each, "__dict__", {}).get("request"), "headers"):
-                self._credentials.note_request(request)
+                self.credentials.note_request(request)
         fields, status = self._fields, getattr(error, "status_code", None)
-        fields["error"] = self._credentials.hide_in_error(f"{type(error).__name__}: {error}")
+        fields["error"] = self.credentials.hide_in_error(f"{type(error).__name__}: {error}")
         fields["chunks"] = self._chunks or None
         if isinstance(status, int):
             fields["status"] = status
             if status >= 300 and isinstance(body := getattr(error, "body", None), dict):
-                fields["response"] = decoded(self._credentials.hide_in_error(json.dumps(body, default=str)))
+                fields["response"] = decoded(self.credentials.hide_in_error(json.dumps(body, default=str)))
         self._record(fields)
 
     def abandon(self) -> None:
         self._record(abandoned(self._fields))
 
     def _record(self, fields: ModelCallFields) -> None:
-        self._recorder.model_call(self._credentials.hide(self._request), **fields)
+        self._recorder.model_call(self.credentials.hide(self._request), **fields)
 
 
 def _plain(message: BaseMessage) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -12,10 +12,12 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.outputs import LLMResult
 from langchain_core.runnables.config import var_child_runnable_config
 
+from toolwitness.integrations.credentials import Credentials
 from toolwitness.integrations.langchain.calls import Calls, tool_messages
 from toolwitness.integrations.langchain.generations import Generation
 from toolwitness.integrations.langchain.places import RunLocation
 from toolwitness.recorder import Recorder
+from toolwitness.recorder.runs import ErrorSources, current_run, is_control_flow, is_failure
 
 # LangChain reports no end for some cancelled runs.
 MAX_OPEN_RUNS = 10_000
@@ -29,6 +31,16 @@ class _Tree:
     failures: dict[object, str] = field(default_factory=dict)  # the id of each failed model call, by its retry key
     # By thread key, the latest reply's calls that no tool has run.
     unclaimed: dict[object, list[Any]] = field(default_factory=dict)
+    paused: dict[tuple[object, str], RunLocation] = field(default_factory=dict)  # by thread key and call id
+    raised: ErrorSources["_ErrorSource"] = field(default_factory=ErrorSources)
+
+
+class _ErrorSource(NamedTuple):
+    """The tool or model call that raised an exception."""
+
+    place: RunLocation
+    call_id: str | None = None
+    credentials: Credentials | None = None
 
 
 @dataclass(slots=True)
@@ -75,9 +87,14 @@ class RecordingHandler(BaseCallbackHandler):
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         with self._lock:
-            # A handoff leaves its graph as an exception that carries the `Command`.
-            if (run := self._end(run_id)) and _is_control_flow(error):
+            if not (run := self._end(run_id)):
+                return
+            if is_control_flow(error):
+                # A handoff leaves its graph as an exception that carries the `Command`.
                 self._calls.written(run.place, error.args)
+                _note_pause(run, error)
+            elif run_id == run.tree.root and run.parent_id is None and is_failure(error):
+                self._report_failure(run, error)
 
     def on_retriever_start(self, serialized: dict[str, Any], query: str, *, run_id: UUID, **kwargs: Any) -> None:
         self.on_chain_start(serialized, query, run_id=run_id, **kwargs)  # it may run a model
@@ -86,7 +103,8 @@ class RecordingHandler(BaseCallbackHandler):
         self.on_chain_end(None, run_id=run_id)
 
     def on_retriever_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
-        self.on_chain_error(error, run_id=run_id)
+        with self._lock:
+            self._end(run_id)
 
     def on_chat_model_start(
         self, serialized: dict[str, Any], messages: list[list[BaseMessage]], *, run_id: UUID, **kwargs: Any
@@ -126,6 +144,7 @@ class RecordingHandler(BaseCallbackHandler):
             if isinstance(error, Exception):
                 generation.failed(error)
                 run.tree.failures[generation.retry_key] = generation.id
+                run.tree.raised.note(error, _ErrorSource(run.place, credentials=generation.credentials))
             else:
                 generation.abandon()
 
@@ -151,13 +170,25 @@ class RecordingHandler(BaseCallbackHandler):
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         with self._lock:
-            if (run := self._end(run_id)) and run.call_id and not _is_control_flow(error):
+            if not ((run := self._end(run_id)) and run.call_id):
+                return
+            if is_control_flow(error):
+                _note_pause(run, error)
+            else:
                 self._calls.answered(run.place, run.call_id, error, is_error=True)
+                run.tree.raised.note(error, _ErrorSource(run.place, run.call_id))
 
     def following(self, run_id: UUID) -> tuple[RunLocation, Calls, AbstractContextManager[Any]] | None:
         """For the middleware: an open run's place, the calls seen so far, and the lock to hold while using them."""
         run = self._runs.get(run_id)
         return (run.place, self._calls, self._lock) if run else None
+
+    def _report_failure(self, root: _ChainRun, error: BaseException) -> None:
+        place, call_id, credentials = next(iter(root.tree.raised.of(error)), _ErrorSource(root.place))
+        text = (credentials or Credentials()).hide_in_error(f"{type(error).__name__}: {error}")
+        self._recorder.run_failure(text, call_id=call_id, **place.envelope)
+        if enclosing := current_run(place.conversation):
+            enclosing.reported(error)
 
     def _begin(self, run_id: UUID, callback: Mapping[str, Any]) -> _ChainRun:
         parent_id, ambient = callback.get("parent_run_id"), var_child_runnable_config.get() or {}
@@ -184,6 +215,9 @@ class RecordingHandler(BaseCallbackHandler):
             if run_id == run.tree.root:
                 for left_open in list(run.tree.open):
                     self._abandon(left_open)
+                # Only now is it known which calls of a paused round were answered all the same.
+                for (_, call_id), place in run.tree.paused.items():
+                    self._calls.waiting(place, call_id)
         return run
 
     def _abandon(self, run_id: UUID) -> None:
@@ -200,6 +234,9 @@ def _claim_call_id(run: _ChainRun, tool: str, arguments: Any) -> str | None:
     return None
 
 
-def _is_control_flow(error: BaseException) -> bool:
-    """LangGraph's interrupts and handoffs. Known by name, since LangChain can be used without LangGraph."""
-    return any(kind.__name__ == "GraphBubbleUp" for kind in type(error).__mro__)
+def _note_pause(run: _ChainRun, error: BaseException) -> None:
+    """An interrupt holds up the tool that raised it, and the calls of its thread's latest reply."""
+    if any(kind.__name__ == "GraphInterrupt" for kind in type(error).__mro__):
+        thread = run.place.thread_key
+        for call_id in filter(None, [run.call_id, *(call["id"] for call in run.tree.unclaimed.get(thread, ()))]):
+            run.tree.paused[thread, call_id] = run.place

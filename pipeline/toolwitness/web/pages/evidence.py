@@ -14,6 +14,7 @@ from toolwitness.events.models import (
     HistoryRepair,
     ModelCall,
     RoutingConfig,
+    RunFailure,
     ToolCall,
     ToolReduction,
     ToolResult,
@@ -26,7 +27,7 @@ from toolwitness.history.transcript import parts_of
 from toolwitness.subjects.changes import in_words
 from toolwitness.web.pages import passages
 from toolwitness.web.pages.passages import Passage, passage
-from toolwitness.web.pages.transcript import Entry, Highlight, ShownEvent, entry_of, gap
+from toolwitness.web.pages.transcript import APPROVAL_TITLES, Entry, Highlight, ShownEvent, entry_of, gap
 
 E = TypeVar("E")
 
@@ -160,9 +161,20 @@ def _blamed(exchange: Exchange) -> Path | None:
 
 def _pairing(case: FindingEvidence) -> Iterator[Panel]:
     yield from _history(case)
-    if result := case.event(ToolResult):
+    if (result := case.event(ToolResult)) and not result.approval:
         label = "Error result" if result.is_error else "Result"
         yield Panel("What the tool answered", passages=[passage(label, result.content)])
+    elif result and result.approval:
+        sides = [passages.arguments(call.arguments)] if (call := case.event(ToolCall)) else []
+        sides += [] if result.content is None else [passage("What the model was told", result.content)]
+        yield Panel(APPROVAL_TITLES[result.approval], "the tool was not run", sides)
+
+
+def _execution(case: FindingEvidence) -> Iterator[Panel]:
+    error = failure.error if (failure := case.event(RunFailure)) else case.evidence.get("error")
+    if case.finding.reason == "run_failed":
+        yield Panel("What ended the run", passages=[passage("Error", error)])
+    yield from _pairing(case)
 
 
 def _arguments(case: FindingEvidence) -> Iterator[Panel]:
@@ -183,6 +195,8 @@ def _size(case: FindingEvidence) -> Iterator[Panel]:
         for each in evidence.get("round") or [alone]
         if each["tokens"] is not None
     ]
+    if (least := evidence.get("tokens_at_least")) and not any(bar.marked for bar in bars):
+        bars.insert(0, TokenBar(case.finding.tool or subject, least, "at least", marked=True))
     if (results := evidence.get("round_results", 1)) > 1:
         oversize = any(bar.tokens > evidence["cap"] for bar in bars)
         bars.append(
@@ -331,7 +345,7 @@ _PANELS: dict[str, Callable[[FindingEvidence], Iterator[Panel]]] = {
     "pairing": _pairing,
     "arguments": _arguments,
     "history": _history,
-    "execution": _pairing,
+    "execution": _execution,
     "size": _size,
     "reduction": _reduction,
     "repair": _repair,

@@ -10,13 +10,15 @@ from pydantic_core import from_json
 
 from toolwitness.dialects.fields import mapping
 from toolwitness.dialects.shape import Block, Call, Part, Path, Result, Role, format_path
-from toolwitness.events.models import Event, HistorySnapshot, ModelCall, ToolCall, ToolResult
+from toolwitness.events.models import Event, HistorySnapshot, ModelCall, RunFailure, ToolCall, ToolResult
 from toolwitness.events.summaries import cut, summarise
 from toolwitness.events.values import as_text, excerpt
 from toolwitness.findings.finding import Finding
 from toolwitness.history.exchange import Exchange, read_exchange
 from toolwitness.history.transcript import Line, LineCounter, content_of, lines_of, summarise_exchange
 from toolwitness.store.timeline import EventPreview
+
+APPROVAL_TITLES = {"pending": "Awaiting approval", "denied": "Call denied"}
 
 _ENTRY_CHARS = 600
 _PATHS = ("path", "call_path", "result_path")
@@ -38,6 +40,7 @@ _TITLES = {
     "draft.decision": "Draft decision",
     "routing.config": "Routing config",
     "check.result": "Own check",
+    "run.failure": "Run failed",
 }
 
 
@@ -175,7 +178,7 @@ class TranscriptView:
         elif isinstance(event, ToolCall | ToolResult):
             self._add_reported(preview, event)
         else:
-            own.text = summarise(event)
+            own.text, own.failed = summarise(event), isinstance(event, RunFailure)
             self.entries.append(own)
 
     def _add_reported(self, preview: EventPreview, event: ToolCall | ToolResult) -> None:
@@ -184,6 +187,8 @@ class TranscriptView:
         if entry is None or entry.preview:
             entry = self._entry_by_line[key] = entry_of("tool", part)
             self.entries.append(entry)
+        if isinstance(event, ToolResult) and event.approval:
+            entry.title = APPROVAL_TITLES[event.approval]
         entry.preview = preview
         entry.marked |= self._is_subject(preview, part)
 
