@@ -23,7 +23,7 @@ def test_findings_come_back_as_they_were_and_are_found_by_label(database):
 def test_a_row_of_an_earlier_format_gets_the_problem_that_judging_gives(database):
     migrate(database)
     finding = b.only(b.judge(REFUSED), "pairing")
-    row = {name: getattr(finding, name) for name in ("id", "check", "verdict", "reason", "tool")}
+    row = {name: getattr(finding, name) for name in ("id", "check", "verdict", "reason", "agent", "tool")}
     row["evidence"] = orjson.dumps(finding.evidence).decode()
     database.insert("stored_findings", list(row), orjson.dumps(row), "JSONEachRow")
     assert list(database.rows("SELECT problem FROM findings")) == [(finding.problem,)]

@@ -19,9 +19,10 @@ _TYPES = dict.fromkeys(Finding.__slots__, "String") | {
     "resolved": "Bool",
     "events": "Array(String)",
     "caused_by": "Nullable(String)",
+    "labels": "Map(String, String)",
 }
 _COLUMNS = ", ".join(f"`{name}`" for name in _TYPES)
-_OPTIONAL = ("agent", "tool", "provider", "model")
+_OPTIONAL = ("agent", "tool", "provider", "model", "release", "environment", "user", "problem")
 _AS_SEEN = {name: f"JSONExtract(last_seen, '{name}', '{type}')" for name, type in _TYPES.items()} | {
     "time": "parseDateTime64BestEffort(JSONExtractString(last_seen, 'time'), 6, 'UTC')",
     "evidence": "JSONExtractRaw(last_seen, 'evidence')",
