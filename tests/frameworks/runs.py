@@ -15,6 +15,7 @@ class Run:
     fails: str | None = None  # the step that ends in an error, the last time that it is taken
     blocked: set = field(default_factory=set)
     passed: set = field(default_factory=set)  # of `failure_reported` and `call_denied`
+    further_conversations: int = 0
     waiting: bool = False
     stuck: bool | None = False  # None where the telemetry cannot settle it
     unobservable: bool = False  # the telemetry leaves part of the story out, and a finding must say so

@@ -26,7 +26,8 @@ UNMARKED_WAIT = {"approval_waiting": {"waiting": False, "unobservable": True}}
 UNSEEN_RESULT = {"large_result": {"blocked": set(), "unobservable": True}}
 UNSEEN_CALLS = {"thread": {"calls": 0, "unobservable": True}}  # tools that run outside the tool runner have no span
 # Without content, a denial is an error like any other, and Gemini's refusal names no call.
-ADK_UNSEEN = UNMARKED_WAIT | UNSEEN_RESULT | {"approval_denied": {"passed": {"failure_reported"}}}
+OWN_SESSION = {"subagent": {"further_conversations": 1}}  # its spans name another conversation
+ADK_UNSEEN = OWN_SESSION | UNMARKED_WAIT | UNSEEN_RESULT | {"approval_denied": {"passed": {"failure_reported"}}}
 ADK_UNSEEN |= {run: {"blocked": {"refused_pairing"}, "stuck": None} for run in LOST}
 # The Vercel AI SDK refuses such a history itself, so the provider never does.
 NEVER_SENT = {run: {"blocked": {"missing_result"}} for run in LOST}
@@ -52,7 +53,7 @@ SETUPS = {
     "langgraph": Setup("langgraph", ALL | {"error_fatal"}, output_tool="Trip"),
     "strands": Setup("strands", ALL, output_tool="Trip"),
     "adk": Setup("adk", content=False, differences=ADK_UNSEEN, **ADK),
-    "adk-content": Setup("adk", environment=ADK_CONTENT, **ADK),
+    "adk-content": Setup("adk", environment=ADK_CONTENT, differences=OWN_SESSION, **ADK),
     "vercel-6": Setup("vercel_6", ALL, differences=NEVER_SENT | UNMARKED_WAIT),
     "vercel-7": Setup("vercel_7", ALL, differences=NEVER_SENT),
 }

@@ -88,7 +88,7 @@ def test_a_run_is_judged_by_what_happened(judged, setup_name, name):
     calls = [finding for finding in findings if finding.check == "pairing"]
     unobservable = reasons(findings, "unobservable")
     got = {
-        "conversations": {finding.conversation for finding in findings},
+        "conversations": sorted(name == outcome.conversation for name in {each.conversation for each in findings}),
         "calls": len(calls),
         "blocked": sorted(finding.reason for finding in findings if finding.verdict == "blocked"),
         "executions": reasons(findings, "passed") & {"failure_reported", "call_denied"},
@@ -96,7 +96,7 @@ def test_a_run_is_judged_by_what_happened(judged, setup_name, name):
         "stuck": stuck,
     }
     due = {
-        "conversations": {outcome.conversation},
+        "conversations": [False] * run.further_conversations + [True],
         "calls": run.calls,
         "blocked": sorted(run.blocked),
         "executions": run.passed,

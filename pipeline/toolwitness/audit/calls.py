@@ -71,7 +71,8 @@ class CallLedger:
                 return
             # A retry of the tool, or one instrumentation inside another: the model still gets one result.
             known = invocation.results[0]
-            if (fact.is_error, fact.size is None) >= (known.is_error, known.size is None):
+            is_same_run = known.origin.node and origin.node and known.origin.node.trace == origin.node.trace
+            if is_same_run and (fact.is_error, fact.size is None) >= (known.is_error, known.size is None):
                 return
             invocation.answer = replace(invocation.answer, results=())
         if invocation.results and origin.round is not None:

@@ -1,5 +1,7 @@
 """Folds how runs and their steps ended: in an error, or with calls that wait, were denied or need no tool."""
 
+from msgspec.structs import replace
+
 from toolwitness.audit.changes import ChangeLog
 from toolwitness.audit.threads import ThreadLedger
 from toolwitness.findings.catalogue import REASONS
@@ -28,9 +30,8 @@ class RunLedger:
         last = thread.thread.attempts[-1] if thread.thread.attempts else None
         refused = last if last and _is_in_run(last, fact) and _is_blocked(last) else None
         if fact.trace in self._failed:
-            # An outer span may have the error's words, where the inner ones had only its type.
-            if refused and not refused.cause and (cause := self._blame_calls(fact, thread)):
-                changes.edit(refused).cause = cause
+            if refused:
+                self._explain(refused, fact, thread)
             return
         if last and self._ended_after.get(last, is_span) != is_span:
             return  # the recorder and a span both report it
@@ -40,7 +41,7 @@ class RunLedger:
             changes.put(self._ended_after, last, is_span)
         run = None
         if last and refused:
-            changes.edit(last).cause = last.cause or self._blame_calls(fact, thread)
+            self._explain(refused, fact, thread)
         elif not self._blame_calls(fact, thread):
             culprit = _culprit(fact, thread)
             broken = [culprit] if culprit else thread.thread.latest_reply if last else ()
@@ -50,6 +51,13 @@ class RunLedger:
                 run = changes.create(FailedRun(key, fact.trace or origin.id, origin, tool, error=error, call=culprit))
         if fact.trace:
             changes.put(self._failed, fact.trace, run)
+
+    def _explain(self, refused: ModelAttempt, fact: EndFact, thread: ThreadLedger) -> None:
+        """The run's error may have the provider's words, where the model call's span had only their type."""
+        if not refused.cause and (cause := self._blame_calls(fact, thread)):
+            self._changes.edit(refused).cause = cause
+            if refused.fact.outcome == "refused_other":
+                refused.fact = replace(refused.fact, outcome="refused_pairing", error=fact.error)
 
     def _blame_calls(self, fact: EndFact, thread: ThreadLedger) -> Cause | None:
         """Block the calls that the error names, and return the first. A framework can refuse a history too."""

@@ -180,9 +180,15 @@ ANTHROPIC = Convention(
     scopes=("com.anthropic.sdk.",),
     conversation=("anthropic.session.id",),
     result=("anthropic.tool_result.content",),
-    capture="set ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE=content in the agent's environment",
+    capture=(
+        "set traces.content_mode to content in the client's open_telemetry option or, if it is given none, "
+        "ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE=content in the agent's environment"
+    ),
     truncated="anthropic.content.truncated",
-    raise_limit="Raise ANTHROPIC_OPEN_TELEMETRY_TRACES_MAX_CONTENT_BYTES in the agent's environment.",
+    raise_limit=(
+        "Raise traces.max_content_bytes in the client's open_telemetry option or, if it is given none, "
+        "ANTHROPIC_OPEN_TELEMETRY_TRACES_MAX_CONTENT_BYTES in the agent's environment."
+    ),
 )
 LANGFUSE = Convention(
     conversation=("langfuse.session.id",),

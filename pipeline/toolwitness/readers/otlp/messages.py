@@ -82,7 +82,7 @@ class MessageConverter:
         parts = [_block_part(block) for _, block in objects([*blocks, *contents])]
         entries, gap = in_order(decoded(message.get("tool_calls")))
         entries = entries or [each for each in items if "tool_call" in each]
-        if gap:
+        if gap and self._lossy:  # OpenInference numbers the calls of OpenAI's agents across the whole history
             self._gap(COUNT_LIMIT)
         calls = [mapping(each.get("tool_call")) or each for each in entries]
         if legacy := mapping(message.get("function_call")):
