@@ -45,6 +45,7 @@ class FindingFilter:
     users: Collection[str] = ()
     labels: Collection[tuple[str, str]] = ()  # names and values; it must match every name
     problems: Collection[str] = ()
+    muted: bool | None = None  # whether its problem is muted; None for either
 
     def to_sql(self) -> tuple[str, dict[str, Any]]:
         """A condition on the `findings` view, and its parameters."""
@@ -75,6 +76,8 @@ class FindingFilter:
         for n, label in enumerate(sorted({label for label, _ in self.labels})):
             conditions.append(f"labels[%(label{n})s] IN %(values{n})s")
             parameters |= {f"label{n}": label, f"values{n}": [value for each, value in self.labels if each == label]}
+        if self.muted is not None:
+            conditions.append(f"problem {'IN' if self.muted else 'NOT IN'} (SELECT problem FROM muted_problems)")
         if self.generic:
             conditions.append(IS_GENERIC)
         if self.reviews:

@@ -1,0 +1,79 @@
+"""Giving a problem a status, and reading which it has."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+from toolwitness.events.times import LATEST, Micros, to_rfc3339
+from toolwitness.findings.review import MAX_NOTE_CHARS, MAX_REVIEWER_CHARS, is_reviewer_name
+from toolwitness.store.database import Database, insert_rows
+
+GivenStatus: TypeAlias = Literal["open", "acknowledged", "fixed", "muted"]
+ProblemStatus: TypeAlias = GivenStatus | Literal["regressed"]
+
+GIVEN_STATUSES: tuple[GivenStatus, ...] = ("open", "acknowledged", "fixed", "muted")
+STATUSES: tuple[ProblemStatus, ...] = ("regressed", *GIVEN_STATUSES)
+
+
+class ProblemStatusError(ValueError):
+    """A complete message on why a status cannot be given."""
+
+
+@dataclass(frozen=True, slots=True)
+class StatusChange:
+    problem: str
+    status: GivenStatus
+    changed_by: str
+    time: Micros
+    note: str = ""
+    until: Micros | None = None  # when a mute ends
+
+    def to_json(self) -> dict[str, Any]:
+        times = {"time": to_rfc3339(self.time), "until": self.until and to_rfc3339(self.until)}
+        return {name: getattr(self, name) for name in self.__slots__} | times
+
+
+def set_status(
+    database: Database, problem: str, status: GivenStatus, *, by: str, now: Micros, note: str = "",
+    until: Micros | None = None,
+) -> StatusChange:  # fmt: skip
+    """Append a status, durably. Raises ProblemStatusError."""
+    by, note = by.strip(), note.strip().replace("\r\n", "\n").encode(errors="replace").decode()
+    if not is_reviewer_name(by):
+        raise ProblemStatusError(f"A name must be 1 to {MAX_REVIEWER_CHARS} printable characters.")
+    if len(note) > MAX_NOTE_CHARS:
+        raise ProblemStatusError(f"The note has {len(note):,} characters, and the limit is {MAX_NOTE_CHARS:,}.")
+    if until is not None and status != "muted":
+        raise ProblemStatusError(f"Only a mute can have an end. Leave the date out to mark the problem {status}.")
+    if until is not None and not now < until < LATEST:
+        raise ProblemStatusError("A mute must end in the future, and before 2100. Leave the date out to mute for good.")
+    seen_in = []
+    if status == "fixed":
+        query = "SELECT DISTINCT sipHash64(release) FROM findings WHERE problem = %(problem)s AND release != ''"
+        seen_in = [release for (release,) in database.rows(query, {"problem": problem})]
+    row = {"problem": problem, "time_us": now, "changed_by": by, "status": status, "note": note, "until_us": until}
+    insert_rows(database, "stored_problem_statuses", [row | {"release_hashes": seen_in}])
+    return StatusChange(problem, status, by, now, note, until)
+
+
+def status_changes(database: Database, problem: str) -> list[StatusChange]:
+    """Oldest first."""
+    query = """
+        SELECT problem, status, changed_by, toUnixTimestamp64Micro(time), note, toUnixTimestamp64Micro(until)
+        FROM problem_statuses WHERE problem = %(problem)s ORDER BY time, changed_by, status"""
+    return [StatusChange(*row) for row in database.rows(query, {"problem": problem})]
+
+
+def muted_problems(database: Database) -> set[str]:
+    """Their ids. No findings are read."""
+    return {problem for (problem,) in database.rows("SELECT problem FROM muted_problems")}
+
+
+def current_statuses(database: Database) -> dict[str, ProblemStatus]:
+    """By problem id, as in the `problems` view. Any other problem is open."""
+    query = """
+        SELECT problem, status FROM problem_statuses
+        WHERE latest AND (status != 'muted' OR problem IN (SELECT problem FROM muted_problems))"""
+    statuses: dict[str, ProblemStatus] = dict(list(database.rows(query)))
+    if "fixed" in statuses.values():
+        statuses |= {problem: "regressed" for (problem,) in database.rows("SELECT problem FROM regressions")}
+    return statuses

@@ -1,0 +1,132 @@
+"""The problems that some findings count under. The `problems` view has the same figures for all findings."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from toolwitness.events.models import Verdict
+from toolwitness.events.times import HOUR, Micros, to_rfc3339
+from toolwitness.findings.finding import problem_id
+from toolwitness.findings.review import Share, share_correct
+from toolwitness.store.database import Database
+from toolwitness.store.problem_statuses import ProblemStatus, current_statuses
+from toolwitness.store.queries import FindingFilter
+
+DAY: Micros = 24 * HOUR
+
+_KIND = "(`check`, reason, agent, tool, cause, verdict, action)"
+_FLAGGED = "stored_findings FINAL WHERE NOT withdrawn AND verdict != 'passed'"
+_JUDGED = """concat(id, verdict, reason) IN (
+    SELECT concat(finding, verdict, reason) FROM review_outcomes WHERE outcome = '{}')"""
+
+
+class _Kind(NamedTuple):
+    check: str
+    reason: str
+    agent: str
+    tool: str
+    cause: str
+    verdict: Verdict
+    action: str
+
+    @property
+    def problem(self) -> str:
+        return problem_id(self.check, self.reason, self.agent, self.tool, self.cause)
+
+
+@dataclass(frozen=True, slots=True)
+class ProblemSummary:
+    """The figures are of the findings that were asked for. The description and the status are of the whole problem."""
+
+    id: str
+    status: ProblemStatus
+    check: str
+    reason: str
+    agent: str | None
+    tool: str | None
+    cause: str | None
+    verdict: Verdict
+    findings: int
+    conversations: int
+    users: int
+    first_seen: Micros
+    first_release: str | None
+    last_seen: Micros
+    last_release: str | None
+    trend: dict[Micros, int]  # findings by the start of each day that has any, in UTC
+    correct: int
+    incorrect: int
+    action: str
+
+    @property
+    def share(self) -> Share | None:
+        return share_correct(self.correct, self.incorrect)
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__slots__} | {
+            "first_seen": to_rfc3339(self.first_seen),
+            "last_seen": to_rfc3339(self.last_seen),
+            "trend": {to_rfc3339(day)[:10]: count for day, count in self.trend.items()},
+            "share_correct": self.share and self.share.value,
+        }
+
+
+def select_problems(database: Database, wanted: FindingFilter) -> list[ProblemSummary]:
+    """Most harmful first: blocks before what was unobservable, then by conversations touched. Fixed and muted last."""
+    condition, parameters = wanted.to_sql()
+    query = f"""
+        SELECT problem, groupUniqArray(({_KIND})), sum(size), uniqExactMerge(in_conversations),
+            uniqExactIfMerge(of_users), min((first, release)), max((last, release)), sumMap([day], [size]),
+            sum(correct), sum(incorrect)
+        FROM (
+            SELECT problem, `check`, reason, agent, tool, cause, verdict, action, release,
+                intDiv(toUnixTimestamp(time), 86400) AS day, count() AS size,
+                toUnixTimestamp64Micro(min(time)) AS first, toUnixTimestamp64Micro(max(time)) AS last,
+                uniqExactState(sipHash64(conversation)) AS in_conversations,
+                uniqExactIfState(sipHash64(user), user != '') AS of_users,
+                countIf({_JUDGED.format("correct")}) AS correct, countIf({_JUDGED.format("incorrect")}) AS incorrect
+            FROM {_FLAGGED} AND {condition} GROUP BY ALL)
+        GROUP BY problem"""
+    rows = list(database.rows(query, parameters))
+    kinds = _own_kinds(database, {name: [_Kind(*kind) for kind in found] for name, found, *_ in rows})
+    statuses = current_statuses(database) if rows else {}
+    problems = []
+    for name, _, findings, conversations, users, first, last, (days, counts), correct, incorrect in rows:
+        kind = kinds[name]
+        problems.append(
+            ProblemSummary(
+                id=name,
+                status=statuses.get(name, "open"),
+                check=kind.check,
+                reason=kind.reason,
+                agent=kind.agent or None,
+                tool=kind.tool or None,
+                cause=kind.cause or None,
+                verdict=kind.verdict,
+                findings=findings,
+                conversations=conversations,
+                users=users,
+                first_seen=first[0],
+                first_release=first[1] or None,
+                last_seen=last[0],
+                last_release=last[1] or None,
+                trend={day * DAY: count for day, count in zip(days, counts, strict=True)},
+                correct=correct,
+                incorrect=incorrect,
+                action=kind.action,
+            )
+        )
+    return sorted(problems, key=_harm)
+
+
+def _harm(problem: ProblemSummary) -> tuple[bool, bool, int, int, str]:
+    settled = problem.status in ("fixed", "muted")
+    return settled, problem.verdict != "blocked", -problem.conversations, -problem.findings, problem.id
+
+
+def _own_kinds(database: Database, found: dict[str, list[_Kind]]) -> dict[str, _Kind]:
+    """A problem is described by its first cause, which a filter may have left out."""
+    if missing := [name for name, kinds in found.items() if all(kind.problem != name for kind in kinds)]:
+        query = f"SELECT DISTINCT problem, {_KIND} FROM {_FLAGGED} AND problem IN %(problems)s"
+        for name, kind in database.rows(query, {"problems": missing}):
+            found[name].append(_Kind(*kind))
+    return {name: min(kinds, key=lambda kind: (kind.problem != name, kind)) for name, kinds in found.items()}
