@@ -16,6 +16,13 @@ def test_the_demo_loads_one_week_outside_the_configured_store_and_its_suggestion
     assert len(lines) < 20
     outcomes = run("sql", "SELECT DISTINCT outcome FROM review_outcomes", *COUNT[2:]).stdout.split()
     assert sorted(outcomes) == ["correct", "disputed", "incorrect", "unsure"]
+    decided = "SELECT status, tool FROM problems WHERE status != 'open' ORDER BY status"
+    assert run("sql", decided, *COUNT[2:]).stdout.split() == [
+        *("acknowledged", "refund_order"),
+        *("fixed", "export_csv"),
+        *("muted", "search_logs"),
+        *("regressed", "get_invoice"),
+    ]
 
     suggested = [shlex.split(line)[1:] for line in lines if line.startswith("  ")]
     outputs = {arguments[0]: run(*arguments).output for arguments in suggested}

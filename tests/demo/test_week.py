@@ -71,6 +71,23 @@ def test_nothing_is_verified_during_the_outage(week):
     assert all(each.subject.startswith("가상") for each in citations)
 
 
+def test_one_deploy_brings_a_problem_back_and_adds_another(week):
+    def releases(tool):
+        return {each.release for each in week.findings if each.tool == tool and each.verdict == "blocked"}
+
+    assert [releases(tool) for tool in ("export_csv", "get_invoice", "apply_patch")] == [
+        {"2.3.0"},
+        {"2.3.0", "2.4.0"},
+        {"2.4.0"},
+    ]
+
+
+def test_findings_have_environments_and_users(week):
+    named = [each for each in week.findings if each.agent]
+    assert {each.environment for each in named} == {"production", "staging"}
+    assert len({each.user for each in named}) > 300
+
+
 def test_a_second_week_is_refused(week):
     with pytest.raises(WeekPresent, match="already has"):
         load_week(week.log, NOW + DAY)

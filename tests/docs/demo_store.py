@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
 from tests.conftest import fresh_name
-from toolwitness.demo import load_week
+from toolwitness.demo import load_week, triage_week
 from toolwitness.demo.reviews import review_week
 from toolwitness.store import Store
 from toolwitness.store.engine import PooledDatabase
@@ -21,4 +21,5 @@ def demo_store(folder):
         migrate(database)
         records = load_week(Store.on(database).audit, now)
         review_week(database, {record.conversation for record in records}, now)
+        triage_week(database, now)
         yield SimpleNamespace(database=database, records=records, now=now)

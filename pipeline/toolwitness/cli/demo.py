@@ -13,7 +13,7 @@ from toolwitness.cli.defaults import DEFAULT_PORT
 from toolwitness.cli.settings import Settings
 from toolwitness.cli.storage import opened_store
 from toolwitness.cli.terminal import CommandError, counted, say, styled
-from toolwitness.demo import INCIDENT, WeekPresent, load_week, review_week
+from toolwitness.demo import INCIDENT, WeekPresent, load_week, review_week, triage_week
 from toolwitness.findings.policy import Policy
 from toolwitness.store import Store
 from toolwitness.store.queries import FindingFilter, count_findings
@@ -65,8 +65,9 @@ def _announce(port: int) -> None:
 
 def _load(store: Store) -> None:
     name = store.database.name
+    now = wall_clock()
     try:
-        records = load_week(store.audit, wall_clock())
+        records = load_week(store.audit, now)
     except WeekPresent as present:
         if not present.whole:
             raise CommandError(f"{name} {present}, from a run that was interrupted. {_FRESH}") from present
@@ -80,5 +81,6 @@ def _load(store: Store) -> None:
         verdicts[verdict] += count
     shares = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.most_common())
     say(f"{counted(verdicts.total(), 'finding')} in {counted(len(conversations), 'conversation')}: {shares}.")
-    reviews = review_week(store.database, conversations, wall_clock())
-    say(f"Added {counted(reviews, 'synthetic review')} of older blocks.")
+    reviews = review_week(store.database, conversations, now)
+    triage_week(store.database, now)
+    say(f"Added {counted(reviews, 'synthetic review')} of older blocks, and the statuses of a few problems.")

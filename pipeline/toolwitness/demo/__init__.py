@@ -2,6 +2,7 @@
 
 from toolwitness.demo.loading import WeekPresent, load_week
 from toolwitness.demo.reviews import review_week
+from toolwitness.demo.statuses import triage_week
 from toolwitness.demo.week import INCIDENT
 
-__all__ = ["INCIDENT", "WeekPresent", "load_week", "review_week"]
+__all__ = ["INCIDENT", "WeekPresent", "load_week", "review_week", "triage_week"]

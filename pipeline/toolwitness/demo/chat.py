@@ -25,6 +25,7 @@ from toolwitness.readers.otlp.records import read_item
 from toolwitness.readers.records import read_record
 
 _PROMPT_TOKENS = 900  # of the instructions and tool definitions, which the demo leaves out
+_SPAN_ATTRIBUTES = {"release": "service.version", "environment": "deployment.environment.name", "user": "user.id"}
 
 
 def tokens_in(text: str) -> int:
@@ -38,7 +39,8 @@ def _written(event: Json) -> bytes:
 
 
 class Chat:
-    def __init__(self, name: str, agent: Agent, start: Micros) -> None:
+    def __init__(self, name: str, agent: Agent, start: Micros, dimensions: Json) -> None:
+        self._dimensions = dimensions  # its release, environment and user
         self.name, self.agent, self.route, self.time = name, agent.name, agent.route, start
         self.random = Random(name)
         self.records: list[Record] = []
@@ -53,15 +55,17 @@ class Chat:
         """Record an event, and return its id."""
         self.time += self.random.randint(200, 3000) * SECOND // 1000
         number = len(self.records) + 1
-        event = {"id": f"e{number}", "type": type, "time": to_rfc3339(self.time), "conversation": self.name}
+        event: Json = {"id": f"e{number}", "type": type, "time": to_rfc3339(self.time), "conversation": self.name}
         event |= {"agent": self.agent, "round": f"r{self._round}", **fields}
-        stated = {name: value for name, value in event.items() if value is not None} | {"labels": {"synthetic": True}}
+        stated = {name: value for name, value in event.items() if value is not None}
+        stated["labels"] = {"synthetic": True, **self._dimensions}
         return self._keep(read_record(_written(stated), f"synthetic/{self.name}:{number}", self.time))
 
     def report_span(self, name: str, attributes: Json) -> None:
         """Record an OpenTelemetry span, as an instrumented framework would export it."""
         start, self.time = self.time, self.time + SECOND
         named = {"gen_ai.conversation.id": self.name, "gen_ai.agent.name": self.agent, "synthetic": "true"}
+        named |= {_SPAN_ATTRIBUTES[name]: value for name, value in self._dimensions.items()}
         span = {
             "traceId": self.random.randbytes(16).hex(),
             "spanId": self.random.randbytes(8).hex(),

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from itertools import accumulate
 from random import Random
 
-from toolwitness.demo import drafts, executions, histories, overflows, providers, refusals, repairs, reporting
+from toolwitness.demo import drafts, executions, histories, overflows, providers, refusals, releases, repairs, reporting
 from toolwitness.demo.agents import ANALYST, CODER, LEGAL, NOVA, SUPPORT
 from toolwitness.demo.chat import Chat, Scenario
+from toolwitness.demo.wire import Json
 from toolwitness.events.record import Record
 from toolwitness.events.times import HOUR, SECOND, Micros
 from toolwitness.findings.policy import Policy
@@ -33,16 +34,29 @@ _FAULTY = [
     for kind in (histories, repairs, overflows, providers, drafts, reporting, refusals, executions)
     for scenario in kind.SCENARIOS
 ]
+_STAGED = {*_HEALTHY, *repairs.SCENARIOS}  # a share of these runs in staging
+_STAGING_SHARE = 0.08
 
 
 def week_records(now: Micros) -> dict[bool, list[Record]]:
     """The week's records in time order, by whether their conversation is one that must use the gateway."""
     records: dict[bool, list[Record]] = {False: [], True: []}
     for name, scenario, start in _schedule(now):
-        chat = Chat(name, scenario.agent, start)
+        chat = Chat(name, scenario.agent, start, _dimensions(name, scenario, now - start))
         scenario.play(chat)
         records[scenario is providers.OFF_GATEWAY] += chat.records
     return {strict: sorted(each, key=lambda record: record.time) for strict, each in records.items()}
+
+
+def _dimensions(name: str, scenario: Scenario, age: Micros) -> Json:
+    """A conversation stays on the release that it began with."""
+    random = Random(f"dimensions of {name}")
+    staged = scenario in _STAGED and random.random() < _STAGING_SHARE
+    return {
+        "release": releases.EARLIER if age > releases.DEPLOYED_AGO else releases.LATER,
+        "environment": "staging" if staged else "production",
+        "user": f"tester-{random.randint(1, 3)}" if staged else f"user-{random.randint(100, 499)}",
+    }
 
 
 def _schedule(now: Micros) -> Iterator[tuple[str, Scenario, Micros]]:
@@ -58,6 +72,8 @@ def _schedule(now: Micros) -> Iterator[tuple[str, Scenario, Micros]]:
         ([*_FAULTY, providers.OFF_GATEWAY], first, last - Policy().wait),
         (drafts.OUTAGE, *outage),
         ([overflows.SPIKE], now - 30 * MINUTE, last),
+        (releases.UNTIL_FIXED, first, now - releases.FIXED_AGO - _LONGEST),
+        (releases.SINCE_DEPLOY, now - releases.DEPLOYED_AGO, last - Policy().wait),
     ]
     numbers = iter(random.sample(range(1000, 10_000), 9000))
     for scenarios, since, until in spans:
