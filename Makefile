@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 MLFLOW := .cache/mlflow/bin/mlflow
 
-.PHONY: demo quick test frameworks collector lint install constraints kafka bench
+.PHONY: demo quick test frameworks beside collector lint install constraints kafka bench
 
 ## Load the synthetic week into ./.toolwitness-demo, and host the review pages on it until Ctrl-C.
 demo: $(INSTALLED)
@@ -20,6 +20,10 @@ test: lint
 ## Real agent frameworks, each installed apart, against the mock provider and `serve`.
 frameworks: $(INSTALLED)
 	$(BIN)/pytest tests/frameworks -m slow
+
+## Both packages beside the latest release of five agent frameworks, and the whole product at its lower bounds.
+beside: $(INSTALLED)
+	$(BIN)/pytest tests/system/test_beside.py -m slow
 
 ## A real OpenTelemetry Collector in front of `serve` and of Kafka. It needs Go, and its first build takes minutes.
 collector: $(INSTALLED)

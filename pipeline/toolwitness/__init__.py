@@ -6,6 +6,7 @@ if TYPE_CHECKING:
     from toolwitness.recorder import Recorder
 
 __all__ = ["Recorder"]
+__version__ = "0.1.0"  # of both distributions
 
 
 def __getattr__(name: str) -> Any:

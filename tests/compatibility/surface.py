@@ -88,7 +88,7 @@ def _metrics():
 
 def _python():
     packages = [each.name for each in pkgutil.iter_modules(integrations.__path__, "toolwitness.integrations.")]
-    for module in map(import_module, ["toolwitness", "toolwitness.guards", *packages]):
+    for module in map(import_module, ["toolwitness", "toolwitness.guards", "toolwitness.testing", *packages]):
         for name in getattr(module, "__all__", ()):
             yield from _exported(f"python {module.__name__}.{name}", getattr(module, name))
 

@@ -1,59 +1,101 @@
-"""The command works when it is installed, and not only from a checkout."""
+"""Both packages work when they are installed, each with only the dependencies that it declares."""
 
-import json
 import shutil
-import subprocess
-import sys
-import sysconfig
-from pathlib import Path
+import tomllib
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
 
-from tests.cli.invoke import UNANSWERED, write
+from tests.system import installing
+from tests.system.installing import LIGHT, ROOT, Environment, build_wheel
+from toolwitness import __version__
 
 pytestmark = pytest.mark.system
 
-ROOT = Path(__file__).parents[2]
-PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
-OFFLINE = ["--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir"]
+PINNED = ["--constraint", ROOT / "constraints.txt"]
 
 
-def output_of(*command, cwd):
-    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+def project(source):
+    return tomllib.loads((source / "pyproject.toml").read_text("utf-8"))["project"]
 
 
-def as_wheel(folder):
-    output_of(*PIP, "wheel", *OFFLINE, ROOT, cwd=folder)
-    return next(folder.glob("toolwitness-*.whl"))
+@pytest.fixture(scope="module")
+def light_wheel(tmp_path_factory):
+    return build_wheel(LIGHT, tmp_path_factory.mktemp("wheel"))
 
 
-def as_git_url(folder):
-    """The working tree as a repository of its own, so that what git ignores is missed here too."""
-    repository = folder / "repository"
-    shutil.copytree(ROOT / "pipeline", repository / "pipeline")
+@pytest.fixture(scope="module")
+def light(light_wheel, tmp_path_factory):
+    environment = Environment(tmp_path_factory.mktemp("light"))
+    environment.pip("install", "--compile-bytecode", *PINNED, light_wheel)  # as pip does
+    return environment
+
+
+def test_the_light_package_records_guards_checks_and_repairs(light):
+    installing.do_the_light_job(light)
+
+
+def test_the_light_package_is_under_30_mb_with_its_dependencies(light):
+    assert sum(file.stat().st_size for file in (light.prefix / "lib").rglob("*") if file.is_file()) < 30_000_000
+
+
+@pytest.mark.parametrize("arguments", [["serve"], ["import", "--help"], ["repair", "a-conversation"]])
+def test_what_the_light_package_lacks_says_in_one_line_what_to_install(light, arguments):
+    [line] = light.run("toolwitness", *arguments, exits=2).splitlines()
+    assert "pip install ." in line
+
+
+def test_the_light_packages_help_lists_what_it_has(light):
+    shown = light.run("toolwitness", "--help")
+    assert "\n  check " in shown and "\n  repair " in shown and "\n  serve " not in shown
+    assert light.run("toolwitness", "--version") == f"toolwitness {__version__}\n"
+
+
+def test_the_light_package_and_the_ci_page_work_at_the_lower_bounds(light_wheel, tmp_path):
+    declared = project(LIGHT)
+    needs = [*declared["dependencies"], *declared["optional-dependencies"]["pytest"]]
+    environment = Environment(tmp_path)
+    # Named one by one, since a wheel's own dependencies do not count as direct.
+    environment.pip("install", "--resolution", "lowest-direct", light_wheel, *needs)
+    installed = {canonicalize_name(name): Version(version) for name, version in environment.versions().items()}
+    for need in map(Requirement, needs):
+        [bound] = [Version(each.version) for each in need.specifier if each.operator == ">="]
+        assert installed.get(canonicalize_name(need.name), bound) == bound, need
+    installing.do_the_light_job(environment)
+    installing.follow_the_ci_page(environment)
+    installing.fail_a_test_by_its_span(environment)
+
+
+def test_the_whole_product_works_alone_and_with_the_light_package_over_it(light_wheel, tmp_path):
+    environment = Environment(tmp_path)
+    environment.pip("install", *PINNED, build_wheel(ROOT, tmp_path / "wheel"))
+    assert "toolwitness-sdk" not in environment.versions()
+    installing.do_the_whole_job(environment)
+    environment.pip("install", light_wheel)
+    assert "missing_result" in environment.run("toolwitness", "findings")
+
+
+def test_the_whole_product_needs_all_that_the_light_package_does():
+    light, whole = ({Requirement(each).name for each in project(source)["dependencies"]} for source in (LIGHT, ROOT))
+    assert light < whole
+    assert project(LIGHT)["entry-points"] == project(ROOT)["entry-points"]
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="no git")
+def test_both_install_from_a_git_url(tmp_path):
+    """The working tree is made a repository of its own, so that what git ignores is missed here too."""
+    repository, environment = tmp_path / "repository", Environment(tmp_path)
+    shutil.copytree(LIGHT, repository / "pipeline")
     for name in ["pyproject.toml", "README.md", ".gitignore"]:
         shutil.copy(ROOT / name, repository)
-    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
-    for step in [["init"], ["add", "."], ["commit", "--message=Test"]]:
-        output_of(*git, *step, cwd=repository)
-    return f"git+{repository.as_uri()}"
-
-
-@pytest.mark.parametrize(
-    "package", [as_wheel, pytest.param(as_git_url, marks=pytest.mark.skipif(not shutil.which("git"), reason="no git"))]
-)
-def test_the_installed_command_imports_and_lists_findings_outside_the_checkout(package, tmp_path):
-    environment = tmp_path / "environment"
-    python, command = environment / "bin/python", environment / "bin/toolwitness"
-    output_of(sys.executable, "-m", "venv", "--without-pip", environment, cwd=tmp_path)
-    # This lends it our dependencies but not the editable checkout: .pth files in a lent folder are not read.
-    (next(environment.glob("lib/python*/site-packages")) / "lent.pth").write_text(sysconfig.get_path("purelib"))
-    output_of(python, *PIP[1:], "install", "--ignore-installed", *OFFLINE, package(tmp_path), cwd=tmp_path)
-
-    installed = output_of(python, "-c", "import toolwitness; print(toolwitness.__file__)", cwd=tmp_path)
-    assert Path(installed).is_relative_to(environment)
-    output_of(command, "import", write(tmp_path / "request.json", UNANSWERED), cwd=tmp_path)
-    listed = output_of(command, "findings", "--json", "--verdict", "blocked", cwd=tmp_path)
-    assert json.loads(listed)["reason"] == "missing_result"
+    git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for step in [["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message=Test"]]:
+        environment.run(*git, *step)
+    url = f"git+{repository.as_uri()}"
+    environment.pip("install", *PINNED, f"{url}#subdirectory=pipeline")
+    assert "toolwitness-sdk" in environment.versions()
+    environment.run("toolwitness", "check", environment.write("spans.json", installing.export()), exits=1)
+    environment.pip("install", "--no-deps", url)
+    assert list(environment.prefix.glob("lib/*/site-packages/toolwitness/store/migrations/*.sql"))

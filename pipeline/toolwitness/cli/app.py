@@ -11,6 +11,8 @@ from typing import Any
 
 import click
 
+from toolwitness import __version__
+from toolwitness.cli import distribution
 from toolwitness.cli.terminal import CommandError
 
 # Each has a module of its name, which holds one `command`.
@@ -34,10 +36,10 @@ def _load(name: str) -> click.Command:
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return COMMANDS
+        return [name for name in COMMANDS if distribution.has_command(name)]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return _load(cmd_name) if cmd_name in COMMANDS else None
+        return _load(cmd_name) if cmd_name in self.list_commands(ctx) else None
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -45,14 +47,20 @@ class Commands(click.Group):
         if args[0] not in COMMANDS and not ctx.resilient_parsing:
             for near in get_close_matches(args[0].lower(), COMMANDS, 1):
                 ctx.fail(f"There is no command {args[0]!r}. Did you mean {near}?")
+        if args[0] in COMMANDS and not (distribution.has_command(args[0]) or ctx.resilient_parsing):
+            raise CommandError(distribution.needs_whole(f"`{args[0]}`"))
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Each command's first sentence, which a narrow terminal wraps where click would cut it."""
         width = max(map(len, COMMANDS))
         for title, names in SECTIONS.items():
-            with formatter.section(title):
-                formatter.write_dl([(name.ljust(width), _load(name).get_short_help_str(sys.maxsize)) for name in names])
+            if here := list(filter(distribution.has_command, names)):
+                with formatter.section(title):
+                    formatter.write_dl([(n.ljust(width), _load(n).get_short_help_str(sys.maxsize)) for n in here])
+        if distribution.is_light():
+            formatter.write_paragraph()
+            formatter.write_text(distribution.needs_whole("Every other command"))
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -71,7 +79,7 @@ class Commands(click.Group):
 
 
 @click.group("toolwitness", cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="toolwitness", message="%(prog)s %(version)s")
+@click.version_option(__version__, message="%(prog)s %(version)s")
 def toolwitness() -> None:
     """The audit trail of an LLM agent: every original kept, every step judged blocked, passed or unobservable.
 

@@ -1,26 +1,26 @@
 """`toolwitness check`. It must start quickly, so nothing here may import the store."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+import os
+from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import click
 
 from toolwitness.audit.offline import judge_all
-from toolwitness.audit.traces import is_unnamed
 from toolwitness.cli import options
+from toolwitness.cli.baseline import Signature, baseline_json, read_baseline, signature_of
+from toolwitness.cli.explanations import SHOWN_PER_REASON, Explainer
+from toolwitness.cli.gate import FAIL_ON, QualityGate
 from toolwitness.cli.inputs import Inputs, allowed_models_option
-from toolwitness.cli.report import Kind, print_finding, print_summary
+from toolwitness.cli.report import Kind, print_summary
 from toolwitness.cli.settings import load_settings
-from toolwitness.cli.terminal import CommandError, say, styled, write_json_lines
-from toolwitness.events.record import Record
-from toolwitness.findings.catalogue import LEFT_OUT, REASONS
-from toolwitness.findings.finding import Finding
+from toolwitness.cli.terminal import CommandError, counted, say, styled, warn, write_json_lines
+from toolwitness.readers.files import SUFFIXES
 
-SHOWN_PER_REASON = 10
 BLOCKED, UNOBSERVABLE = 1, 3
 
-_ANY = ""  # in place of the conversation of a span, which is known only once its whole trace has been read
+_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command("check")
@@ -29,10 +29,36 @@ _ANY = ""  # in place of the conversation of a span, which is known only once it
 @click.option(
     "--all", "show_all", is_flag=True, help=f"Explain every finding.  [default: {SHOWN_PER_REASON} of each reason]"
 )
+@click.option(
+    "--fail-on",
+    type=click.Choice(FAIL_ON, case_sensitive=False),
+    default="unobservable",
+    show_default=True,
+    help="The mildest verdict that makes the exit status other than 0.",
+)
+@click.option(
+    "--ignore",
+    "ignored",
+    metavar="REASON",
+    multiple=True,
+    help="Count this reason in the summary, but not in the exit status. May be repeated.",
+)
+@click.option("--baseline", type=_FILE, help="Fail only on what this file does not already know.")
+@click.option("--write-baseline", type=_FILE, help="Accept what is found, and write it as a baseline.")
+@click.option("--junit", type=_FILE, help="Also write a JUnit XML report.")
 @options.policy(waits=False)
 @allowed_models_option
 def command(
-    paths: tuple[str, ...], as_json: bool, show_all: bool, allowed_models: list[str] | None, **flags: Any
+    paths: tuple[str, ...],
+    as_json: bool,
+    show_all: bool,
+    fail_on: str,
+    ignored: tuple[str, ...],
+    baseline: Path | None,
+    write_baseline: Path | None,
+    junit: Path | None,
+    allowed_models: list[str] | None,
+    **flags: Any,
 ) -> None:
     """Judge files and explain what is wrong, with no store.
 
@@ -42,83 +68,61 @@ def command(
     Exits 0 if all passed, 1 if something is blocked, 3 if nothing is blocked but something is unobservable, and 2 for
     wrong usage or input that was refused.
     """
+    if baseline and write_baseline:
+        raise click.UsageError("Give --baseline or --write-baseline, not both.")
+    _keep_apart(paths, [file for file in (baseline, write_baseline, junit) if file])
     policy = load_settings(**flags).policy
-    inputs, tally = Inputs(paths, allowed_models), Counter[Kind]()
+    gate = QualityGate(Counter[Signature](), fail_on, ignored, read_baseline(baseline) if baseline else {})
+    inputs, explainer = Inputs(paths, allowed_models), Explainer(show_all)
+    tally, not_passed = Counter[Kind](), []
+    explains = junit or not as_json
     with inputs.records() as records:
-        if as_json:
-            write_json_lines(finding.to_json() for finding in _tallied(judge_all(records, policy), tally))
-        else:
-            report = Report(show_all)
-            for finding in _tallied(judge_all(report.noting_sources(records), policy), tally):
-                report.add(finding)
+        for finding in judge_all(explainer.noting_sources(records) if explains else records, policy):
+            tally[finding.verdict, finding.check, finding.reason] += 1
+            gate.found[signature_of(finding)] += 1
+            if as_json:
+                write_json_lines([finding.to_json()])
+            if explains and finding.verdict != "passed":
+                not_passed.append(finding)
+    # A baseline of part of the input would make the rest look new.
+    if write_baseline and not inputs.refusals:
+        gate.baseline = gate.faults()
+        _write(write_baseline, baseline_json(gate.baseline))
+        warn(f"Wrote {write_baseline}, which knows {counted(sum(gate.baseline.values()), 'finding')}.")
+    if junit:  # before printing, which a closed pipe would end
+        from toolwitness.cli.junit import junit_xml
+
+        _write(junit, junit_xml(gate, not_passed, explainer, inputs.refusals))
     if not as_json and (tally or not inputs.refusals):
-        report.print(tally)
-    verdicts = {verdict for verdict, _, _ in tally}
+        explainer.print(each for each in not_passed if show_all or not gate.excuse(signature_of(each)))
+        print_summary(tally)
+        for note in gate.notes():
+            say(styled(note))
+    for warning in gate.unknown_reasons():
+        warn(warning)
     if inputs.refusals:
         raise SystemExit(CommandError.exit_code)
-    raise SystemExit(BLOCKED if "blocked" in verdicts else UNOBSERVABLE if "unobservable" in verdicts else 0)
+    verdicts = {signature.verdict for signature in gate.found if gate.fails(signature)}
+    raise SystemExit(BLOCKED if "blocked" in verdicts else UNOBSERVABLE if verdicts else 0)
 
 
-class Report:
-    """The findings to explain, and where their events were read."""
-
-    def __init__(self, show_all: bool) -> None:
-        self._show_all = show_all
-        self._shown: defaultdict[Kind, list[Finding]] = defaultdict(list)
-        # Telemetry that is missing for one cause is explained once.
-        self._by_setting: dict[str, tuple[Finding, Counter[Kind]]] = {}
-        self._sources: dict[tuple[str, str], tuple[bytes, str]] = {}
-
-    def noting_sources(self, records: Iterable[Record]) -> Iterator[Record]:
-        for record in records:
-            key = _ANY if is_unnamed(record) else record.conversation, record.id
-            # Of two events with one id, the one with the lower digest is judged.
-            if key not in self._sources or record.digest < self._sources[key][0]:
-                self._sources[key] = record.digest, record.source
-            yield record
-
-    def add(self, finding: Finding) -> None:
-        kind = finding.verdict, finding.check, finding.reason
-        if not self._show_all and _names_a_setting(finding):
-            first, kinds = self._by_setting.setdefault(finding.action, (finding, Counter()))
-            kinds[kind] += 1
-            if finding.check == "history" and first.check != "history":  # it speaks for the whole conversation
-                self._by_setting[finding.action] = finding, kinds
-        elif finding.verdict != "passed":
-            alike = self._shown[kind]
-            if self._show_all or len(alike) < SHOWN_PER_REASON:
-                alike.append(finding)
-
-    def print(self, tally: Counter[Kind]) -> None:
-        grouped = sum((kinds for _, kinds in self._by_setting.values()), Counter[Kind]())
-        # Blocks first, and among them a cause before what it led to, such as the provider's refusal.
-        for kind in sorted(self._shown, key=lambda kind: (kind[0], kind[1] == "response", kind)):
-            for finding in self._shown[kind]:
-                self._explain(finding)
-            _say_hidden(tally[kind] - grouped[kind] - len(self._shown[kind]), f"of {kind[1]}/{kind[2]}")
-        for finding, kinds in self._by_setting.values():
-            self._explain(finding)
-            _say_hidden(kinds.total() - 1, "with the same cause")
-        print_summary(tally)
-
-    def _explain(self, finding: Finding) -> None:
-        keys = ((name, event) for event in finding.events for name in (finding.conversation, _ANY))
-        print_finding(finding, [self._sources[key][1] for key in keys if key in self._sources])
-        say()
+def _keep_apart(paths: tuple[str, ...], files: list[Path]) -> None:
+    """A report must not replace an input or a baseline, nor be read as input by the next run."""
+    places = [Path(os.path.realpath(file)) for file in files]
+    if len(set(places)) < len(places):
+        raise click.UsageError("The baseline and the JUnit report need a file each.")
+    inputs = [Path(os.path.realpath(path)) for path in paths if path != "-"] if files else []
+    for file, place in zip(files, places, strict=True):
+        for path in filter(place.is_relative_to, inputs):
+            hidden = any(part.startswith(".") for part in place.relative_to(path).parts)
+            if place == path or (place.name.lower().endswith(SUFFIXES) and not hidden):
+                raise CommandError(f"{file} would be among the input. Keep it outside what is checked.")
 
 
-def _names_a_setting(finding: Finding) -> bool:
-    reason = REASONS.get((finding.check, finding.reason))
-    return finding.reason in LEFT_OUT and reason is not None and finding.action != reason.action
-
-
-def _say_hidden(count: int, which: str) -> None:
-    if count:
-        say(styled(f"{count:,} more {which} not shown; --all shows them.", bold=True))
-        say()
-
-
-def _tallied(findings: Iterable[Finding], tally: Counter[Kind]) -> Iterator[Finding]:
-    for finding in findings:
-        tally[finding.verdict, finding.check, finding.reason] += 1
-        yield finding
+def _write(path: Path, content: bytes) -> None:
+    """With ordinary permissions, since CI often collects its reports as another user."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        raise CommandError(f"{path} cannot be written: {error.strerror}.") from error

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 import click
@@ -18,7 +18,8 @@ from toolwitness.readers.errors import InputError
 from toolwitness.readers.files import read_paths
 from toolwitness.tokenizer import TokenizerError
 
-_BYTES_WORTH_A_BAR = 4 * 1024 * 1024
+_BYTES_WORTH_PROGRESS = 4 * 1024 * 1024
+_ERASE_LINE = "\x1b[K"
 
 
 def _model_names(ctx: click.Context, param: click.Parameter, lists: tuple[str, ...]) -> list[str] | None:
@@ -47,7 +48,7 @@ class Inputs:
 
     paths: Sequence[str]
     allowed_models: list[str] | None = None
-    refusals: int = 0
+    refusals: list[str] = field(default_factory=list)
     skipped: int = 0
 
     @contextmanager
@@ -55,7 +56,7 @@ class Inputs:
         gc.freeze()  # the modules are loaded, and need not be walked again
         configs, now = ConfigReader(self.allowed_models, warn), to_micros(datetime.now(UTC))
         try:
-            with _progress_bar() as progress:
+            with _progress_line() as progress:
                 yield read_paths(
                     self.paths, now=now, refuse=self._refuse, progress=progress, configs=configs, skipped=self._skip
                 )
@@ -71,34 +72,31 @@ class Inputs:
         self.skipped += count
 
     def _refuse(self, error: InputError) -> None:
-        self.refusals += 1
+        self.refusals.append(str(error))
         warn(f"Error: {error}")
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int | None], None] | None]:
+def _progress_line() -> Iterator[Callable[[int, int | None], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return
-    bar = None
+    shown = ""
 
     def advance(done: int, total: int | None) -> None:
-        nonlocal bar
-        if bar is None and (total or done) >= _BYTES_WORTH_A_BAR:
-            # Imported here, so that checking a small file does not pay for it.
-            from rich.console import Console
-            from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
-
-            columns = ("Judging", BarColumn(), DownloadColumn(), TimeRemainingColumn())
-            console = Console(stderr=True, markup=False, emoji=False, highlight=False)
-            bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
-            bar.add_task("", total=total)
-            bar.start()
-        if bar is not None:
-            bar.update(bar.task_ids[0], completed=done)
+        nonlocal shown
+        if (total or done) < _BYTES_WORTH_PROGRESS:
+            return
+        text = (
+            f"Judging {min(done / total, 1):.0%} of {total / 1e6:,.0f} MB" if total else f"Judging {done / 1e6:,.0f} MB"
+        )
+        if text != shown:
+            shown = text
+            # The cursor goes back to the start, so that a warning is written over this line.
+            print(f"{text}\r", end="", file=sys.stderr, flush=True)
 
     try:
         yield advance
     finally:
-        if bar is not None:
-            bar.stop()
+        if shown:
+            print(_ERASE_LINE, end="", file=sys.stderr, flush=True)

@@ -14,7 +14,7 @@ from typing import Any
 
 import click
 
-from toolwitness.cli import options
+from toolwitness.cli import distribution, options
 from toolwitness.cli.check import BLOCKED, UNOBSERVABLE
 from toolwitness.cli.histories import Chosen, choose
 from toolwitness.cli.inputs import Inputs
@@ -96,6 +96,8 @@ def _read_file(name: str) -> list[Record]:
 
 
 def _read_conversation(name: str, store: str | None) -> list[Record]:
+    if distribution.is_light():
+        raise CommandError(f"There is no file {excerpt(name)!r}. {distribution.needs_whole('A stored conversation')}")
     from toolwitness.cli.storage import opened_store
     from toolwitness.store.queries import select_records
 
