@@ -37,8 +37,8 @@ def test_each_package_works_beside_the_latest_release(framework, wheels, tmp_pat
     installing.fail_a_test_by_its_span(environment)
 
     environment.pip("uninstall", "toolwitness-sdk")
-    environment.pip("install", framework, whole)
-    assert environment.versions()[name] == alone[name]
+    # Held, or uv may prefer the latest OpenTelemetry to the latest framework.
+    environment.pip("install", f"{framework}=={alone[name]}", whole)
     environment.run("python", "-c", f"{imports}, toolwitness.cli.serve, toolwitness.web.otlp_grpc", **OFFLINE)
     installing.do_the_whole_job(environment)
 
