@@ -17,14 +17,13 @@ from toolwitness.cli.outputs import save
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import opened_store
 from toolwitness.cli.terminal import CommandError, write_bytes
-from toolwitness.findings.finding import Finding
 from toolwitness.store.database import Database
-from toolwitness.store.exports import Reviewed, as_parquet, select_reviewed
+from toolwitness.store.exports import FIRST_COLUMNS, LAST_COLUMNS, Reviewed, as_parquet, select_reviewed
 from toolwitness.store.queries import FindingFilter
 
 FORMATS = ("jsonl", "csv", "parquet")
 
-_FINDING_COLUMNS = (*Finding.__slots__, "withdrawn", "outcome")
+_FINDING_COLUMNS = (*FIRST_COLUMNS, "withdrawn", "outcome")
 _REVIEW_COLUMNS = {"reviewer": "reviewer", "reviewed_at": "time"} | {key: key for key in ("decision", "note", "stale")}
 # Spreadsheets look past blanks for a formula, and East Asian ones take the full-width signs too.
 _FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f\ufeff]*[-=+@－＝＋＠]")
@@ -86,10 +85,12 @@ def _encoded(database: Database, wanted: FindingFilter, format: str) -> Iterator
 
 def _as_csv(reviewed: Iterable[Reviewed]) -> Iterator[bytes]:
     """A row for each review, and one for a finding that has none."""
-    yield codecs.BOM_UTF8 + _line([*_FINDING_COLUMNS, *_REVIEW_COLUMNS])  # without the mark, Excel garbles Korean
+    # Without the mark, Excel garbles Korean.
+    yield codecs.BOM_UTF8 + _line([*_FINDING_COLUMNS, *_REVIEW_COLUMNS, *LAST_COLUMNS])
     for each in map(Reviewed.to_json, reviewed):
         for review in each["reviews"] or [{}]:
-            yield _line([*map(each.get, _FINDING_COLUMNS), *map(review.get, _REVIEW_COLUMNS.values())])
+            decided = map(review.get, _REVIEW_COLUMNS.values())
+            yield _line([*map(each.get, _FINDING_COLUMNS), *decided, *map(each.get, LAST_COLUMNS)])
 
 
 def _line(values: Iterable[object]) -> bytes:

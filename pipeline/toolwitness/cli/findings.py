@@ -1,83 +1,69 @@
 """`toolwitness findings`."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from difflib import get_close_matches
 from typing import Any
 
 import click
 
+from toolwitness.audit.auditor import wall_clock
 from toolwitness.cli import options
 from toolwitness.cli.report import SHORT_ID, clock, print_fields, print_list, print_summary
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import opened_store
 from toolwitness.cli.terminal import counted, say, styled, warn, write_json_lines
-from toolwitness.events.times import HOUR, SECOND, Micros, to_micros
 from toolwitness.events.values import excerpt
-from toolwitness.findings.catalogue import CHECKS, REASONS
+from toolwitness.findings.catalogue import REASONS
 from toolwitness.findings.finding import VERDICTS
-from toolwitness.findings.review import OUTCOMES
-from toolwitness.readers.validation import as_time
 from toolwitness.store.causes import Stuck, select_stuck
 from toolwitness.store.database import Database
+from toolwitness.store.filters import FILTERS, Filter, FilterError, read_filters
 from toolwitness.store.queries import FindingFilter, Tally, count_findings, select_findings
 
 DEFAULT_LIMIT = 50
 
-_UNITS = {"s": SECOND, "m": 60 * SECOND, "h": HOUR, "d": 24 * HOUR, "w": 7 * 24 * HOUR}
-_AGE = re.compile(rf"([0-9]{{1,9}}) *([{''.join(_UNITS)}])")
 
-
-class Moment(click.ParamType):
-    name = "time"
-
-    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Micros:
-        try:
-            if age := _AGE.fullmatch(value.strip().lower()):
-                moment = to_micros(datetime.now(UTC)) - int(age[1]) * _UNITS[age[2]]
-            else:
-                moment = to_micros(as_time(value))
-        except ValueError as error:
-            self.fail(f"{error}. An age such as 30m, 2h or 7d is read too.", param, ctx)
-        return max(moment, 0)
-
-
-def _filter(flag: str, metavar: str, help: str, choices: Sequence[str] = ()) -> options.Decorator:
+def _option(each: Filter) -> options.Decorator:
+    flags = [f"--{name}" for name in (each.name, each.alias) if name]
+    if each.metavar is None:
+        return click.option(*flags, is_flag=True, help=f"{each.help}.", callback=_checked)
     return click.option(
-        f"--{flag}",
-        f"{flag}s",
-        multiple=True,
-        type=click.Choice(choices, case_sensitive=False) if choices else None,
-        metavar=metavar,
-        help=f"{help}: {options.one_of(choices)}." if choices else f"{help}.",
+        *flags,
+        multiple=each.repeats,
+        type=click.Choice(each.choices, case_sensitive=False) if each.choices else None,
+        metavar=each.metavar,
+        help=f"{each.help}: {options.one_of(each.choices)}." if each.choices else f"{each.help}.",
+        callback=_checked,
     )
 
 
-filters = options.together(
-    _filter("verdict", "VERDICT", "Only this verdict", VERDICTS),
-    _filter("check", "NAME", "Only this check", list(CHECKS)),
-    _filter("reason", "NAME", "Only this reason, such as missing_result"),
-    _filter("agent", "NAME", "Only this agent"),
-    _filter("tool", "NAME", "Only this tool"),
-    _filter("conversation", "NAME", "Only this conversation"),
-    _filter("review", "STATE", "Only this state of review", ["unreviewed", "reviewed", *OUTCOMES]),
-    click.option("--since", type=Moment(), help="At or after a time, a date (UTC), or an age such as 30m, 2h or 7d."),
-    click.option("--until", type=Moment(), help="Before a time, a date or an age."),
-)
+def _checked(ctx: click.Context, param: click.Parameter, value: tuple[str, ...] | str | bool | None) -> Sequence[str]:
+    """A flag's values as an address would have them. A wrong one is refused before the store is opened."""
+    values = ("1",) if value is True else (value,) if isinstance(value, str) else value or ()
+    try:
+        read_filters({str(param.name): values}, 0)
+    except FilterError as error:
+        raise click.BadParameter(error.why) from None
+    return values
+
+
+def filters_except(*names: str) -> options.Decorator:
+    """The shared filters as flags. The command passes what they give to `wanted_by`."""
+    return options.together(*(_option(each) for each in FILTERS.values() if each.name not in names))
+
+
+filters = filters_except()
 
 
 def wanted_by(filters: Mapping[str, Any], database: Database) -> FindingFilter:
     """Warns of a mistyped reason, whose empty list would read as "it never happened"."""
-    wanted, known = FindingFilter(**filters), sorted({reason for _, reason in REASONS})
+    wanted, known = read_filters(filters, wall_clock()), sorted({reason for _, reason in REASONS})
     for reason in wanted.reasons:
         # A check of the user's own may have any reason.
         if reason not in known and not count_findings(database, FindingFilter(reasons=[reason])):
             hint = "".join(f" Did you mean {near}?" for near in get_close_matches(reason.lower(), known, 1))
             warn(f"No built-in check and no stored finding has the reason {excerpt(reason)!r}.{hint}")
-    if "reviewed" in filters["reviews"]:
-        return replace(wanted, reviews=[*(set(filters["reviews"]) - {"reviewed"}), *OUTCOMES])
     return wanted
 
 

@@ -46,7 +46,7 @@ def command(
     reviewer = system_user() if reviewer is None else reviewer
     if words and (len(words) < 2 or words[-1].lower() not in DECISIONS):
         raise click.UsageError("Name one or more findings, and then correct, incorrect or unsure.")
-    if words and (only_list or FindingFilter(**filters) != FindingFilter()):
+    if words and (only_list or any(filters.values())):
         raise click.UsageError("Filters and --list choose from the backlog. Leave them out when you name findings.")
     if note and not words:
         raise click.UsageError("--note goes with a decision: review FINDING correct --note TEXT.")

@@ -61,7 +61,7 @@ def select_stuck(database: Database, wanted: FindingFilter, *, limit: int | None
     condition, parameters = wanted.to_sql()
     sql = """SELECT conversation, nullIf(agent, ''), toUnixTimestamp64Micro(since), finding, `check`, reason, message,
         action, findings FROM stuck_conversations"""
-    if parameters:
+    if condition != "1":
         sql += f""" WHERE conversation IN (SELECT conversation FROM findings
             WHERE {condition} AND id IN (SELECT arrayJoin(findings) FROM stuck_conversations))"""
     sql += " ORDER BY since DESC, conversation" + ("" if limit is None else f" LIMIT {limit:d}")

@@ -14,6 +14,10 @@ from toolwitness.store.queries import FindingFilter
 from toolwitness.store.reviews import reviews_of
 from toolwitness.store.rows import SELECT_FINDING, decode_finding
 
+# Programs read CSV and Parquet by position, so the fields that findings gained later go after the reviews' columns.
+_FIRST_ADDED = Finding.__slots__.index("release")
+FIRST_COLUMNS, LAST_COLUMNS = Finding.__slots__[:_FIRST_ADDED], Finding.__slots__[_FIRST_ADDED:]
+
 _TYPES = dict.fromkeys(Finding.__slots__, "String") | {
     "enforced": "Nullable(Bool)",
     "resolved": "Bool",
@@ -85,9 +89,12 @@ def select_reviewed(database: Database, wanted: FindingFilter) -> Iterator[Revie
 
 
 def as_parquet(database: Database, wanted: FindingFilter) -> Iterator[bytes]:
-    columns = ", ".join(f"nullIf({name}, '') AS {name}" if name in _OPTIONAL else f"`{name}`" for name in _TYPES)
+    first, last = (
+        ", ".join(f"nullIf({name}, '') AS {name}" if name in _OPTIONAL else f"`{name}`" for name in names)
+        for names in (FIRST_COLUMNS, LAST_COLUMNS)
+    )
     outcome = "if(withdrawn, NULL, nullIf(judgement, '')) AS outcome"
-    sql, parameters = _query(f"{columns}, withdrawn, {outcome}, history AS reviews", wanted)
+    sql, parameters = _query(f"{first}, withdrawn, {outcome}, history AS reviews, {last}", wanted)
     return database.export(sql, "Parquet", parameters)
 
 

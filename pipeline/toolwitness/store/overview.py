@@ -2,29 +2,11 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import Any
 
 from toolwitness.events.models import Verdict
 from toolwitness.events.times import SECOND, Micros
 from toolwitness.store.database import Database
-from toolwitness.store.queries import IS_GENERIC, FindingFilter, Tally
-
-# As in the `tool_calls` view. It is empty for a finding that stands for no call.
-_CALL_OUTCOME = """multiIf(`check` != 'pairing', '', position(evidence, '"answer":"error"') > 0, 'error',
-    position(evidence, '"answer":"ok"') > 0, 'ok', 'unknown')"""
-
-
-@dataclass(frozen=True)
-class OutcomeFilter(FindingFilter):
-    """Can also select the calls that a tool's error rate counts."""
-
-    outcome: str = ""
-
-    def to_sql(self) -> tuple[str, dict[str, Any]]:
-        condition, parameters = super().to_sql()
-        if not self.outcome:
-            return condition, parameters
-        return f"{condition} AND {_CALL_OUTCOME} = %(call_outcome)s", parameters | {"call_outcome": self.outcome}
+from toolwitness.store.queries import CALL_OUTCOME, IS_GENERIC, FindingFilter, Tally
 
 
 @dataclass
@@ -55,7 +37,7 @@ def overview(database: Database, wanted: FindingFilter, step: Micros) -> Overvie
         FROM (
             SELECT verdict, `check`, reason, intDiv(toUnixTimestamp(time), {step // SECOND:d}) AS step, agent,
                 if({IS_GENERIC}, tool, NULL) AS generic_tool, if(verdict = 'blocked', id, '') AS block,
-                if(`check` = 'pairing', tool, '') AS called_tool, {_CALL_OUTCOME} AS call_outcome,
+                if(`check` = 'pairing', tool, '') AS called_tool, {CALL_OUTCOME} AS call_outcome,
                 count() AS findings, toUnixTimestamp64Micro(min(time)) AS oldest
             FROM findings WHERE {condition} GROUP BY ALL
         ) AS f

@@ -8,20 +8,25 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from toolwitness.events.models import Verdict
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
-from toolwitness.findings.finding import Finding
-from toolwitness.findings.review import ReviewOutcome
+from toolwitness.findings.finding import VERDICTS, Finding
+from toolwitness.findings.review import OUTCOMES, ReviewOutcome
 from toolwitness.store.database import Database
 from toolwitness.store.originals import StoredOriginal, select_originals
 from toolwitness.store.rows import SELECT_FINDING, decode_finding
 
 Tally: TypeAlias = Counter[tuple[Verdict, str, str]]  # by verdict, check and reason
 ReviewState: TypeAlias = ReviewOutcome | Literal["unreviewed"]  # stale reviews do not count
+REVIEW_STATES: tuple[ReviewState, ...] = ("unreviewed", *OUTCOMES)
 
 # Several times cheaper than parsing, and as exact: within a string of the evidence, a quote is escaped.
 IS_GENERIC = """position(evidence, '"generic":true') > 0"""
+# As in the `tool_calls` view. It is empty for a finding that stands for no call.
+CALL_OUTCOME = """multiIf(`check` != 'pairing', '', position(evidence, '"answer":"error"') > 0, 'error',
+    position(evidence, '"answer":"ok"') > 0, 'ok', 'unknown')"""
 
 _NAME_CHARS_PER_QUERY = 4_000_000  # each query is a pass over the findings, so they are few and large
 _ID_LENGTH = 32
+_PROBLEM_ID_LENGTH = 16
 
 
 @dataclass(frozen=True)
@@ -44,13 +49,14 @@ class FindingFilter:
     environments: Collection[str] = ()
     users: Collection[str] = ()
     labels: Collection[tuple[str, str]] = ()  # names and values; it must match every name
-    problems: Collection[str] = ()
     muted: bool | None = None  # whether its problem is muted; None for either
+    problems: Collection[str] = ()  # their ids, or how those begin
+    outcome: str = ""  # only the calls that a tool's error rate counts as this
 
     def to_sql(self) -> tuple[str, dict[str, Any]]:
         """A condition on the `findings` view, and its parameters."""
         choices = {
-            "verdict": self.verdicts,
+            "verdict": () if set(self.verdicts) == set(VERDICTS) else self.verdicts,
             "check": self.checks,
             "reason": self.reasons,
             "agent": self.agents,
@@ -60,7 +66,6 @@ class FindingFilter:
             "release": self.releases,
             "environment": self.environments,
             "user": self.users,
-            "problem": self.problems,
         }
         parameters: dict[str, Any] = {column: list(values) for column, values in choices.items() if values}
         conditions = [f"`{column}` IN %({column})s" for column in parameters]
@@ -78,9 +83,17 @@ class FindingFilter:
             parameters |= {f"label{n}": label, f"values{n}": [value for each, value in self.labels if each == label]}
         if self.muted is not None:
             conditions.append(f"problem {'IN' if self.muted else 'NOT IN'} (SELECT problem FROM muted_problems)")
+        if self.problems:
+            is_whole = all(len(name) == _PROBLEM_ID_LENGTH for name in self.problems)
+            by_prefix = "arrayExists(prefix -> startsWith(problem, prefix), %(problem)s)"
+            conditions.append("problem IN %(problem)s" if is_whole else by_prefix)
+            parameters["problem"] = list(self.problems)
+        if self.outcome:
+            conditions.append(f"{CALL_OUTCOME} = %(call_outcome)s")
+            parameters["call_outcome"] = self.outcome
         if self.generic:
             conditions.append(IS_GENERIC)
-        if self.reviews:
+        if self.reviews and set(self.reviews) != set(REVIEW_STATES):
             # With `unreviewed` among them, it is simpler to say which outcomes are left out.
             operator = "NOT IN" if "unreviewed" in self.reviews else "IN"
             # One string is looked up faster than a tuple, and is as exact: all ids have one length.

@@ -1,7 +1,6 @@
 """The JSON API: findings, their reviews, and originals."""
 
 import re
-from dataclasses import fields
 from functools import partial
 from http import HTTPStatus
 from typing import Any
@@ -14,6 +13,7 @@ from toolwitness.findings.finding import Finding
 from toolwitness.findings.review import DECISIONS
 from toolwitness.store.database import Database
 from toolwitness.store.exports import Reviewed, original_of, page_of
+from toolwitness.store.filters import FILTERS
 from toolwitness.store.queries import FindingFilter, count_findings, select_findings
 from toolwitness.store.reviews import ReviewError, add_reviews, reviews_of, reviews_of_withdrawn
 from toolwitness.web.app import Route
@@ -25,7 +25,7 @@ from toolwitness.web.visitors import Reviewers, read_body, visitor_of
 DEFAULT_LIMIT = 100
 MAX_LIMIT = 1000
 
-_LIST_PARAMETERS = (*(field.name for field in fields(Selection)), "limit", "after")
+_LIST_PARAMETERS = (*FILTERS, *(each.alias for each in FILTERS.values() if each.alias), "limit", "after")
 _REVIEW_FIELDS = ("decision", "note", "verdict", "reason", "reviewer")
 _CURSOR = re.compile("([0-9]{1,18})-([0-9a-f]{32})")
 
@@ -43,7 +43,7 @@ def api_routes(store: AsyncStore, reviewers: Reviewers) -> list[Route]:
 async def _list_findings(store: AsyncStore, request: web.Request) -> web.Response:
     query = request.query
     for name in query:  # one that was ignored would give a wrong total without a word
-        if name not in _LIST_PARAMETERS or len(query.getall(name)) > 1:
+        if name not in _LIST_PARAMETERS or (len(query.getall(name)) > 1 and name != "label"):
             raise _bad(f"{excerpt(name, 40)!r} is unknown or repeated. Give any of {', '.join(_LIST_PARAMETERS)} once.")
     given = query.get("limit", str(DEFAULT_LIMIT))
     if not re.fullmatch("[0-9]{1,9}", given) or not 1 <= (limit := int(given)) <= MAX_LIMIT:

@@ -12,12 +12,13 @@ from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.review import DECISIONS, outcome_of
 from toolwitness.store.database import Database
+from toolwitness.store.filters import FILTERS
 from toolwitness.store.overview import extent
 from toolwitness.store.queue import MAX_GROUPS, Group, count_of, groups_of, left_and_next, page_of
 from toolwitness.store.reviews import reviews_of
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.rendering import render
-from toolwitness.web.pages.selection import NONE, PERIODS, REVIEW_STATES, Selection
+from toolwitness.web.pages.selection import NONE, PERIODS, Selection
 
 PAGE_ROWS = 50
 MAX_DECIDED_TOGETHER = 5000
@@ -36,7 +37,7 @@ class Position(NamedTuple):
 
 def position(database: Database, query: Mapping[str, str], finding: Finding) -> Position:
     # A link from elsewhere has no filters, so continue with the list of findings that have the same verdict.
-    selection = Selection.of({"verdict": finding.verdict, **query})
+    selection = Selection.of(query, verdict=finding.verdict)
     left, following = left_and_next(database, selection.to_filter(wall_clock()), finding)
     skip_url = following and selection.url(f"/findings/{following}")
     return Position(left, selection.url(), skip_url, selection.url("/decisions", then="next"))
@@ -65,7 +66,7 @@ async def get_queue(store: AsyncStore, request: web.Request) -> web.Response:
         now=now,
         notice=decided_notice(request.query),
         periods=PERIODS,
-        review_states=REVIEW_STATES,
+        review_states=FILTERS["review"].choices,
         most_together=MAX_DECIDED_TOGETHER,
         **listed,
     )
