@@ -50,5 +50,5 @@ def test_the_whole_product_serves_at_its_lower_bounds(tmp_path):
     held = environment.write("held.txt", *(f"{name}=={version}" for name, version in environment.versions().items()))
     tools = ["pytest", "hypothesis", "opentelemetry-exporter-otlp-proto-grpc"]
     environment.pip("install", "--constraint", held, *tools)
-    tests = ["system/test_serve.py", "system/test_grpc.py", "web/test_otlp.py", "web/test_otlp_grpc.py"]
+    tests = ["system/test_serve.py", "stream/test_telemetry.py", "web/test_otlp.py", "web/test_otlp_grpc.py"]
     environment.run("pytest", "-q", "-p", "no:cacheprovider", *(ROOT / "tests" / name for name in tests))
