@@ -22,7 +22,8 @@ def load_counter(name: str | None) -> CountTokens | None:
     try:
         from tokenizers import Tokenizer
     except ImportError:
-        raise TokenizerError("Counting tokens needs the `tokenizers` extra: pip install '.[tokenizers]'") from None
+        install = "pip install '.[tokenizers]', or './pipeline[tokenizers]' for the light package"
+        raise TokenizerError(f"Counting tokens needs the `tokenizers` extra: {install}") from None
     path = Path(name) / "tokenizer.json" if Path(name).is_dir() else Path(name)
     try:
         local = path.exists() or path.suffix == ".json"

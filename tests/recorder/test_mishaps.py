@@ -85,3 +85,9 @@ def test_what_a_later_exit_handler_records_is_kept():
     )
     subprocess.run([sys.executable, "-c", source], check=True, timeout=120)
     assert [event["call_id"] for event in recorded() + spooled()] == ["early", "late"]
+
+
+def test_kafka_without_its_extra_names_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "confluent_kafka", None)
+    with pytest.raises(ImportError, match="`kafka` extra"):
+        Recorder("kafka://127.0.0.1:9092")

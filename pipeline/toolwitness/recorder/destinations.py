@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 from urllib.parse import SplitResult, urlsplit
@@ -36,6 +37,8 @@ def destination_for(
     if url.scheme == "kafka" and url.netloc:
         from toolwitness.kafka.settings import BrokerError, KafkaSettings
 
+        if find_spec("confluent_kafka") is None:
+            raise ImportError("Sending to Kafka needs the `kafka` extra: pip install './pipeline[kafka]'")
         try:
             settings = KafkaSettings(url.netloc, url.path.strip("/") or KafkaSettings.topic, options=kafka_options)
         except BrokerError as error:
