@@ -164,7 +164,7 @@ class Extractor:
             named=blamed if isinstance(blamed, NamedFault) else None,
             clears_input=asks_for_clearing(mapping(exchange.body)),
             call_as_text=call_as_text(exchange),
-            output_tokens=answer.output_tokens,
+            usage=answer.usage,
             preamble=origin.node.role.preamble if origin.node else _preamble(mapping(exchange.body)),
             used_server_tools=any(
                 isinstance(part, Call) and part.server for turn in answer.turns for part in turn.parts

@@ -145,7 +145,8 @@ class Ledger:
                 yield finding_id(self._conversation, check, subject.key), None
         spread(changes)
         changes.recheck(self._waits.over(settled_until))
-        for subject in changes.changed:
+        # Model calls come last, because their costs depend on which results are over the cap.
+        for subject in sorted(changes.changed, key=lambda each: type(each) is ModelAttempt):
             is_new = subject in changes.created
             if not is_new:
                 self._forget(subject)
@@ -165,6 +166,8 @@ class Ledger:
                     finding = self._finding(check, subject.key, subject, outcome)
                     if finding.verdict == "blocked":
                         blocked, unresolved = True, unresolved or not finding.resolved
+                        if check == "size" and isinstance(subject, ToolInvocation):
+                            subject.thread.oversize.add(subject)
                     yield finding.id, finding
                 elif not is_new:  # otherwise there is nothing to withdraw
                     yield finding_id(self._conversation, check, subject.key), None
@@ -267,6 +270,11 @@ class Ledger:
                 events += (other.id,)
         if origin.source:
             outcome.evidence["source"] = origin.source
+        if outcome.spent_on:
+            spent = outcome.evidence["spent_on"] = {}
+            for cause, tokens in outcome.spent_on:
+                name = finding_id(self._conversation, *cause)
+                spent[name] = spent.get(name, 0) + tokens
         return Finding(
             id=finding_id(self._conversation, check, key),
             conversation=self._conversation,

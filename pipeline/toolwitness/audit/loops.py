@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from toolwitness.audit.changes import ChangeLog
 from toolwitness.subjects.facts import Origin
-from toolwitness.subjects.threads import Loop, Round, Thread, ToolInvocation
+from toolwitness.subjects.threads import Loop, ModelAttempt, Round, Thread, ToolInvocation
 
 LOOP_ROUNDS = 5
 
@@ -18,6 +18,7 @@ class Loops:
         # Each round is known by its first invocation. This is where its run began, and how many rounds it has so far.
         self._runs: dict[ToolInvocation, tuple[ToolInvocation, int]] = {}
         self._loops: dict[ToolInvocation, Loop] = {}
+        self._early_attempts: dict[ToolInvocation, list[ModelAttempt]] = {}  # of runs too short to be loops as yet
 
     def repeats(self, round_: Sequence[ToolInvocation], before: Sequence[ToolInvocation], origin: Origin) -> None:
         """Note that a round directly follows an equal one."""
@@ -34,6 +35,15 @@ class Loops:
                 ("loop", *first.key[1:]), first.label, origin, first.tool, tools=tools, rounds=length, latest=origin
             )
             self._changes.put(self._loops, first, self._changes.create(loop))
+            for attempt in self._early_attempts.get(first, ()):
+                self._changes.edit(attempt).loop = loop
+
+    def note_attempt(self, attempt: ModelAttempt, round_: Sequence[ToolInvocation]) -> None:
+        """A new model call directly follows this round."""
+        if run := self._runs.get(round_[0]):
+            attempt.loop = self._loops.get(run[0])
+            if attempt.loop is None:
+                self._changes.append(self._early_attempts.setdefault(run[0], []), attempt)
 
     def note_result(self, round_: Round | None, origin: Origin) -> None:
         """Tool events do not show what the user says. A model call with no calls, which must come first, does."""

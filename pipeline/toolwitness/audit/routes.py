@@ -159,6 +159,6 @@ def _is_same_call(one: ExchangeFact, other: ExchangeFact) -> bool:
     calls, other_calls = ([pair.call_id for pair in each.reply if pair.has_id] for each in (one, other))
     if calls and other_calls:
         return calls == other_calls
-    if one.output_tokens and other.output_tokens and one.output_tokens != other.output_tokens:
+    if one.usage.output and other.usage.output and one.usage.output != other.usage.output:
         return False
     return one.input_tokens is not None and one.input_tokens == other.input_tokens

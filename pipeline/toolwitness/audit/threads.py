@@ -19,6 +19,7 @@ from toolwitness.history.summaries import PairSummary
 from toolwitness.history.violations import Violation
 from toolwitness.subjects.base import Cause, Occurrence
 from toolwitness.subjects.facts import ExchangeFact, Origin
+from toolwitness.subjects.outcome import ranked
 from toolwitness.subjects.threads import (
     CountedRequest,
     HistoryViolation,
@@ -75,6 +76,8 @@ class ThreadLedger:
         origin, thread, changes = fact.origin, self.thread, self._changes
         if twin and twin.fact.outcome == "refused_other" and fact.outcome not in (None, "provider_unavailable"):
             changes.edit(twin).fact = replace(twin.fact, outcome=fact.outcome, error=fact.error)
+        if twin and (usage := twin.usage.filled_from(fact.usage)) != twin.usage:
+            changes.edit(twin).usage = usage
         if twin and twin.fact.history and not twin.fact.has_gaps and (fact.has_gaps or not fact.history):
             self._reply(fact, None)  # the first report showed more of the request
             if fact.named and not twin.cause and (named := self.calls.note_named(fact.named, origin)):
@@ -85,6 +88,7 @@ class ThreadLedger:
             self.calls.excuse_unanswered()
         if not fact.sent:
             return None
+        followed = () if twin else self._round_before(fact)
         round_ = self.calls.rounds.begin(origin.round) if origin.round is not None else None
         self._reply(fact, round_)
         if fact.named:
@@ -111,12 +115,29 @@ class ThreadLedger:
             history=history,
             cause=cause,
             last_accepted=thread.last_accepted,
+            usage=fact.usage,
+            redoes=_redone(followed, fact),
         )
+        if followed:
+            self.calls.loops.note_attempt(attempt, followed)
         if fact.accepted and fact.history and not fact.has_gaps:
             changes.save(thread)
             thread.last_accepted = attempt
         changes.append(thread.attempts, changes.create(attempt))
         return attempt
+
+    def _round_before(self, fact: ExchangeFact) -> Sequence[ToolInvocation]:
+        """The calls that a model call directly follows: those that end its history, or else the latest reported."""
+        if fact.history:
+            last = next(reversed(fact.history.segments), None)
+            return next(reversed(self.thread.latest_history)).invocations if last and last.pairs else ()
+        round_ = self.thread.current_round
+        if round_ is None or round_.is_followed or not round_.members or round_.name == fact.origin.round:
+            return ()
+        if fact.accepted:
+            self._changes.save(round_)
+            round_.is_followed = True
+        return round_.members
 
     def _note_count(self, fact: ExchangeFact) -> None:
         """The provider's count of a request bounds the size of the results with which it ends."""
@@ -149,6 +170,7 @@ class ThreadLedger:
             showing.history = None
         self.thread.attempts, self.thread.latest_history, self.thread.current_round = [], Chunked(), None
         self.thread.last_accepted = self.thread.previous_round = self.thread.failed_call = None
+        self.thread.oversize.clear()
         self.thread.latest_reply, self._peers, self.calls.invocations.peers = (), [], []
 
     def _note_new_history(self) -> None:
@@ -316,6 +338,16 @@ class ThreadLedger:
             )
             changes.put(self._violations, violation.digest, changes.create(subject))
         return _HeldBlock(subject.occurrence, Cause("history", subject.key), "refused_part" in violation.reasons)
+
+
+def _redone(followed: Sequence[ToolInvocation], fact: ExchangeFact) -> Cause | None:
+    """The first of these calls that had broken arguments, did not succeed, and whose tool the reply calls again."""
+    for invocation in followed:
+        if invocation.faults and ranked("arguments", invocation.faults):
+            again = any(pair.tool == invocation.tool for pair in fact.reply) or "unknown_tool" in invocation.faults
+            if again and fact.reply and all(result.is_error for result in invocation.results):
+                return Cause("arguments", invocation.key)
+    return None
 
 
 def _note_answer(blocks: list[_HeldBlock], fact: ExchangeFact) -> Cause | None:

@@ -8,7 +8,7 @@ from toolwitness.subjects.threads import FailedRun, Loop, ToolInvocation
 
 
 def judge_loop(loop: Loop, policy: Policy) -> Outcome | None:
-    if all(tool in policy.polling_tools for tool in loop.tools):
+    if policy.allows_polling(loop.tools):
         return None
     message = (
         f"{loop.rounds:,} rounds in a row, from call {loop.label} on, called {excerpt(', '.join(loop.tools))} with the "

@@ -6,6 +6,7 @@ from typing import Any
 from toolwitness.findings.policy import Policy
 from toolwitness.subjects.base import Cause
 from toolwitness.subjects.changes import changes_since_accepted, in_words
+from toolwitness.subjects.costs import spent_on
 from toolwitness.subjects.facts import Origin
 from toolwitness.subjects.outcome import Outcome
 from toolwitness.subjects.threads import ModelAttempt, RoundWeight, ToolInvocation, Weight
@@ -24,10 +25,17 @@ _REFUSED_FOR = {
 
 
 def judge(attempt: ModelAttempt, policy: Policy) -> Outcome | None:
-    fact, origin = attempt.fact, attempt.first
+    if outcome := _outcome(attempt, policy):
+        outcome.spent_on = spent_on(attempt, outcome.reason, policy)
+    return outcome
+
+
+def _outcome(attempt: ModelAttempt, policy: Policy) -> Outcome | None:
+    fact, origin, usage = attempt.fact, attempt.first, attempt.usage
     if fact.outcome is None:
         return None
-    figures = {"status": fact.status, "error": fact.error, "chunks": fact.chunks, "input_tokens": fact.input_tokens}
+    figures = {"status": fact.status, "error": fact.error, "chunks": fact.chunks}
+    figures |= {"input_tokens": usage.input, "cached_tokens": usage.cached, "output_tokens": usage.output}
     evidence: dict[str, Any] = {name: value for name, value in figures.items() if value is not None}
     said = f": {fact.error}" if fact.error else "."
     status = f" with status {fact.status}" if fact.status else ""

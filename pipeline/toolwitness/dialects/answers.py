@@ -9,7 +9,7 @@ from toolwitness.dialects.refusals import classify, error_in, is_refusal, read_f
 from toolwitness.dialects.shape import Answer, Call, Reply
 from toolwitness.dialects.stops import mark_cut_off
 from toolwitness.dialects.streams import Stream, read_stream
-from toolwitness.dialects.usage import output_tokens
+from toolwitness.dialects.usage import read_usage
 from toolwitness.events.models import ModelCall
 
 
@@ -43,7 +43,7 @@ def read_answer(event: ModelCall) -> Answer | None:
 
     mark_cut_off(reply.turns, reply.stop)
     answer = Answer("completed", status, None, reply.input_tokens, chunks, reply.turns)
-    answer.output_tokens = output_tokens(stream.chunks if stream else [response])
+    answer.usage = read_usage(stream.chunks if stream else [response], reply.input_tokens)
     if error:
         return _failed(answer, error)
     if status == 0 and response is None:

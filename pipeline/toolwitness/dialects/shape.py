@@ -112,6 +112,21 @@ class Reply:
     ended: bool = True  # false for a stream that never said it was over
 
 
+class Usage(NamedTuple):
+    """The tokens of a model call. None is a count that was not reported."""
+
+    input: int | None = None  # cached ones included
+    cached: int | None = None  # read from the provider's cache
+    output: int | None = None  # reasoning included
+
+    def filled_from(self, other: "Usage") -> "Usage":
+        cached = other.cached if self.cached is None else self.cached or other.cached or 0
+        return Usage(self.input or other.input, cached, self.output or other.output)
+
+
+NO_USAGE = Usage()
+
+
 @dataclass(slots=True)
 class Answer:
     """What came back from a model call."""
@@ -122,7 +137,7 @@ class Answer:
     input_tokens: int | None = None  # cached ones included
     chunks: int | None = None
     turns: list[Turn] = field(default_factory=list)  # the reply; paths start at "response"
-    output_tokens: int | None = None  # reasoning included
+    usage: Usage = NO_USAGE  # as reported; `input_tokens` is only a count that verdicts may rest on
 
     @property
     def accepted(self) -> bool:

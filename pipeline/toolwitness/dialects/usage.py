@@ -1,24 +1,64 @@
-"""How many tokens a reply had, in any provider's spelling."""
+"""How many tokens a model call used, in any provider's spelling."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from toolwitness.dialects.fields import mapping, token_sum
+from toolwitness.dialects.fields import Json, mapping, token_sum
+from toolwitness.dialects.shape import Usage
 
 _HOLDERS = ("usage", "usageMetadata", "usage_metadata")
-# Gemini counts thoughts apart. The other providers include them.
+_WRAPPERS = ("response", "metadata", "message", "interaction", "x_groq", "kwargs", "data")
+_INPUT = ("input_tokens", "prompt_tokens", "inputTokens", "promptTokens", "request_tokens", "total_input_tokens")
+# Some gateways give one count under two names, so the first counts.
 _OUTPUT = (
-    *("output_tokens", "completion_tokens", "outputTokens", "total_output_tokens", "total_thought_tokens"),
-    *("candidatesTokenCount", "candidates_token_count", "thoughtsTokenCount", "thoughts_token_count"),
+    *("output_tokens", "completion_tokens", "outputTokens", "completionTokens", "response_tokens"),
+    *("total_output_tokens", "candidatesTokenCount", "candidates_token_count"),
 )
-_LAST_CHUNKS = 3  # a stream reports its usage at its end
+# Gemini counts thoughts apart. The other providers include them.
+_THOUGHTS = ("total_thought_tokens", "thoughtsTokenCount", "thoughts_token_count")
+_CACHED = (
+    *("cache_read_input_tokens", "cached_tokens", "cacheReadInputTokens", "cachedContentTokenCount"),
+    *("cached_content_token_count", "total_cached_tokens", "cache_read_tokens", "cache_read", "cachedInputTokens"),
+    *("cacheReadTokens", "prompt_cache_hit_tokens"),
+)
+_DETAILS = ("prompt_tokens_details", "input_tokens_details", "input_token_details", "inputTokenDetails")
+_LAST_CHUNKS = 3  # a stream reports its usage at its end, and Anthropic's also in its first chunk
 
 
-def output_tokens(bodies: Sequence[Any]) -> int | None:
-    """Given a whole response, or the chunks of a stream."""
-    for body in map(mapping, reversed(bodies[-_LAST_CHUNKS:])):
-        for holder in (body, mapping(body.get("response")), mapping(body.get("metadata"))):
-            for key in _HOLDERS:
-                if key in holder and (count := token_sum(holder[key], *_OUTPUT)):
-                    return count
-    return None
+def read_usage(bodies: Sequence[Any], input_tokens: int | None) -> Usage:
+    """Given a whole response or the chunks of a stream, and the input tokens if the reply's dialect has read them."""
+    usage = Usage(input_tokens)
+    for counts in _counts_in(bodies[: -_LAST_CHUNKS - 1 : -1]):
+        usage = usage.filled_from(_read(counts))
+    if usage.cached is None and len(bodies) > _LAST_CHUNKS:
+        for counts in _counts_in(bodies[:1]):  # its output count is only that of the first chunk
+            usage = usage._replace(cached=_read(counts).cached)
+    return usage
+
+
+def _counts_in(bodies: Sequence[Any]) -> Iterator[Json]:
+    for body in map(mapping, bodies):
+        for holder in (body, *[mapping(body[key]) for key in _WRAPPERS if key in body]):
+            yield from [mapping(holder[key]) for key in _HOLDERS if key in holder]
+
+
+def _read(counts: Json) -> Usage:
+    cached = _first(counts, _CACHED)
+    for key in _DETAILS:
+        if not cached and key in counts and (detail := _first(mapping(counts[key]), _CACHED)) is not None:
+            cached = detail
+    given = _first(counts, _INPUT)
+    if given and cached and given < cached:  # evidently it leaves the cached ones out
+        given += cached
+    output = (_first(counts, _OUTPUT) or 0) + (token_sum(counts, *_THOUGHTS) or 0)
+    # Servers that do not count report 0, so only for the cache is that a count.
+    return Usage(given or None, cached if cached or given or output else None, output or None)
+
+
+def _first(counts: Json, keys: Sequence[str]) -> int | None:
+    """The first count above 0 under these keys, or else 0 if one says so."""
+    found = None
+    for key in keys:
+        if key in counts and type(count := counts[key]) is int and 0 <= count < 2**50 and (found := count):
+            break
+    return found

@@ -1,5 +1,6 @@
 """The settings that findings depend on."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -22,6 +23,9 @@ class Policy:
 
     def cap_for(self, agent: str | None) -> int:
         return self.agent_caps.get(agent or "", self.cap)
+
+    def allows_polling(self, tools: Iterable[str]) -> bool:
+        return all(tool in self.polling_tools for tool in tools)
 
     @property
     def wait(self) -> Micros:

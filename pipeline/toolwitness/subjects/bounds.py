@@ -23,9 +23,9 @@ def most_tokens(counted: CountedRequest, weights: dict[ToolInvocation, Weight]) 
 def least_tokens(counted: CountedRequest, invocation: ToolInvocation) -> int:
     """How much of the request's growth nothing but this result can account for."""
     growth, previous = _growth(counted), counted.previous
-    if growth is None or previous is None or previous.output_tokens is None or counted.fact.used_server_tools:
+    if growth is None or previous is None or previous.usage.output is None or counted.fact.used_server_tools:
         return 0
-    rest, own = previous.output_tokens, 0
+    rest, own = previous.usage.output, 0
     for each, pair in zip(counted.showing.invocations, counted.showing.segment.pairs, strict=True):
         if pair.result is None or pair.result.size is None:
             return 0

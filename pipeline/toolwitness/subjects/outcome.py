@@ -1,5 +1,6 @@
 """What a check returns."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -23,6 +24,7 @@ class Outcome(Struct):
     waits: bool = False  # rests on something not having arrived, so it holds only once `origin` has waited
     action: str = ""  # in place of the catalogue's and the telemetry's
     verdict: Verdict | None = None  # only for a reason that is not in the catalogue
+    spent_on: Sequence[tuple[Cause, int]] = ()  # of a model call: the blocks that its tokens went to
 
 
 def ranked(check: str, reasons: Any) -> list[str]:

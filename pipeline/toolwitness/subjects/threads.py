@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from toolwitness.dialects.markers import Marker
+from toolwitness.dialects.shape import Usage
 from toolwitness.history.chunks import Chunked
 from toolwitness.history.segments import SegmentSummary
 from toolwitness.history.summaries import CallSummary, ResultSummary, TextSize
@@ -28,6 +29,8 @@ class Thread(Struct, eq=False):
     latest_reply: tuple["ToolInvocation", ...] = ()
     failed_call: "ToolInvocation | None" = None  # the latest since the last model call
     last_counted: ExchangeFact | None = None  # the latest accepted request, if the provider counted its tokens
+    # Each result that was ever judged over the cap. It only grows, and spares most requests a pass over a history.
+    oversize: set["ToolInvocation"] = set()
 
 
 class Showing(Struct, eq=False):
@@ -185,6 +188,7 @@ class Round(Struct, eq=False):
     number: int = 0  # among the thread's named rounds, once it has begun
     first_carrier: int | None = None  # the first of the thread's model calls to carry one of its results
     counted_in: "CountedRequest | None" = None
+    is_followed: bool = False  # by a model call whose history was not recorded
     weight: RoundWeight | None = None  # kept until a member changes
 
 
@@ -204,6 +208,9 @@ class ModelAttempt(Subject, kw_only=True):
     history: Chunked[Showing]
     cause: Cause | None  # the earliest structural block of the kind that it was refused for
     last_accepted: "ModelAttempt | None"  # in its thread, before it
+    usage: Usage  # from all its reports
+    loop: "Loop | None" = None  # of which it follows a repeated round
+    redoes: Cause | None = None  # the broken call that it follows, and whose tool it calls again
     retried: "ModelAttempt | None" = None
     witnesses: tuple[str, ...] = ("",)  # what has reported it: events, or an instrumentation
 

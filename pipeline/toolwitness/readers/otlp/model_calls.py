@@ -134,7 +134,8 @@ def _usage(attributes: Attributes) -> Json:
     # Conventions differ on whether the input includes the cached tokens. One that is below them evidently does not.
     if type(uncached := attributes.first(*ANY.input_tokens)) is int:
         counted = uncached if uncached >= counted else uncached + counted
-    return {"input_tokens": counted, "output_tokens": attributes.first(*ANY.output_tokens)}
+    usage = {"input_tokens": counted, "output_tokens": attributes.first(*ANY.output_tokens)}
+    return usage if (cached := attributes.first(*ANY.cache_reads)) is None else usage | {"cached_tokens": cached}
 
 
 def output_tools(attributes: Attributes) -> tuple[str, ...]:
