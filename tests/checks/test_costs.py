@@ -117,7 +117,10 @@ def test_an_oversize_result_costs_its_tokens_in_each_accepted_request_up_to_the_
 
 
 def test_a_loop_of_oversize_results_counts_no_token_twice():
-    spent = costs(*loop(6, "word " * 200, input_tokens=5000), cap=100)
+    steps = []
+    for n, request in enumerate(loop(6, input_tokens=5000)):
+        steps += [request, *[b.result(f"c{n}", tokens=200)] * (n < 6)]
+    spent = costs(*steps, cap=100)
     assert spent == {"repeated_call": 5 * 5010, "single_result_overflow": 200}
 
 
