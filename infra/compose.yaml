@@ -100,9 +100,11 @@ services:
     environment:
       <<: *writer
       TOOLWITNESS_REVIEWER_TOKENS: ${TOOLWITNESS_REVIEWER_TOKENS:?set it in infra/.env}
-      TOOLWITNESS_PUBLIC_URL: ${TOOLWITNESS_PUBLIC_URL:-}
+      # Where alerts link to. Left to itself, `serve` would use its host name, which here is the container's id.
+      TOOLWITNESS_PUBLIC_URL: ${TOOLWITNESS_PUBLIC_URL:-http://127.0.0.1:4318}
       TOOLWITNESS_ALERT_WEBHOOK: ${TOOLWITNESS_ALERT_WEBHOOK:-}
       TOOLWITNESS_ALERTMANAGER: ${TOOLWITNESS_ALERTMANAGER:-}
+      HTTPS_PROXY: ${ALERT_PROXY:-}
       TOOLWITNESS_INGEST_TOKEN: ${TOOLWITNESS_INGEST_TOKEN:?set it in infra/.env}
     ports: ["127.0.0.1:4317:4317", "127.0.0.1:4318:4318"]
     depends_on: *initialised

@@ -5,7 +5,8 @@ from grafana_foundation_sdk.models.alerting import RelativeTimeRange
 
 from dashboards.generator.board import TAG
 from dashboards.generator.queries import DATASOURCE, Target, sql_target
-from toolwitness.alerts.rules import RULES, Rule
+from toolwitness.alerts.definition import Rule
+from toolwitness.alerts.rules import RULES
 
 _EXPRESSIONS = "__expr__"
 _ANY_ROW = Target(

@@ -28,6 +28,12 @@ def _variable(column: str) -> dashboard.QueryVariable:
     )
 
 
+def _text_box(name: str, description: str) -> dashboard.TextBoxVariable:
+    """For what has too many values for a list."""
+    box = dashboard.TextBoxVariable(name).label(name.capitalize()).description(description)
+    return box.default_value("").current(models.VariableOption(text="", value=""))
+
+
 def board(name: str, title: str, description: str, *panels: Builder[models.Panel]) -> models.Dashboard:
     pages = (
         dashboard.TextBoxVariable("review_url")
@@ -36,6 +42,8 @@ def board(name: str, title: str, description: str, *panels: Builder[models.Panel
         .default_value(REVIEW_URL)
         .current(models.VariableOption(text=REVIEW_URL, value=REVIEW_URL))
     )
+    user = _text_box("user", "One user's id, or nothing for all.")
+    label = _text_box("label", "One label, as name=value, or nothing for all.")
     others = dashboard.DashboardLink("Dashboards").type(models.DashboardLinkType.DASHBOARDS).tags([TAG])
     others.build().placement = None  # type: ignore[assignment]  # the SDK's only value hides them in a menu
     builder = (
@@ -47,7 +55,7 @@ def board(name: str, title: str, description: str, *panels: Builder[models.Panel
         .time("now-24h", "now")
         .refresh("5m")
         .tooltip(models.DashboardCursorSync.CROSSHAIR)
-        .variables([_variable("agent"), _variable("tool"), pages])
+        .variables([*map(_variable, ("agent", "tool", "release", "environment")), user, label, pages])
         .link(others.include_vars(True).keep_time(True))
     )
     for number, panel in enumerate(panels, 1):

@@ -9,7 +9,7 @@ from dashboards.generator.queries import AGENT, chosen, counts_over_time, findin
 # workers both wrote and no merge has met yet. A redelivered event is not written again.
 _RECEIVED = f"stored_events WHERE $__timeFilter(received_at) AND NOT moved AND {chosen('agent')}"
 _PERCENTILES = {"median": 0.5, "95th percentile": 0.95}
-_NO_TOOL = "The tool variable does not apply."
+_NO_TOOL = "Of the variables, only Agent applies."
 
 
 def _delays(until: str) -> str:

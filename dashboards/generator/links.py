@@ -23,4 +23,5 @@ def to_queue(column: str, **filters: str) -> Link:
 
 
 TO_FINDING = Link("Finding", "Review this finding", f"{_PAGES}/findings/{cell('Finding')}")
+TO_PROBLEM = Link("Problem", "Open the problem", f"{_PAGES}/problems/{cell('Problem')}")
 TO_CONVERSATION = Link("Conversation", "Open the conversation", f"{_PAGES}/conversation?name={cell('Conversation')}")

@@ -14,7 +14,7 @@ def _firing_alerts() -> Panel:
         Panel()
         .type("alertlist")
         .title("Firing alerts")
-        .description("The provisioned rules as they stand now, whatever the time range, agent and tool.")
+        .description("The provisioned rules as they stand now, whatever the time range and the variables.")
         .options({"alertInstanceLabelFilter": f'{{source="{TAG}"}}', "stateFilter": states, "maxItems": 20})
         .span(8)
         .height(4)

@@ -61,8 +61,20 @@ def chosen(column: str) -> str:
     return f"({values} = '{ALL}' OR has({names}, {column}))"
 
 
-CHOSEN = f"{chosen('agent')} AND {chosen('tool')}"
-IN_VIEW = f"$__timeFilter(time) AND {CHOSEN}"
+_USER, _LABEL = (f"decodeURLComponent('${{{name}:percentencode}}')" for name in ("user", "label"))
+_DIMENSIONS = (
+    f"{chosen('release')} AND {chosen('environment')} AND ({_USER} = '' OR user = {_USER}) "
+    f"AND ({_LABEL} = '' OR labels[extract({_LABEL}, '^[^=]*')] = extract({_LABEL}, '=(.*)'))"
+)
+_NO_DIMENSIONS = (
+    f"('${{release:percentencode}}' = '{ALL}' AND '${{environment:percentencode}}' = '{ALL}' "
+    f"AND {_USER} = '' AND {_LABEL} = '')"
+)
+# For the views that lack those columns. With nothing chosen, the subquery reads nothing.
+_DIMENSIONS_OF_FINDING = (
+    f"({_NO_DIMENSIONS} OR finding IN "
+    f"(SELECT id FROM findings WHERE NOT {_NO_DIMENSIONS} AND $__timeFilter(time) AND {_DIMENSIONS}))"
+)
 BY_VERDICT = ", ".join(f"countIf(verdict = '{verdict}') AS {verdict}" for verdict in VERDICTS)
 # Each share is of all findings, and all three are shown, so that unobservable is never counted in another verdict.
 SHARES = ", ".join(f"countIf(verdict = '{each}') / nullIf(count(), 0) AS `{each} share`" for each in VERDICTS)
@@ -71,7 +83,9 @@ AGENT, TOOL = f"{shown('agent')} AS Agent", f"{shown('tool')} AS Tool"
 
 def findings(condition: str = "", view: str = "findings") -> str:
     """What follows FROM, for the rows in the dashboard's time range and variables."""
-    return f"{view} WHERE {condition} AND {IN_VIEW}" if condition else f"{view} WHERE {IN_VIEW}"
+    dimensions = _DIMENSIONS if view in ("findings", "review_backlog") else _DIMENSIONS_OF_FINDING
+    conditions = [condition, "$__timeFilter(time)", chosen("agent"), chosen("tool"), dimensions]
+    return f"{view} WHERE {' AND '.join(filter(None, conditions))}"
 
 
 def over_time(columns: str, source: str, time: str = "time") -> str:

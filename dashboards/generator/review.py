@@ -7,10 +7,12 @@ from dashboards.generator.queries import AGENT, TOOL, findings, over_time
 from toolwitness.findings.review import OUTCOMES
 
 # Joined on the reason too, so that a review of what the finding used to say does not count.
-_BLOCKS = f"""(SELECT id AS finding, time, `check`, reason FROM {findings("verdict = 'blocked'")}) AS blocks
+_BLOCKS = f"""(SELECT id AS finding, time, `check`, reason,
+    problem IN (SELECT problem FROM muted_problems) AS is_muted FROM {findings("verdict = 'blocked'")}) AS blocks
     LEFT JOIN (SELECT finding, reason, outcome FROM review_outcomes WHERE verdict = 'blocked') AS outcomes
     USING (finding, reason)"""
-_PROGRESS = "countIf(outcome = '') AS unreviewed, countIf(outcome != '') AS reviewed"
+_PROGRESS = """countIf(outcome = '' AND NOT is_muted) AS unreviewed, countIf(outcome != '') AS reviewed,
+    countIf(outcome = '' AND is_muted) AS muted"""
 _OUTCOMES = ", ".join(f"countIf(outcome = '{o}') AS {o}" for o in OUTCOMES)
 _PRECISION = "correct / nullIf(correct + incorrect, 0) AS `correct share`"
 _DECIDED = "The share is of the blocks found correct or incorrect; unsure and disputed ones are in neither."
@@ -23,7 +25,8 @@ def build() -> Dashboard:
         "What waits for a reviewer, and how often blocks were right.",
         panels.figures(
             "Backlog",
-            "Of the blocks in the time range: widen it for older ones. A stale review does not count.",
+            "Of the blocks in the time range: widen it for older ones. A stale review does not count, and the blocks "
+            "of a muted problem do not wait for one.",
             f"SELECT {_PROGRESS} FROM {_BLOCKS}",
         ),
         panels.figures("Outcomes", _DECIDED, f"SELECT {_OUTCOMES}, {_PRECISION} FROM {_BLOCKS}"),
@@ -32,7 +35,7 @@ def build() -> Dashboard:
             "By the time of the block, not of its review.",
             over_time(_PROGRESS, _BLOCKS),
             span=24,
-            series=("unreviewed", "reviewed"),
+            series=("unreviewed", "reviewed", "muted"),
         ),
         panels.rows(
             "Precision by reason",

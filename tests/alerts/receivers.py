@@ -5,8 +5,8 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from toolwitness.alerts.definition import Alert
 from toolwitness.alerts.evaluator import Evaluator
-from toolwitness.alerts.rules import Alert
 from toolwitness.alerts.standby import Standby
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.events.times import SECOND
@@ -20,12 +20,18 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.attempts += 1
+        self.server.targets.append(self.path)
         if self.server.status == 200:
             self.server.bodies.append(body)
         self.send_response(self.server.status)
         self.send_header("Location", "/elsewhere")
         self.end_headers()
         self.server.heard.set()
+
+    def do_CONNECT(self):
+        """As a proxy that opens no tunnel."""
+        self.server.targets.append(self.path)
+        self.send_error(403)
 
     def log_message(self, *arguments):
         pass
@@ -35,6 +41,7 @@ class _Handler(BaseHTTPRequestHandler):
 def inbox():
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.status, server.attempts, server.bodies, server.heard = 200, 0, [], threading.Event()
+        server.targets = []
         server.url = f"http://127.0.0.1:{server.server_port}/hush-hush"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
@@ -63,6 +70,10 @@ class Scene:
         self.now += after * 60 * SECOND
         standby = Standby(file or self.file)
         return Evaluator(self._open, self.receivers, standby, clock=lambda: self.now, evaluate=lambda *_: alerts).run()
+
+    def follow(self, install):
+        """Evaluate the real rules, at that install's time."""
+        return Evaluator(self._open, self.receivers, Standby(self.file), clock=install.clock).run()
 
     def clear(self):
         self.evaluate()

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.alerts.install import Install, broken, incident
 from tests.alerts.receivers import SITE, Scene, headlines, inbox, spike
 from toolwitness.alerts import delivery, evaluator
 from toolwitness.alerts.alertmanager import Alertmanager
@@ -75,6 +76,38 @@ def test_a_busy_receiver_is_asked_again_and_a_redirect_is_not_followed(hook, sta
     with pytest.raises(delivery.DeliveryError, match=str(status)):
         delivery.post(hook.url, {})
     assert hook.attempts == attempts
+
+
+def test_delivery_goes_through_the_proxy_of_the_environment_unless_the_host_is_exempt(hook, monkeypatch):
+    for name in "http_proxy", "https_proxy", "no_proxy", "NO_PROXY":
+        monkeypatch.delenv(name, raising=False)
+    with inbox() as proxy:
+        for name in "HTTP_PROXY", "HTTPS_PROXY":
+            monkeypatch.setenv(name, f"http://127.0.0.1:{proxy.server_port}")
+        delivery.post(hook.url, {})
+        with pytest.raises(delivery.DeliveryError, match="Proxy"):
+            delivery.post(hook.url.replace("http:", "https:"), {})
+        assert (proxy.targets, hook.targets) == ([hook.url, f"127.0.0.1:{hook.server_port}"], [])
+        monkeypatch.setenv("NO_PROXY", "localhost,127.0.0.1")
+        delivery.post(hook.url, {})
+        assert (len(proxy.targets), hook.targets) == (2, ["/hush-hush"])
+
+
+def test_one_incident_is_a_few_messages_that_leave_no_alert_out(scene, hook, database):
+    install = Install(database)
+    for _ in incident(install):
+        scene.follow(install)
+    assert len(hook.bodies) == 2
+    install.send(broken(), 1, environment="staging")
+    scene.follow(install)
+    assert "environment staging" in headlines(hook)[2]  # it does not wait for production's
+    for minutes in 2, 21, 2, 2, 2, 2, 2, 5, 120, 5:
+        install.clock.advance(minutes * 60)
+        scene.follow(install)
+    [(alerts, told)] = database.rows("SELECT count(), countIf(told['webhook'] = 'resolved') FROM alerts")
+    assert alerts == told == 4 * (5 + 2) + 1
+    assert len(hook.bodies) <= 6
+    assert not any("Resolved: A problem is new" in body["text"] for body in hook.bodies)
 
 
 def test_a_receiver_that_never_answers_is_given_up_on(monkeypatch):

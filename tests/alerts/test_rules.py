@@ -1,33 +1,16 @@
+import re
+
 import pytest
 
 from tests import builders as b
+from tests.alerts.install import ASK, Install, broken, failing, sound, stuck
 from tests.audit.stores import Clock
 from toolwitness.alerts.rules import evaluate
-from toolwitness.audit.auditor import Auditor
 from toolwitness.demo import load_week
-from toolwitness.events.times import SECOND
-from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 from toolwitness.store import Store
 
-BROKEN = [b.call(arguments=b.CUT_ARGUMENTS), b.result(is_error=True)]
-SOUND = [b.call(), b.result()]
-
-
-class Install:
-    def __init__(self, database):
-        self.database, self.clock, self.sent = database, Clock(), 0
-        self.auditor = Auditor(Store.on(database).audit, Policy(), clock=self.clock)
-
-    def send(self, steps, times, *, age=0, imported=False):
-        names = [f"c{self.sent + n}" for n in range(times)]
-        self.sent += times
-        stamped = [step | {"time": self.clock.now // SECOND - age} for step in steps]
-        records = b.records_of(event for name in names for event in b.events_of(stamped, name))
-        self.auditor.audit(records, imported=imported)
-
-    def firing(self):
-        return {alert.rule: alert for alert in evaluate(self.database, self.clock.now)}
+BROKEN, SOUND = broken(), sound()
 
 
 @pytest.fixture
@@ -38,11 +21,11 @@ def install(database):
 def test_a_new_install_catches_a_flood_but_not_three_events_and_it_passes(install):
     assert install.firing() == {}
     install.send(BROKEN, 3)
-    assert install.firing() == {}
+    assert list(install.firing()) == ["problem_new"]
     install.send(BROKEN, 40)
     assert install.firing()["block_spike"].summary.startswith("43 blocks in the last ")
     install.clock.advance(31 * 60)
-    assert install.firing() == {}
+    assert list(install.firing()) == ["problem_new"]
 
 
 def test_more_traffic_with_the_same_share_of_blocks_is_no_spike(install):
@@ -50,7 +33,7 @@ def test_more_traffic_with_the_same_share_of_blocks_is_no_spike(install):
         install.clock.advance(3600)
         install.send(BROKEN, 60 * scale)
         install.send(SOUND, 140 * scale)
-    assert install.firing() == {}
+    assert list(install.firing()) == ["problem_new"]
 
 
 def test_timeouts_count_when_they_are_judged(install):
@@ -58,7 +41,7 @@ def test_timeouts_count_when_they_are_judged(install):
     install.clock.advance(3 * 3600)
     install.auditor.audit([], watermarks={0: install.clock.now})
     alert = install.firing()["unobservable_spike"]
-    assert alert.labels == {"check": "pairing", "reason": "result_not_seen"}
+    assert alert.labels == {"check": "pairing", "reason": "result_not_seen", "agent": "planner", "environment": ""}
 
 
 def test_importing_old_files_pages_nobody_but_importing_the_last_minutes_does(install):
@@ -66,13 +49,67 @@ def test_importing_old_files_pages_nobody_but_importing_the_last_minutes_does(in
     install.auditor.audit([read_record(b"junk %d" % n, "f:1", install.clock.now) for n in range(50)], imported=True)
     assert install.firing() == {}
     install.send(BROKEN, 50, age=120, imported=True)
-    assert list(install.firing()) == ["block_spike"]
+    assert list(install.firing()) == ["block_spike", "tool_error_spike"]
+
+
+def test_a_spike_names_its_largest_problems_for_each_agent_and_environment(install):
+    for number, tool in enumerate(["a", "b", "c", "d"], 1):
+        install.send(broken(tool), 10 * number, environment="production")
+    install.send(stuck(), 20, agent="coder", environment="staging")
+    alerts = {(each.labels["agent"], each.labels["environment"]): each for each in install.alerts("block_spike")}
+    assert alerts.keys() == {("planner", "production"), ("coder", "staging")}
+    summary = alerts["planner", "production"].summary
+    assert re.findall(r"(\d+) invalid_arguments in (\w) of planner", summary) == [("40", "d"), ("30", "c"), ("20", "b")]
+    assert summary.startswith("100 blocks") and summary.endswith("and 1 more.")
+
+
+def test_a_spike_that_is_spread_thinly_over_agents_is_one_alert(install):
+    agents = [f"agent{n}" for n in range(12)]
+    install.auditor.audit(
+        [each for name in agents for each in install.records(BROKEN, 3, agent=name, environment="eu")]
+    )
+    [alert] = install.alerts("block_spike")
+    assert alert.labels == {"agent": "(several)", "environment": "eu"}
+    assert alert.summary.startswith("36 blocks") and alert.summary.endswith("and 9 more.")
+    assert "agent" not in alert.path
+
+
+def test_a_tools_errors_are_compared_with_its_own_usual_rate(install):
+    install.send(failing("flaky"), 100)
+    for tool in "flaky", "steady":
+        install.send(sound(tool), 150)
+    install.clock.advance(3600)
+    for tool in "flaky", "steady":
+        install.send(failing(tool), 20)
+        install.send(sound(tool), 30)
+    [alert] = install.alerts("tool_error_spike")
+    assert alert.summary.startswith("20 calls of the tool steady failed in the last ")
+    assert "among 50 with a known outcome" in alert.summary
+
+
+def test_conversations_that_were_mended_are_not_counted_as_stuck(install):
+    install.send([*stuck(), {"type": "model.call", "request": {"messages": [ASK]}}], 30)
+    assert "stuck_spike" not in install.firing()
+    install.send(stuck(), 25)
+    [alert] = install.alerts("stuck_spike")
+    assert alert.summary.startswith("25 conversations became stuck") and "among 55 active" in alert.summary
+    assert "25 missing_result" in alert.summary
+
+
+def test_an_agent_that_begins_to_name_its_environment_is_not_silent(install):
+    for _ in range(20):
+        install.clock.advance(60)
+        install.send(SOUND, 1)
+    install.clock.advance(20 * 60)
+    assert list(install.firing()) == ["agent_silent"]
+    install.send(SOUND, 1, environment="production")
+    assert install.firing() == {}
 
 
 def test_the_demos_spike_names_its_tool(database):
     now = Clock().now
     load_week(Store.on(database).audit, now)
     [alert] = [alert for alert in evaluate(database, now) if alert.rule == "generic_reducer_spike"]
-    assert alert.labels == {"tool": "search_tickets"}
-    assert "search_tickets" in alert.summary
+    assert alert.labels == {"tool": "search_tickets", "agent": "support", "environment": "production"}
+    assert "single_result_overflow in search_tickets of support" in alert.summary
     assert "tool=search_tickets" in alert.path

@@ -8,7 +8,9 @@ import numpy as np
 import orjson
 import pytest
 
-from toolwitness.alerts.rules import BASELINE_MINUTES, RULES, SILENCE_MINUTES, WINDOWS, evaluate
+from toolwitness.alerts.rules import RULES, evaluate
+from toolwitness.alerts.silence import SILENCE_MINUTES
+from toolwitness.alerts.spikes import BASELINE_MINUTES, WINDOWS
 from toolwitness.events.times import SECOND
 from toolwitness.store import Store
 
@@ -16,14 +18,15 @@ DAY, DAYS = 1440, 30
 START = 29_000_160  # minutes since 1970, at a midnight
 MINUTES = np.arange(DAYS * DAY)
 RULE = {rule.name: rule for rule in RULES}
-SPIKES = ("generic_reducer_spike", "unobservable_spike", "block_spike")
+SPIKES = ("generic_reducer_spike", "unobservable_spike", "block_spike", "tool_error_spike")
 # Each kind's findings a minute at the start: check, verdict, reason, tool and evidence.
 KINDS = {
     "generic_reducer_spike": (2.0, "reduction", "passed", "reduced", "search", '{"generic":true}'),
     "unobservable_spike": (2.0, "citation", "unobservable", "source_unreachable", "", "{}"),
     "block_spike": (3.0, "pairing", "blocked", "missing_result", "", "{}"),
+    "tool_error_spike": (2.0, "pairing", "passed", "paired", "search", '{"answer":"error"}'),
     "results": (50.0, "size", "passed", "within_cap", "search", "{}"),
-    "passes": (100.0, "pairing", "passed", "paired", "", "{}"),
+    "passes": (100.0, "pairing", "passed", "paired", "search", '{"answer":"ok"}'),
 }
 LOAD = (1 + 2 * MINUTES / len(MINUTES)) * (1 - 0.8 * np.cos(2 * np.pi * MINUTES / DAY))
 NOONS = [day * DAY + 720 + shift for day, shift in zip(range(2, DAYS, 3), range(-200, 300, 50), strict=True)]
@@ -48,7 +51,8 @@ def trailing(counts, minutes, before=0):
 
 def firing_minutes(database, name, counts):
     """The judgement that the spike rules share, with each minute in the place of a tool."""
-    traffic = counts["results"] if name == "generic_reducer_spike" else sum(counts.values())
+    of_the_tool = {"generic_reducer_spike": ["results"], "tool_error_spike": ["tool_error_spike", "passes"]}
+    traffic = sum(counts[kind] for kind in of_the_tool.get(name, counts))
     figures = [np.stack([trailing(each, minutes) for minutes in WINDOWS], 1) for each in (counts[name], traffic)]
     figures += [trailing(each, BASELINE_MINUTES, WINDOWS[-1]) for each in (counts[name], traffic)]
     database.command("""CREATE OR REPLACE TABLE figures (tool UInt32, counts Array(UInt64), traffics Array(UInt64),
@@ -56,7 +60,8 @@ def firing_minutes(database, name, counts):
     rows = list(zip(MINUTES.tolist(), *(each.tolist() for each in figures), strict=True))
     columns = ("tool", "counts", "traffics", "baseline", "baseline_traffic")
     database.insert("figures", columns, orjson.dumps(rows)[1:-1], "JSONCompactEachRow")
-    return {row[0]: row[1] for row in database.rows(RULE[SPIKES[0]].judgement.format(figures="SELECT * FROM figures"))}
+    source = "SELECT *, '' AS agent, '' AS environment, 0 AS pooled FROM figures"
+    return {row[0]: row[3] for row in database.rows(RULE[SPIKES[0]].judgement.format(figures=source))}
 
 
 def alarms(minutes):
@@ -106,7 +111,7 @@ def silent_minutes(database, active):
     # An agent that was active in the last 15 minutes cannot be expected to have missed 15.
     quiet = np.flatnonzero(trailing(active, 15) == 0).tolist() or [0]
     figures = f"""
-        SELECT minute AS agent, arrayJoin({quiet})::Int64 AS minute,
+        SELECT minute AS agent, '' AS environment, arrayJoin({quiet})::Int64 AS minute,
             arrayFilter(each -> each <= minute AND each > minute - {SILENCE_MINUTES},
                 (SELECT minutes FROM activity)) AS active"""
     query = RULE["agent_silent"].judgement.format(figures=f"SELECT * FROM ({figures}) WHERE notEmpty(active)")

@@ -41,8 +41,8 @@ def test_a_flood_exits_1_and_is_told_once(hook):
     assert TOOL in run("alerts", exits=1).output
     told = headlines(hook)
     alerts = run_json("alerts", exits=1)
-    assert {"tool": TOOL} in [alert["labels"] for alert in alerts]
-    assert headlines(hook) == told and len(told) == len(alerts)
+    assert TOOL in [alert["labels"].get("tool") for alert in alerts]
+    assert headlines(hook) == told and len(told) == 1
 
 
 def test_a_failed_delivery_exits_2_without_showing_the_url(hook):

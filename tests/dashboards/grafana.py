@@ -80,6 +80,6 @@ class Viewer:
 
     def _encoded(self, name):
         if name not in self.values:
-            return VARIABLES[name]["allValue"]
+            return VARIABLES[name].get("allValue", "")
         value = self.values[name]
         return quote(value if isinstance(value, str) else "{" + ",".join(value) + "}", safe="")

@@ -19,7 +19,8 @@ def test_the_committed_files_are_a_fresh_generation():
 def test_a_dashboard_has_the_variables_and_carries_them_to_the_others(name):
     board = BOARDS[name]
     assert board["templating"] == BOARDS["overview"]["templating"]
-    assert [variable["name"] for variable in board["templating"]["list"]] == ["agent", "tool", "review_url"]
+    names = [variable["name"] for variable in board["templating"]["list"]]
+    assert names == ["agent", "tool", "release", "environment", "user", "label", "review_url"]
     [link] = board["links"]
     assert (link["tags"], link["includeVars"], link["keepTime"]) == (board["tags"], True, True)
 

@@ -11,7 +11,7 @@ from tests import builders as b
 from tests.dashboards.grafana import PANELS, RULES, VARIABLES, Viewer, overrides
 from toolwitness.alerts.rules import evaluate
 from toolwitness.audit.auditor import Auditor
-from toolwitness.demo import load_week, review_week
+from toolwitness.demo import load_week, review_week, triage_week
 from toolwitness.events.times import SECOND
 from toolwitness.findings.finding import VERDICTS
 from toolwitness.findings.policy import Policy
@@ -37,6 +37,7 @@ def store(engine_folder):
 def records(store):
     records = load_week(store.audit, NOW * SECOND)
     review_week(store.database, {record.conversation for record in records}, NOW * SECOND)
+    triage_week(store.database, NOW * SECOND)
     return records
 
 
@@ -116,7 +117,7 @@ def test_a_panel_follows_the_variables(week, narrowed, name):
 
 
 def test_the_variables_offer_every_name_in_the_time_range(week, found, awkward):
-    for name in "agent", "tool":
+    for name in "agent", "tool", "release", "environment":
         offered = week.run(VARIABLES[name]["query"]["rawSql"])
         assert list(offered[0]) == ["value", "label"]
         assert {row["label"] for row in offered} == {getattr(finding, name) or "(none)" for finding in found}
@@ -134,6 +135,30 @@ def test_a_value_typed_into_the_address_stays_text(awkward, typed):
     assert replace(awkward, values={"agent": typed}).panel("overflow: Results")[0]["blocked"] == 0
 
 
+def test_each_dimension_narrows_the_findings_and_the_views_of_them(week, found):
+    user = next(each.user for each in found if each.reason == "single_result_overflow")
+    for viewer, due in [
+        (week.choosing(release=["2.4.0"]), [each for each in found if each.release == "2.4.0"]),
+        (week.choosing(environment=["staging"]), [each for each in found if each.environment == "staging"]),
+        (replace(week, values={"user": user}), [each for each in found if each.user == user]),
+        (replace(week, values={"label": "synthetic=true"}), [each for each in found if "synthetic" in each.labels]),
+        (replace(week, values={"user": AWKWARD[1], "label": AWKWARD[0]}), []),
+    ]:
+        assert verdicts(viewer.panel("overview: Findings")[0]) == counted(due)
+        calls = sum(row["Calls"] for row in viewer.panel("overview: Error rate by tool"))
+        assert calls == sum(each.check == "pairing" for each in due)
+
+
+def test_the_demos_regression_leads_its_release(week, found):
+    [regression] = week.panel("problems: Regressions")
+    assert (regression["Tool"], regression["Releases"]) == ("get_invoice", "2.4.0")
+    first = week.panel("problems: Problems by release")[0]
+    later = [each for each in found if each.release == "2.4.0"]
+    touched = {each.conversation for each in later if each.problem == regression["Problem"]}
+    assert (first["Problem"], first["Release"]) == (regression["Problem"], "2.4.0")
+    assert first["Conversation share"] == len(touched) / len({each.conversation for each in later})
+
+
 def test_an_absent_tool_can_be_chosen(week, found):
     [row] = week.choosing(tool=["(none)"]).panel("overview: Findings")
     assert verdicts(row) == counted([finding for finding in found if not finding.tool])
@@ -149,6 +174,8 @@ def test_a_link_leads_to_what_its_row_shows(week, awkward, name):
                 assert (url.netloc, url.fragment) == ("127.0.0.1:4318", "")
                 if url.path == "/conversation":
                     assert has_conversation(viewer.database, query["name"])
+                elif url.path.startswith("/problems/"):
+                    assert count_findings(viewer.database, FindingFilter(problems=[url.path.rpartition("/")[2]]))
                 elif url.path == "/queue":
                     listed = count_findings(viewer.database, Selection.of(query).to_filter(NOW * SECOND)).total()
                     shown = row.get("Findings", row[column])
@@ -197,9 +224,9 @@ def test_review_figures_equal_a_count_of_the_decisions(week, found):
         said.setdefault(finding, {})[reviewer] = decision
     sides = Counter(frozenset(each.values()) - {"unsure"} for each in said.values())
     right, wrong = sides[frozenset({"correct"})], sides[frozenset({"incorrect"})]
-    assert week.panel("review: Backlog") == [
-        {"unreviewed": counted(found)["blocked"] - len(said), "reviewed": len(said)}
-    ]
+    [backlog] = week.panel("review: Backlog")
+    assert backlog["unreviewed"] + backlog["muted"] == counted(found)["blocked"] - len(said)
+    assert backlog["reviewed"] == len(said)
     [row] = week.panel("review: Outcomes")
     assert (row["correct"], row["incorrect"], row["correct share"]) == (right, wrong, right / (right + wrong))
 
@@ -243,5 +270,6 @@ def test_a_rule_gives_one_number_for_each_alert_of_the_built_in_evaluator(week, 
         assert sorted(answer["data"], key=str) == sorted(due, key=str)
 
 
-def test_the_demos_spike_fires_in_grafana(week):
+def test_the_demos_spike_and_regression_fire_in_grafana(week):
     assert [row["tool"] for row in week.run(RULES["generic_reducer_spike"])] == ["search_tickets"]
+    assert [row["agent"] for row in week.run(RULES["problem_regressed"])] == ["support"]

@@ -30,7 +30,7 @@ def compose(request, tmp_path):
 
     def config(variables):
         (tmp_path / "env").write_text("".join(f"{name}={value}\n" for name, value in variables.items()))
-        unset = [f"-u{name}" for name in [*SECRETS, *RECEIVERS, "WORKERS"]]
+        unset = [f"-u{name}" for name in [*SECRETS, *RECEIVERS, "WORKERS", "TOOLWITNESS_PUBLIC_URL", "ALERT_PROXY"]]
         files = ["--env-file", tmp_path / "env", "--file", INFRA / "compose.yaml"]
         command = ["env", *unset, *program, *files, "config", "--format=json"]
         return subprocess.run(command, capture_output=True, text=True)
@@ -125,7 +125,7 @@ def test_grafana_finds_the_dashboards_and_the_alert_rules(services):
     mounted = {mount["target"]: Path(mount["source"]) for mount in services["grafana"]["volumes"]}
     provisioning = mounted["/etc/grafana/provisioning"]
     [provider] = yaml.safe_load((provisioning / "dashboards/toolwitness.yaml").read_text())["providers"]
-    assert len(list(mounted[provider["options"]["path"]].glob("*.json"))) == 6
+    assert len(list(mounted[provider["options"]["path"]].glob("*.json"))) == 7
     home = Path(services["grafana"]["environment"]["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"])
     assert (mounted[str(home.parent)] / home.name).exists()
     assert json.loads((provisioning / "alerting/toolwitness.json").read_text())["groups"][0]["rules"]
@@ -138,6 +138,16 @@ def test_serve_takes_an_optional_receiver_of_alerts(compose, services, name):
     assert {key: each["environment"][name] for key, each in given.items() if name in each["environment"]} == {
         "serve": "http://127.0.0.1:9"
     }
+
+
+def test_alerts_link_to_the_published_port_or_to_the_public_url(compose, services):
+    link = urlsplit(services["serve"]["environment"]["TOOLWITNESS_PUBLIC_URL"])
+    assert (link.hostname, str(link.port)) in {
+        (each["host_ip"], each["published"]) for each in services["serve"]["ports"]
+    }
+    given = {"TOOLWITNESS_PUBLIC_URL": "https://audit.example.com", "ALERT_PROXY": "http://proxy.example.com:3128"}
+    environment = json.loads(compose(SECRETS | given).stdout)["services"]["serve"]["environment"]
+    assert [environment["TOOLWITNESS_PUBLIC_URL"], environment["HTTPS_PROXY"]] == list(given.values())
 
 
 def test_grafana_reads_the_workers_database_as_the_reader(services):

@@ -23,9 +23,13 @@ class StateChange(NamedTuple):
     episode: Episode
     state: Told
 
+    @property
+    def time(self) -> Micros:
+        return (self.state == "resolved" and self.episode.resolved_at) or self.episode.fired_at
+
 
 class Notification(NamedTuple):
-    body: object
+    body: object  # None for changes that this receiver has no use for
     changes: Sequence[StateChange]
 
 
@@ -39,19 +43,24 @@ class Receiver(Protocol):
 
 def pending_changes(episodes: Sequence[Episode], receiver: str) -> list[StateChange]:
     """Return the state changes that the receiver has not been sent, oldest first."""
-    timed = []
+    changes = []
     for episode in episodes:
         told = episode.told.get(receiver)
         if told == "nothing":
-            timed.append((episode.fired_at, StateChange(episode, "firing")))
+            changes.append(StateChange(episode, "firing"))
         if told in ("nothing", "firing") and episode.resolved_at is not None:
-            timed.append((episode.resolved_at, StateChange(episode, "resolved")))
-    return [change for _, change in sorted(timed, key=lambda pair: pair[0])]
+            changes.append(StateChange(episode, "resolved"))
+    return sorted(changes, key=lambda change: change.time)
 
 
 def link(site: str, episode: Episode) -> str:
     """Return the link to an episode's findings, or to the overview if a label makes that link too long."""
     return f"{site}/{episode.path.lstrip('/') if len(episode.path) <= _LONGEST_LINK else ''}"
+
+
+def shown_labels(episode: Episode) -> dict[str, str]:
+    """The labels for a person to read. Many agents name no environment, which is not worth saying."""
+    return {name: value or "(none)" for name, value in episode.labels.items() if value or name != "environment"}
 
 
 def post(url: str, body: object) -> None:
@@ -67,7 +76,8 @@ def post(url: str, body: object) -> None:
 
 
 async def _post(url: str, body: object) -> int:
-    async with asyncio.timeout(TIMEOUT_SECONDS), aiohttp.ClientSession() as session:
+    # With `trust_env`, aiohttp follows HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
+    async with asyncio.timeout(TIMEOUT_SECONDS), aiohttp.ClientSession(trust_env=True) as session:
 
         async def attempt() -> int:
             async with session.post(url, json=body, allow_redirects=False) as response:

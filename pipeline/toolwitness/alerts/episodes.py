@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any
 from uuid import uuid4
 
-from toolwitness.alerts.rules import Alert
+from toolwitness.alerts.definition import Alert
 from toolwitness.events.times import SECOND, Micros
 from toolwitness.events.values import excerpt
 from toolwitness.store.alerts import Episode

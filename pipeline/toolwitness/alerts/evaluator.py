@@ -10,6 +10,7 @@ from typing import NamedTuple
 from uuid import uuid4
 
 from toolwitness.alerts import rules
+from toolwitness.alerts.definition import Alert
 from toolwitness.alerts.delivery import DeliveryError, Receiver, post
 from toolwitness.alerts.episodes import advance, not_evaluated
 from toolwitness.alerts.standby import Standby
@@ -38,7 +39,7 @@ class Evaluator:
         standby: Standby,
         *,
         clock: Callable[[], Micros] = wall_clock,
-        evaluate: Callable[[Database, Micros], Sequence[rules.Alert]] = rules.evaluate,
+        evaluate: Callable[[Database, Micros], Sequence[Alert]] = rules.evaluate,
     ) -> None:
         """`database` is asked at each evaluation, and raises StoreError while the store cannot be opened."""
         self._database = database
@@ -57,7 +58,7 @@ class Evaluator:
             time.sleep(random.uniform(0.05, 0.5))  # jitter, so that two evaluators do not collide again
         return outcome
 
-    def _run_rules(self) -> tuple[Database | None, Sequence[rules.Alert], str | None]:
+    def _run_rules(self) -> tuple[Database | None, Sequence[Alert], str | None]:
         database = None
         try:
             database = self._database()
@@ -69,7 +70,7 @@ class Evaluator:
             return database, (), f"A bug in toolwitness stopped the alert rules: {type(error).__name__}."
 
     def _record_and_deliver(
-        self, database: Database | None, alerts: Sequence[rules.Alert], failure: str | None
+        self, database: Database | None, alerts: Sequence[Alert], failure: str | None
     ) -> Evaluation | None:
         """Record the alerts' changes and notify the receivers. Return None if another evaluator holds the lock."""
         with ExitStack() as turn:
@@ -141,7 +142,8 @@ def _deliver(receiver: Receiver, live: _LiveEpisodes, now: Micros) -> str | None
         for message in receiver.messages(live.episodes, now):
             if time.monotonic() >= deadline:
                 raise DeliveryError(f"it took over {_DELIVERY_SECONDS:g} seconds to accept the earlier messages")
-            post(receiver.url, message.body)
+            if message.body is not None:
+                post(receiver.url, message.body)
             states = {change.episode.id: change.state for change in message.changes}
             live.record(
                 replace(episode, told={**episode.told, receiver.name: states[episode.id]})

@@ -4,13 +4,20 @@ import html
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
-from toolwitness.alerts.delivery import Notification, StateChange, link, pending_changes
-from toolwitness.events.times import Micros
+from toolwitness.alerts.delivery import Notification, StateChange, link, pending_changes, shown_labels
+from toolwitness.alerts.problems import PROBLEM_NEW
+from toolwitness.events.times import SECOND, Micros
 from toolwitness.events.values import excerpt
 from toolwitness.store.alerts import Episode
 
-MOST_IN_FULL = 5  # more than this at once go into one message
+MOST_IN_FULL = 5  # alerts in one message; the rest are counted
+
+# An incident raises its alerts over several minutes. After a few messages about an environment, further ones wait.
+_PROMPT_MESSAGES = 2
+_INCIDENT: Micros = 30 * 60 * SECOND
+_GATHER_FOR: Micros = 5 * 60 * SECOND
 
 # Slack has escapes only for &, < and >. Other Slack and Markdown markup is replaced by similar-looking characters.
 _LOOK_ALIKES = str.maketrans("*`~@#[]|\\", "∗ˋ∼＠＃［］｜＼")
@@ -27,17 +34,39 @@ class Webhook:
         self._site = site
 
     def messages(self, episodes: Sequence[Episode], now: Micros) -> Iterator[Notification]:
-        changes = pending_changes(episodes, self.name)
-        for group in [changes] if len(changes) > MOST_IN_FULL else [[change] for change in changes]:
+        changes: list[StateChange] = []
+        needless: list[StateChange] = []
+        for change in sorted(pending_changes(episodes, self.name), key=lambda change: _place(change.episode)):
+            # That a problem is no longer new does not mean that it is gone.
+            is_needless = (change.episode.rule, change.state) == (PROBLEM_NEW.name, "resolved")
+            (needless if is_needless else changes).append(change)
+        groups = []
+        for place, grouped in groupby(changes, lambda change: _place(change.episode)):
+            pending = list(grouped)
+            if not self._gathers(pending, [each for each in episodes if _place(each) == place], now):
+                groups += [list(run) for _, run in groupby(pending, lambda change: change.state)]
+        for group in [[change for each in groups for change in each]] if len(groups) > MOST_IN_FULL else groups:
             parts = [self._in_full(change) for change in group[:MOST_IN_FULL]]
             if rest := group[MOST_IN_FULL:]:
                 parts.append(self._counted(rest))
             yield Notification({"text": "\n\n".join(parts), "unfurl_links": False, "unfurl_media": False}, group)
+        waiting = {change.episode.id for change in changes} - {change.episode.id for each in groups for change in each}
+        if needless := [change for change in needless if change.episode.id not in waiting]:
+            yield Notification(None, needless)
+
+    def _gathers(self, pending: Sequence[StateChange], neighbours: Sequence[Episode], now: Micros) -> bool:
+        """Whether one environment's changes should wait for more, which are likely to follow."""
+        if "environment" not in pending[0].episode.labels or now - pending[0].time >= _GATHER_FOR:
+            return False
+        recent = [each for each in neighbours if each.firing and each.told.get(self.name) == "firing"]
+        if all(change.state == "resolved" for change in pending):
+            return any(each.rule != PROBLEM_NEW.name for each in recent)
+        return len({each.fired_at for each in recent if now - each.fired_at < _INCIDENT}) >= _PROMPT_MESSAGES
 
     def _in_full(self, change: StateChange) -> str:
         episode = change.episode
-        labels = ", ".join(f"{name} {literal(value or '(none)', 100)}" for name, value in episode.labels.items())
-        summary = literal(episode.summary, 600)
+        labels = ", ".join(f"{name} {literal(value, 100)}" for name, value in shown_labels(episode).items())
+        summary = literal(episode.summary, 1000)
         lines = [f"*{change.state.capitalize()}: {episode.title}*" + (f" ({labels})" if labels else "")]
         lines += [summary, literal(episode.action, 600)] if change.state == "firing" else [f"It was: {summary}"]
         return "\n".join([*lines, _anchor(link(self._site, episode), "Open in toolwitness")])
@@ -46,6 +75,11 @@ class Webhook:
         counts = Counter((change.state, change.episode.title) for change in changes)
         lines = [f"{count:,} more {state}: {title}" for (state, title), count in counts.items()]
         return "\n".join([*lines, _anchor(f"{self._site}/", "See what is firing")])
+
+
+def _place(episode: Episode) -> tuple[bool, str]:
+    """Its environment. An alert about toolwitness itself has no such label, and stands apart."""
+    return "environment" in episode.labels, episode.labels.get("environment", "")
 
 
 def literal(text: str, limit: int) -> str:

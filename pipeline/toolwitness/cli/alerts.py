@@ -79,7 +79,9 @@ def _as_json(episode: Episode, url: str) -> dict[str, object]:
 
 
 def _explain(episode: Episode, url: str) -> None:
-    labels = (styled(f"{name} {excerpt(value, 100) or '(none)'}") for name, value in episode.labels.items())
+    from toolwitness.alerts.delivery import shown_labels
+
+    labels = (styled(f"{name} {excerpt(value, 100)}") for name, value in shown_labels(episode).items())
     say(styled(episode.title, fg="red", bold=True), *labels)
     say("", styled(excerpt(episode.summary, 1000)))
     if episode.clear_since:

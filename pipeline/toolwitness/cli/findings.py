@@ -71,7 +71,7 @@ def wanted_by(filters: Mapping[str, Any], database: Database) -> FindingFilter:
 @options.store
 @click.option("--json", "as_json", is_flag=True, help="Print every match, passes too, one JSON object a line.")
 @click.option("--stuck", is_flag=True, help="List the conversations whose latest history will still be refused.")
-@filters
+@filters_except("stuck")
 @click.option(
     "--limit",
     type=options.BoundedInteger(1, 2**53),

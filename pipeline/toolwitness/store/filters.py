@@ -74,6 +74,13 @@ def _problem(text: str, now: Micros) -> list[str]:
     return [name]
 
 
+def _span(text: str, now: Micros) -> tuple[Micros, Micros]:
+    start, slash, end = text.partition("/")
+    if not slash:
+        raise ValueError(f"{excerpt(text, 40)!r} is not FROM/TO.")
+    return read_moment(start, now), read_moment(end, now)
+
+
 def _period(text: str, now: Micros) -> Micros | None:
     length = PERIODS[text][1]
     return length and now - length
@@ -111,6 +118,13 @@ FILTERS = {
         Filter("review", "reviews", "STATE", "Only this state of review", _reviews, _REVIEW_CHOICES),
         Filter("outcome", "outcome", "NAME", "Only calls that ended so", lambda text, _: text, _CALL_OUTCOMES, False),
         Filter("generic", "generic", None, "Only reductions by a generic reducer", lambda *_: True, ("1",), False),
+        Filter(
+            "stuck", "stuck", None, "Only the block that each conversation is stuck on", lambda *_: True, ("1",), False
+        ),
+        Filter(
+            "alerting", "alerting", None, "Only what alerts count: live, and not muted", lambda *_: True, ("1",), False
+        ),
+        Filter("judged", "judged", "FROM/TO", "Only what got its verdict between two times", _span, repeats=False),
         Filter("period", "since", "NAME", "Only the last", _period, tuple(PERIODS), False),
         # After `period`, so that it wins.
         Filter("since", "since", "TIME", f"At or after {_TIME}", read_moment, repeats=False, alias="from"),

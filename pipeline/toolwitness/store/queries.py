@@ -23,6 +23,8 @@ IS_GENERIC = """position(evidence, '"generic":true') > 0"""
 # As in the `tool_calls` view. It is empty for a finding that stands for no call.
 CALL_OUTCOME = """multiIf(`check` != 'pairing', '', position(evidence, '"answer":"error"') > 0, 'error',
     position(evidence, '"answer":"ok"') > 0, 'ok', 'unknown')"""
+NOT_MUTED = "problem NOT IN (SELECT problem FROM muted_problems)"
+IS_STUCK_ON = "id IN (SELECT finding FROM stuck_conversations)"
 
 _NAME_CHARS_PER_QUERY = 4_000_000  # each query is a pass over the findings, so they are few and large
 _ID_LENGTH = 32
@@ -52,6 +54,9 @@ class FindingFilter:
     muted: bool | None = None  # whether its problem is muted; None for either
     problems: Collection[str] = ()  # their ids, or how those begin
     outcome: str = ""  # only the calls that a tool's error rate counts as this
+    judged: tuple[Micros, Micros] | None = None  # when it got its verdict; the end is left out
+    alerting: bool = False  # only what the alert rules count
+    stuck: bool = False  # only the oldest block in the way of each stuck conversation
 
     def to_sql(self) -> tuple[str, dict[str, Any]]:
         """A condition on the `findings` view, and its parameters."""
@@ -91,6 +96,14 @@ class FindingFilter:
         if self.outcome:
             conditions.append(f"{CALL_OUTCOME} = %(call_outcome)s")
             parameters["call_outcome"] = self.outcome
+        if self.judged:
+            conditions.append("""judged_at >= fromUnixTimestamp64Micro(toInt64(%(judged_since)s), 'UTC')
+                AND judged_at < fromUnixTimestamp64Micro(toInt64(%(judged_until)s), 'UTC')""")
+            parameters["judged_since"], parameters["judged_until"] = self.judged
+        if self.alerting:
+            conditions.append(f"live AND {NOT_MUTED}")
+        if self.stuck:
+            conditions.append(IS_STUCK_ON)
         if self.generic:
             conditions.append(IS_GENERIC)
         if self.reviews and set(self.reviews) != set(REVIEW_STATES):

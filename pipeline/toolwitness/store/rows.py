@@ -78,7 +78,8 @@ _FINDING_COLUMNS = {
     **_attributes("finding.", release=WORD, environment=WORD, problem=WORD),
     "user": Column("String", lambda revision: revision.finding.user or ""),
     "evidence": _as_json("finding.evidence"),
-    "labels_json": Column(WORD, lambda row: orjson.dumps(row.finding.labels).decode() if row.finding.labels else ""),
+    # Never empty, which is how the alert for new problems tells the findings that were there before an upgrade.
+    "labels_json": Column(WORD, lambda row: orjson.dumps(row.finding.labels).decode()),
 }
 _OPTIONAL = ("agent", "tool", "provider", "model", "release", "environment", "user", "problem")
 _REVISION_COLUMNS = _attributes(version="UInt64", policy=WORD, judged_at=MICROS, live="Bool", withdrawn="Bool")

@@ -29,6 +29,9 @@ class Selection:
     reason: str = ""
     generic: str = ""
     outcome: str = ""  # of a tool call
+    stuck: str = ""
+    alerting: str = ""
+    judged: str = ""
     problem: str = ""
     conversation: str = ""
     release: str = ""
