@@ -62,12 +62,12 @@ def judge(invocation: ToolInvocation, policy: Policy) -> Outcome | None:
     faults = dict(_faults_in_justification(invocation, first, round_))
     for reduction in invocation.reductions:
         faults = dict(_faults_in_output(invocation, reduction)) | faults
-    if weight.delivered > round_.cap:
-        faults["still_over_cap"] = f"still has {weight.delivered:,} tokens, over the cap of {round_.cap:,}"
+    if weight.delivered > weight.cap:
+        faults["still_over_cap"] = f"still has {weight.delivered:,} tokens, over the cap of {weight.cap:,}"
     if (resent := invocation.shown and invocation.shown.resent) and is_whole(weight, resent.result.chars):
         faults.setdefault("reduced_after_store", f"was sent whole again in {resent.origin.id}")
 
-    figures = {"cap": round_.cap, "tokens_before": weight.tokens, "tokens_after": latest.tokens_after}
+    figures = {"cap": weight.cap, "tokens_before": weight.tokens, "tokens_after": latest.tokens_after}
     evidence: dict[str, Any] = {"reducer": latest.reducer, "generic": latest.generic, "level": latest.level}
     evidence |= {"stated_reason": first.reason} | {name: value for name, value in figures.items() if value is not None}
     others = (invocation.reductions[latest], invocation.results[0].origin if invocation.results else None)
@@ -87,8 +87,9 @@ def _faults_in_justification(
     invocation: ToolInvocation, reduction: Reduction, round_: RoundWeight
 ) -> Iterator[tuple[str, str]]:
     """Yield a fault if the token counts show that the reduction was not needed, or not for the stated reason."""
-    weight, cap, for_round = round_.weights[invocation], round_.cap, reduction.reason == _FOR_THE_ROUND
-    if weight.overflows(cap):
+    weight, for_round = round_.weights[invocation], reduction.reason == _FOR_THE_ROUND
+    cap = weight.cap
+    if weight.overflows:
         if for_round:
             yield "wrong_reason", f"is said to be for its round, but alone it had {weight.tokens:,} tokens of {cap:,}"
         return
@@ -96,7 +97,7 @@ def _faults_in_justification(
         return
     # A round that is not known in full may have been over the cap.
     round_known = invocation.round is not None and len(round_.weights) == len(invocation.round.members)
-    if round_.ceiling <= cap and (round_known or not for_round):
+    if round_.ceiling <= round_.cap and (round_known or not for_round):
         yield "needless_reduction", f"needed no reducing: it and its round were within the cap of {cap:,}"
     elif not for_round:
         yield "wrong_reason", f"is said to be too large alone, but it was within the cap of {cap:,}"

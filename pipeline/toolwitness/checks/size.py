@@ -17,7 +17,7 @@ def judge(invocation: ToolInvocation, policy: Policy) -> Outcome | None:
     weight = round_.weights.get(invocation)
     if weight is None:
         return None
-    cap = round_.cap
+    cap = round_.cap if invocation in round_.over_cap else weight.cap
     evidence: dict[str, Any] = {"cap": cap, "counted_by": weight.counted_by}
     if weight.tokens is not None:
         evidence["tokens"] = weight.tokens
@@ -37,12 +37,12 @@ def judge(invocation: ToolInvocation, policy: Policy) -> Outcome | None:
         )
         return _overflow("single_result_overflow", invocation, round_, evidence, message)
     at_least = "at least " * (weight.tokens is None)
-    if at_least and (weight.overflows(cap) or invocation in round_.over_cap):
+    if at_least and (weight.overflows or invocation in round_.over_cap):
         counted_by = "words" if weight.counted_by == "bytes" else weight.counted_by
         evidence |= {"tokens_at_least": weight.least, "counted_by": counted_by}
     elif weight.counted_by == "provider":
         evidence["tokens_at_most"] = int(weight.ceiling)
-    if weight.overflows(cap):
+    if weight.overflows:
         message = f"The result of {invocation.label} has {at_least}{weight.least:,} tokens, over the cap of {cap:,}."
         return _overflow("single_result_overflow", invocation, round_, evidence, message)
     if invocation in round_.over_cap:
@@ -54,7 +54,9 @@ def judge(invocation: ToolInvocation, policy: Policy) -> Outcome | None:
     if invocation in round_.unproven:
         if error := invocation.results[0].count_error if invocation.results else None:
             evidence["count_error"] = error
-        return Outcome("token_count_unavailable", weight.origin, (), evidence, _why_unproven(invocation, weight, cap))
+        return Outcome(
+            "token_count_unavailable", weight.origin, (), evidence, _why_unproven(invocation, weight, round_)
+        )
     return Outcome("within_cap", weight.origin, (), evidence)
 
 
@@ -82,12 +84,12 @@ def _overflow(
     return Outcome(reason, weight.origin, others, evidence, message, enforced, resolved)
 
 
-def _why_unproven(invocation: ToolInvocation, weight: Weight, cap: int) -> str:
+def _why_unproven(invocation: ToolInvocation, weight: Weight, round_: RoundWeight) -> str:
     if weight.tokens is not None:
         return f"The result of {invocation.label} was reduced, but the rest of its round has no token count."
     if weight.size is None:
         return f"The result of {invocation.label} has neither a token count nor recorded content."
-    scope = "it fits" if weight.ceiling > cap else "its round fits"
+    scope, cap = ("it fits", weight.cap) if weight.ceiling > weight.cap else ("its round fits", round_.cap)
     return (
         f"The result of {invocation.label} has no token count, and its {weight.size.bytes:,} bytes "
         f"cannot prove that {scope} the cap of {cap:,} tokens."

@@ -17,6 +17,7 @@ from toolwitness.findings.review import MAX_REVIEWER_CHARS, is_reviewer_name
 _JSON_EXAMPLES = {
     "regenerate_on": '["duplicate"]',
     "agent_caps": '{"researcher": 20000}',
+    "tool_caps": '{"search_logs": 80000}',
     "otlp_topics": '["otlp_spans"]',
     "kafka_options": '{"security.protocol": "SASL_SSL"}',
     "reviewer_tokens": '{"NAME": "A-LONG-RANDOM-TOKEN"}',
@@ -96,6 +97,7 @@ class Configuration(BaseSettings):
     store: str | None = None
     cap: Cap | None = None
     agent_caps: dict[str, Cap] | None = None
+    tool_caps: dict[str, Cap] | None = None
     call_timeout: Annotated[float, Field(ge=0, le=MAX_CALL_TIMEOUT), BeforeValidator(_no_boolean)] | None = None
     tokenizer: str | None = None
     require_gateway: bool | None = None

@@ -8,7 +8,7 @@ from typing import Any
 from toolwitness.events.times import SECOND, Micros
 from toolwitness.events.values import canonical, digest_of, loads
 
-_NEWER = ("polling_tools",)
+_NEWER = ("polling_tools", "tool_caps")
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Policy:
     require_gateway: bool = False
     regenerate_on: tuple[str, ...] = ("duplicate",)  # the causes for which a draft may be regenerated
     polling_tools: tuple[str, ...] = ()  # those that may be called again and again for the same result
+    tool_caps: dict[str, int] = field(default_factory=dict)  # a tool's cap comes before its agent's
 
     def cap_for(self, agent: str | None) -> int:
         return self.agent_caps.get(agent or "", self.cap)

@@ -159,17 +159,19 @@ class Weight(Struct, eq=False):
     delivered: int = 0  # tokens known to be left after the reduction or cut
     delivered_ceiling: int = 0
     floor: int = 0  # where there is no count, the fewest tokens that it can have
+    cap: int = 0  # for this result alone
 
     @property
     def least(self) -> int:
         return self.floor if self.tokens is None else self.tokens
 
-    def overflows(self, cap: int) -> bool:
-        return self.marker is not None or self.least > cap
+    @property
+    def overflows(self) -> bool:
+        return self.marker is not None or self.least > self.cap
 
 
 class RoundWeight(Struct, eq=False):
-    cap: int
+    cap: int  # for the total: the largest of its results' caps
     weights: dict[ToolInvocation, Weight]
     total: int = 0  # known tokens before any reduction for the round's sake
     ceiling: float = 0

@@ -19,7 +19,7 @@ def weigh(invocation: ToolInvocation, policy: Policy) -> RoundWeight:
 
 def is_over_cap(invocation: ToolInvocation, round_: RoundWeight) -> bool:
     weight = round_.weights.get(invocation)
-    return weight is not None and (weight.overflows(round_.cap) or invocation in round_.over_cap)
+    return weight is not None and (weight.overflows or invocation in round_.over_cap)
 
 
 def is_whole(weight: Weight, chars: int) -> bool:
@@ -40,16 +40,25 @@ def _weigh_round(members: list[ToolInvocation], counted: CountedRequest | None, 
     for weight in weights.values():
         if weight.reduction and weight.reduction.cap is not None:
             cap = weight.reduction.cap
-    round_ = RoundWeight(cap, weights)
-    most = _apply_counts(round_, counted) if counted and sum(each.ceiling for each in weights.values()) > cap else inf
+    lowest = highest = cap
+    for invocation, weight in weights.items():
+        is_stated = weight.reduction and weight.reduction.cap is not None
+        weight.cap = cap if is_stated else policy.tool_caps.get(invocation.tool or "", cap)
+    if policy.tool_caps and (caps := [weight.cap for weight in weights.values()]):
+        lowest, highest = min(caps), max(caps)
+    round_ = RoundWeight(highest, weights)
+    needs_counts = counted and sum(each.ceiling for each in weights.values()) > lowest
+    most = _apply_counts(round_, counted) if counted and needs_counts else inf
     for weight in weights.values():
-        oversize = weight.overflows(cap)
+        oversize = weight.overflows
         round_.total += weight.delivered if oversize else weight.least
         round_.ceiling += weight.delivered_ceiling if oversize else weight.ceiling
-    if min(most, round_.ceiling) > cap:
+    if min(most, round_.ceiling) > highest:
         whole = [invocation for invocation, weight in weights.items() if not (weight.reduction or weight.marker)]
         round_.largest_whole = max(whole, key=lambda invocation: weights[invocation].least, default=None)
         _share_out(round_)
+    elif lowest < highest:  # the round fits, but a result with no count may be over its own cap
+        round_.unproven.update(each for each, one in weights.items() if one.ceiling > one.cap and not one.overflows)
     return round_
 
 
@@ -60,9 +69,9 @@ def _apply_counts(round_: RoundWeight, counted: CountedRequest) -> float:
         return inf
     most = most_tokens(counted, uncounted) or inf
     for invocation, weight in uncounted.items():
-        if weight.ceiling > round_.cap and (least := least_tokens(counted, invocation)) > max(weight.floor, round_.cap):
+        if weight.ceiling > weight.cap and (least := least_tokens(counted, invocation)) > max(weight.floor, weight.cap):
             weight.floor, weight.counted_by = least, "provider"
-        elif most <= round_.cap:
+        elif most <= weight.cap:
             weight.ceiling, weight.counted_by = min(most, weight.ceiling), "provider"
     return most
 
@@ -72,9 +81,9 @@ def _share_out(round_: RoundWeight) -> None:
     cap, weights = round_.cap, round_.weights
     left, cut = [], []
     for invocation, weight in weights.items():
-        if weight.overflows(cap):
+        if weight.overflows:
             cut.append(weight)
-        elif weight.tokens is None and weight.ceiling > cap:
+        elif weight.tokens is None and weight.ceiling > weight.cap:
             round_.unproven.add(invocation)
             cut.append(weight)
         elif weight.reduction:

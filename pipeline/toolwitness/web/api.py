@@ -18,6 +18,7 @@ from toolwitness.store.queries import FindingFilter, count_findings, select_find
 from toolwitness.store.reviews import ReviewError, add_reviews, reviews_of, reviews_of_withdrawn
 from toolwitness.web.app import Route
 from toolwitness.web.async_store import AsyncStore
+from toolwitness.web.pages.search import get_hits
 from toolwitness.web.pages.selection import Selection
 from toolwitness.web.refusals import Refusal
 from toolwitness.web.visitors import Reviewers, read_body, visitor_of
@@ -36,6 +37,7 @@ def api_routes(store: AsyncStore, reviewers: Reviewers) -> list[Route]:
         Route("GET", "/api/v1/findings", rule, partial(_list_findings, store)),
         Route("GET", "/api/v1/findings/{id}", rule, partial(_get_finding, store)),
         Route("POST", "/api/v1/findings/{id}/reviews", rule, partial(_add_review, store, reviewers)),
+        Route("GET", "/api/v1/conversations", rule, partial(get_hits, store)),
         Route("GET", "/api/v1/originals", rule, partial(_get_original, store)),
     ]
 

@@ -5,12 +5,14 @@ from functools import partial
 from toolwitness.web.access import Rule, anyone
 from toolwitness.web.app import Route
 from toolwitness.web.async_store import AsyncStore
+from toolwitness.web.pages.caps import get_caps
 from toolwitness.web.pages.conversation import get_conversation
 from toolwitness.web.pages.decisions import post_decision
 from toolwitness.web.pages.finding import get_finding
 from toolwitness.web.pages.overview import get_overview
 from toolwitness.web.pages.queue import get_queue
 from toolwitness.web.pages.rendering import get_static
+from toolwitness.web.pages.search import get_conversations
 
 
 def page_routes(store: AsyncStore, rule: Rule) -> list[Route]:
@@ -19,6 +21,8 @@ def page_routes(store: AsyncStore, rule: Rule) -> list[Route]:
         Route("GET", "/queue", rule, partial(get_queue, store)),
         Route("GET", "/findings/{id}", rule, partial(get_finding, store)),
         Route("GET", "/conversation", rule, partial(get_conversation, store)),
+        Route("GET", "/conversations", rule, partial(get_conversations, store)),
+        Route("GET", "/caps", rule, partial(get_caps, store)),
         Route("POST", "/decisions", rule, partial(post_decision, store)),
         Route("GET", "/static/{name}", anyone, get_static),
     ]
