@@ -117,3 +117,18 @@ def test_script_in_a_payload_is_shown_as_text_on_every_page(page):
             expect(page.locator("main")).to_contain_text("<script>window.ran = 1</script>")
             assert page.evaluate("window.ran") is None
             assert page.locator("main script, main img").count() == 0
+
+
+def test_the_search_box_leads_to_a_conversation_and_marks_the_match_as_text(page):
+    with serve() as server:
+        post(server, *b.events_of([b.call(), b.result(content=f"배송 지연 {SCRIPT}")], "late"))
+        page.goto(f"http://127.0.0.1:{server.port}/caps")
+        expect(page.locator("main")).to_contain_text("Too few reviews")
+        page.keyboard.press("f")
+        page.keyboard.type("지연")
+        press(page, "Enter")
+        expect(page.locator("mark")).to_have_text("지연")
+        expect(page.locator(".hits")).to_contain_text(SCRIPT)
+        page.keyboard.press("j")
+        press(page, "Enter")
+        expect(page.locator("h1")).to_have_text("late")

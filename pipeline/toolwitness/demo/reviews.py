@@ -1,6 +1,7 @@
 """Synthetic reviews of the week's older blocks, which leave the newer ones to be reviewed."""
 
 from collections import defaultdict
+from math import inf
 from random import Random
 
 from toolwitness.events.times import HOUR, Micros
@@ -11,6 +12,7 @@ from toolwitness.store.queries import FindingFilter, select_findings
 from toolwitness.store.reviews import add_reviews
 
 _REVIEWED = 100
+_TIGHTLY_CAPPED, _FAIR_CAP = "run_sql", 65_000
 _FIRST, _SECOND = "synthetic-a", "synthetic-b"
 _NOTES: dict[Decision, str] = {
     "correct": "",
@@ -33,6 +35,11 @@ def review_week(database: Database, conversations: set[str], now: Micros) -> int
     older = FindingFilter(verdicts=["blocked"], conversations=conversations, until=now - 24 * HOUR)
     blocks = sorted(select_findings(database, older), key=lambda finding: finding.id)
     given: defaultdict[tuple[str, Decision], list[Finding]] = defaultdict(list)
+    # One tool's size blocks are judged by their size, so that `caps` has something to suggest.
+    sized = [each for each in blocks if each.check == "size" and each.tool == _TIGHTLY_CAPPED]
+    for finding in sized:
+        given[_FIRST, "incorrect" if finding.evidence.get("tokens", inf) <= _FAIR_CAP else "correct"].append(finding)
+    blocks = [each for each in blocks if each not in sized]
     for number, finding in enumerate(Random(0).sample(blocks, min(_REVIEWED, len(blocks)))):
         for reviewer, decision in _REVIEW_PATTERNS[number % len(_REVIEW_PATTERNS)].items():
             given[reviewer, decision].append(finding)
