@@ -13,6 +13,8 @@ from toolwitness.findings.finding import Finding
 from toolwitness.findings.policy import Policy
 from toolwitness.tokenizer import load_counter
 
+DIMENSION_FIELDS = ("release", "environment", "user", "labels", "problem")
+
 
 class Difference(NamedTuple):
     stored: Finding | None
@@ -22,6 +24,14 @@ class Difference(NamedTuple):
     def matters(self) -> bool:
         """False where only the wording or the evidence differs, such as the cap that a pass names."""
         return _substance(self.stored) != _substance(self.derived)
+
+    @property
+    def dimensions(self) -> list[str]:
+        """Those of DIMENSION_FIELDS that differ."""
+        stored, derived = self
+        return [
+            name for name in DIMENSION_FIELDS if stored and derived and getattr(stored, name) != getattr(derived, name)
+        ]
 
 
 class Replay:

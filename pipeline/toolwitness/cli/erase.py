@@ -14,21 +14,25 @@ from toolwitness.events.values import excerpt
 from toolwitness.store.database import Database
 from toolwitness.store.erasures import erase, erasures_of, expire, held
 from toolwitness.store.reviews import system_user
+from toolwitness.store.users import conversations_of_user
 
 
 @click.command("erase")
 @click.argument("conversations", nargs=-1, metavar="[CONVERSATION]...")
 @options.store
+@click.option("--user", "users", metavar="ID", multiple=True, help="Erase this user's conversations. May be repeated.")
 @click.option("--expired", is_flag=True, help="Erase every conversation that is past the setting retention_days.")
 @click.option("--yes", is_flag=True, help="Do not ask first, even on a terminal.")
-def command(conversations: tuple[str, ...], expired: bool, yes: bool, **flags: Any) -> None:
+def command(conversations: tuple[str, ...], users: tuple[str, ...], expired: bool, yes: bool, **flags: Any) -> None:
     """Remove whole conversations for good.
 
     Their events, findings, repairs and reviews go. The erasure is recorded, and the same events are dropped if they
     arrive again. If it is interrupted, run it again.
     """
-    if bool(conversations) == expired:
-        raise click.UsageError("Name the conversations to erase, or give --expired, but not both.")
+    if bool(conversations or users) == expired:
+        raise click.UsageError("Name the conversations to erase or their --user, or give --expired, but not both.")
+    if not all(user.strip() for user in users):
+        raise click.UsageError("--user is empty. Give the user's id.")
     settings, names = load_settings(**flags), set(conversations)
     days = settings.retention_days
     if expired and days is None:
@@ -43,11 +47,22 @@ def command(conversations: tuple[str, ...], expired: bool, yes: bool, **flags: A
         else:
             if unknown := names - held(database, names) - erasures_of(database, names).keys():
                 raise CommandError(f"The store has no conversation {excerpt(min(unknown))!r}. Nothing was erased.")
+            for user in users:
+                names |= _of_user(database, user)
             _confirm(counted(len(names), "conversation"), database, yes)
             erased = erase(database, names, by=system_user(), now=wall_clock())
     line = f"Erased {counted(erased.conversations, 'conversation')} with {counted(erased.events, 'event')}"
     earlier = len(names) - erased.conversations
     say(f"{line}; {earlier:,} had been erased before." if earlier > 0 else f"{line}.")
+
+
+def _of_user(database: Database, user: str) -> set[str]:
+    if names := conversations_of_user(database, user):
+        return names
+    raise CommandError(
+        f"No stored event names the user {excerpt(user)!r}. Nothing was erased. "
+        "If an erasure of this user was interrupted, `toolwitness verify` names the conversations to erase."
+    )
 
 
 def _confirm(what: str, database: Database, yes: bool) -> None:

@@ -57,13 +57,16 @@ filters = filters_except()
 
 
 def wanted_by(filters: Mapping[str, Any], database: Database) -> FindingFilter:
-    """Warns of a mistyped reason, whose empty list would read as "it never happened"."""
+    """Warns of a mistyped reason or release, whose empty list would read as "it never happened"."""
     wanted, known = read_filters(filters, wall_clock()), sorted({reason for _, reason in REASONS})
     for reason in wanted.reasons:
         # A check of the user's own may have any reason.
         if reason not in known and not count_findings(database, FindingFilter(reasons=[reason])):
             hint = "".join(f" Did you mean {near}?" for near in get_close_matches(reason.lower(), known, 1))
             warn(f"No built-in check and no stored finding has the reason {excerpt(reason)!r}.{hint}")
+    for release in wanted.releases:
+        if not count_findings(database, FindingFilter(releases=[release])):
+            warn(f"No stored finding has the release {excerpt(release)!r}.")
     return wanted
 
 

@@ -42,7 +42,7 @@ def command(conversations: tuple[str, ...], apply: bool, as_json: bool, **flags:
             unseen.difference_update(batch)
             summary.add(len(batch), differences)
             if as_json:
-                write_json_lines(_to_json(difference) for difference in differences if difference.matters)
+                write_json_lines(_to_json(each) for each in differences if each.matters or each.dimensions)
         if apply:
             convert_earlier_formats(store.database, conversations)
     if not as_json and (summary.conversations or not unseen):
@@ -61,11 +61,13 @@ class Summary:
         self.conversations += conversations
         for difference in differences:
             finding = difference.derived or difference.stored
-            if finding is None or not difference.matters:
+            if finding is None or not (difference.matters or difference.dimensions):
                 self._reworded += 1
                 continue
             before, after = _state(difference.stored), _state(difference.derived)
             change = f"{finding.check}: {before} → {after if after != before else 'other enforced, resolved or cause'}"
+            if not difference.matters:
+                change = f"same verdict, new {', '.join(difference.dimensions)}"
             self._changes[change] += 1
             if self._changes[change] <= EXAMPLES:
                 self._examples.setdefault(change, []).append(finding)

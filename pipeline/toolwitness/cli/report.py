@@ -81,6 +81,9 @@ def _explanation(finding: Finding, sources: Sequence[str]) -> Iterator[tuple[str
     yield "Where", ", ".join(dict.fromkeys(sources))
     for key, label in _POSITIONS.items():
         yield label, as_text(evidence.get(key) or "")
+    named = {"release": finding.release, "environment": finding.environment, "user": finding.user}
+    yield from ((name.capitalize(), value and excerpt(value)) for name, value in named.items())
+    yield "Labels", ", ".join(f"{excerpt(name, 40)}={excerpt(value, 60)}" for name, value in finding.labels.items())
     yield "What", finding.message or (reason.explanation if reason else None)
     yield "Likely cause", CAUSES.get(as_text(evidence.get("cause")))
     yield "Also", ", ".join(map(as_text, evidence.get("also") or ()))

@@ -100,6 +100,7 @@ def print_evidence(database: Database, finding: Finding, timeline: Timeline) -> 
     print_fields(
         [
             ("Id", finding.id),
+            ("Problem", finding.problem),
             ("Time", clock(finding.time)),
             ("Agent", finding.agent),
             ("Provider", finding.provider),

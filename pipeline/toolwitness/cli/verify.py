@@ -40,6 +40,11 @@ def command(conversations: tuple[str, ...], as_json: bool, **flags: Any) -> None
             f"Only digests were checked in {counted(totals['busy'], 'conversation')} that a writer is, or was, in the "
             "middle of. `serve` and `worker` finish those, as does repeating an interrupted import."
         )
+    if totals["outdated"] and not as_json:
+        say(
+            f"An earlier version lacked fields or reasons of {counted(totals['outdated'], 'finding')}. That is no "
+            "damage, and `toolwitness replay --apply` adds them."
+        )
     if not as_json and (totals["conversation"] or not unseen):
         _print_totals(totals)
     if unseen:
@@ -55,6 +60,7 @@ def _counts(batch: Verified) -> dict[str, int]:
         "finding": batch.findings,
         "difference": len(batch.faults),
         "reworded": batch.reworded,
+        "outdated": batch.outdated,
         "busy": batch.busy,
     }
 

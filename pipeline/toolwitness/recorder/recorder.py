@@ -21,6 +21,8 @@ from toolwitness.recorder.tools import ToolRun, recording
 P = ParamSpec("P")
 R = TypeVar("R")
 
+_DIMENSIONS = ("release", "environment", "user")
+
 _sequence = count()
 _process = ""
 
@@ -39,12 +41,25 @@ def new_id() -> str:
     return f"{_process}-{next(_sequence)}"
 
 
+def _given(**dimensions: object) -> dict[str, str]:
+    """As text, since a user's id is often a UUID or a number."""
+    return {name: str(value) for name, value in dimensions.items() if value is not None and value != ""}
+
+
+def _inheriting(labels: Any, outer: Any) -> Any:
+    """Inner labels replace outer ones, but keep their release, environment and user."""
+    if not (isinstance(outer, Mapping) and isinstance(labels, Mapping | None)):
+        return labels
+    return {name: outer[name] for name in _DIMENSIONS if name in outer} | dict(labels or {})
+
+
 class Recorder(EventMethods):
     """Reports what an agent does, in the background. Only its constructor raises, and only on a wrong setting.
 
     `destination` is the URL of `toolwitness serve`, `kafka://HOST:PORT[/TOPIC]`, or a file to append to. `token`
     defaults to TOOLWITNESS_INGEST_TOKEN. `redact` gets a copy of each event before it leaves the process, and returns
     what to send, or None to leave the event out. During an outage, up to `spool_bytes` wait in the folder `spool`.
+    `release`, `environment` and `user` become labels of every event, unless its conversation or its own labels differ.
     """
 
     def __init__(
@@ -52,6 +67,9 @@ class Recorder(EventMethods):
         destination: str | os.PathLike[str] = "http://127.0.0.1:4318",
         *,
         agent: str | None = None,
+        release: str | None = None,
+        environment: str | None = None,
+        user: str | int | None = None,
         token: str | None = None,
         redact: Redact | None = None,
         spool: str | os.PathLike[str] | None = None,
@@ -61,6 +79,7 @@ class Recorder(EventMethods):
         address, open_destination = destination_for(destination, token, kafka_options or {})
         self._exporter = BatchExporter(open_destination, Spool(spool, address, spool_bytes), redact, new_id)
         self._defaults = {"agent": agent} if agent else {}
+        self._dimensions = _given(release=release, environment=environment, user=user)
         self._unnamed = f"unnamed-{new_id()}"
 
     def conversation(
@@ -70,8 +89,13 @@ class Recorder(EventMethods):
         agent: str | None = None,
         thread: str | None = None,
         labels: Mapping[str, Any] | None = None,
+        release: str | None = None,
+        environment: str | None = None,
+        user: str | int | None = None,
     ) -> AbstractContextManager[None]:
         """Events inside belong to this conversation, or to a new one. Tasks inherit it; threads do not."""
+        if named := _given(release=release, environment=environment, user=user):
+            labels = {**labels, **named} if isinstance(labels, Mapping) else named
         return within(conversation=new_id() if id is None else id, agent=agent, thread=thread, labels=labels)
 
     def run(self) -> AbstractContextManager[None]:
@@ -94,6 +118,8 @@ class Recorder(EventMethods):
     def envelope(self) -> Envelope:
         """Return the current context, to pass as keywords in code that does not inherit it, such as another thread."""
         envelope = {**self._defaults, **ENVELOPE.get({})}
+        if self._dimensions:
+            envelope["labels"] = _inheriting(envelope.get("labels"), self._dimensions)
         # An agent that has not imported OpenTelemetry has no trace.
         if tracing := sys.modules.get("opentelemetry.trace"):
             with suppress(Exception):
@@ -148,9 +174,12 @@ class Recorder(EventMethods):
     def _record(self, kind: str, fields: Mapping[str, Any], **required: Any) -> str:
         number = next(_sequence)
         event = {"id": f"{_process}-{number}", "type": kind, "time": time.time(), "seq": number, **self.envelope()}
+        inherited = event.get("labels")
         for name, value in (*required.items(), *fields.items()):
             if value is not None:
                 event[name] = value
+        if inherited and event["labels"] is not inherited:
+            event["labels"] = _inheriting(event["labels"], inherited)
         try:
             # Encoded here, because the agent may change its objects as soon as this returns.
             self._exporter.put(encode(event), event)

@@ -7,7 +7,7 @@ from hashlib import sha256
 from itertools import chain
 from typing import NamedTuple
 
-from toolwitness.audit.replay import Difference, Replay
+from toolwitness.audit.replay import DIMENSION_FIELDS, Difference, Replay
 from toolwitness.audit.store import Checkpoint, Revision
 from toolwitness.events.record import Record
 from toolwitness.findings.finding import Finding
@@ -15,6 +15,7 @@ from toolwitness.store import rows
 from toolwitness.store.audit_store import ClickHouseAuditStore
 from toolwitness.store.conversations import conversation_batches
 from toolwitness.store.database import Database
+from toolwitness.store.format_7 import has_later_reason, untouched_since
 
 _WORDING = {"message", "action"}
 _ORPHANS_PER_BATCH = 200
@@ -34,6 +35,7 @@ class Verified:
     events: int = 0
     findings: int = 0
     reworded: int = 0
+    outdated: int = 0  # findings that differ only in what the release that stored them did not know
     busy: int = 0  # conversations in the middle of a write, of which only the digests were checked
     faults: list[Inconsistency] = field(default_factory=list)
 
@@ -93,6 +95,7 @@ class _VerifyingStore(ClickHouseAuditStore):
         self._findings: defaultdict[str, list[Finding]] = defaultdict(list)
         self._differences: defaultdict[str, list[Difference]] = defaultdict(list)
         self.before, erased = self.look_up(names)
+        self._of_format_7 = untouched_since(database, names)
         self._policies = {policy for (policy,) in database.rows("SELECT id FROM policies")}
         self.unerased = {name for name, row in self.before.items() if row.epoch < erased.get(name, 0)}
         derivable = [name for name, row in self.before.items() if row.policy in self._policies]
@@ -141,10 +144,14 @@ class _VerifyingStore(ClickHouseAuditStore):
             if count > 1:
                 faults.append(Inconsistency("finding", name, twice, f"It stands {count} times, in different hours."))
         for difference in self._differences[name]:
-            if fault := _fault(name, difference):
-                faults.append(fault)
-            else:
+            if not (fault := _fault(name, difference, _WORDING)):
                 verified.reworded += 1
+            elif name in self._of_format_7 and (
+                has_later_reason(difference) or not _fault(name, difference, {*_WORDING, *DIMENSION_FIELDS})
+            ):
+                verified.outdated += 1
+            else:
+                faults.append(fault)
 
     def _disagreement(self, name: str, checkpoint: Checkpoint | None) -> str | None:
         stored = self._originals[name]
@@ -158,12 +165,12 @@ class _VerifyingStore(ClickHouseAuditStore):
         return None
 
 
-def _fault(name: str, difference: Difference) -> Inconsistency | None:
-    """None where only the wording differs."""
+def _fault(name: str, difference: Difference, ignored: Collection[str]) -> Inconsistency | None:
+    """None where only the ignored fields differ."""
     stored, derived = difference
     if stored and derived:
         changed = [each for each in Finding.__slots__ if getattr(stored, each) != getattr(derived, each)]
-        if not (differing := [each for each in changed if each not in _WORDING]):
+        if not (differing := [each for each in changed if each not in ignored]):
             return None
         detail = f"Stored as {_state(stored)}, derived as {_state(derived)}. They differ in {', '.join(differing)}."
         return Inconsistency("finding", name, stored.id, detail)

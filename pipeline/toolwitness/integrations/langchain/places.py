@@ -8,6 +8,7 @@ from uuid import UUID
 from toolwitness.recorder.events import Envelope
 
 _CONVERSATION_KEYS = ("thread_id", "session_id", "conversation_id")
+_DIMENSION_KEYS = {"user_id": "user", "user": "user", "release": "release", "environment": "environment"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,9 @@ class RunLocation:
         """Return the location of a run that starts inside this one."""
         named = (str(metadata[key]) for key in _CONVERSATION_KEYS if metadata.get(key) not in (None, ""))
         place = replace(self, conversation=next(named, self.conversation))
+        given = {label: metadata[key] for key, label in _DIMENSION_KEYS.items() if metadata.get(key) not in (None, "")}
+        if given := {label: str(value) for label, value in given.items() if isinstance(value, str | int | UUID)}:
+            place = replace(place, labels={**(self.labels or {}), **given})
         if (task := metadata.get("langgraph_checkpoint_ns")) and task != self.task:
             place = replace(place.branch(self.node) if self.node else place, task=task, node=_node(metadata))
         return replace(place, agent=metadata.get("lc_agent_name") or self.agent)

@@ -6,6 +6,7 @@ from toolwitness.web.access import Rule, anyone
 from toolwitness.web.app import Route
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.caps import get_caps
+from toolwitness.web.pages.compare import get_comparison
 from toolwitness.web.pages.conversation import get_conversation
 from toolwitness.web.pages.decisions import post_decision
 from toolwitness.web.pages.finding import get_finding
@@ -23,6 +24,7 @@ def page_routes(store: AsyncStore, rule: Rule) -> list[Route]:
         Route("GET", "/conversation", rule, partial(get_conversation, store)),
         Route("GET", "/conversations", rule, partial(get_conversations, store)),
         Route("GET", "/caps", rule, partial(get_caps, store)),
+        Route("GET", "/compare", rule, partial(get_comparison, store)),
         Route("POST", "/decisions", rule, partial(post_decision, store)),
         Route("GET", "/static/{name}", anyone, get_static),
     ]
