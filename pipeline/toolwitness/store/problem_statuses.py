@@ -1,7 +1,7 @@
 """Giving a problem a status, and reading which it has."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from toolwitness.events.times import LATEST, Micros, to_rfc3339
 from toolwitness.findings.review import MAX_NOTE_CHARS, MAX_REVIEWER_CHARS, is_reviewer_name
@@ -30,6 +30,15 @@ class StatusChange:
     def to_json(self) -> dict[str, Any]:
         times = {"time": to_rfc3339(self.time), "until": self.until and to_rfc3339(self.until)}
         return {name: getattr(self, name) for name in self.__slots__} | times
+
+
+class Regression(NamedTuple):
+    """What has happened since a fix that should not have."""
+
+    fixed_at: Micros
+    regressed_at: Micros
+    findings: int
+    releases: list[str]
 
 
 def set_status(
@@ -62,6 +71,13 @@ def status_changes(database: Database, problem: str) -> list[StatusChange]:
         SELECT problem, status, changed_by, toUnixTimestamp64Micro(time), note, toUnixTimestamp64Micro(until)
         FROM problem_statuses WHERE problem = %(problem)s ORDER BY time, changed_by, status"""
     return [StatusChange(*row) for row in database.rows(query, {"problem": problem})]
+
+
+def regression_of(database: Database, problem: str) -> Regression | None:
+    query = """
+        SELECT toUnixTimestamp64Micro(fixed_at), toUnixTimestamp64Micro(regressed_at), findings, releases
+        FROM regressions WHERE problem = %(problem)s"""
+    return next(iter([Regression(*row) for row in database.rows(query, {"problem": problem})]), None)
 
 
 def muted_problems(database: Database) -> set[str]:

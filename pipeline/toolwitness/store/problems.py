@@ -1,10 +1,13 @@
 """The problems that some findings count under. The `problems` view has the same figures for all findings."""
 
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from toolwitness.events.models import Verdict
 from toolwitness.events.times import HOUR, Micros, to_rfc3339
+from toolwitness.events.values import excerpt
 from toolwitness.findings.finding import problem_id
 from toolwitness.findings.review import Share, share_correct
 from toolwitness.store.database import Database
@@ -17,6 +20,22 @@ _KIND = "(`check`, reason, agent, tool, cause, verdict, action)"
 _FLAGGED = "stored_findings FINAL WHERE NOT withdrawn AND verdict != 'passed'"
 _JUDGED = """concat(id, verdict, reason) IN (
     SELECT concat(finding, verdict, reason) FROM review_outcomes WHERE outcome = '{}')"""
+
+
+class UnknownProblem(LookupError):
+    """A complete message on why a name stands for no problem, or for several."""
+
+
+class Part(NamedTuple):
+    """The findings of a problem that have one release, check and reason."""
+
+    release: str
+    check: str
+    reason: str
+    findings: int
+    unreviewed: int
+    first_seen: Micros
+    last_seen: Micros
 
 
 class _Kind(NamedTuple):
@@ -118,6 +137,34 @@ def select_problems(database: Database, wanted: FindingFilter) -> list[ProblemSu
     return sorted(problems, key=_harm)
 
 
+def problem_named(database: Database, name: str) -> str:
+    """The id that begins with `name`. A problem whose findings are gone is known by its statuses."""
+    prefix = name.strip().lower()
+    if not re.fullmatch("[0-9a-f]{4,16}", prefix):
+        raise UnknownProblem(f"{excerpt(name, 40)!r} is not a problem's id, or its first four or more characters.")
+    # The first query reads one narrow column. It may also find problems that only earlier revisions counted under.
+    for findings in ("stored_findings", "findings"):
+        query = f"""
+            SELECT DISTINCT toString(problem) FROM {findings} WHERE startsWith(problem, %(prefix)s)
+            UNION DISTINCT SELECT problem FROM problem_statuses WHERE startsWith(problem, %(prefix)s)"""
+        found: list[str] = sorted(problem for (problem,) in database.rows(query, {"prefix": prefix}))
+        if len(found) == 1:
+            return found[0]
+        if not found:
+            raise UnknownProblem(f"No problem's id begins with {prefix}.")
+    raise UnknownProblem(f"Several problems begin with {prefix}: {', '.join(found[:5])}. Give more of the id.")
+
+
+def parts_of(database: Database, wanted: FindingFilter) -> list[Part]:
+    condition, parameters = wanted.to_sql()
+    query = f"""
+        SELECT release, `check`, reason, count(),
+            countIf(concat(id, verdict, reason) NOT IN (SELECT concat(finding, verdict, reason) FROM stored_reviews)),
+            toUnixTimestamp64Micro(min(time)), toUnixTimestamp64Micro(max(time))
+        FROM findings WHERE {condition} GROUP BY ALL"""
+    return [Part(*row) for row in database.rows(query, parameters)]
+
+
 def _harm(problem: ProblemSummary) -> tuple[bool, bool, int, int, str]:
     settled = problem.status in ("fixed", "muted")
     return settled, problem.verdict != "blocked", -problem.conversations, -problem.findings, problem.id
@@ -130,3 +177,11 @@ def _own_kinds(database: Database, found: dict[str, list[_Kind]]) -> dict[str, _
         for name, kind in database.rows(query, {"problems": missing}):
             found[name].append(_Kind(*kind))
     return {name: min(kinds, key=lambda kind: (kind.problem != name, kind)) for name, kinds in found.items()}
+
+
+def trend_days(problems: Collection[ProblemSummary], most: int = 14) -> list[Micros]:
+    """The days over which to draw these problems, so that they can be compared. They end with the latest finding."""
+    if not problems:
+        return []
+    first, last = min(each.first_seen for each in problems) // DAY, max(each.last_seen for each in problems) // DAY
+    return [day * DAY for day in range(max(first, last - most + 1), last + 1)]

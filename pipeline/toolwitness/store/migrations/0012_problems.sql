@@ -36,7 +36,8 @@ WHERE latest AND status = 'muted' AND (until IS NULL OR until > now64(6, 'UTC'))
 COMMENT 'Each problem that is muted now. It reads no findings.';
 
 -- Both clocks must be past the fix: `time` keeps out old events that were imported late, and `judged_at` keeps out
--- findings that were already known, from an agent whose clock runs ahead.
+-- findings that were already known, from an agent whose clock runs ahead. A file without times takes the time of its
+-- import, which says nothing of when it happened, so a finding that is not live must be older than its import.
 CREATE VIEW IF NOT EXISTS regressions AS
 WITH fixes AS (
     SELECT problem, time AS fixed_at, release_hashes FROM stored_problem_statuses
@@ -48,7 +49,8 @@ SELECT problem, fixed_at, min(first_after) AS regressed_at, max(last_after) AS l
 FROM
 (
     SELECT toString(f.problem) AS problem, fixed_at, toString(release) AS release,
-        countIf(time > fixed_at AND judged_at > fixed_at AS is_later) AS later,
+        countIf((time > fixed_at AND judged_at > fixed_at
+            AND (live OR time NOT BETWEEN judged_at - INTERVAL 10 MINUTE AND judged_at)) AS is_later) AS later,
         minIf(time, is_later) AS first_after, maxIf(time, is_later) AS last_after
     FROM findings AS f JOIN fixes ON f.problem = fixes.problem
     WHERE f.problem IN (SELECT problem FROM fixes)

@@ -1,0 +1,180 @@
+"""The list of problems, a problem's page, and the form that gives it a status."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from http import HTTPStatus
+from typing import Any, NamedTuple
+
+from aiohttp import web
+
+from toolwitness.events.times import Micros
+from toolwitness.findings.catalogue import CAUSES, REASONS
+from toolwitness.findings.finding import Finding
+from toolwitness.findings.review import MAX_NOTE_CHARS, ReviewOutcome, outcome_of
+from toolwitness.store.database import Database
+from toolwitness.store.problem_statuses import (
+    GIVEN_STATUSES,
+    STATUSES,
+    ProblemStatusError,
+    StatusChange,
+    read_mute_end,
+    regression_of,
+    set_status,
+    status_changes,
+)
+from toolwitness.store.problems import Part, UnknownProblem, parts_of, problem_named, select_problems, trend_days
+from toolwitness.store.queries import FindingFilter
+from toolwitness.store.queue import page_of
+from toolwitness.store.reviews import reviews_of
+from toolwitness.web.async_store import AsyncStore
+from toolwitness.web.pages.rendering import render
+from toolwitness.web.pages.selection import NONE, PERIODS, Selection
+from toolwitness.web.refusals import Refusal
+from toolwitness.web.visitors import checked_form, visitor_of
+
+PAGE_ROWS = 50
+_EXAMPLES = 8
+_DAYS_DRAWN = 60
+
+
+class Breakdown(NamedTuple):
+    names: tuple[str, ...]
+    findings: int
+    first_seen: Micros
+    last_seen: Micros
+
+
+def selection_of(request: web.Request) -> Selection:
+    """Unlike the queue, a problem counts findings of either verdict, reviewed or not."""
+    return Selection.of(request.query, verdict="any", review="any")
+
+
+def statuses_of(request: web.Request) -> Sequence[str]:
+    if (status := request.query.get("status", "")) and status not in STATUSES:
+        raise Refusal(HTTPStatus.BAD_REQUEST, f"The address's status must be one of {', '.join(STATUSES)}.")
+    return [status] if status else STATUSES
+
+
+def named(database: Database, request: web.Request) -> str:
+    try:
+        return problem_named(database, request.match_info["id"])
+    except UnknownProblem as error:
+        raise Refusal(HTTPStatus.NOT_FOUND, str(error)) from None
+
+
+async def get_problems(store: AsyncStore, request: web.Request) -> web.Response:
+    selection, statuses, now = selection_of(request), statuses_of(request), store.clock()
+    found = await store.run(lambda database: select_problems(database, selection.to_filter(now)))
+    problems = [problem for problem in found if problem.status in statuses]
+    pages = max(1, -(-len(problems) // PAGE_ROWS))
+    asked = request.query.get("page", "")
+    page = min(max(int(asked), 1), pages) if asked.isdecimal() and len(asked) < 7 else 1
+    facets = {
+        name: sorted({getattr(each, name) or NONE for each in found} | {getattr(selection, name)} - {""})
+        for name in ("agent", "tool", "check")
+    }
+    releases = {release for each in found for release in (each.first_release, each.last_release) if release}
+    return render(
+        request,
+        "problems.html",
+        section="problems",
+        selection=selection,
+        link=_linker(request),
+        now=now,
+        periods=PERIODS,
+        facets=facets,
+        releases=sorted(releases),
+        status=request.query.get("status", ""),
+        counts={status: sum(each.status == status for each in found) for status in STATUSES},
+        problems=problems[(page - 1) * PAGE_ROWS : page * PAGE_ROWS],
+        days=trend_days(found),
+        page=page,
+        pages=pages,
+    )
+
+
+async def get_problem(store: AsyncStore, request: web.Request) -> web.Response:
+    name, now = await store.run(lambda database: named(database, request)), store.clock()
+    selection = replace(selection_of(request), problem=name)
+    wanted = selection.to_filter(now)
+    problems, parts, examples, changes = await asyncio.gather(
+        store.run(lambda database: select_problems(database, wanted)),
+        store.run(lambda database: parts_of(database, wanted)),
+        store.run(lambda database: _examples(database, wanted)),
+        store.run(lambda database: status_changes(database, name)),
+    )
+    problem = next(iter(problems), None)
+    is_back = problem and problem.status == "regressed"
+    return render(
+        request,
+        "problem.html",
+        section="problems",
+        name=name,
+        problem=problem,
+        selection=selection,
+        link=_linker(request),
+        narrowed=[pair for pair in selection.pairs(problem="") if pair[1] != "any"],
+        now=now,
+        days=trend_days(problems, _DAYS_DRAWN),
+        reason=problem and REASONS.get((problem.check, problem.reason)),
+        cause=problem and CAUSES.get(problem.cause or ""),
+        releases=sorted(_added_up(parts, "release"), key=lambda row: -row.last_seen),
+        reasons=sorted(_added_up(parts, "check", "reason"), key=lambda row: -row.findings),
+        unreviewed=sum(part.unreviewed for part in parts),
+        examples=examples,
+        changes=changes,
+        regression=await store.run(lambda database: regression_of(database, name)) if is_back else None,
+        note_limit=MAX_NOTE_CHARS,
+    )
+
+
+async def post_status(store: AsyncStore, request: web.Request) -> web.Response:
+    form, visitor = await checked_form(request), visitor_of(request)
+    assert visitor is not None
+    fields = {name: str(form.get(name, "")) for name in ("status", "note", "until")}
+    if fields["status"] != "muted":  # the form sends the date whichever button was pressed
+        del fields["until"]
+    change = await give_status(store, request, fields, visitor.name)
+    address = _linker(request)(f"/problems/{change.problem}")
+    return web.Response(status=HTTPStatus.SEE_OTHER, headers={"Location": address})
+
+
+async def give_status(store: AsyncStore, request: web.Request, fields: Mapping[str, str], by: str) -> StatusChange:
+    status, now = next((each for each in GIVEN_STATUSES if each == fields["status"]), None), store.clock()
+    if status is None:
+        raise Refusal(HTTPStatus.BAD_REQUEST, f"The status must be one of {', '.join(GIVEN_STATUSES)}.")
+    try:
+        note, until = fields.get("note", ""), read_mute_end(fields.get("until", ""), now)
+        return await store.run(
+            lambda database: set_status(
+                database, named(database, request), status, by=by, now=now, note=note, until=until
+            )
+        )
+    except ProblemStatusError as error:
+        raise Refusal(HTTPStatus.BAD_REQUEST, str(error)) from None
+
+
+def _linker(request: web.Request) -> Callable[..., str]:
+    """Makes addresses that keep this page's filters. `Selection.url` would leave out the queue's defaults."""
+
+    def link(path: str, **changes: Any) -> str:
+        pairs = [pair for pair in request.query.items() if pair[0] not in (*changes, "page", "status")]
+        return str(request.rel_url.with_path(path).with_query([p for p in (*pairs, *changes.items()) if p[1]]))
+
+    return link
+
+
+def _examples(database: Database, wanted: FindingFilter) -> list[tuple[Finding, ReviewOutcome | None]]:
+    findings = page_of(database, wanted, limit=_EXAMPLES)
+    reviews = reviews_of(database, findings)
+    return [(each, outcome_of(reviews.get(each.id, ()))) for each in findings]
+
+
+def _added_up(parts: Sequence[Part], *fields: str) -> list[Breakdown]:
+    rows: dict[tuple[str, ...], Breakdown] = {}
+    for part in parts:
+        names = tuple(getattr(part, field) for field in fields)
+        _, findings, first, last = rows.get(names, Breakdown(names, 0, part.first_seen, part.last_seen))
+        rows[names] = Breakdown(names, findings + part.findings, min(first, part.first_seen), max(last, part.last_seen))
+    return list(rows.values())
