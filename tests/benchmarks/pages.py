@@ -3,11 +3,13 @@
 The store is the demo week, copied until it has that many findings. All of them fall in the week on the overview.
 """
 
+import os
 import re
 import statistics
 import subprocess
 import sys
 import time
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlencode
 from urllib.request import urlopen
@@ -21,6 +23,11 @@ RUNS = 7
 
 def addresses(database):
     yield "overview", "/"
+    yield "problems", "/problems"
+    yield "problems, API", "/api/v1/problems"
+    largest = "SELECT id, status FROM problems ORDER BY findings DESC LIMIT 1 BY status"
+    for problem, status in list(database.rows(largest)):
+        yield f"problem, {status}", f"/problems/{problem}"
     yield "queue", "/queue"
     yield "queue, filtered", "/queue?agent=support&check=pairing&period=24h"
     yield "queue, page 100", "/queue?page=100"
@@ -40,6 +47,12 @@ def milliseconds(url):
     return (time.perf_counter() - began) * 1000
 
 
+def cpu_milliseconds(pid):
+    """Of all the process's threads, on Linux."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) * 1000 / os.sysconf("SC_CLK_TCK")
+
+
 def main(findings=1_000_000):
     with TemporaryDirectory() as folder:
         with open_store(folder, create=True) as store:
@@ -50,8 +63,10 @@ def main(findings=1_000_000):
             try:
                 origin = next(found[0] for line in server.stderr if (found := re.search(r"http://[\d.:]+", line)))
                 for name, path in pages.items():
+                    before = cpu_milliseconds(server.pid)
                     times = [milliseconds(origin + path) for _ in range(RUNS)]
-                    print(f"{name:32} median {statistics.median(times):5.0f} ms   slowest {max(times):5.0f} ms")
+                    median, cpu = statistics.median(times), (cpu_milliseconds(server.pid) - before) / RUNS
+                    print(f"{name:32} median {median:5.0f} ms   slowest {max(times):5.0f} ms   CPU {cpu:5.0f} ms")
             finally:
                 server.terminate()
 

@@ -2,6 +2,8 @@
 
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.demo import load_week
+from toolwitness.events.times import HOUR
+from toolwitness.store.problem_statuses import set_status
 
 _COPIES_PER_INSERT = 10
 
@@ -30,5 +32,9 @@ def multiplied_week(store, findings):
         FROM findings WHERE verdict = 'blocked' AND cityHash64(id) %% %(one_in)s = 0""",
         {"one_in": 10},
     )
+    # The largest problems get statuses, since a fix costs a search for its regression.
+    largest = [name for (name,) in database.rows("SELECT id FROM problems ORDER BY findings DESC LIMIT 6")]
+    for name, status in zip(largest, ["fixed", "muted", "acknowledged"] * 2, strict=True):
+        set_status(database, name, status, by="synthetic", now=wall_clock() - 72 * HOUR)
     [(total,)] = database.rows("SELECT count() FROM findings")
     return total

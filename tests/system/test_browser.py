@@ -72,6 +72,7 @@ def test_from_the_overview_to_changed_figures_by_keyboard_alone_and_through_a_re
         expect(page.locator("#left")).to_have_text("0")
         press(page, "o")
         expect(page.locator("#backlog")).to_have_text("2")
+        page.locator("#reasons").click()
         expect(page.locator("[data-reason=invalid_arguments]")).to_contain_text("67%")
         page.goto(first)
         expect(page.locator("main")).to_contain_text("cut in the middle, 잘림")

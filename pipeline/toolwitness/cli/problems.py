@@ -165,7 +165,10 @@ def _print(problem: ProblemSummary, days: Sequence[Micros]) -> None:
     first, last = _seen(problem.first_seen, problem.first_release), _seen(problem.last_seen, problem.last_release)
     print_fields(
         [
-            ("Touched", f"{counted(problem.findings, 'finding')} in {counted(problem.conversations, 'conversation')}{users}"),
+            (
+                "Touched",
+                f"{counted(problem.findings, 'finding')} in {counted(problem.conversations, 'conversation')}{users}",
+            ),
             ("Seen", f"first {first}, last {last}"),
             ("By day", f"{bars} to {clock(days[-1])[:10]}" if len(days) > 1 else None),
             ("Reviews", share and f"{share.value:.0%} of {problem.correct + problem.incorrect:,} judged correct"),

@@ -54,6 +54,8 @@ def command(
         database = opened.database
         wanted = findings.wanted_by(filters, database)
         backlog = replace(wanted, verdicts=wanted.verdicts or ["blocked"], reviews=wanted.reviews or ["unreviewed"])
+        if list(backlog.reviews) == ["unreviewed"] and not (filters["muted"] or wanted.problems):
+            backlog = replace(backlog, muted=False)
         try:
             if words:
                 named = {each.id: each for each in (finding_named(database, name) for name in words[:-1])}
@@ -81,6 +83,8 @@ def _list(database: Database, backlog: FindingFilter) -> None:
     total = findings.print_newest(database, backlog, advice="narrow the filters, or use `export`").total()
     advice = " Decide with `toolwitness review FINDING correct`, `incorrect` or `unsure`." if total else ""
     say(f"{counted(total, 'finding')} to review.{advice}")
+    if backlog.muted is False and (muted := count_findings(database, replace(backlog, muted=True)).total()):
+        say(f"{muted:,} muted left out; list them with --muted yes.")
 
 
 def _go_through(database: Database, backlog: FindingFilter, reviewer: str) -> None:

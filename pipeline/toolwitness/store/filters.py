@@ -33,10 +33,10 @@ class FilterError(ValueError):
         self.name, self.why = name, why
 
 
-def read_moment(text: str, now: Micros) -> Micros:
-    """A time, a date or an age. Raises ValueError."""
+def read_moment(text: str, now: Micros, *, ahead: bool = False) -> Micros:
+    """A time, a date or an age, which with `ahead` counts forward. Raises ValueError."""
     if age := _AGE.fullmatch(text.strip().lower()):
-        return max(now - int(age[1]) * _UNITS[age[2]], 0)
+        return max(now + (1 if ahead else -1) * int(age[1]) * _UNITS[age[2]], 0)
     try:
         return max(to_micros(as_time(text.strip())), 0)
     except ValueError as error:
@@ -81,6 +81,10 @@ def _span(text: str, now: Micros) -> tuple[Micros, Micros]:
     return read_moment(start, now), read_moment(end, now)
 
 
+def _muted(text: str, now: Micros) -> bool | None:
+    return None if text == "any" else text == "yes"
+
+
 def _period(text: str, now: Micros) -> Micros | None:
     length = PERIODS[text][1]
     return length and now - length
@@ -116,6 +120,7 @@ FILTERS = {
         Filter("user", "users", "ID", "Only this user"),
         Filter("label", "labels", "NAME=VALUE", "Only with this label. Every name must match", _label),
         Filter("review", "reviews", "STATE", "Only this state of review", _reviews, _REVIEW_CHOICES),
+        Filter("muted", "muted", "STATE", "Whether its problem is muted", _muted, ("yes", "no", "any"), False),
         Filter("outcome", "outcome", "NAME", "Only calls that ended so", lambda text, _: text, _CALL_OUTCOMES, False),
         Filter("generic", "generic", None, "Only reductions by a generic reducer", lambda *_: True, ("1",), False),
         Filter(

@@ -16,7 +16,7 @@ class Overview:
     generic: Counter[str] = field(default_factory=Counter)  # by tool
     calls: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # by tool, then outcome
     agents: set[str] = field(default_factory=set)
-    # Of blocks, by check and reason, and then by review outcome or "unreviewed".
+    # Of blocks, by check and reason, and then by review outcome or, with no review, "unreviewed" or "muted".
     reviewed: defaultdict[tuple[str, str], Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     oldest_unreviewed: Micros | None = None
 
@@ -33,20 +33,21 @@ def overview(database: Database, wanted: FindingFilter, step: Micros) -> Overvie
     condition, parameters = wanted.to_sql()
     query = f"""
         SELECT called_tool, call_outcome,
-            f.verdict, `check`, f.reason, step, agent, generic_tool, outcome, sum(findings), min(oldest)
+            f.verdict, `check`, f.reason, step, agent, generic_tool, outcome, muted, sum(findings), min(oldest)
         FROM (
             SELECT verdict, `check`, reason, intDiv(toUnixTimestamp(time), {step // SECOND:d}) AS step, agent,
                 if({IS_GENERIC}, tool, NULL) AS generic_tool, if(verdict = 'blocked', id, '') AS block,
                 if(`check` = 'pairing', tool, '') AS called_tool, {CALL_OUTCOME} AS call_outcome,
+                problem IN (SELECT problem FROM muted_problems) AS muted,
                 count() AS findings, toUnixTimestamp64Micro(min(time)) AS oldest
             FROM findings WHERE {condition} GROUP BY ALL
         ) AS f
         LEFT JOIN review_outcomes AS r ON f.block = r.finding AND f.verdict = r.verdict AND f.reason = r.reason
         GROUP BY GROUPING SETS (
-            (called_tool, call_outcome), (f.verdict, `check`, f.reason, step, agent, generic_tool, outcome))"""
+            (called_tool, call_outcome), (f.verdict, `check`, f.reason, step, agent, generic_tool, outcome, muted))"""
     figures = Overview()
     for called_tool, call_outcome, *row in database.rows(query, parameters):
-        verdict, check, reason, number, agent, generic_tool, outcome, count, oldest = row
+        verdict, check, reason, number, agent, generic_tool, outcome, muted, count, oldest = row
         if not verdict:  # a row of the first grouping set
             if call_outcome:
                 figures.calls[called_tool][call_outcome] += count
@@ -57,7 +58,7 @@ def overview(database: Database, wanted: FindingFilter, step: Micros) -> Overvie
         if generic_tool is not None:
             figures.generic[generic_tool] += count
         if verdict == "blocked":
-            figures.reviewed[check, reason][outcome or "unreviewed"] += count
-            if not outcome:
+            figures.reviewed[check, reason][outcome or ("muted" if muted else "unreviewed")] += count
+            if not (outcome or muted):
                 figures.oldest_unreviewed = min(oldest, figures.oldest_unreviewed or oldest)
     return figures

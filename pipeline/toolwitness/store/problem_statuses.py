@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from toolwitness.events.times import LATEST, Micros, to_rfc3339
 from toolwitness.findings.review import MAX_NOTE_CHARS, MAX_REVIEWER_CHARS, is_reviewer_name
 from toolwitness.store.database import Database, insert_rows
+from toolwitness.store.filters import read_moment
 
 GivenStatus: TypeAlias = Literal["open", "acknowledged", "fixed", "muted"]
 ProblemStatus: TypeAlias = GivenStatus | Literal["regressed"]
@@ -39,6 +40,14 @@ class Regression(NamedTuple):
     regressed_at: Micros
     findings: int
     releases: list[str]
+
+
+def read_mute_end(text: str, now: Micros) -> Micros | None:
+    """A time, a date or a length from now. Raises ProblemStatusError."""
+    try:
+        return read_moment(text, now, ahead=True) if text.strip() else None
+    except ValueError as error:
+        raise ProblemStatusError(f"The end of the mute cannot be read: {error}") from None
 
 
 def set_status(

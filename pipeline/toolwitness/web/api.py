@@ -1,6 +1,7 @@
 """The JSON API: findings, their reviews, and originals."""
 
 import re
+from collections.abc import Mapping, Sequence
 from functools import partial
 from http import HTTPStatus
 from typing import Any
@@ -26,7 +27,8 @@ from toolwitness.web.visitors import Reviewers, read_body, visitor_of
 DEFAULT_LIMIT = 100
 MAX_LIMIT = 1000
 
-_LIST_PARAMETERS = (*FILTERS, *(each.alias for each in FILTERS.values() if each.alias), "limit", "after")
+FILTER_PARAMETERS = (*FILTERS, *(each.alias for each in FILTERS.values() if each.alias))
+
 _REVIEW_FIELDS = ("decision", "note", "verdict", "reason", "reviewer")
 _CURSOR = re.compile("([0-9]{1,18})-([0-9a-f]{32})")
 
@@ -44,9 +46,7 @@ def api_routes(store: AsyncStore, reviewers: Reviewers) -> list[Route]:
 
 async def _list_findings(store: AsyncStore, request: web.Request) -> web.Response:
     query = request.query
-    for name in query:  # one that was ignored would give a wrong total without a word
-        if name not in _LIST_PARAMETERS or (len(query.getall(name)) > 1 and name != "label"):
-            raise _bad(f"{excerpt(name, 40)!r} is unknown or repeated. Give any of {', '.join(_LIST_PARAMETERS)} once.")
+    refuse_unknown(request, (*FILTER_PARAMETERS, "limit", "after"))
     given = query.get("limit", str(DEFAULT_LIMIT))
     if not re.fullmatch("[0-9]{1,9}", given) or not 1 <= (limit := int(given)) <= MAX_LIMIT:
         raise _bad(f"limit must be a number from 1 to {MAX_LIMIT}.")
@@ -63,7 +63,7 @@ async def _list_findings(store: AsyncStore, request: web.Request) -> web.Respons
     if len(page) > limit:
         last = page[limit - 1].finding
         onward = str(request.rel_url.update_query(after=f"{last.time}-{last.id}"))
-    return _json({"total": total, "findings": [each.to_json() for each in page[:limit]], "next": onward})
+    return json_response({"total": total, "findings": [each.to_json() for each in page[:limit]], "next": onward})
 
 
 async def _get_finding(store: AsyncStore, request: web.Request) -> web.Response:
@@ -71,15 +71,12 @@ async def _get_finding(store: AsyncStore, request: web.Request) -> web.Response:
         finding = _standing(database, request.match_info["id"], HTTPStatus.GONE)
         return Reviewed(finding, reviews_of(database, [finding]).get(finding.id, []))
 
-    return _json((await store.run(read)).to_json())
+    return json_response((await store.run(read)).to_json())
 
 
 async def _add_review(store: AsyncStore, reviewers: Reviewers, request: web.Request) -> web.Response:
-    body, visitor = await _review_in(request), visitor_of(request)
-    assert visitor
-    reviewer = body.get("reviewer", visitor.name)
-    if reviewers.need_tokens and reviewer != visitor.name:
-        raise Refusal(HTTPStatus.FORBIDDEN, f"This token reviews as {visitor.name}. Leave `reviewer` out.")
+    body = await object_in(request, _REVIEW_FIELDS, "decision", DECISIONS)
+    reviewer = reviewer_in(request, body, reviewers)
 
     def add(database: Database) -> dict[str, Any]:
         finding = _standing(database, request.match_info["id"], HTTPStatus.CONFLICT)
@@ -91,24 +88,41 @@ async def _add_review(store: AsyncStore, reviewers: Reviewers, request: web.Requ
         return review.to_json()
 
     try:
-        return _json(await store.run(add), HTTPStatus.CREATED)
+        return json_response(await store.run(add), HTTPStatus.CREATED)
     except ReviewError as error:
         raise _bad(str(error)) from None
 
 
-async def _review_in(request: web.Request) -> dict[str, Any]:
+def refuse_unknown(request: web.Request, known: Sequence[str]) -> None:
+    query = request.query
+    for name in query:  # one that was ignored would give a wrong total without a word
+        if name not in known or (len(query.getall(name)) > 1 and name != "label"):
+            raise _bad(f"{excerpt(name, 40)!r} is unknown or repeated. Give any of {', '.join(known)} once.")
+
+
+def reviewer_in(request: web.Request, body: Mapping[str, str], reviewers: Reviewers) -> str:
+    visitor = visitor_of(request)
+    assert visitor
+    reviewer = body.get("reviewer", visitor.name)
+    if reviewers.need_tokens and reviewer != visitor.name:
+        raise Refusal(HTTPStatus.FORBIDDEN, f"This token reviews as {visitor.name}. Leave `reviewer` out.")
+    return reviewer
+
+
+async def object_in(request: web.Request, fields: Sequence[str], key: str, choices: Sequence[str]) -> dict[str, Any]:
+    """The body: an object of texts, whose `key` is one of `choices`."""
     # No other site's page can send this type without a preflight, which is never granted.
     if request.content_type != "application/json":
-        raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "Send the review with `Content-Type: application/json`.")
+        raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "Send the body with `Content-Type: application/json`.")
     try:
         body = orjson.loads((await read_body(request)).decode("utf-8-sig"))
     except ValueError as error:
         raise _bad(f"The body is not JSON in UTF-8: {error}.") from None
-    if not isinstance(body, dict) or body.get("decision") not in DECISIONS:
-        raise _bad(f"The body must be an object whose `decision` is one of {', '.join(DECISIONS)}.")
+    if not isinstance(body, dict) or body.get(key) not in choices:
+        raise _bad(f"The body must be an object whose `{key}` is one of {', '.join(choices)}.")
     for name, value in body.items():
-        if name not in _REVIEW_FIELDS or not isinstance(value, str | None):
-            raise _bad(f"{excerpt(name, 40)!r} is unknown or not text. A review takes {', '.join(_REVIEW_FIELDS)}.")
+        if name not in fields or not isinstance(value, str | None):
+            raise _bad(f"{excerpt(name, 40)!r} is unknown or not text. The body takes {', '.join(fields)}.")
     return {name: value for name, value in body.items() if value is not None}
 
 
@@ -131,7 +145,7 @@ def _standing(database: Database, name: str, if_withdrawn: HTTPStatus) -> Findin
     raise Refusal(HTTPStatus.NOT_FOUND, "There is no finding with this id. It must have all 32 characters.")
 
 
-def _json(value: object, status: int = HTTPStatus.OK) -> web.Response:
+def json_response(value: object, status: int = HTTPStatus.OK) -> web.Response:
     return web.Response(body=orjson.dumps(value), status=status, content_type="application/json")
 
 

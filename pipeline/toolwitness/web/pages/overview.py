@@ -1,18 +1,22 @@
-"""The overview. Each figure links to the list of the findings that it counts."""
+"""The overview, and its table of reasons. Each figure links to the list of the findings that it counts."""
 
+import asyncio
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from aiohttp import web
 
-from toolwitness.events.times import HOUR, SECOND, Micros, to_rfc3339
+from toolwitness.events.times import HOUR, LATEST, SECOND, Micros, to_rfc3339
 from toolwitness.findings.finding import VERDICTS
 from toolwitness.findings.review import Share, share_correct
 from toolwitness.store.alerts import firing_episodes
 from toolwitness.store.database import Database
 from toolwitness.store.overview import Overview, extent, overview
+from toolwitness.store.problems import select_problems, trend_days
 from toolwitness.web.async_store import AsyncStore
+from toolwitness.web.pages.problems import selection_of
 from toolwitness.web.pages.rendering import render
 from toolwitness.web.pages.selection import NONE, PERIODS, Selection
 
@@ -44,23 +48,42 @@ class ToolErrors(NamedTuple):
 
 
 async def get_overview(store: AsyncStore, request: web.Request) -> web.Response:
-    asked = Selection.of({name: request.query.get(name, "") for name in ("period", "agent")})
-    chosen, now = bool(request.query.get("period")), store.clock()
-    figures = await store.run(lambda database: _figures(database, asked, chosen, now))
-    if figures is None:
+    selection, now = selection_of(request), store.clock()
+    if (times := await store.run(extent)) is None:
         return render(request, "welcome.html", section="overview", origin=request.url.origin())
-    return render(request, "overview.html", section="overview", periods=PERIODS, now=now, **figures)
-
-
-def _figures(database: Database, asked: Selection, period_chosen: bool, now: Micros) -> dict[str, Any] | None:
-    if (times := extent(database)) is None:
-        return None
     # A store of imported history would otherwise open on an empty week.
-    if not period_chosen and times[1] > now - (PERIODS[_USUAL_PERIOD][1] or 0):
-        asked = replace(asked, period=_USUAL_PERIOD)
-    selection = replace(asked, verdict="any", review="any")
+    is_timed = request.query.get("period") or selection.since or selection.until
+    if not is_timed and times[1] > now - (PERIODS[_USUAL_PERIOD][1] or 0):
+        selection = replace(selection, period=_USUAL_PERIOD)
+    selection = replace(selection, verdict="any", review="any")
+    figures, problems = await asyncio.gather(
+        store.run(lambda database: _figures(database, selection, times, now)),
+        store.run(lambda database: select_problems(database, selection.to_filter(now))),
+    )
+    return render(
+        request,
+        "overview.html",
+        section="overview",
+        periods=PERIODS,
+        now=now,
+        problems=problems,
+        days=trend_days(problems),
+        link=partial(selection.url, verdict="", review=""),
+        **figures,
+    )
+
+
+async def get_reasons(store: AsyncStore, request: web.Request) -> web.Response:
+    selection, now = replace(selection_of(request), verdict="blocked", review="any"), store.clock()
+    figures = await store.run(lambda database: overview(database, selection.to_filter(now), _STEPS[-1]))
+    rows = _precision(figures)
+    return render(request, "reasons.html", section="overview", selection=selection, periods=PERIODS, precision=rows)
+
+
+def _figures(database: Database, selection: Selection, times: tuple[Micros, Micros], now: Micros) -> dict[str, Any]:
     wanted = selection.to_filter(now)
     first, last = (wanted.since, now) if wanted.since else times
+    last = max(first, min(last, wanted.until or last))
     step = next((step for step in _STEPS if (last - first) // step < _MOST_BARS), 365 * _DAY)
     figures = overview(database, wanted, step)
     starts = range(first // step * step, last + 1, step)
@@ -76,7 +99,7 @@ def _figures(database: Database, asked: Selection, period_chosen: bool, now: Mic
                 TimeBar(
                     start,
                     figures.over_time[verdict, start],
-                    _bar_url(selection, verdict, max(start, first), start + step),
+                    _bar_url(selection, verdict, max(start, first), min(start + step, wanted.until or LATEST)),
                 )
                 for start in starts
             ]
@@ -85,7 +108,7 @@ def _figures(database: Database, asked: Selection, period_chosen: bool, now: Mic
         "unobservable": [(*kind[1:], count) for kind, count in by_reason if kind[0] == "unobservable"],
         "backlog": sum(outcomes["unreviewed"] for outcomes in figures.reviewed.values()),
         "disputed": sum(outcomes["disputed"] for outcomes in figures.reviewed.values()),
-        "precision": _precision(figures),
+        "muted": sum(outcomes["muted"] for outcomes in figures.reviewed.values()),
         "tool_errors": _tool_errors(figures),
     }
 

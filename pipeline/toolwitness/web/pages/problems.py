@@ -85,7 +85,7 @@ async def get_problems(store: AsyncStore, request: web.Request) -> web.Response:
         periods=PERIODS,
         facets=facets,
         releases=sorted(releases),
-        status=request.query.get("status", ""),
+        chosen=request.query.get("status", ""),
         counts={status: sum(each.status == status for each in found) for status in STATUSES},
         problems=problems[(page - 1) * PAGE_ROWS : page * PAGE_ROWS],
         days=trend_days(found),

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from aiohttp import web
@@ -14,6 +15,7 @@ from toolwitness.findings.review import DECISIONS, outcome_of
 from toolwitness.store.database import Database
 from toolwitness.store.filters import FILTERS
 from toolwitness.store.overview import extent
+from toolwitness.store.problem_statuses import muted_problems
 from toolwitness.store.queue import MAX_GROUPS, Group, count_of, groups_of, left_and_next, page_of
 from toolwitness.store.reviews import reviews_of
 from toolwitness.web.async_store import AsyncStore
@@ -84,7 +86,9 @@ def _list(database: Database, selection: Selection, page: int, now: Micros) -> d
     page = min(page, pages)
     findings = page_of(database, wanted, offset=(page - 1) * PAGE_ROWS, limit=PAGE_ROWS) if total else []
     reviews = reviews_of(database, findings)
+    hides_some = selection.hides_muted and muted_problems(database)
     return {
+        "muted": count_of(database, replace(wanted, muted=True)) if hides_some else 0,
         "total": total,
         "page": page,
         "pages": pages,

@@ -10,7 +10,8 @@ from toolwitness.web.pages.compare import get_comparison
 from toolwitness.web.pages.conversation import get_conversation
 from toolwitness.web.pages.decisions import post_decision
 from toolwitness.web.pages.finding import get_finding
-from toolwitness.web.pages.overview import get_overview
+from toolwitness.web.pages.overview import get_overview, get_reasons
+from toolwitness.web.pages.problems import get_problem, get_problems, post_status
 from toolwitness.web.pages.queue import get_queue
 from toolwitness.web.pages.rendering import get_static
 from toolwitness.web.pages.search import get_conversations
@@ -19,6 +20,10 @@ from toolwitness.web.pages.search import get_conversations
 def page_routes(store: AsyncStore, rule: Rule) -> list[Route]:
     return [
         Route("GET", "/", rule, partial(get_overview, store)),
+        Route("GET", "/reasons", rule, partial(get_reasons, store)),
+        Route("GET", "/problems", rule, partial(get_problems, store)),
+        Route("GET", "/problems/{id}", rule, partial(get_problem, store)),
+        Route("POST", "/problems/{id}/statuses", rule, partial(post_status, store)),
         Route("GET", "/queue", rule, partial(get_queue, store)),
         Route("GET", "/findings/{id}", rule, partial(get_finding, store)),
         Route("GET", "/conversation", rule, partial(get_conversation, store)),

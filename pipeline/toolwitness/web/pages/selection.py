@@ -33,6 +33,7 @@ class Selection:
     alerting: str = ""
     judged: str = ""
     problem: str = ""
+    muted: str = ""
     conversation: str = ""
     release: str = ""
     environment: str = ""
@@ -70,12 +71,19 @@ class Selection:
     def is_narrowed(self) -> bool:
         return replace(self, verdict=Selection.verdict) != Selection()
 
+    @property
+    def hides_muted(self) -> bool:
+        """Muted problems are no part of a backlog, unless they are asked for."""
+        return self.review == "unreviewed" and self.verdict != "passed" and not (self.muted or self.problem)
+
     def wide(self) -> Self:
         """Return the selection without its agent, tool, check and reason, to count the choices for those filters."""
         return replace(self, agent="", tool="", check="", reason="")
 
     def to_filter(self, now: Micros) -> FindingFilter:
         given = {name: _several(value) for name in FILTERS if (value := getattr(self, name))}
+        if self.hides_muted:
+            given["muted"] = ("no",)
         try:
             return read_filters(given, now)
         except FilterError as error:
