@@ -27,7 +27,14 @@ from toolwitness.store.problem_statuses import (
     set_status,
     status_changes,
 )
-from toolwitness.store.problems import ProblemSummary, UnknownProblem, problem_named, select_problems, trend_days
+from toolwitness.store.problems import (
+    ProblemSummary,
+    UnknownProblem,
+    problem_named,
+    select_problems,
+    trend_days,
+    with_tokens,
+)
 from toolwitness.store.queries import FindingFilter
 from toolwitness.store.queue import page_of
 from toolwitness.store.reviews import system_user
@@ -90,7 +97,7 @@ def command(
         try:
             if name is None:
                 found = select_problems(database, findings.wanted_by(filters, database))
-                _list([each for each in found if each.status in (statuses or STATUSES)], as_json, limit)
+                _list(database, [each for each in found if each.status in (statuses or STATUSES)], as_json, limit)
             elif status is None:
                 _show(database, problem_named(database, name), findings.wanted_by(filters, database), as_json)
             else:
@@ -103,9 +110,9 @@ def command(
             raise CommandError(str(error)) from error
 
 
-def _list(problems: Sequence[ProblemSummary], as_json: bool, limit: int | None) -> None:
+def _list(database: Database, problems: Sequence[ProblemSummary], as_json: bool, limit: int | None) -> None:
     if as_json:
-        write_json_lines(problem.to_json() for problem in problems[:limit])
+        write_json_lines(with_tokens(database, problems[:limit]))
         return
     shown, days = problems[: limit or DEFAULT_LIMIT], trend_days(problems)
     for problem in shown:
@@ -125,12 +132,13 @@ def _show(database: Database, name: str, wanted: FindingFilter, as_json: bool) -
     if not problems:
         last = f" It was last marked {_described(changes[-1])}." if changes else ""
         raise CommandError(f"No stored finding of the problem {name} matches.{last}")
-    [problem] = problems
+    [problem], [described] = problems, with_tokens(database, problems)
     if as_json:
-        write_json_lines([problem.to_json() | {"statuses": [change.to_json() for change in changes]}])
+        write_json_lines([described | {"statuses": [change.to_json() for change in changes]}])
         return
     reason = REASONS.get((problem.check, problem.reason))
     _print(problem, trend_days(problems))
+    print_fields([("Spent on it", described["tokens"] and f"{described['tokens']:,} tokens, over all time")])
     print_fields([("The rule", reason and reason.explanation), ("Likely cause", CAUSES.get(problem.cause or ""))])
     print_fields(("Marked", _described(change) + (f": {change.note}" if change.note else "")) for change in changes)
     say()

@@ -137,6 +137,17 @@ def select_problems(database: Database, wanted: FindingFilter) -> list[ProblemSu
     return sorted(problems, key=_harm)
 
 
+def tokens_spent(database: Database) -> dict[str, int]:
+    """By problem id, over all time, where that is known. It reads evidence, so it is asked for apart."""
+    return dict(list(database.rows("SELECT problem, tokens FROM problem_costs WHERE tokens IS NOT NULL")))
+
+
+def with_tokens(database: Database, problems: Collection[ProblemSummary]) -> list[dict[str, Any]]:
+    """As the command and the API give them."""
+    tokens = tokens_spent(database) if problems else {}
+    return [problem.to_json() | {"tokens": tokens.get(problem.id)} for problem in problems]
+
+
 def problem_named(database: Database, name: str) -> str:
     """The id that begins with `name`. A problem whose findings are gone is known by its statuses."""
     prefix = name.strip().lower()

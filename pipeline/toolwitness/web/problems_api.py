@@ -9,7 +9,7 @@ from aiohttp import web
 
 from toolwitness.store.database import Database
 from toolwitness.store.problem_statuses import GIVEN_STATUSES, status_changes
-from toolwitness.store.problems import select_problems
+from toolwitness.store.problems import select_problems, with_tokens
 from toolwitness.web.api import FILTER_PARAMETERS, json_response, object_in, refuse_unknown, reviewer_in
 from toolwitness.web.app import Route
 from toolwitness.web.async_store import AsyncStore
@@ -33,7 +33,7 @@ async def _list_problems(store: AsyncStore, request: web.Request) -> web.Respons
     refuse_unknown(request, (*FILTER_PARAMETERS, "status"))
     wanted, statuses = selection_of(request).to_filter(store.clock()), statuses_of(request)
     found = await store.run(lambda database: select_problems(database, wanted))
-    problems = [problem.to_json() for problem in found if problem.status in statuses]
+    problems = await store.run(lambda database: with_tokens(database, [p for p in found if p.status in statuses]))
     return json_response({"total": len(problems), "problems": problems})
 
 
@@ -43,8 +43,8 @@ async def _get_problem(store: AsyncStore, request: web.Request) -> web.Response:
 
     def read(database: Database) -> dict[str, Any]:
         name = named(database, request)
-        for problem in select_problems(database, replace(wanted, problems=[name])):
-            return problem.to_json() | {"statuses": [change.to_json() for change in status_changes(database, name)]}
+        for problem in with_tokens(database, select_problems(database, replace(wanted, problems=[name]))):
+            return problem | {"statuses": [change.to_json() for change in status_changes(database, name)]}
         raise Refusal(HTTPStatus.NOT_FOUND, "No stored finding of this problem matches.")
 
     return json_response(await store.run(read))

@@ -23,7 +23,15 @@ from toolwitness.store.problem_statuses import (
     set_status,
     status_changes,
 )
-from toolwitness.store.problems import Part, UnknownProblem, parts_of, problem_named, select_problems, trend_days
+from toolwitness.store.problems import (
+    Part,
+    UnknownProblem,
+    parts_of,
+    problem_named,
+    select_problems,
+    tokens_spent,
+    trend_days,
+)
 from toolwitness.store.queries import FindingFilter
 from toolwitness.store.queue import page_of
 from toolwitness.store.reviews import reviews_of
@@ -98,11 +106,12 @@ async def get_problem(store: AsyncStore, request: web.Request) -> web.Response:
     name, now = await store.run(lambda database: named(database, request)), store.clock()
     selection = replace(selection_of(request), problem=name)
     wanted = selection.to_filter(now)
-    problems, parts, examples, changes = await asyncio.gather(
+    problems, parts, examples, changes, tokens = await asyncio.gather(
         store.run(lambda database: select_problems(database, wanted)),
         store.run(lambda database: parts_of(database, wanted)),
         store.run(lambda database: _examples(database, wanted)),
         store.run(lambda database: status_changes(database, name)),
+        store.run(tokens_spent),
     )
     problem = next(iter(problems), None)
     is_back = problem and problem.status == "regressed"
@@ -124,6 +133,7 @@ async def get_problem(store: AsyncStore, request: web.Request) -> web.Response:
         unreviewed=sum(part.unreviewed for part in parts),
         examples=examples,
         changes=changes,
+        tokens=tokens.get(name),
         regression=await store.run(lambda database: regression_of(database, name)) if is_back else None,
         note_limit=MAX_NOTE_CHARS,
     )
