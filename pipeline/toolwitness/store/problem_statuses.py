@@ -67,7 +67,8 @@ def set_status(
     seen_in = []
     if status == "fixed":
         query = """SELECT DISTINCT sipHash64(release) FROM findings
-            WHERE problem = %(problem)s AND release != '' AND toUnixTimestamp64Micro(least(time, judged_at)) <= %(now)s"""
+            WHERE problem = %(problem)s AND release != ''
+                AND toUnixTimestamp64Micro(least(time, judged_at)) <= %(now)s"""
         seen_in = [release for (release,) in database.rows(query, {"problem": problem, "now": now})]
     row = {"problem": problem, "time_us": now, "changed_by": by, "status": status, "note": note, "until_us": until}
     insert_rows(database, "stored_problem_statuses", [row | {"release_hashes": seen_in}])
