@@ -18,7 +18,18 @@ from toolwitness.cli.terminal import CommandError
 # Each has a module of its name, which holds one `command`.
 SECTIONS = {
     "Judge": ("demo", "check", "import", "repair"),
-    "Look and review": ("problems", "findings", "search", "show", "review", "compare", "caps", "export", "sql", "alerts"),
+    "Look and review": (
+        "problems",
+        "findings",
+        "search",
+        "show",
+        "review",
+        "compare",
+        "caps",
+        "export",
+        "sql",
+        "alerts",
+    ),
     "Run": ("serve", "worker", "init"),
     "Keep": ("replay", "verify", "erase", "backup", "restore"),
 }
