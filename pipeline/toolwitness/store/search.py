@@ -17,7 +17,7 @@ _ESCAPE_LENGTH = 6
 _WORD = re.compile(r'"([^"]+)"|(\S+)')
 _ESCAPES = re.compile(r"(?:\\+u[0-9a-fA-F]{4})+")
 _TRACE_ID = re.compile("[0-9a-f]{32}")
-_EVENTS = "stored_events FINAL WHERE NOT moved"
+_SPARE = 20  # candidates beyond a page
 _FIELDS = "JSONExtract(original, 'Tuple(arguments String, content String)')"
 # As the `messages` view reads a short tool event.
 _SHORT_TEXT = f"""multiIf(type != 'tool.call', ({_FIELDS} AS fields).content,
@@ -66,55 +66,73 @@ def search(database: Database, text: str, wanted: FindingFilter, limit: int, off
         raise SearchError(f"Search for 1 to {MAX_WORDS} words, of at most {MAX_CHARS} characters in all.")
     condition, parameters = wanted.to_sql()
     parameters["text"] = text
-    places, in_original = [], []
     for n, word in enumerate(words):
-        forms = _spellings(word)
-        parameters |= {f"word{n}_{m}": form for m, form in enumerate(forms)}
-        places.append([_place("text", form, f"word{n}_{m}") for m, form in enumerate(forms)])
-        if word.isprintable() and not set(word) & set('"\\/'):  # JSON writes it as it is, or with \u
-            in_original.append(f"{_place('original', word, f'word{n}_0')} > 0")
-    has_words = " AND ".join(f"({' OR '.join(f'{each} > 0' for each in forms)})" for forms in places)
+        parameters |= {f"word{n}_{m}": form for m, form in enumerate(_spellings(word))}
+    # The pass over everything is kept cheap: it cuts no passage and does without FINAL. So it can name a conversation
+    # that a span has since left, which the second query drops.
+    chosen = "1" if condition == "1" else f"conversation IN (SELECT conversation FROM findings WHERE {condition})"
+    sql = f"""SELECT conversation FROM ({_matches(text, words, exact=False)}) WHERE {chosen} GROUP BY conversation
+        ORDER BY min((kind = 'message', -toUnixTimestamp64Micro(time))), conversation
+        LIMIT {limit + _SPARE:d} OFFSET {offset:d}"""
+    if not (names := [name for (name,) in database.rows(sql, parameters)]):
+        return []
+    sql = f"""SELECT conversation, argMin((kind, shown, toUnixTimestamp64Micro(time)),
+            (kind = 'message', -toUnixTimestamp64Micro(time), kind, shown))
+        FROM ({_matches(text, words, exact=True)}) GROUP BY conversation"""
+    best = dict(database.rows(sql, parameters | {"names": names}))
+    found = [(name, *best[name]) for name in names if name in best][:limit]
+    rows = [(name, kind, _passage(shown, words) if kind == "message" else text, at) for name, kind, shown, at in found]
+    return _hits(database, rows, words)
+
+
+def _matches(text: str, words: list[str], *, exact: bool) -> str:
+    """A query for each match's conversation, time and kind. If `exact`, only in `names`, and with a passage."""
+    among = "conversation IN %(names)s" if exact else "1"
+    rows = f"{'FINAL' * exact} WHERE {among} AND NOT moved"
+    places = [
+        " OR ".join(f"{_place('text', form, f'word{n}_{m}')} > 0" for m, form in enumerate(_spellings(word)))
+        for n, word in enumerate(words)
+    ]
+    has_words = " AND ".join(f"({each})" for each in places)
+    in_original = [
+        f"{_place('original', word, f'word{n}_0')} > 0"
+        for n, word in enumerate(words)
+        if word.isprintable() and not set(word) & set('"\\/')  # JSON writes it as it is, or with \u
+    ]
+    may_hold = rf"text_in = 'original' AND ({' AND '.join(in_original) or '1'} OR position(original, '\\u') > 0)"
     # With room for escapes. `_passage` cuts it to size.
     start = f"greatest(1, greatest({', '.join(_first(words[0]))}) - {_BEFORE * _ESCAPE_LENGTH})"
-    around = f"substringUTF8(text, {start}, {(_BEFORE + _AFTER + len(words[0])) * _ESCAPE_LENGTH})"
-    chosen = "1" if condition == "1" else f"conversation IN (SELECT conversation FROM findings WHERE {condition})"
-    in_pieces = "conversation IN (SELECT conversation FROM stored_pieces WHERE position(text, %(text)s) > 0)"
-    sql = rf"""
-        SELECT conversation, (argMin((kind, shown, toUnixTimestamp64Micro(time)),
-            (kind = 'message', -toUnixTimestamp64Micro(time), kind, shown)) AS best).1, best.2, best.3
+    around = f"substringUTF8(text, {start}, {(_BEFORE + _AFTER + len(words[0])) * _ESCAPE_LENGTH})" if exact else "''"
+    in_pieces = "0"
+    if _TRACE_ID.fullmatch(text):
+        in_pieces = f"""notEmpty(pieces) AND conversation IN (
+            SELECT conversation FROM stored_pieces WHERE {among} AND position(text, %(text)s) > 0)"""
+    is_span = "form = 'span' AND startsWith(id, concat(lower(%(text)s), '-'))"
+    may_name = "position(original, concat('\"', %(text)s, '\"')) > 0"
+    return f"""
+        SELECT conversation, time, if(call_id = %(text)s, 'call', 'message') AS kind, {around} AS shown
+        FROM stored_messages {rows} AND (call_id = %(text)s OR {has_words})
+        UNION ALL
+        SELECT conversation, time, multiIf(
+            conversation = %(text)s, 'conversation', id = %(text)s, 'event', in_trace, 'trace',
+            JSONExtractString(original, 'call_id') = %(text)s, 'call',
+            JSONExtractString(original, 'trace_id') = %(text)s, 'trace',
+            {has_words}, 'message', '') AS kind, {around}
         FROM (
-            SELECT conversation, time, if(call_id = %(text)s, 'call', 'message') AS kind, {around} AS shown
-            FROM stored_messages FINAL WHERE NOT moved AND (call_id = %(text)s OR {has_words})
-            UNION ALL
-            SELECT conversation, time, 'message', {around} FROM (
-                SELECT conversation, time, if(text_in = 'original' AND (position(original, '\\u') > 0
-                    OR {" AND ".join(in_original) or "1"}), {_SHORT_TEXT}, '') AS text FROM {_EVENTS})
-            WHERE {has_words}
-            UNION ALL
-            SELECT conversation, time, multiIf(
-                conversation = %(text)s, 'conversation',
-                id = %(text)s, 'event',
-                form = 'span' AND startsWith(id, concat(lower(%(text)s), '-')), 'trace',
-                {f"notEmpty(pieces) AND {in_pieces}" if _TRACE_ID.fullmatch(text) else "0"}, 'trace',
-                position(original, concat('"', %(text)s, '"')) = 0 AND position(original, '\\u') = 0, '',
-                JSONExtractString(original, 'call_id') = %(text)s, 'call',
-                JSONExtractString(original, 'trace_id') = %(text)s, 'trace', '') AS kind, %(text)s
-            FROM {_EVENTS} AND kind != ''
-            UNION ALL
-            SELECT conversation, time, 'user', %(text)s FROM findings WHERE user = %(text)s)
-        WHERE {chosen}
-        GROUP BY conversation ORDER BY best.1 = 'message', best.3 DESC, conversation
-        LIMIT {limit:d} OFFSET {offset:d}"""
-    rows = [
-        (name, kind, _passage(shown, words) if kind == "message" else text, time)
-        for name, kind, shown, time in database.rows(sql, parameters)
-    ]
-    return _hits(database, rows, words)
+            SELECT conversation, time, id, original, ({is_span}) OR ({in_pieces}) AS in_trace,
+                if(text_in = 'original', {_SHORT_TEXT}, '') AS text
+            FROM stored_events {rows} AND (conversation = %(text)s OR id = %(text)s
+                OR in_trace OR {may_name} OR ({may_hold})))
+        WHERE kind != ''
+        UNION ALL
+        SELECT conversation, time, 'user', '' FROM findings WHERE {among} AND user = %(text)s"""
 
 
 def unsearched_notice(database: Database) -> str | None:
     """Events of format 7 have no rows of messages."""
-    [(count,)] = database.rows(f"SELECT uniqExact(conversation) FROM {_EVENTS} AND text_in = ''")
+    unread = "NOT moved AND text_in = ''"
+    [(count,)] = database.rows(f"""SELECT uniqExact(conversation) FROM stored_events FINAL
+        WHERE {unread} AND conversation IN (SELECT conversation FROM stored_events WHERE {unread})""")
     advice = "An earlier version stored them; `toolwitness replay --apply` makes their words searchable."
     return f"Conversations whose messages were not all searched: {count:,}. {advice}" if count else None
 
