@@ -7,7 +7,7 @@ from jsonschema import Draft202012Validator
 from schemas import generate
 from toolwitness.events.models import EVENT_MODELS
 from toolwitness.events.schemas import breaking_changes, event_schemas, finding_schema
-from toolwitness.findings.finding import Finding
+from toolwitness.findings.finding import FINDING_FIELDS, Finding
 from toolwitness.readers.records import read_record
 
 EXAMPLES = sorted(generate.FOLDER.glob("examples/*/1/*.json"))
@@ -35,7 +35,7 @@ def test_each_example_fits_its_schema_and_its_model(path):
     name, example = path.parts[-3], json.loads(path.read_bytes())
     published(name).validate(example)
     if name == "finding":
-        assert example.keys() <= set(Finding.__slots__)
+        assert example.keys() <= set(FINDING_FIELDS)
     else:
         assert type(read_record(path.read_bytes(), "example:1", 0).events[0]) is EVENT_MODELS[name]
         assert not published(name).is_valid({key: value for key, value in example.items() if key != "type"})
@@ -54,7 +54,7 @@ def test_the_first_examples_are_frozen():
 def test_a_finding_as_printed_fits_its_schema():
     example = json.loads((generate.FOLDER / "examples/finding/1/blocked.json").read_bytes())
     printed = json.loads(json.dumps(Finding(**example | {"time": 1772355600250000}).to_json()))
-    assert printed == example
+    assert printed == example | {"release": None, "environment": None, "user": None, "labels": {}, "problem": None}
     assert not published("finding").is_valid(printed | {"verdict": "fine"})
 
 

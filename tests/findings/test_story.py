@@ -1,4 +1,4 @@
-from dataclasses import replace
+from msgspec.structs import replace
 
 from tests import builders as b
 from toolwitness.findings.story import MAX_TOLD, Links

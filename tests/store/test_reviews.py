@@ -1,7 +1,7 @@
-from dataclasses import replace
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
 from tests.store.reviewed import store_blocks
 from toolwitness.findings.review import DECISIONS, outcome_of

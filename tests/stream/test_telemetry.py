@@ -1,10 +1,10 @@
 import threading
 from contextlib import closing
-from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import orjson
 import pytest
+from msgspec.structs import replace
 
 from tests.cli.invoke import call, result
 from toolwitness.audit.auditor import Receipt

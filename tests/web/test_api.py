@@ -1,4 +1,4 @@
-from dataclasses import replace
+from msgspec.structs import replace
 
 from tests.store.reviewed import store_blocks
 from tests.web.sites import visiting

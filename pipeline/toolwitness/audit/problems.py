@@ -1,7 +1,8 @@
 """Which problem each finding of a conversation counts under."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from toolwitness.findings.finding import Finding, problem_id
 

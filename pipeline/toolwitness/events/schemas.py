@@ -1,9 +1,12 @@
 """The published JSON Schemas, and which changes to them would break a user. `schemas/generate.py` writes them."""
 
 from collections.abc import Iterator
+from dataclasses import field, make_dataclass
 from math import inf
 from typing import Any, NamedTuple, TypeAlias
 
+from msgspec import Struct
+from msgspec.structs import fields
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
@@ -44,9 +47,13 @@ def event_schemas() -> dict[str, Schema]:
     return schemas
 
 
-def finding_schema(finding: type) -> Schema:
+def finding_schema(finding: type[Struct]) -> Schema:
     """The schema of `Finding.to_json`. The class is passed in because findings are a layer above events."""
-    schema = TypeAdapter(finding).json_schema(schema_generator=_Untitled)
+    # Pydantic describes no Struct. A field that has a default is one that earlier releases did not print.
+    own = [(each.name, each.type, *([] if each.required else [field(default=None)])) for each in fields(finding)]
+    schema = TypeAdapter(make_dataclass("finding", own)).json_schema(schema_generator=_Untitled)
+    for described in schema["properties"].values():
+        described.pop("default", None)
     schema["properties"]["time"] = {"type": "string", "format": "date-time"}
     return _published("finding", schema | {"description": "One verdict, as `check --json` prints it."})
 

@@ -1,11 +1,12 @@
 """The finding, and its stable id, by which reviews refer to it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any, TypeAlias
 
 import orjson
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from toolwitness.events.models import Verdict
 from toolwitness.events.times import Micros, to_rfc3339
@@ -25,8 +26,7 @@ def problem_id(check: str, reason: str, agent: str | None, tool: str | None, cau
     return sha256("\0".join((check, reason, agent or "", tool or "", cause or "")).encode()).hexdigest()[:16]
 
 
-@dataclass(slots=True)
-class Finding:
+class Finding(Struct, gc=False):
     id: str
     conversation: str
     check: str
@@ -48,9 +48,12 @@ class Finding:
     release: str | None = None
     environment: str | None = None
     user: str | None = None
-    labels: Mapping[str, str] = field(default_factory=dict)
+    labels: Mapping[str, str] = {}
     problem: str | None = None  # None for a pass
 
     def to_json(self) -> dict[str, Any]:
         """As `check --json` prints it."""
-        return {name: getattr(self, name) for name in self.__slots__} | {"time": to_rfc3339(self.time)}
+        return asdict(self) | {"time": to_rfc3339(self.time)}
+
+
+FINDING_FIELDS = Finding.__struct_fields__

@@ -149,7 +149,7 @@ def _judgeable(
         time=time,
         source=source,
         events=(event,),
-        fingerprint=fingerprint_of(value),
+        fingerprint=hash(canonical(value)) if event.type in _TEXT_FIELDS else fingerprint_of(value),
     )
 
 

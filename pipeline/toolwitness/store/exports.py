@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from toolwitness.events.times import Micros
-from toolwitness.findings.finding import Finding
+from toolwitness.findings.finding import FINDING_FIELDS, Finding
 from toolwitness.findings.review import Review, outcome_of
 from toolwitness.store.database import Database
 from toolwitness.store.originals import select_originals
@@ -15,10 +15,10 @@ from toolwitness.store.reviews import reviews_of
 from toolwitness.store.rows import SELECT_FINDING, decode_finding
 
 # Programs read CSV and Parquet by position, so the fields that findings gained later go after the reviews' columns.
-_FIRST_ADDED = Finding.__slots__.index("release")
-FIRST_COLUMNS, LAST_COLUMNS = Finding.__slots__[:_FIRST_ADDED], Finding.__slots__[_FIRST_ADDED:]
+_FIRST_ADDED = FINDING_FIELDS.index("release")
+FIRST_COLUMNS, LAST_COLUMNS = FINDING_FIELDS[:_FIRST_ADDED], FINDING_FIELDS[_FIRST_ADDED:]
 
-_TYPES = dict.fromkeys(Finding.__slots__, "String") | {
+_TYPES = dict.fromkeys(FINDING_FIELDS, "String") | {
     "enforced": "Nullable(Bool)",
     "resolved": "Bool",
     "events": "Array(String)",

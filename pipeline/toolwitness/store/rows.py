@@ -76,7 +76,7 @@ _FINDING_COLUMNS = {
     **_attributes("finding.", tool=WORD, provider=WORD, model=WORD, message="String", action=WORD),
     **_attributes("finding.", events="Array(String)", caused_by="Nullable(String)"),
     **_attributes("finding.", release=WORD, environment=WORD, problem=WORD),
-    "user": Column("String", lambda revision: revision.finding.user or ""),
+    "user": Column(WORD, attrgetter("finding.user")),
     "evidence": _as_json("finding.evidence"),
     # Never empty, which is how the alert for new problems tells the findings that were there before an upgrade.
     "labels_json": Column(WORD, lambda row: orjson.dumps(row.finding.labels).decode()),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from toolwitness.audit.replay import DIMENSION_FIELDS, Difference, Replay
 from toolwitness.audit.store import Checkpoint, Revision
 from toolwitness.events.record import Record
-from toolwitness.findings.finding import Finding
+from toolwitness.findings.finding import FINDING_FIELDS, Finding
 from toolwitness.store import rows
 from toolwitness.store.audit_store import ClickHouseAuditStore
 from toolwitness.store.conversations import conversation_batches
@@ -169,7 +169,7 @@ def _fault(name: str, difference: Difference, ignored: Collection[str]) -> Incon
     """None where only the ignored fields differ."""
     stored, derived = difference
     if stored and derived:
-        changed = [each for each in Finding.__slots__ if getattr(stored, each) != getattr(derived, each)]
+        changed = [each for each in FINDING_FIELDS if getattr(stored, each) != getattr(derived, each)]
         if not (differing := [each for each in changed if each not in ignored]):
             return None
         detail = f"Stored as {_state(stored)}, derived as {_state(derived)}. They differ in {', '.join(differing)}."
