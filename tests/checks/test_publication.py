@@ -30,6 +30,19 @@ def test_the_policy_says_what_a_draft_may_be_regenerated_for():
     assert only(findings, "publication").reason == "regenerated"
 
 
+def test_a_hold_says_whether_waiting_can_help():
+    holds = [[citation("unreachable")], [citation("mismatch")], []]
+    down, misquoted, unexplained = (only(judge(*steps, decision("held")), "publication") for steps in holds)
+    assert ["source is back" in each.action for each in (down, misquoted, unexplained)] == [True, False, False]
+    assert "over a blocked citation" in misquoted.message
+
+
+def test_a_decision_rests_on_each_faulty_citation_and_counts_those_beyond_ten():
+    checks = [citation("not_found", citation=f"s. {n}") for n in range(12)]
+    finding = only(judge(*checks, decision("stopped")), "publication")
+    assert (len(finding.events), finding.evidence["more_faulty"]) == (11, 2)
+
+
 def test_a_stop_is_caused_by_its_citation():
     findings = judge(citation("not_found"), decision("stopped"))
     assert only(findings, "publication").caused_by == only(findings, "citation").id

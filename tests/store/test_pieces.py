@@ -18,7 +18,7 @@ from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 from toolwitness.store import Store, open_store
 from toolwitness.store.conversations import convert_earlier_formats
-from toolwitness.store.exports import original_of
+from toolwitness.store.timeline import StoredTimeline
 
 LINES = [line for name in ("a", "b") for line, _ in runs.lines(12, name=name)]
 DIGESTS = sorted(sha256(line).hexdigest() for line in LINES)
@@ -45,7 +45,7 @@ def test_every_way_out_gives_the_exact_original(imported):
     assert digests() == DIGESTS
     assert rows("SELECT count() = uniqExact(conversation, key) FROM stored_pieces") == [(1,)]
     with open_store(".toolwitness", create=False) as store:
-        assert original_of(store.database, "b", sha256(LINES[-1]).hexdigest()) == LINES[-1]
+        assert StoredTimeline(store.database, "b").original(sha256(LINES[-1]).hexdigest()).original == LINES[-1]
     run("verify")
     assert "no difference" in run("replay").stdout
     run("backup", "all.zip")

@@ -109,9 +109,9 @@ async def test_a_long_conversation_is_folded_around_the_finding_and_paged_in_ful
     assert re.findall(r"<code>c(\d+)</code>", timeline(page)) == [str(n) for n in range(54, 79)]
     assert "12 earlier steps" in page
     assert "ends here" in page
-    pages = [await opened(client, "/conversation", name="trip", **{"from": start}) for start in (1, 51, 101)]
+    pages = [await opened(client, "/conversation", name="trip", **{"from": start}) for start in (1, 101)]
     assert re.findall(r"<code>c(\d+)</code>", "".join(pages)) == [str(n) for n in range(120)]
-    assert [found(database, "invalid_arguments").id in each for each in pages] == [False, True, False]
+    assert [f"/findings/{found(database, 'invalid_arguments').id}" in each for each in pages] == [True, False]
 
 
 @visiting()
@@ -184,8 +184,8 @@ def test_a_quote_is_highlighted_in_its_source_whatever_its_spacing_and_compositi
 
 def test_a_quote_that_is_not_there_stands_beside_the_nearest_passage():
     quote, source = quote_in(LAW, "사업주는 인사 기록을 영구히 보존하여야 한다.")
-    assert tagged(quote, "ins") == ["영구히"]
-    assert tagged(source, "mark") == ["사업주는 인사 기록을", "보존하여야 한다."]
+    assert tagged(quote, "ins") == ["영구히 "]
+    assert tagged(source, "del") == ["3년간 "]
 
 
 @settings(derandomize=True, deadline=None)

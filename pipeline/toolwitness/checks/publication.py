@@ -13,6 +13,10 @@ from toolwitness.subjects.facts import DecisionFact, Origin
 from toolwitness.subjects.outcome import Outcome
 
 _NAMED = 10
+_HELD_OVER_BLOCK = (
+    "Correct or remove each blocked citation and check it again, or stop the draft. Waiting will not help."
+)
+_HELD_FOR_OWN_CAUSE = "No citation's check explains the hold. Settle what the agent held it for, and then decide."
 
 
 def take(event: DraftDecision, origin: Origin) -> DecisionFact:
@@ -31,19 +35,27 @@ def judge(decision: DraftOutcome, policy: Policy) -> Outcome:
     }
     evidence: dict[str, Any] = {"draft": excerpt(fact.draft)} | ({"stated_cause": fact.cause} if fact.cause else {})
     evidence |= {name: citations[:_NAMED] for name, citations in lists.items() if citations}
-    culprit = next(iter(decision.blocked or decision.unobservable), None)
+    faulty = [*decision.blocked, *decision.unobservable]
+    evidence |= {"more_faulty": len(faulty) - _NAMED} if len(faulty) > _NAMED else {}
+    culprit, checks = next(iter(faulty), None), tuple(claim.first for claim in faulty[:_NAMED])
 
     def outcome(reason: str, message: str = "", enforced: bool | None = None) -> Outcome:
         cause = Cause("citation", culprit.key) if culprit and message else None
-        return Outcome(
-            reason, fact.origin, (culprit.first,) if culprit else (), evidence, message, enforced, cause=cause
-        )
+        return Outcome(reason, fact.origin, checks, evidence, message, enforced, cause=cause)
 
-    because = f" over {culprit.label}" if culprit else f" ({fact.cause})" if fact.cause else ""
+    because = (
+        f" over {_named([claim.label for claim in faulty])}" if culprit else f" ({fact.cause})" if fact.cause else ""
+    )
     if fact.decision == "stopped":
         return outcome("stopped_by_gate", f"{draft} was stopped{because}.", True)
     if fact.decision == "held":
-        return outcome("held", f"{draft} is held{because}.")
+        if decision.blocked:
+            held = outcome("held", f"{draft} is held over a blocked citation: {_named(lists['blocked'])}.")
+            held.action = _HELD_OVER_BLOCK
+        else:
+            held = outcome("held", f"{draft} is held{because}.")
+            held.action = "" if culprit else _HELD_FOR_OWN_CAUSE
+        return held
     if fact.decision == "regenerated":
         if (fact.cause or "").strip().casefold() in map(str.casefold, policy.regenerate_on):
             return outcome("regenerated")

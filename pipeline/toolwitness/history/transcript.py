@@ -31,9 +31,12 @@ class LineCounter:
         self._seen: Counter[int] = Counter()
 
     def line(self, event: Event, role: Role, part: Part) -> Line:
-        content = hash((event.thread or event.agent, *_content(role, part)))
-        self._seen[content] += 1
-        return Line((content, self._seen[content]), role, part)
+        return Line(self.key(event.thread or event.agent, content_hash(role, part)), role, part)
+
+    def key(self, thread: str | None, content: int) -> tuple[int, int]:
+        said = hash((thread, content))
+        self._seen[said] += 1
+        return said, self._seen[said]
 
     def reported(self, event: ToolCall | ToolResult) -> Line:
         if isinstance(event, ToolCall):
@@ -63,7 +66,7 @@ def summarise_exchange(event: ModelCall | HistorySnapshot, exchange: Exchange) -
     facts = [
         exchange.provider or exchange.dialect_name,
         exchange.model,
-        f"turns: {len(history.turns):,}" if history else "messages not recorded",
+        f"turns: {len(history.turns or history.messages):,}" if history else "messages not recorded",
         history and history.has_gaps and "some are missing from the record",
         answer and answer.status and f"status {answer.status}",
         answer and answer.error,
@@ -74,12 +77,20 @@ def summarise_exchange(event: ModelCall | HistorySnapshot, exchange: Exchange) -
     return ", ".join(cut(fact) for fact in facts if fact)
 
 
+def content_hash(role: Role, part: Part) -> int:
+    """Equal for parts that say the same, within this process only."""
+    return hash(_content(role, part))
+
+
 def _content(role: Role, part: Part) -> tuple[str | None, ...]:
     if isinstance(part, Call):
         return "call", part.id, part.tool, as_text(decoded(part.arguments))
     if isinstance(part, Result):
         return "result", part.id, _unwrapped(part.text)
-    return role, as_text(content_of(part))
+    content = content_of(part)
+    if isinstance(content, dict):  # a cache marker moves from one request to the next
+        content = {key: value for key, value in content.items() if key != "cache_control"}
+    return role, as_text(content)
 
 
 def _unwrapped(text: str | None) -> str | None:

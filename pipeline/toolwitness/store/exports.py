@@ -9,7 +9,6 @@ from toolwitness.events.times import Micros
 from toolwitness.findings.finding import FINDING_FIELDS, Finding
 from toolwitness.findings.review import Review, outcome_of
 from toolwitness.store.database import Database
-from toolwitness.store.originals import select_originals
 from toolwitness.store.queries import FindingFilter
 from toolwitness.store.reviews import reviews_of
 from toolwitness.store.rows import SELECT_FINDING, decode_finding
@@ -96,12 +95,6 @@ def as_parquet(database: Database, wanted: FindingFilter) -> Iterator[bytes]:
     outcome = "if(withdrawn, NULL, nullIf(judgement, '')) AS outcome"
     sql, parameters = _query(f"{first}, withdrawn, {outcome}, history AS reviews, {last}", wanted)
     return database.export(sql, "Parquet", parameters)
-
-
-def original_of(database: Database, conversation: str, digest: str) -> bytes | None:
-    condition = "conversation = %(conversation)s AND lower(hex(digest)) = %(digest)s"
-    found = list(select_originals(database, condition, {"conversation": conversation, "digest": digest}))
-    return found[0].original if found else None
 
 
 def _query(columns: str, wanted: FindingFilter) -> tuple[str, dict[str, Any]]:

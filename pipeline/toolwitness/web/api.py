@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from http import HTTPStatus
 from typing import Any
+from urllib.parse import quote
 
 import orjson
 from aiohttp import hdrs, web
@@ -13,10 +14,11 @@ from toolwitness.events.values import excerpt
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.review import DECISIONS
 from toolwitness.store.database import Database
-from toolwitness.store.exports import Reviewed, original_of, page_of
+from toolwitness.store.exports import Reviewed, page_of
 from toolwitness.store.filters import FILTERS
 from toolwitness.store.queries import FindingFilter, count_findings, select_findings
 from toolwitness.store.reviews import ReviewError, add_reviews, reviews_of, reviews_of_withdrawn
+from toolwitness.store.timeline import StoredTimeline
 from toolwitness.web.app import Route
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.search import get_hits
@@ -130,11 +132,16 @@ async def _get_original(store: AsyncStore, request: web.Request) -> web.Response
     conversation, digest = request.query.get("conversation"), request.query.get("digest", "").lower()
     if conversation is None or not re.fullmatch("[0-9a-f]{64}", digest):
         raise _bad("Give `conversation`, and as `digest` the event's SHA-256 in hex.")
-    original = await store.run(lambda database: original_of(database, conversation, digest))
-    if original is None:
+    stored = await store.run(lambda database: StoredTimeline(database, conversation).original(digest))
+    if stored is None:
         raise Refusal(HTTPStatus.NOT_FOUND, "That conversation has no event with that digest.")
-    disposition = {hdrs.CONTENT_DISPOSITION: f'attachment; filename="{digest}.json"'}
-    return web.Response(body=original, content_type="application/octet-stream", headers=disposition)
+    # Only letters and digits of the agent's names are kept, so that they can name no path and end no header.
+    name = "_".join(re.sub(r"\W+", "-", each)[:40].strip("-") for each in (conversation, stored.id, digest[:8]))
+    plain = re.sub(r"[^\w-]", "-", name, flags=re.ASCII)
+    disposition = {
+        hdrs.CONTENT_DISPOSITION: f"attachment; filename=\"{plain}.json\"; filename*=UTF-8''{quote(name)}.json"
+    }
+    return web.Response(body=stored.original, content_type="application/octet-stream", headers=disposition)
 
 
 def _standing(database: Database, name: str, if_withdrawn: HTTPStatus) -> Finding:

@@ -159,7 +159,7 @@ PUBLICATION = {
     ),
     "stopped_by_gate": blocked("The gate stopped the draft.", "Review whether stopping it was right."),
     "held": unobservable(
-        "The draft waits on what could not be checked. It is not blocked.",
+        "The draft is held, neither published nor stopped. Each of its citations is judged on its own.",
         "Check again when the source is back, and then decide.",
     ),
     "published": passed("Every citation was verified for this draft."),

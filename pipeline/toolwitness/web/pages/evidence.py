@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from toolwitness.audit.store import StoredRepair
-from toolwitness.dialects import result_text
-from toolwitness.dialects.shape import Call, Path, Result
+from toolwitness.dialects.shape import Call, Result
 from toolwitness.events.models import (
     CheckResult,
     CitationCheck,
@@ -21,19 +20,24 @@ from toolwitness.events.models import (
 )
 from toolwitness.events.values import as_text, excerpt
 from toolwitness.findings.finding import Finding
-from toolwitness.history.blame import blame
-from toolwitness.history.exchange import Exchange
-from toolwitness.history.transcript import parts_of
+from toolwitness.store.repairs import repair_of
 from toolwitness.subjects.changes import in_words
 from toolwitness.web.pages import passages
+from toolwitness.web.pages.finding_events import FindingEvents
+from toolwitness.web.pages.items import ItemReader
 from toolwitness.web.pages.passages import Passage, passage
-from toolwitness.web.pages.transcript import APPROVAL_TITLES, Entry, Highlight, ShownEvent, entry_of, gap
-
-E = TypeVar("E")
+from toolwitness.web.pages.transcript import APPROVAL_TITLES, Entry, abridged, entry_of, gap
 
 _EDITS_SHOWN = 8
 _MARKS_SHOWN = 4
 _CHANGES_SHOWN = 8
+_CHECKS_OF_HISTORIES = ("pairing", "arguments", "history", "response")
+_OUTCOMES = {
+    "verified": "reported as verified",
+    "not_found": "not found",
+    "mismatch": "misquoted",
+    "unreachable": "could not be looked up",
+}
 # These have a panel of their own, or a line in the summary.
 _SHOWN_ELSEWHERE = {
     "round",
@@ -49,6 +53,7 @@ _SHOWN_ELSEWHERE = {
     "changes",
     "markup",
     "named_by_error",
+    "more_faulty",
 }
 
 
@@ -67,48 +72,29 @@ class Panel:
     entries: Sequence[Entry] = ()
     bars: Sequence[TokenBar] = ()
     cap: int = 0
+    first: int = 0  # the number of its first passage among the finding's, by which one is opened in full
 
     def percent(self, tokens: int) -> str:
         return f"{96 * tokens / max(1, self.cap, *(bar.tokens for bar in self.bars)):.2f}%"
 
 
-class FindingEvidence:
-    """A finding, and the events that it rests on."""
-
-    def __init__(self, finding: Finding, readings: Sequence[ShownEvent]) -> None:
-        self.finding, self.evidence, self.subject = finding, finding.evidence, Highlight(finding)
-        named = [each for name in finding.events for each in readings if each.preview.id == name]
-        # Keep one event for each original: its last, which is the model call if it has one.
-        self.readings = list({each.preview.digest: each for each in named}.values())
-        self._events = [each.event for each in named]
-
-    def event(self, kind: type[E]) -> E | None:
-        """Return the finding's event of this kind.
-
-        An original may hold several calls, so the subject's is preferred.
-        """
-        events = (event for event in self._events if isinstance(event, kind))
-        return max(events, key=lambda event: self.subject.is_call(getattr(event, "call_id", None)), default=None)
-
-    def part(self, kind: type[E]) -> E | None:
-        parts = (
-            part
-            for each in self.readings
-            if each.exchange
-            for half in (each.exchange.history, each.exchange.answer)
-            for _, part in parts_of(half)
-            if self.subject.is_part(each.preview.id, part)
-        )
-        return next((part for part in parts if isinstance(part, kind)), None)
-
-    def panels(self) -> list[Panel]:
-        return list(_PANELS[self.finding.check](self)) if self.finding.check in _PANELS else []
-
-    def facts(self) -> dict[str, str]:
-        return {name: _fact(value) for name, value in self.evidence.items() if name not in _SHOWN_ELSEWHERE}
+def panels_of(case: FindingEvents) -> tuple[list[Panel], list[Panel]]:
+    """Those of its check, and those of the repair that would mend its history."""
+    finding = case.finding
+    own = list(_PANELS[finding.check](case)) if finding.check in _PANELS else []
+    mendable = finding.verdict == "blocked" and finding.check in _CHECKS_OF_HISTORIES and finding.events
+    repair = repair_of(case.database, finding.conversation, finding.events[0]) if mendable else None
+    mending, first = list(_repair_panels(repair)) if repair else [], 0
+    for panel in own + mending:
+        panel.first, first = first, first + len(panel.passages)
+    return own, mending
 
 
-def repair_panels(repair: StoredRepair) -> Iterator[Panel]:
+def facts_of(finding: Finding) -> dict[str, str]:
+    return {name: _fact(value) for name, value in finding.evidence.items() if name not in _SHOWN_ELSEWHERE}
+
+
+def _repair_panels(repair: StoredRepair) -> Iterator[Panel]:
     """What `toolwitness repair` would change in this history."""
     for edit in repair.edits[:_EDITS_SHOWN]:
         title = f"{edit['action'].replace('_', ' ').capitalize()} at {edit['path']}"
@@ -131,35 +117,27 @@ def _fact(value: Any) -> str:
     return excerpt(", ".join(map(as_text, value)) if isinstance(value, list) else as_text(value), 500)
 
 
-def _history(case: FindingEvidence) -> Iterator[Panel]:
+def _history(case: FindingEvents) -> Iterator[Panel]:
     """Show the history around the subject in the order in which it was sent, which the timeline does not keep."""
     for reading in case.readings[:1]:
         if (exchange := reading.exchange) is None:
             return
-        parts = [*parts_of(exchange.history), *parts_of(exchange.answer)]
-        marks = [place for place, (_, part) in enumerate(parts) if case.subject.is_part(reading.preview.id, part)]
-        if not marks and (blamed := _blamed(exchange)):
-            marks = [place for place, (_, part) in enumerate(parts) if part.path[: len(blamed)] == blamed]
-        near = {place + step for place in marks[:_MARKS_SHOWN] or [len(parts) - 2] for step in range(-2, 4)}
-        entries, previous = [], -1
-        for place in sorted(place for place in near if 0 <= place < len(parts)):
-            entries += [gap(place - previous - 1, "message")] * (place > previous + 1)
-            entries.append(entry_of(*parts[place]))
-            entries[-1].marked, previous = place in marks, place
-        if entries:
-            rest = len(parts) - previous - 1
-            entries.append(gap(rest, "message") if rest else Entry("gap", "It ends here"))
+        items = [item for item in ItemReader().items(reading.record) if item.part]
+        marks = [n for n, item in enumerate(items) if item.part and case.subject.is_part(reading.row.id, item.part)]
+        near = {place + step for place in marks[:_MARKS_SHOWN] or [len(items) - 2] for step in range(-2, 4)}
+        entries = [
+            entry_of(item, reading.row) if place in near else Entry("gap", "", row=reading.row, place=item.place)
+            for place, item in enumerate(items)
+        ]
+        for place in marks:
+            entries[place].marked = True
+        if entries := abridged(entries, near, "message"):
+            entries += [Entry("gap", "It ends here")] * (entries[-1].kind != "gap")
             title = f"The history as it was {'sent' if exchange.sent else 'stored'}"
-            yield Panel(title, f"event {reading.preview.id}", entries=entries)
+            yield Panel(title, f"event {excerpt(reading.row.id, 60)}", entries=entries)
 
 
-def _blamed(exchange: Exchange) -> Path | None:
-    """The part that the provider's error points at."""
-    found = blame(exchange, ())
-    return found.path if found else None
-
-
-def _pairing(case: FindingEvidence) -> Iterator[Panel]:
+def _pairing(case: FindingEvents) -> Iterator[Panel]:
     yield from _history(case)
     if (result := case.event(ToolResult)) and not result.approval:
         label = "Error result" if result.is_error else "Result"
@@ -170,14 +148,14 @@ def _pairing(case: FindingEvidence) -> Iterator[Panel]:
         yield Panel(APPROVAL_TITLES[result.approval], "the tool was not run", sides)
 
 
-def _execution(case: FindingEvidence) -> Iterator[Panel]:
+def _execution(case: FindingEvents) -> Iterator[Panel]:
     error = failure.error if (failure := case.event(RunFailure)) else case.evidence.get("error")
     if case.finding.reason == "run_failed":
         yield Panel("What ended the run", passages=[passage("Error", error)])
     yield from _pairing(case)
 
 
-def _arguments(case: FindingEvidence) -> Iterator[Panel]:
+def _arguments(case: FindingEvents) -> Iterator[Panel]:
     call = case.part(Call) or case.event(ToolCall)
     sides = [passages.arguments(call.arguments) if call else passage("Arguments", case.evidence.get("arguments"))]
     if result := case.event(ToolResult):
@@ -185,7 +163,7 @@ def _arguments(case: FindingEvidence) -> Iterator[Panel]:
     yield Panel("The call", passages=sides)
 
 
-def _size(case: FindingEvidence) -> Iterator[Panel]:
+def _size(case: FindingEvents) -> Iterator[Panel]:
     evidence, subject = case.evidence, case.finding.subject
     alone = {"subject": subject, "tool": case.finding.tool, "tokens": evidence.get("tokens"), "reduced": False}
     bars = [
@@ -207,7 +185,7 @@ def _size(case: FindingEvidence) -> Iterator[Panel]:
     yield from _contents(case)
 
 
-def _reduction(case: FindingEvidence) -> Iterator[Panel]:
+def _reduction(case: FindingEvents) -> Iterator[Panel]:
     counts = {"Original": case.evidence.get("tokens_before"), "Reduced": case.evidence.get("tokens_after")}
     if bars := [
         TokenBar(label, tokens, marked=label == "Reduced") for label, tokens in counts.items() if tokens is not None
@@ -216,19 +194,15 @@ def _reduction(case: FindingEvidence) -> Iterator[Panel]:
     yield from _contents(case)
 
 
-def _contents(case: FindingEvidence) -> Iterator[Panel]:
-    unread = next((each for each in case.readings if each.preview.type == "tool.result" and not each.event), None)
-    if result := case.event(ToolResult):
-        original = passage("Original", result_text(result.content))
-    elif unread:
-        original = passage("Original", unread.opening(), f"the start of {unread.preview.size:,} bytes")
-    else:
-        original = passage("As the history has it", (shown := case.part(Result)) and shown.text)
+def _contents(case: FindingEvents) -> Iterator[Panel]:
+    content = result.content if (result := case.event(ToolResult)) else (shown := case.part(Result)) and shown.text
     if (reduction := case.event(ToolReduction)) is None:
-        yield Panel("The result", passages=[original])
+        yield Panel("The result", passages=[passage("Original" if result else "As the history has it", content)])
         return
-    sides = [original, passage("What the model got", result_text(reduction.content))]
+    sides = passages.reduced(content, reduction.content)
     yield Panel("Original beside reduced", excerpt(f"{reduction.level} by {reduction.reducer}"), sides)
+    if sides[1].whole:
+        yield Panel("The end of what the model got", passages=[passages.ending("Its last words", reduction.content)])
     circumstances = {"spill", "can_read_files", "source_truncated", "stage"}
     stated = reduction.model_dump(include={"notice", *circumstances}, exclude_none=True)
     notice = stated.pop("notice", None)
@@ -238,7 +212,7 @@ def _contents(case: FindingEvidence) -> Iterator[Panel]:
     yield Panel("What the model was told", passages=[told, *[passage("Circumstances", stated)] * bool(stated)])
 
 
-def _repair(case: FindingEvidence) -> Iterator[Panel]:
+def _repair(case: FindingEvents) -> Iterator[Panel]:
     event = case.event(HistoryRepair)
     before, after = (event.before, event.after) if event else map(case.evidence.get, ("before", "after"))
     added = case.evidence.get("action") == "add_result"
@@ -248,7 +222,7 @@ def _repair(case: FindingEvidence) -> Iterator[Panel]:
     yield Panel("What the repair changed", passages=sides)
 
 
-def _response(case: FindingEvidence) -> Iterator[Panel]:
+def _response(case: FindingEvents) -> Iterator[Panel]:
     evidence = case.evidence
     if error := evidence.get("error"):
         label = f"Status {evidence['status']}" if evidence.get("status") else "Error"
@@ -266,36 +240,37 @@ def _response(case: FindingEvidence) -> Iterator[Panel]:
     yield from _history(case)
 
 
-def _changes(case: FindingEvidence, changes: dict[str, Any]) -> Panel:
-    histories = [each.exchange.history for each in case.readings if each.exchange and each.exchange.history]
+def _changes(case: FindingEvents, changes: dict[str, Any]) -> Panel:
+    readings = [each for each in case.readings if each.exchange and each.exchange.history]
     entries: list[Entry] = []
-    if len(histories) == 2:
-        refused, accepted = histories
-        for name, history in (("removed", accepted), ("altered", refused), ("added", refused)):
-            parts = [
-                (role, part)
-                for role, part in parts_of(history)
-                if len(part.path) > 1 and any(first <= int(part.path[1]) <= last for first, last in changes[name])
+    if len(readings) == 2:
+        refused, accepted = readings
+        for name, reading in (("removed", accepted), ("altered", refused), ("added", refused)):
+            items = [
+                item
+                for item in ItemReader().items(reading.record)
+                if item.part and len(path := item.part.path) > 1 and path[0] != "response"
+                if any(first <= int(path[1]) <= last for first, last in changes[name])
             ]
-            if parts:
-                entries += [Entry("gap", name.capitalize()), *(entry_of(*each) for each in parts[:_CHANGES_SHOWN])]
-                entries += [gap(len(parts) - _CHANGES_SHOWN, "message")] * (len(parts) > _CHANGES_SHOWN)
+            if shown := [entry_of(item, reading.row) for item in items[: _CHANGES_SHOWN + 1]]:
+                entries += [Entry("gap", name.capitalize()), *shown[:_CHANGES_SHOWN]]
+                entries += [gap(len(items) - _CHANGES_SHOWN, "message", shown[-1])] * (len(items) > _CHANGES_SHOWN)
     return Panel("What changed since the last accepted request", in_words(changes), entries=entries)
 
 
-def _recovery(case: FindingEvidence) -> Iterator[Panel]:
+def _recovery(case: FindingEvents) -> Iterator[Panel]:
     sides: list[Passage] = []
     for label, reading in zip(("The retry", "The call that failed"), case.readings, strict=False):
         if reading.event and (exchange := reading.exchange):
             route = reading.event.model_dump(include={"url", "gateway", "status", "partial_output"}, exclude_none=True)
             facts = {"model": exchange.model, **route, "error": exchange.answer and exchange.answer.error}
             lines = "\n".join(f"{name}: {value}" for name, value in facts.items() if value)
-            sides.insert(0, passage(label, lines, f"event {reading.preview.id}"))
+            sides.insert(0, passage(label, lines, f"event {reading.row.id}"))
     if sides:
         yield Panel("The two attempts", passages=sides)
 
 
-def _routing(case: FindingEvidence) -> Iterator[Panel]:
+def _routing(case: FindingEvents) -> Iterator[Panel]:
     if config := case.event(RoutingConfig):
         allowed = config.allowed_models
         models = None if allowed is None else "\n".join(allowed) or "every model"
@@ -306,42 +281,47 @@ def _routing(case: FindingEvidence) -> Iterator[Panel]:
             yield Panel("Where it went", passages=[passage("Address", call.url), passage("Gateway", call.gateway)])
 
 
-def _citation(case: FindingEvidence) -> Iterator[Panel]:
-    if check := case.event(CitationCheck):
+def _citation(case: FindingEvents) -> Iterator[Panel]:
+    checks = [event for event in case.events if isinstance(event, CitationCheck)]
+    for check in checks if case.finding.check == "publication" else checks[:1]:
         if check.quote and check.source_text:
             sides = passages.quote_in(check.source_text, check.quote)
         else:
             sides = [passage("The draft quotes", check.quote), passage("The source says", check.source_text)]
-        yield Panel("The quote and its source", excerpt(check.citation), sides)
+        yield Panel("The quote and its source", f"{excerpt(check.citation)}: {_OUTCOMES[check.outcome]}", sides)
         if check.error:
             yield Panel("Why the look-up failed", passages=[passage("Error", check.error)])
-    elif quote := case.evidence.get("quote"):
+    if not checks and (quote := case.evidence.get("quote")):
         yield Panel("The quote", passages=[passage("The draft quotes", quote)])
 
 
-def _publication(case: FindingEvidence) -> Iterator[Panel]:
+def _publication(case: FindingEvents) -> Iterator[Panel]:
     if decision := case.event(DraftDecision):
         cited = "\n".join(decision.citations) if decision.citations else None
         sides = [passage("Text", decision.content), passage("Citations", cited)]
         yield Panel("The draft", decision.decision, sides)
     yield from _citation(case)
+    if more := case.evidence.get("more_faulty"):
+        yield Panel(f"And {more:,} more", "Each faulty citation has a finding of its own in the conversation.")
 
 
-def _custom(case: FindingEvidence) -> Iterator[Panel]:
+def _custom(case: FindingEvents) -> Iterator[Panel]:
     detail = own.detail if (own := case.event(CheckResult)) else case.evidence.get("detail")
     yield Panel("What your check said", passages=[passage("Detail", detail)])
 
 
-def _intake(case: FindingEvidence) -> Iterator[Panel]:
+def _intake(case: FindingEvents) -> Iterator[Panel]:
     if len(case.readings) > 1 and case.finding.reason == "id_conflict":
-        judged, other = sorted(case.readings, key=lambda each: each.preview.digest)[:2]
-        sides = zip(passages.changed(judged.opening(), other.opening()), ("Judged", "The other"), strict=True)
+        judged, other = sorted(case.readings, key=lambda each: each.row.digest)[:2]
+        sides = zip(passages.changed(judged.text, other.text), ("Judged", "The other"), strict=True)
         yield Panel("One id, two values", passages=[side._replace(label=label) for side, label in sides])
     else:
-        yield from (Panel("The input", passages=[passage("As it arrived", each.opening())]) for each in case.readings)
+        yield from (
+            Panel("The input", passages=[passages.verbatim("As it arrived", each.text)]) for each in case.readings
+        )
 
 
-_PANELS: dict[str, Callable[[FindingEvidence], Iterator[Panel]]] = {
+_PANELS: dict[str, Callable[[FindingEvents], Iterator[Panel]]] = {
     "pairing": _pairing,
     "arguments": _arguments,
     "history": _history,

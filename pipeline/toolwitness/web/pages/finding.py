@@ -13,20 +13,17 @@ from toolwitness.findings.review import MAX_NOTE_CHARS, Review, outcome_of
 from toolwitness.store.causes import story_of
 from toolwitness.store.database import Database
 from toolwitness.store.queries import FindingFilter, select_findings
-from toolwitness.store.repairs import repair_of
 from toolwitness.store.reviews import reviews_of, reviews_of_withdrawn
-from toolwitness.store.timeline import window_around
 from toolwitness.web.async_store import AsyncStore
-from toolwitness.web.pages.evidence import FindingEvidence, repair_panels
+from toolwitness.web.pages.evidence import facts_of, panels_of
+from toolwitness.web.pages.finding_events import FindingEvents
 from toolwitness.web.pages.queue import decided_notice, position
 from toolwitness.web.pages.rendering import render
-from toolwitness.web.pages.transcript import Entry, ShownEvent, TranscriptView
+from toolwitness.web.pages.transcript import Entry, ThreadNames, TranscriptView, abridged, gap
 from toolwitness.web.refusals import Refusal
 
-_EVENTS_BEFORE, _EVENTS_AFTER = 16, 8
-_PARTS_PER_EVENT = 30
+_ENTRIES_AROUND, _MARKS_SHOWN = 20, 5
 _OPEN_BEFORE, _OPEN_AFTER = 4, 8  # entries around the mark that are not folded
-_CHECKS_OF_HISTORIES = ("pairing", "arguments", "history", "response")
 
 
 class ShownReview(NamedTuple):
@@ -50,30 +47,44 @@ async def get_finding(store: AsyncStore, request: web.Request) -> web.Response:
 
 
 def _page_values(database: Database, finding: Finding, query: Mapping[str, str]) -> dict[str, Any]:
-    window = window_around(database, finding.conversation, finding.events, before=_EVENTS_BEFORE, after=_EVENTS_AFTER)
-    readings = ShownEvent.all_of(window.previews)
-    case = FindingEvidence(finding, readings)
+    case = FindingEvents(database, finding)
+    panels, mending = panels_of(case)
     reviews = reviews_of(database, [finding]).get(finding.id, [])
-    mendable = finding.verdict == "blocked" and finding.check in _CHECKS_OF_HISTORIES and finding.events
-    repair = repair_of(database, finding.conversation, finding.events[0]) if mendable else None
     return {
         "section": finding.verdict,
         "finding": finding,
         "reason": REASONS.get((finding.check, finding.reason), OWN_REASONS[finding.verdict]),
         "cause": CAUSES.get(finding.evidence.get("cause", "")),
         "story": story_of(database, finding),
-        "panels": case.panels(),
-        "facts": case.facts(),
-        "mending": list(repair_panels(repair)) if repair else [],
-        "originals": [reading.preview for reading in case.readings],
-        "window": window,
-        "timeline": _folded(TranscriptView(readings, case.subject, parts_per_event=_PARTS_PER_EVENT).entries),
+        "panels": panels,
+        "facts": facts_of(finding),
+        "mending": mending,
+        "originals": [reading.row for reading in case.readings],
+        "total": case.timeline.total(),
+        "numbers": [row.number for row, _ in case.window],
+        "timeline": _folded(_entries(case)),
         "reviews": _shown_reviews(reviews),
         "outcome": outcome_of(reviews),
         "position": position(database, query, finding),
         "notice": decided_notice(query),
         "note_limit": MAX_NOTE_CHARS,
     }
+
+
+def _entries(case: FindingEvents) -> list[Entry]:
+    """The conversation around the finding's subject."""
+    view, previous = TranscriptView(ThreadNames(case.timeline, [row for row, _ in case.window]), case.subject), None
+    for row, record in case.window:
+        if previous and row.number > previous + 1:
+            view.entries.append(gap(row.number - previous - 1, "event"))
+        view.add(row, record)
+        previous = row.number
+    if case.window and not any(each.marked for each in view.entries):
+        for entry in filter(None, [view.entry_of_event(case.finding.events[0])]):
+            entry.marked = True
+    marks = [place for place, entry in enumerate(view.entries) if entry.marked][:_MARKS_SHOWN]
+    near = (place + step for place in marks for step in range(-_ENTRIES_AROUND, _ENTRIES_AROUND + 1))
+    return abridged(view.entries, near, "step")
 
 
 def _folded(entries: list[Entry]) -> tuple[list[Entry], list[Entry], list[Entry]]:

@@ -1,66 +1,127 @@
 """Excerpts of an agent's text, with the relevant part highlighted."""
 
-import re
-from collections import defaultdict
-from difflib import SequenceMatcher
+from collections.abc import Sequence
+from contextlib import suppress
 from itertools import islice
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
+import msgspec
 import orjson
 
 from toolwitness.checks.citation import normalised
+from toolwitness.dialects.fields import decoded, mapping
+from toolwitness.dialects.results import is_content_block, result_text
+from toolwitness.events.bounds import is_deeper_than
 from toolwitness.events.values import as_text
+from toolwitness.web.pages.diffs import Stretch, best_match, compare
+from toolwitness.web.pages.media import media_in
 
 SHOWN_CHARS = 3000
+MEDIA_SHOWN = 20
 
 _CONTEXT = 300
-_SEARCHED_CHARS = 1_000_000
-_COMPARED_CHARS = 1000
-_SHINGLE = 4
+_ENDING = 600
+_FORMATTED_CHARS, _FORMATTED_DEPTH = 8 * 2**20, 24  # beyond these, indentation could multiply a text's size
+_FIRST_STRETCHES, _LAST_STRETCHES = 60, 20
 _CHUNK = 4096
+_SPACING = "it differs only in its spaces"
+
+Tag: TypeAlias = Literal["mark", "del", "ins"]
 
 
 class Span(NamedTuple):
     text: str
-    tag: Literal["mark", "del", "ins"] | None = None
+    tag: Tag | None = None
+    skips_to: int | None = None  # it stands for text that is left out, which starts here in the whole
 
 
 class Passage(NamedTuple):
     label: str
     spans: list[Span]
     note: str = ""
+    whole: str = ""  # the text, if the spans show only some of it
 
 
 def readable(value: Any) -> str:
-    """Text exactly as it is; anything else as indented JSON."""
-    return value if isinstance(value, str) else orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+    """Content blocks as their text, JSON with indentation, and any other text exactly as it is."""
+    parsed = decoded(value)
+    if blocks := content_blocks(parsed):
+        return "\n".join(filter(None, (_indented(result_text([block]) or "") for block in blocks)))
+    return _indented(as_text(value))
+
+
+def content_blocks(value: Any) -> list[Any]:
+    """The blocks of text and media that a value consists of, if it does. MCP wraps them in an object."""
+    if isinstance(value, dict) and "content" in value and value.keys() <= {"content", "isError"}:
+        value = mapping(value)["content"]
+    if isinstance(value, list):
+        return value if all(map(is_content_block, value)) else []
+    return [value] if is_content_block(value) and "type" in value else []
+
+
+def _indented(text: str) -> str:
+    """Only space is added: numbers, escapes and repeated keys stay as they were written."""
+    if len(text) <= _FORMATTED_CHARS and isinstance(parsed := decoded(text), dict | list):
+        with suppress(ValueError, RecursionError):
+            return text if is_deeper_than(parsed, _FORMATTED_DEPTH) else msgspec.json.format(text)
+    return text
+
+
+def _with_media(value: Any) -> str:
+    media = islice(media_in(content_blocks(decoded(value))), MEDIA_SHOWN)
+    return "\n".join(filter(None, [readable(value), *(f"[{each.description}]" for each in media)]))
 
 
 def passage(label: str, value: Any, note: str = "") -> Passage:
     if value is None:
         return Passage(label, [], "not recorded")
-    text = readable(value)
-    if len(text) > SHOWN_CHARS and not note:
-        note = f"start of {len(text):,} characters"
-    return Passage(label, [Span(_start(text, SHOWN_CHARS))], note)
+    return verbatim(label, _with_media(value), note)
+
+
+def verbatim(label: str, text: str, note: str = "") -> Passage:
+    if not text:
+        return Passage(label, [], "empty")
+    return _passage(label, _abridged(text, 0, None, SHOWN_CHARS - _ENDING, _ENDING), note, text)
 
 
 def changed(before: Any, after: Any) -> list[Passage]:
     """Return the before and after passages, with the part in which they differ marked."""
     if before is None or after is None:
         return [passage("Before", before), passage("After", after)]
-    # Beside raw text, indentation of our own would look like a change.
-    old, new = map(as_text if isinstance(before, str) or isinstance(after, str) else readable, (before, after))
+    old, new = as_text(before), as_text(after)
+    if not (isinstance(before, str) or isinstance(after, str)):  # beside raw text, indentation would look like a change
+        old, new = _indented(old), _indented(new)
     start = _common(old, new)
     end = _common(old[start:][::-1], new[start:][::-1])
     return [
-        Passage("Before", _around(old, start, len(old) - end, "del")),
-        Passage("After", _around(new, start, len(new) - end, "ins")),
+        _passage("Before", _around(old, start, len(old) - end, "del"), "", old),
+        _passage("After", _around(new, start, len(new) - end, "ins"), "", new),
     ]
+
+
+def reduced(original: Any, content: Any) -> list[Passage]:
+    """The original with what was cut, and what the model got with what was added."""
+    if original is None or content is None:
+        return [passage("Original", original), passage("What the model got", content)]
+    old, new = _with_media(original), _with_media(content)
+    stretches = compare(old, new, shortest=12)
+    kept = sum(len(each.old) for each in stretches if each.same)
+    added = sum(len(each.new) for each in stretches if not each.same)
+    ours, theirs = _sides(stretches, 0, context=70)
+    return [
+        _passage("Original", ours, f"{kept:,} characters kept, {len(old) - kept:,} cut", old),
+        _passage("What the model got", theirs, f"{added:,} characters added", new),
+    ]
+
+
+def ending(label: str, value: Any) -> Passage:
+    text = _with_media(value)
+    return _passage(label, _abridged(text, 0, None, 0, _ENDING), "", text)
 
 
 def arguments(value: Any) -> Passage:
     """Return a call's arguments as a passage, marking the position where they stop being valid JSON, if any."""
+    label = "Arguments, as the model wrote them"
     if isinstance(value, str) and value.strip():
         try:
             orjson.loads(value)
@@ -68,67 +129,76 @@ def arguments(value: Any) -> Passage:
             spans = _around(value, error.pos, error.pos + 1, "mark")
             if error.pos >= len(value):
                 spans.append(Span(" ◂ ends here", "mark"))
-            return Passage("Arguments, as the model wrote them", spans, f"not JSON at character {error.pos:,}")
-    return passage("Arguments, as the model wrote them", value)
+            return _passage(label, spans, f"not JSON at character {error.pos:,}", value)
+    return passage(label, None) if value is None else verbatim(label, _indented(as_text(value)))
 
 
 def quote_in(source: str, quote: str) -> list[Passage]:
     """The quote beside its place in the source, or beside the passage that is most like it."""
     text, wanted = source, quote
     if (at := text.find(wanted)) < 0:
-        text, wanted = normalised(source[:_SEARCHED_CHARS]), normalised(quote[:_SEARCHED_CHARS])
+        text, wanted = normalised(source), normalised(quote)
         at = text.find(wanted)
-    quoted = passage("The draft quotes", quote)
+    quoted = verbatim("The draft quotes", quote)
     if at >= 0:
-        return [quoted, Passage("The source says", _around(text, at, at + len(wanted), "mark"), "the quote is there")]
-    note = "the quote is not there"
-    if len(source) > _SEARCHED_CHARS:
-        note = f"the quote is not in the first {_SEARCHED_CHARS:,} characters"
-    sought = wanted[:_COMPARED_CHARS]
-    if (at := _nearest(text, sought)) < 0:
-        return [quoted, passage("The source says", text, f"{note}, nor anything like it")]
-    start, end = max(0, at - _CONTEXT), at + len(sought) + _CONTEXT
-    near = "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
-    ours, theirs = _compared(sought.split(" "), near.split(" "))
-    ours.append(Span("…" * (sought != wanted)))
+        spans = _around(text, at, at + len(wanted), "mark")
+        return [quoted, _passage("The source says", spans, "the quote is there", text)]
+    if (match := best_match(text, wanted)) is None:
+        return [quoted, verbatim("The source says", source, "the quote is not there, nor anything like it")]
+    start, end = match
+    stretches = compare(text[start:end], wanted)
+    # What the source has before and after the quote is no difference, except for as many words as stand in its place.
+    if not (first := stretches[0]).same:
+        kept = " ".join(first.old.split(" ")[-len(first.new.split(" ")) :]) if first.new else ""
+        stretches[0], start = first._replace(old=kept), start + len(first.old) - len(kept)
+    if not (last := stretches[-1]).same:
+        stretches[-1] = last._replace(old=" ".join(last.old.split(" ")[: len(last.new.split())]))
+    end = start + sum(len(each.old) for each in stretches)
+    theirs, ours = _sides(stretches, start, context=100)
+    theirs = _abridged(text[:start], 0, None, 0, 80) + theirs + _abridged(text[end:], end, None, 80, 0)
+    differs = any(span.tag for span in ours + theirs)
     return [
-        Passage("The draft quotes", ours, "differences underlined"),
-        Passage("Nearest passage", theirs, note),
+        _passage("The draft quotes", ours, "words that the source lacks are marked", wanted),
+        _passage("Nearest passage", theirs, "words that the quote lacks are marked" if differs else _SPACING, text),
     ]
 
 
-def _compared(quoted: list[str], source: list[str]) -> tuple[list[Span], list[Span]]:
-    ours, theirs = [], []
-    for kind, start, end, source_start, source_end in SequenceMatcher(None, quoted, source, False).get_opcodes():
-        same = kind == "equal"
-        if end > start:
-            ours += [Span(" ".join(quoted[start:end]), None if same else "ins"), Span(" ")]
-        if source_end > source_start:
-            theirs += [Span(" ".join(source[source_start:source_end]), "mark" if same else None), Span(" ")]
-    return ours, theirs
+def _passage(label: str, spans: list[Span], note: str, text: str) -> Passage:
+    return Passage(label, spans, note, text if any(span.skips_to is not None for span in spans) else "")
 
 
-def _nearest(text: str, quote: str) -> int:
-    """Return where the text is most like the quote, or -1.
+def _sides(stretches: Sequence[Stretch], start: int, *, context: int) -> tuple[list[Span], list[Span]]:
+    """Both sides, each stretch cut down to its ends. Of very many stretches, the first and the last are shown."""
 
-    Each short piece of the quote votes for where the whole would start. A common piece's votes count for less.
-    """
-    votes: defaultdict[int, float] = defaultdict(float)
-    for offset in range(0, len(quote) - _SHINGLE + 1, len(quote) // 60 + 1):
-        found = [each.start() for each in islice(re.finditer(re.escape(quote[offset : offset + _SHINGLE]), text), 50)]
-        for at in found:
-            votes[max(0, at - offset) // 50 * 50] += 1 / len(found)
-    return max(votes, key=votes.__getitem__, default=-1)
+    def side(texts: list[str], tag: Tag, at: int) -> list[Span]:
+        spans = []
+        hidden = range(_FIRST_STRETCHES, len(texts) - _LAST_STRETCHES)
+        for n, (stretch, text) in enumerate(zip(stretches, texts, strict=True)):
+            if n not in hidden:
+                reach = context if stretch.same else 2 * context
+                spans += _abridged(text, at, None if stretch.same else tag, reach, reach)
+            elif n == hidden[0]:
+                spans.append(Span(f"{sum(not stretches[k].same for k in hidden):,} more changes", None, at))
+            at += len(text)
+        return spans
+
+    return side([each.old for each in stretches], "del", start), side([each.new for each in stretches], "ins", 0)
 
 
-def _around(text: str, start: int, end: int, tag: Literal["mark", "del", "ins"]) -> list[Span]:
-    lead = "…" * (start > _CONTEXT) + text[max(0, start - _CONTEXT) : start]
-    spans = [Span(lead), Span(_start(text[start:end], SHOWN_CHARS), tag), Span(_start(text[end:], _CONTEXT))]
-    return [span for span in spans if span.text]
+def _around(text: str, start: int, end: int, tag: Tag) -> list[Span]:
+    return [
+        *_abridged(text[:start], 0, None, 0, _CONTEXT),
+        *_abridged(text[start:end], start, tag, SHOWN_CHARS - _ENDING, _ENDING),
+        *_abridged(text[end:], end, None, _CONTEXT, 0),
+    ]
 
 
-def _start(text: str, length: int) -> str:
-    return text[:length] + "…" * (len(text) > length)
+def _abridged(text: str, at: int, tag: Tag | None, head: int, tail: int) -> list[Span]:
+    """The text's start and its end. `at` is where it stands in the whole."""
+    if (left_out := len(text) - head - tail) < 40:
+        return [Span(text, tag)] if text else []
+    skip = Span(f"{left_out:,} characters", tag, at + head)
+    return [span for span in (Span(text[:head], tag), skip, Span(text[head + left_out :], tag)) if span.text]
 
 
 def _common(one: str, other: str) -> int:

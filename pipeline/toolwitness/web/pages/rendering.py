@@ -3,6 +3,8 @@
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from aiohttp import web
@@ -10,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from toolwitness.events.times import SECOND, Micros, to_datetime, to_rfc3339
 from toolwitness.events.values import excerpt
+from toolwitness.web.pages.addresses import address
 from toolwitness.web.visitors import visitor_of
 
 _MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
@@ -54,7 +57,9 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.globals["static"] = lambda name: f"/static/{name}?v={sha256(_static()[name]).hexdigest()[:10]}"
+    templates.globals["address"] = address
     templates.filters |= {
+        "runs": lambda items, name: [(key, list(run)) for key, run in groupby(items, attrgetter(name))],
         "number": lambda number: f"{number:,}",
         "percent": lambda share: f"{share:.0%}",
         "excerpt": excerpt,

@@ -10,6 +10,7 @@ from toolwitness.web.pages.compare import get_comparison
 from toolwitness.web.pages.conversation import get_conversation
 from toolwitness.web.pages.decisions import post_decision
 from toolwitness.web.pages.finding import get_finding
+from toolwitness.web.pages.full_text import get_message, get_passage, get_picture
 from toolwitness.web.pages.overview import get_overview, get_reasons
 from toolwitness.web.pages.problems import get_problem, get_problems, post_status
 from toolwitness.web.pages.queue import get_queue
@@ -30,6 +31,9 @@ def page_routes(store: AsyncStore, rule: Rule) -> list[Route]:
         Route("GET", "/conversations", rule, partial(get_conversations, store)),
         Route("GET", "/caps", rule, partial(get_caps, store)),
         Route("GET", "/compare", rule, partial(get_comparison, store)),
+        Route("GET", "/conversation/message", rule, partial(get_message, store)),
+        Route("GET", "/conversation/picture", rule, partial(get_picture, store)),
+        Route("GET", "/findings/{id}/passage", rule, partial(get_passage, store)),
         Route("POST", "/decisions", rule, partial(post_decision, store)),
         Route("GET", "/static/{name}", anyone, get_static),
     ]

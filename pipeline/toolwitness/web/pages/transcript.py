@@ -1,37 +1,32 @@
-"""The transcript as the entries of a page, with a finding's subject marked."""
+"""The transcript as the entries of a page, with each finding on the entry that it is about."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic_core import from_json
-
-from toolwitness.dialects.fields import mapping
-from toolwitness.dialects.shape import Block, Call, Part, Path, Result, Role, format_path
-from toolwitness.events.models import Event, HistorySnapshot, ModelCall, RunFailure, ToolCall, ToolResult
+from toolwitness.dialects.shape import Block, Call, Part, Path, Result, format_path
+from toolwitness.events.models import HistorySnapshot, ModelCall, RunFailure, ToolResult
+from toolwitness.events.record import Record
 from toolwitness.events.summaries import cut, summarise
-from toolwitness.events.values import as_text, excerpt
+from toolwitness.events.values import excerpt
 from toolwitness.findings.finding import Finding
-from toolwitness.history.exchange import Exchange, read_exchange
-from toolwitness.history.transcript import Line, LineCounter, content_of, lines_of, summarise_exchange
-from toolwitness.store.timeline import EventPreview
+from toolwitness.history.transcript import summarise_exchange
+from toolwitness.readers.otlp.records import OUTLINE
+from toolwitness.store.timeline import EventRow, StoredTimeline
+from toolwitness.web.pages.items import Item, ItemReader, LineKey, logged_message
 
 APPROVAL_TITLES = {"pending": "Awaiting approval", "denied": "Call denied"}
-
-_ENTRY_CHARS = 600
-_PATHS = ("path", "call_path", "result_path")
-_PARTS_JUDGED: dict[str, tuple[type, ...]] = {
+PARTS_JUDGED: dict[str, tuple[type, ...]] = {
     "pairing": (Call, Result),
     "arguments": (Call,),
     "size": (Result,),
     "execution": (Call, Result),
 }
+
+_PROSE, _DATA = (2000, 30), (600, 10)  # the characters and the lines that an entry shows
+_PATHS = ("path", "call_path", "result_path")
 _TITLES = {
-    "log.line": "Log line",
-    "tool.call": "Call",
-    "tool.result": "Result",
     "tool.reduction": "Reduction",
     "model.call": "Model call",
     "history.snapshot": "Stored history",
@@ -44,68 +39,47 @@ _TITLES = {
 }
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Entry:
-    kind: Literal["user", "assistant", "system", "tool", "block", "call", "result", "event", "gap"]
+    kind: Literal["user", "assistant", "system", "tool", "thinking", "block", "call", "result", "event", "gap"]
     title: str
     text: str = ""
     label: str = ""  # a call's id, or a block's type
     path: str = ""
+    length: int = 0  # of the whole text, if only its start is shown
+    media: Sequence[tuple[str, bool]] = ()  # each one's description, and whether it can be shown as a picture
+    row: EventRow | None = None  # the event that shows it; for a gap, the first that is left out
+    place: int = 0  # among that event's items
+    is_event: bool = False  # it stands for the event, and not just for a part of its history
+    has_history: bool = False
+    thread: str = ""  # empty for the main one
     failed: bool = False
     marked: bool = False
-    preview: EventPreview | None = None  # on the one entry that stands for the event itself
-    start: int | None = None  # for a gap, the number of its first event
+    quiet: bool = False  # bookkeeping, which a reader can skip
+    repeated: bool = False  # an earlier page has it too
     findings: list[Finding] = field(default_factory=list)
-
-
-@dataclass(slots=True)
-class ShownEvent:
-    """One event, read once for both the timeline and the evidence."""
-
-    preview: EventPreview
-    event: Event | None
-    exchange: Exchange | None
-
-    @classmethod
-    def all_of(cls, previews: Sequence[EventPreview]) -> list["ShownEvent"]:
-        """Return the events of each original, or one item without an event if it has none.
-
-        A tool's span holds a call and a result, and a log line may hold more.
-        """
-        return [
-            cls(preview, event, read_exchange(event) if isinstance(event, ModelCall | HistorySnapshot) else None)
-            for preview in previews
-            for event in (preview.record and preview.record.events) or (None,)
-        ]
-
-    def opening(self) -> str:
-        """Return the start of an original, or of its content if it is a tool result too large to read whole."""
-        head = self.preview.head.decode(errors="ignore")
-        with suppress(ValueError):
-            if self.preview.record is None and self.preview.type == "tool.result":
-                return as_text(mapping(from_json(head, allow_partial="trailing-strings")).get("content") or head)
-        return head
 
 
 class Highlight:
     """Which calls, results and blocks a finding is about."""
 
-    def __init__(self, finding: Finding) -> None:
+    def __init__(self, finding: Finding, paths: Sequence[Path] = ()) -> None:
         self.finding = finding
-        self._ids = {finding.subject, re.sub(r"#\d+$", "", finding.subject)}
-        self._kinds = _PARTS_JUDGED.get(finding.check, ())
-        self._paths = [_steps(path) for name in _PATHS if isinstance(path := finding.evidence.get(name), str)]
+        self.ids = {finding.subject, re.sub(r"#\d+$", "", finding.subject)}
+        self._kinds = PARTS_JUDGED.get(finding.check, ())
+        stated = [_steps(path) for name in _PATHS if isinstance(path := finding.evidence.get(name), str)]
+        self.paths = stated or list(paths)
 
     def is_call(self, call_id: str | None) -> bool:
-        return call_id in self._ids
+        return call_id in self.ids
 
     def is_part(self, event: str, part: Part) -> bool:
         if event not in self.finding.events:
             return False
-        named = not isinstance(part, Block) and isinstance(part, self._kinds) and part.id in self._ids
-        if self._paths and part.path and event == self.finding.events[0]:
+        named = not isinstance(part, Block) and isinstance(part, self._kinds) and part.id in self.ids
+        if self.paths and part.path and event == self.finding.events[0]:
             # The path may lead to a whole message, or into one of the part's fields.
-            at_path = any(part.path[: len(path)] == path[: len(part.path)] for path in self._paths)
+            at_path = any(part.path[: len(path)] == path[: len(part.path)] for path in self.paths)
             return at_path or (named and self.finding.reason.startswith("duplicate"))
         return named
 
@@ -114,110 +88,180 @@ def _steps(spelled: str) -> Path:
     return tuple(int(step) if step.isdecimal() else step for step in re.findall(r"[^.\[\]]+", spelled))
 
 
-def entry_of(role: Role, part: Part) -> Entry:
+def entry_of(item: Item, row: EventRow) -> Entry:
+    """For an item that is a part."""
+    part = item.part
+    assert part
     if isinstance(part, Call):
-        entry = Entry("call", f"Call {cut(part.tool)}", _shown(part.arguments), cut(part.id))
+        entry = Entry("call", f"Call {cut(part.tool)}", label=cut(part.id))
     elif isinstance(part, Result):
         title = "Added result" if part.added else "Error result" if part.is_error else "Result"
-        entry = Entry("result", title, _shown(part.text), cut(part.id or part.tool), failed=part.is_error)
-    elif part.kind == "text":
-        entry = Entry(role, role.capitalize(), _shown(content_of(part)))
+        entry = Entry("result", title, label=cut(part.id or part.tool), failed=part.is_error)
+    elif part.kind in ("text", "media"):
+        entry = Entry(item.role, item.role.capitalize())
+    elif part.kind == "thinking":
+        entry = Entry("thinking", "Thinking", quiet=not part.text)
     else:
-        entry = Entry("block", role.capitalize(), "" if part.kind == "media" else _shown(part.raw), cut(part.type))
-    entry.path = format_path(part.path)
+        entry = Entry("block", item.role.capitalize(), label=cut(part.type))
+    if isinstance(item.event, ToolResult) and item.event.approval:
+        entry.title = APPROVAL_TITLES[item.event.approval]
+    text, (chars, lines) = item.text(), _PROSE if entry.kind in ("user", "assistant") else _DATA
+    entry.text = "\n".join(text[:chars].split("\n")[:lines])
+    entry.length = len(text) * (entry.text != text)
+    entry.media = [(each.description, bool(each.picture_type)) for each in item.media()]
+    entry.path, entry.row, entry.place, entry.is_event = format_path(part.path), row, item.place, bool(item.event)
     return entry
 
 
-def gap(count: int, noun: str, start: int | None = None) -> Entry:
-    return Entry("gap", f"{count:,} {noun}{'s' * (count != 1)} not shown", start=start)
+def _own_entry(item: Item, row: EventRow, record: Record) -> Entry:
+    event, exchange = item.event, item.exchange
+    entry = Entry("event", _TITLES.get(event.type, "") if event else "", row=row, place=item.place, is_event=True)
+    if exchange and isinstance(event, ModelCall | HistorySnapshot):
+        entry.text, entry.has_history = summarise_exchange(event, exchange), exchange.history is not None
+        entry.failed = bool(exchange.answer and exchange.answer.outcome != "completed")
+        entry.quiet = not entry.failed
+    elif event:
+        entry.text, entry.failed = summarise(event), isinstance(event, RunFailure)
+    elif record.problem:
+        entry.title, entry.text, entry.failed = "Unreadable input", excerpt(record.problem.detail, 600), True
+    elif record.type == OUTLINE and (role := record.role):
+        entry.title, entry.label = f"End of {'an agent' if role.kind == 'agent' else 'a step'}", cut(role.agent)
+        entry.text, entry.failed, entry.quiet = excerpt(role.error or "", 600), bool(role.error), not role.error
+    else:
+        entry.title, entry.quiet = "Log line", True
+        if logged := logged_message(record):
+            entry.label, entry.text = cut(logged.kind), excerpt(logged.note)
+    return entry
 
 
-def entry_for(finding: Finding, entries: Sequence[Entry]) -> Entry:
-    """Return the entry that the finding is about, among those of one original. If none matches, return the last."""
-    subject, kind = Highlight(finding), "result" if finding.check == "size" else "call"
-    return max(reversed(entries), key=lambda each: (named := subject.is_call(each.label), named and each.kind == kind))
+def gap(count: int, noun: str, first: Entry | None = None) -> Entry:
+    entry = Entry("gap", f"{count:,} {noun}{'s' * (count != 1)} not shown")
+    entry.row, entry.place = (first.row, first.place) if first else (None, 0)
+    return entry
+
+
+def abridged(entries: Sequence[Entry], places: Iterable[int], noun: str) -> list[Entry]:
+    """The entries at these places, with a gap that leads to each stretch of the others."""
+    shown, previous = [], -1
+    for place in sorted({place for place in places if 0 <= place < len(entries)} | {len(entries)}):
+        if place > previous + 1:
+            shown.append(gap(place - previous - 1, noun, entries[previous + 1]))
+        shown += entries[place : place + 1]
+        previous = place
+    return shown
+
+
+class ThreadNames:
+    """Names the sub-agent or other thread of an event. The conversation's main thread has no name."""
+
+    def __init__(self, timeline: StoredTimeline, rows: Sequence[EventRow]) -> None:
+        self._main = timeline.first_agent()
+        self._agents: Mapping[str, str] = timeline.agents({row.id for row in rows})
+
+    def of(self, record: Record) -> str:
+        if (logged := logged_message(record)) and logged.sub_agent is not None:
+            return logged.sub_agent
+        event = record.events[0] if record.events else None
+        if record.role:  # a span's `thread` is only its service
+            agent = record.role.agent or self._agents.get(record.id)
+        elif event and event.thread and event.thread != event.agent:
+            return event.thread
+        else:
+            agent = event.agent if event else None
+        return agent if agent and self._main and agent != self._main else ""
 
 
 class TranscriptView:
-    def __init__(
-        self, readings: Sequence[ShownEvent], subject: Highlight | None = None, *, parts_per_event: int
-    ) -> None:
+    """Events in, entries out. A part that several events repeat stands once, where it was first shown."""
+
+    def __init__(self, threads: ThreadNames, subject: Highlight | None = None) -> None:
         self.entries: list[Entry] = []
-        self._subject, self._parts_per_event = subject, parts_per_event
-        self._entry_by_line: dict[tuple[int, int], Entry | None] = {}
-        self._reported = LineCounter()
-        numbers = sorted(reading.preview.number for reading in readings)
-        for reading, number, previous in zip(readings, numbers, [*numbers[:1], *numbers], strict=False):
-            if number > previous + 1:
-                self.entries.append(gap(number - previous - 1, "event", previous + 1))
-            self._add(reading)
-        if subject and subject.finding.events and not any(entry.marked for entry in self.entries):
-            last = {entry.preview.digest: entry for entry in self.entries if entry.preview}
-            for entry in last.values():
-                entry.marked = entry.preview is not None and entry.preview.id == subject.finding.events[0]
+        self.linked: Entry | None = None  # the one that the address of the page names
+        self._threads, self._subject, self._reader = threads, subject, ItemReader()
+        self._known: dict[LineKey, Entry | None] = {}  # None for a part that an earlier page has
+        self._own: dict[str, list[Entry]] = {}  # by event: the entries that it added or stands for
+        self._halves: dict[tuple[str, str, str], Entry] = {}  # the latest call or result, by thread, kind and id
+        self._thread_of: dict[str, str] = {}  # by event
 
-    def _add(self, reading: ShownEvent) -> None:
-        preview, event, exchange = reading.preview, reading.event, reading.exchange
-        own = Entry("event", _TITLES.get(event.type if event else preview.type, "Unreadable input"), preview=preview)
-        if event is None:
-            problem = preview.record and preview.record.problem
-            own.text, own.failed = (
-                _shown(problem.detail) if problem else reading.opening()[:_ENTRY_CHARS],
-                bool(problem),
-            )
-            own.label = "" if problem else f"the start of {preview.size:,} bytes"
-            own.kind = "result" if preview.type == "tool.result" and not problem else "event"
-            self.entries.append(own)
-        elif exchange and isinstance(event, ModelCall | HistorySnapshot):
-            own.text = summarise_exchange(event, exchange)
-            own.failed = bool(exchange.answer and exchange.answer.outcome != "completed")
-            history, reply = lines_of(event, exchange)
-            self._add_lines(preview, history)
-            self.entries.append(own)
-            self._add_lines(preview, reply)
-        elif isinstance(event, ToolCall | ToolResult):
-            self._add_reported(preview, event)
-        else:
-            own.text, own.failed = summarise(event), isinstance(event, RunFailure)
-            self.entries.append(own)
+    def skip(self, record: Record) -> None:
+        """Note what an event before the page has shown."""
+        for item in self._reader.items(record, self._known):
+            if item.key:
+                self._known[item.key] = None
 
-    def _add_reported(self, preview: EventPreview, event: ToolCall | ToolResult) -> None:
-        key, _, part = self._reported.reported(event)
-        entry = self._entry_by_line.get(key)
-        if entry is None or entry.preview:
-            entry = self._entry_by_line[key] = entry_of("tool", part)
-            self.entries.append(entry)
-        if isinstance(event, ToolResult) and event.approval:
-            entry.title = APPROVAL_TITLES[event.approval]
-        entry.preview = preview
-        entry.marked |= self._is_subject(preview, part)
+    def add(self, row: EventRow, record: Record, faults: Sequence[Finding] = (), *, linked: int | None = None) -> None:
+        """`faults` are the findings that this event is the first to show, other than passes.
 
-    def _add_lines(self, preview: EventPreview, lines: list[Line]) -> None:
-        new = []
-        for key, role, part in lines:
-            marked = self._is_subject(preview, part)
-            if earlier := self._entry_by_line.get(key):
-                earlier.marked |= marked
-            elif marked or key not in self._entry_by_line:
-                self._entry_by_line[key] = None
-                new.append((key, role, part, marked))
-        marks = [place for place, (*_, marked) in enumerate(new) if marked][:5]
-        near = {place + step for place in marks for step in range(-4, 5)}
-        skipped = 0
-        for place, (key, role, part, marked) in enumerate(new):
-            if place < len(new) - self._parts_per_event and place not in near:
-                skipped += 1
+        `linked` is the place of an item that must be shown, even if an earlier page has it.
+        """
+        subject, thread = self._subject, cut(self._threads.of(record))
+        is_named = subject is not None and row.id in subject.finding.events
+        unplaced, own = _Unplaced(faults), self._own.setdefault(row.id, [])
+        self._thread_of[row.id] = thread
+        for item in self._reader.items(record, () if unplaced or is_named or linked is not None else self._known):
+            part = item.part
+            findings = unplaced.take(row.id, part) if part else []
+            marked = bool(subject and part and subject.is_part(row.id, part))
+            entry = self._known.get(item.key) if item.key else None
+            is_repeat = item.key in self._known and not item.event
+            if is_repeat and entry is None and not (findings or marked or item.place == linked):
                 continue
-            if skipped:
-                self.entries.append(gap(skipped, "message"))
-                skipped = 0
-            entry = self._entry_by_line[key] = entry_of(role, part)
-            entry.marked = marked
-            self.entries.append(entry)
+            if entry is None or (item.event and entry.is_event):
+                entry = entry_of(item, row) if part else _own_entry(item, row, record)
+                entry.thread, entry.repeated = thread, is_repeat
+                self.entries.append(entry)
+                own.append(entry)
+            elif item.event:  # a history showed this call or result before its own event did
+                entry.row, entry.place, entry.is_event = row, item.place, True
+                entry.title = entry_of(item, row).title
+                own.append(entry)
+            if item.key:
+                self._known[item.key] = entry
+            if entry.kind in ("call", "result"):
+                self._halves[thread, entry.kind, entry.label] = entry
+            if item.place == linked:
+                self.linked = entry
+            entry.marked |= marked
+            entry.findings += findings
+        for finding in unplaced.rest():
+            self.place(finding)
 
-    def _is_subject(self, preview: EventPreview, part: Part) -> bool:
-        return self._subject is not None and self._subject.is_part(preview.id, part)
+    def place(self, finding: Finding) -> None:
+        """Put a finding on its call or result, or else on the event that first shows it."""
+        own = self._own.get(event := finding.events[0], [])
+        kinds = ("result", "call") if finding.check == "size" else ("call", "result")
+        labels = [cut(name) for name in sorted(Highlight(finding).ids)] if finding.check in PARTS_JUDGED else []
+        candidates = (
+            *(each for kind in kinds for each in own if each.kind == kind and each.label in labels),
+            *(self._halves.get((self._thread_of.get(event, ""), kind, label)) for kind in kinds for label in labels),
+            self.entry_of_event(event),
+        )
+        if entry := next(filter(None, candidates), None):
+            entry.findings.append(finding)
+
+    def entry_of_event(self, event: str) -> Entry | None:
+        own = self._own.get(event, [])
+        return next((each for each in reversed(own) if each.is_event), own[0] if own else None)
 
 
-def _shown(value: Any) -> str:
-    return "" if value is None else excerpt(as_text(value), _ENTRY_CHARS)
+class _Unplaced:
+    """An event's findings that are about one of its parts, indexed so that a long history is gone over once."""
+
+    def __init__(self, findings: Sequence[Finding]) -> None:
+        self._left = {finding.id: finding for finding in findings}
+        self._by_clue: dict[str | Path, list[Highlight]] = {}
+        for subject in map(Highlight, findings):
+            named = subject.ids if subject.finding.check in PARTS_JUDGED else ()
+            for clue in (*(path[:2] for path in subject.paths), *named):
+                self._by_clue.setdefault(clue, []).append(subject)
+
+    def __bool__(self) -> bool:
+        return bool(self._by_clue)
+
+    def take(self, event: str, part: Part) -> list[Finding]:
+        clues = (part.path[:2], "" if isinstance(part, Block) else part.id or "")
+        about = (each.finding.id for clue in clues for each in self._by_clue.get(clue, ()) if each.is_part(event, part))
+        return [finding for name in about if (finding := self._left.pop(name, None))]
+
+    def rest(self) -> list[Finding]:
+        return list(self._left.values())
