@@ -119,7 +119,7 @@ async def test_a_large_result_is_shown_by_its_start_and_can_be_downloaded(client
     store(database, b.call(), b.result(content="첫 배 " + "가" * 500_000, tokens=90_000), b.reduction())
     page = await page_of(client, database, "single_result_overflow")
     assert len(page) < 30_000
-    assert '<pre tabindex="0">첫 배 가' in page
+    assert "<del>첫 배 가" in page
     assert "cap 50,000" in page
     links = set(re.findall(r'href="(/api/v1/originals[^"]+)"', page))
     assert max([len(await (await client.get(unescape(link))).read()) for link in links]) > 1_500_000

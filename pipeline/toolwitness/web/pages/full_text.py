@@ -13,7 +13,7 @@ from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.addresses import address, number_in
 from toolwitness.web.pages.evidence import panels_of
 from toolwitness.web.pages.finding_events import FindingEvents
-from toolwitness.web.pages.items import Item, ItemReader
+from toolwitness.web.pages.items import ItemReader, TranscriptItem
 from toolwitness.web.pages.media import decode
 from toolwitness.web.pages.passages import readable
 from toolwitness.web.pages.rendering import render
@@ -70,7 +70,7 @@ def _original(database: Database, request: web.Request) -> StoredOriginal:
     raise Refusal(HTTPStatus.NOT_FOUND, "That conversation has no event with that digest.")
 
 
-def _item(stored: StoredOriginal, place: int) -> Item:
+def _item(stored: StoredOriginal, place: int) -> TranscriptItem:
     if item := next((each for each in ItemReader().items(stored.record()) if each.place == place and each.part), None):
         return item
     raise Refusal(HTTPStatus.NOT_FOUND, "That event has no such message.")

@@ -24,7 +24,7 @@ LineKey: TypeAlias = tuple[int, int]
 
 
 @dataclass(slots=True)
-class Item:
+class TranscriptItem:
     place: int  # among the original's items, from 0; with the digest, this is its address
     part: Part | None = None  # None for an event itself, and for an original that has none
     role: Role = "tool"
@@ -85,7 +85,7 @@ class ItemReader:
         self._reported = LineCounter()
         self._contents: dict[tuple[str, bytes], list[int]] = {}  # of a message's parts, by its dialect and digest
 
-    def items(self, record: Record, known: Container[LineKey] = ()) -> Iterator[Item]:
+    def items(self, record: Record, known: Container[LineKey] = ()) -> Iterator[TranscriptItem]:
         """A message of a history is left out, and not even parsed, if all its parts are `known`."""
         places = count()
         logged = logged_message(record)
@@ -94,29 +94,29 @@ class ItemReader:
         for event in record.events:
             if isinstance(event, ToolCall | ToolResult):
                 key, role, part = self._reported.reported(event)
-                yield Item(next(places), part, role, key, getattr(event, "content", None), event)
+                yield TranscriptItem(next(places), part, role, key, getattr(event, "content", None), event)
             elif not isinstance(event, ModelCall | HistorySnapshot):
-                yield Item(next(places), event=event)
+                yield TranscriptItem(next(places), event=event)
             elif logged:  # its reply is the line's message
-                yield Item(next(places), event=event, exchange=self._exchanges.read(event))
+                yield TranscriptItem(next(places), event=event, exchange=self._exchanges.read(event))
             else:
                 yield from self._exchange(event, known, places)
         if (place := next(places)) == 0:
-            yield Item(place)
+            yield TranscriptItem(place)
 
-    def _logged(self, record: Record, logged: LoggedMessage, places: Iterator[int]) -> Iterator[Item]:
+    def _logged(self, record: Record, logged: LoggedMessage, places: Iterator[int]) -> Iterator[TranscriptItem]:
         for role, part in parts_of(read_snapshot([logged.message]).history if logged.message else None):
             if isinstance(part, Block) or not record.events:
                 key = (hash((logged.id or record.id, content_hash(role, part))), 0)
-                yield Item(next(places), part, role, key, _at(logged.message, part.path[2:]))
+                yield TranscriptItem(next(places), part, role, key, _at(logged.message, part.path[2:]))
 
     def _exchange(
         self, event: ModelCall | HistorySnapshot, known: Container[LineKey], places: Iterator[int]
-    ) -> Iterator[Item]:
+    ) -> Iterator[TranscriptItem]:
         exchange, counter, thread = self._exchanges.read(event), LineCounter(), event.thread or event.agent
 
-        def item(role: Role, part: Part) -> Item:
-            return Item(next(places), part, role, counter.key(thread, content_hash(role, part)))
+        def item(role: Role, part: Part) -> TranscriptItem:
+            return TranscriptItem(next(places), part, role, counter.key(thread, content_hash(role, part)))
 
         if prompt := result_text(requests.system_prompt(mapping(exchange.body))):
             yield item("system", Block((), "text", "text", prompt))
@@ -133,8 +133,8 @@ class ItemReader:
                     for (place, key), (role, part) in zip(
                         keys, parts or _parts(history, n, exchange.sent), strict=False
                     ):
-                        yield Item(place, part, role, key, _at(history.messages[n], part.path[2:]))
-        yield Item(next(places), event=event, exchange=exchange)
+                        yield TranscriptItem(place, part, role, key, _at(history.messages[n], part.path[2:]))
+        yield TranscriptItem(next(places), event=event, exchange=exchange)
         yield from (item(*each) for each in parts_of(exchange.answer))
 
 

@@ -14,7 +14,7 @@ from toolwitness.findings.finding import Finding
 from toolwitness.history.transcript import summarise_exchange
 from toolwitness.readers.otlp.records import OUTLINE
 from toolwitness.store.timeline import EventRow, StoredTimeline
-from toolwitness.web.pages.items import Item, ItemReader, LineKey, logged_message
+from toolwitness.web.pages.items import ItemReader, LineKey, TranscriptItem, logged_message
 
 APPROVAL_TITLES = {"pending": "Awaiting approval", "denied": "Call denied"}
 PARTS_JUDGED: dict[str, tuple[type, ...]] = {
@@ -88,7 +88,7 @@ def _steps(spelled: str) -> Path:
     return tuple(int(step) if step.isdecimal() else step for step in re.findall(r"[^.\[\]]+", spelled))
 
 
-def entry_of(item: Item, row: EventRow) -> Entry:
+def entry_of(item: TranscriptItem, row: EventRow) -> Entry:
     """For an item that is a part."""
     part = item.part
     assert part
@@ -113,7 +113,7 @@ def entry_of(item: Item, row: EventRow) -> Entry:
     return entry
 
 
-def _own_entry(item: Item, row: EventRow, record: Record) -> Entry:
+def _own_entry(item: TranscriptItem, row: EventRow, record: Record) -> Entry:
     event, exchange = item.event, item.exchange
     entry = Entry("event", _TITLES.get(event.type, "") if event else "", row=row, place=item.place, is_event=True)
     if exchange and isinstance(event, ModelCall | HistorySnapshot):
