@@ -18,6 +18,7 @@ _JSON_EXAMPLES = {
     "regenerate_on": '["duplicate"]',
     "agent_caps": '{"researcher": 20000}',
     "tool_caps": '{"search_logs": 80000}',
+    "mask_patterns": '{"employee": "EMP-[0-9]{8}"}',
     "otlp_topics": '["otlp_spans"]',
     "kafka_options": '{"security.protocol": "SASL_SSL"}',
     "reviewer_tokens": '{"NAME": "A-LONG-RANDOM-TOKEN"}',
@@ -106,6 +107,9 @@ class Configuration(BaseSettings):
     retention_days: Annotated[float, Field(gt=0, le=_LONGEST_RETENTION_DAYS), BeforeValidator(_no_boolean)] | None = (
         None
     )
+    mask: str | list[str] | None = None
+    mask_patterns: dict[str, str] | None = None
+    mask_key: str | None = None
     kafka: str | None = None
     topic: str | None = None
     findings_topic: str | None = None

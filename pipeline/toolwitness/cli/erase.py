@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from toolwitness.cli.masking import with_tokens
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.cli import options
 from toolwitness.cli.settings import load_settings
@@ -45,7 +46,10 @@ def command(conversations: tuple[str, ...], users: tuple[str, ...], expired: boo
             _confirm(f"every conversation that has received no event for {days:g} days", database, yes)
             erased = expire(database, days, wall_clock())
         else:
-            if unknown := names - held(database, names) - erasures_of(database, names).keys():
+            spellings = with_tokens(settings, names)
+            wanted = {each for spelled in spellings.values() for each in spelled}
+            names = held(database, wanted) | erasures_of(database, wanted).keys()
+            if unknown := [name for name, spelled in spellings.items() if names.isdisjoint(spelled)]:
                 raise CommandError(f"The store has no conversation {excerpt(min(unknown))!r}. Nothing was erased.")
             for user in users:
                 names |= _of_user(database, user)

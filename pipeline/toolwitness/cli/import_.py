@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from toolwitness.cli.masking import Masking
 from toolwitness.audit.auditor import Auditor
 from toolwitness.audit.batches import batched
 from toolwitness.cli import options
@@ -31,6 +32,7 @@ PROBLEMS_SHOWN = 20
 @options.store
 @options.policy(waits=False)
 @allowed_models_option
+@options.mask
 @options.kafka
 def command(paths: tuple[str, ...], allowed_models: list[str] | None, **flags: Any) -> None:
     """Judge files, and store their originals and findings.
@@ -43,12 +45,15 @@ def command(paths: tuple[str, ...], allowed_models: list[str] | None, **flags: A
     """
     if flags["store"] is not None and flags["kafka"]:
         raise click.UsageError("--store and --kafka cannot be combined: with Kafka, the workers choose the store.")
-    settings, inputs = load_settings(**flags), Inputs(paths, allowed_models)
-    if settings.kafka and flags["store"] is None:  # the flag wins over a broker in the settings
+    settings = load_settings(**flags)
+    kafka = settings.kafka if flags["store"] is None else None  # the flag wins over a broker in the settings
+    masking = Masking(settings, with_kafka=kafka is not None)
+    inputs = Inputs(paths, allowed_models, masker=masking.masker)
+    if kafka:
         options.refuse_policy(flags)
-        _send(inputs, settings.kafka)
+        _send(inputs, kafka)
     else:
-        _store(inputs, settings)
+        _store(inputs, settings, masking)
     if inputs.refusals:
         raise SystemExit(CommandError.exit_code)
 
@@ -66,7 +71,7 @@ def _send(inputs: Inputs, kafka: KafkaSettings) -> None:
     say(styled(f"Sent {counted(sent, 'event')} to {kafka.topic} at {kafka.servers}{problems.remark}."))
 
 
-def _store(inputs: Inputs, settings: Settings) -> None:
+def _store(inputs: Inputs, settings: Settings, masking: Masking) -> None:
     with ExitStack() as until_reported:
         with inputs.records() as records:
             # Before the store is opened, so that a mistyped path or tokenizer leaves no empty store behind.
@@ -74,6 +79,7 @@ def _store(inputs: Inputs, settings: Settings) -> None:
             if (first := next(records, None)) is None:
                 return
             opened = until_reported.enter_context(opened_store(settings.store, create=True))
+            masking.keep_key()
             imported = import_records(chain([first], records), opened, settings.policy)
         imported.print(opened)
 

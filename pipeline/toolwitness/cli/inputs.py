@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 
 import click
 
+from toolwitness.masking.masker import Masker
 from toolwitness.cli.terminal import CommandError, warn
 from toolwitness.events.record import Record
 from toolwitness.events.times import to_micros
@@ -50,6 +51,7 @@ class Inputs:
     allowed_models: list[str] | None = None
     refusals: list[str] = field(default_factory=list)
     skipped: int = 0
+    masker: Masker | None = None
 
     @contextmanager
     def records(self) -> Iterator[Iterator[Record]]:
@@ -58,7 +60,7 @@ class Inputs:
         try:
             with _progress_line() as progress:
                 yield read_paths(
-                    self.paths, now=now, refuse=self._refuse, progress=progress, configs=configs, skipped=self._skip
+                    self.paths, now=now, refuse=self._refuse, progress=progress, configs=configs, skipped=self._skip, masker=self.masker
                 )
         except TokenizerError as error:
             raise CommandError(str(error)) from error

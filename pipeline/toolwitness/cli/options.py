@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from toolwitness.masking.rules import KINDS, MaskingError, kinds_in
 from toolwitness.cli.defaults import DEFAULT_STORE, MAX_CALL_TIMEOUT, MAX_CAP
 from toolwitness.findings.policy import Policy
 from toolwitness.kafka.settings import KafkaSettings
@@ -104,6 +105,23 @@ def policy(*, waits: bool = True, stored: bool = False) -> Decorator:
     return together(cap, call_timeout, tokenizer) if waits else together(cap, tokenizer)
 
 
+def _kinds(ctx: click.Context, param: click.Parameter, lists: tuple[str, ...]) -> tuple[str, ...] | None:
+    try:
+        kinds = kinds_in(lists)
+    except MaskingError as error:
+        raise click.BadParameter(str(error)) from None
+    if lists and not kinds:  # an unset shell variable must not switch masking off
+        raise click.BadParameter(f"it must name {one_of(KINDS)}.")
+    return kinds or None
+
+
+mask = click.option(
+    "--mask",
+    multiple=True,
+    callback=_kinds,
+    metavar="KIND,...",
+    help=f"Replace these with tokens before anything is kept: {', '.join(KINDS)}.",
+)
 kafka = together(
     click.option("--kafka", metavar="HOST:PORT", help="A Kafka broker, or several with commas between them."),
     click.option(

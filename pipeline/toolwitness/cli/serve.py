@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
+from toolwitness.cli.masking import Masking
 from toolwitness.cli import options
 from toolwitness.cli.defaults import DEFAULT_GRPC_PORT, DEFAULT_PORT
 from toolwitness.cli.settings import Settings, load_settings
@@ -46,6 +47,7 @@ logger = logging.getLogger(__name__)
     help=f"The port for OTLP over gRPC; 0 takes a free one. The default is {DEFAULT_GRPC_PORT}, or none with --port.",
 )
 @options.policy()
+@options.mask
 @options.kafka
 def command(host: str, port: int, grpc_port: int | None, **flags: Any) -> None:
     """Take events over HTTP and gRPC, and host the review pages.
@@ -85,6 +87,7 @@ def run(
     from toolwitness.web.bodies import BodyReceiver, Limits
     from toolwitness.web.reviewing import review_routes
 
+    masking = Masking(settings, with_kafka=settings.kafka is not None)
     with long_running("serve", settings) as telemetry, ExitStack() as cleanup:
         # First, so that a port in use leaves no empty store behind.
         listener = cleanup.enter_context(listen(host, port, loopback_only=settings.ingest_token is None))
@@ -92,8 +95,9 @@ def run(
         watch, retention = Watch(), Retention(settings.retention_days)
         timers = _timers(settings, watch.timer, retention.timer)
         intake, database = _intake_and_store(settings, telemetry, timers, cleanup)
+        masking.keep_key()
         cleanup.enter_context(retention.running(database))
-        receiver, grpc = BodyReceiver(intake, Limits()), None
+        receiver, grpc = BodyReceiver(intake, Limits(), masking.masker), None
         if reserved:
             from toolwitness.web.otlp_grpc import GrpcReceiver
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from toolwitness.masking.rules import MaskingError, MaskRules, kinds_in
 from toolwitness.cli.defaults import DEFAULT_STORE, FILE, PREFIX, overlaid
 from toolwitness.cli.terminal import CommandError
 from toolwitness.findings.policy import Policy
@@ -24,6 +25,7 @@ class Settings(NamedTuple):
     alert_webhook: str | None = None  # a secret
     alertmanager: str | None = None  # may hold a password
     retention_days: float | None = None  # None keeps everything
+    masking: MaskRules = MaskRules()
 
 
 def load_settings(**flags: Any) -> Settings:
@@ -48,11 +50,13 @@ def load_settings(**flags: Any) -> Settings:
         )
     webhook, alertmanager = values.pop("alert_webhook", None), values.pop("alertmanager", None)
     retention_days = values.pop("retention_days", None)
+    masking = _take_masking(values)
     store = values.pop("store", DEFAULT_STORE)
     if values.get("tokenizer") == "":  # switches off one that is configured or stored
         values["tokenizer"] = None
     return Settings(
         store=store,
+        masking=masking,
         policy=Policy(**values),
         kafka=kafka,
         ingest_token=token,
@@ -64,6 +68,13 @@ def load_settings(**flags: Any) -> Settings:
         alertmanager=alertmanager,
         retention_days=retention_days,
     )
+
+
+def _take_masking(values: dict[str, Any]) -> MaskRules:
+    try:
+        return MaskRules(kinds_in(values.pop("mask", ())), values.pop("mask_patterns", {}), values.pop("mask_key", None))
+    except MaskingError as error:
+        raise CommandError(str(error)) from None
 
 
 def _take_kafka(values: dict[str, Any]) -> KafkaSettings | None:

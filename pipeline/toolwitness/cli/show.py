@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import click
 
+from toolwitness.cli.masking import with_tokens
 from toolwitness.cli import options
 from toolwitness.cli.report import SHORT_ID, clock, headline, print_fields, print_finding, print_list, print_summary
 from toolwitness.cli.settings import load_settings
@@ -45,8 +46,11 @@ def command(name: str, store: str | None, as_json: bool, original: str | None) -
     """
     if as_json and original is not None:
         raise click.UsageError("--json and --original cannot be combined.")
-    with opened_store(load_settings(store=store).store) as opened:
+    settings = load_settings(store=store)
+    with opened_store(settings.store) as opened:
         database = opened.database
+        name, *tokens = with_tokens(settings, [name])[name]
+        name = next((each for each in reversed(tokens) if has_conversation(database, each)), name)
         finding = None if has_conversation(database, name) else finding_named(database, name, "conversation or finding")
         conversation = finding.conversation if finding else name
         if original is not None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from toolwitness.cli.masking import Masking
 from toolwitness.cli import options
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import held_store
@@ -16,6 +17,7 @@ from toolwitness.kafka.settings import KafkaSettings
 @options.host
 @click.option("--port", type=options.PORT, metavar="N", help="Answer /healthz, /readyz and /metrics on this port.")
 @options.policy()
+@options.mask
 @options.kafka
 @options.findings_topic
 @click.option("--group", metavar="NAME", help=f"The workers' consumer group.  [default: {KafkaSettings.group}]")
@@ -35,6 +37,7 @@ def command(host: str, port: int | None, otlp_topics: tuple[str, ...], **flags: 
     settings = load_settings(otlp_topics=otlp_topics or None, **flags)
     if settings.kafka is None:
         raise click.UsageError("A worker reads from Kafka. Name a broker with --kafka or TOOLWITNESS_KAFKA.")
+    masker = Masking(settings, with_kafka=True).masker
     # Imported here, so that `--help` does not load Faust and aiohttp.
     from toolwitness.cli.running import listen, long_running, run_until_signalled
     from toolwitness.stream.kafka.worker import Worker
@@ -44,4 +47,4 @@ def command(host: str, port: int | None, otlp_topics: tuple[str, ...], **flags: 
         nullcontext() if port is None else listen(host, port, loopback_only=False) as listener,
         held_store(settings) as store,
     ):
-        run_until_signalled(Worker(settings.kafka, store.audit, settings.policy, telemetry), telemetry, listener)
+        run_until_signalled(Worker(settings.kafka, store.audit, settings.policy, telemetry, masker=masker), telemetry, listener)

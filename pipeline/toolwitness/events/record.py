@@ -88,6 +88,7 @@ class Record(Struct):
     layout: MessageLayout | None = None  # if it was cut at its messages
     is_plain: bool = False  # a short tool call or result, whose text SQL can read from the original as it is
     pieces: bytes = b""  # the keys of the pieces that it is stored as, one after another; none if it is stored whole
+    masked: bool = False  # tokens stand in `original` for values
 
     def file_under(self, conversation: str) -> None:
         self.conversation = conversation

@@ -13,6 +13,7 @@ from typing import Any
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
+from toolwitness.events.masks import has_token
 from toolwitness.dialects.shape import format_path
 from toolwitness.events.values import excerpt
 
@@ -23,6 +24,11 @@ _SAYS_NOTHING = ("type", "title", "description", "$schema")
 _UNBOUNDED = ("patternProperties", "unevaluatedProperties", "unevaluatedItems")
 # Plain characters in JSON Schema's patterns, but word boundaries, set operations or a nested class in Rust's.
 _READ_OTHERWISE = re.compile(r"\\[<>]|&&|~~|\[[^\]]{0,200}(?:--|(?<!\\)\[)")
+# What a masked value's token cannot answer. A list of allowed values is masked too, unless a name gave the value away.
+_OF_THE_VALUE = ("pattern", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
+_LISTS_VALUES = ("enum", "const")
+_CAN_INVERT = frozenset({"not", "oneOf", "then", "else"})  # excusing a value can make these fail
+_met_token: ContextVar[bool] = ContextVar("schema_met_token")
 _steps_left: ContextVar[int] = ContextVar("schema_steps")
 
 
@@ -39,9 +45,11 @@ def schema_mismatch(arguments: dict[str, Any], schema: Any) -> str | None:
     from referencing import Registry
 
     _steps_left.set(MAX_STEPS)
+    _met_token.set(False)
     try:
         # With an empty registry, a `$ref` to anything outside the schema is an error, and is never fetched.
-        error = next(_validator()(_usable(schema), registry=Registry()).iter_errors(arguments), None)
+        errors = _validator()(_usable(schema), registry=Registry()).iter_errors(arguments)
+        error = next((each for each in errors if not _met_token.get() or _CAN_INVERT.isdisjoint(each.schema_path)), None)
     except Exception:  # the schema is faulty, refers elsewhere, or takes too long
         return None
     if error is None:
@@ -59,6 +67,16 @@ def _usable(schema: Any) -> Any:
     if any(map(schema.get, _UNBOUNDED)):
         raise _Undecided
     return {key: _usable(value) for key, value in schema.items() if not (key == "$schema" and isinstance(value, str))}
+
+
+def _is_masked(keyword: str, value: Any) -> bool:
+    if not isinstance(value, str | int | float) or keyword not in _OF_THE_VALUE + _LISTS_VALUES:
+        return False
+    _spend(len(text := str(value).encode(errors="surrogatepass")) // 1000)
+    if not has_token(text) or (keyword in _LISTS_VALUES and b"@" in text):
+        return False
+    _met_token.set(True)
+    return True
 
 
 def _spend(steps: int) -> None:
@@ -104,7 +122,7 @@ def _validator() -> Any:
             is_excused = (value is None and schema.get("nullable")) or (
                 keyword.startswith("exclusive") and isinstance(wanted, bool)
             )
-            return () if is_excused else check(validator, wanted, value, schema)
+            return () if is_excused or _is_masked(keyword, value) else check(validator, wanted, value, schema)
 
         return run
 

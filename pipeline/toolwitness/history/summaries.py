@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
+from toolwitness.events.masks import without_tokens
 from toolwitness.dialects.fields import compact
 from toolwitness.dialects.interruptions import is_denial
 from toolwitness.dialects.markers import Marker, find_marker
@@ -37,6 +38,7 @@ class TextSize(Struct, frozen=True, gc=False):
     signature: int  # equal for equal texts, within this process only
     words: int = 0  # at least; a text has no fewer tokens than words
     is_denial: bool = False  # a framework's note that a person denied the call
+    masked_bytes: int = 0  # of masked values, which `tokens` counts as one each
 
 
 class Misfit(NamedTuple):
@@ -125,9 +127,10 @@ def measure(text: str | None, count_tokens: CountTokens | None) -> TextSize | No
     if text is None:
         return None
     size = len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))
-    tokens = count_tokens(text) if count_tokens else None
+    counted, masked_bytes = without_tokens(text) if count_tokens else (text, 0)
+    tokens = count_tokens(counted) if count_tokens else None
     words = _words(text) if tokens is None and size >= _FEWEST_BYTES_COUNTED else 0
-    return TextSize(len(text), size, tokens, find_marker(text), hash(text), words, is_denial(text))
+    return TextSize(len(text), size, tokens, find_marker(text), hash(text), words, is_denial(text), masked_bytes)
 
 
 def _words(text: str) -> int:

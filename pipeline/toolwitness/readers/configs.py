@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from toolwitness.masking.masker import Masker
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
 from toolwitness.events.values import canonical
@@ -27,7 +28,7 @@ class ConfigReader:
     note: Callable[[str], None] = lambda _: None
     seen: int = 0
 
-    def read(self, stream: BinaryIO, name: str, folder: Path, now: Micros) -> Record:
+    def read(self, stream: BinaryIO, name: str, folder: Path, now: Micros, masker: Masker | None = None) -> Record:
         """The derived event stands as the original. Raises InputError."""
         from toolwitness.readers.litellm import routing_fields  # loads PyYAML
 
@@ -37,7 +38,9 @@ class ConfigReader:
             fields["allowed_models"] = sorted(set(self.allowed_models))
         elif fields["fallbacks"]:
             self.note(f"{name}: a config does not say what a key may use; give the key's list with --allowed-models.")
-        record = read_form(canonical(fields), LITELLM_CONFIG.name, f"{name}:1", now)
+        original, masked = masker.mask(canonical(fields)) if masker else (canonical(fields), False)
+        record = read_form(original, LITELLM_CONFIG.name, f"{masker.mask_name(name) if masker else name}:1", now)
+        record.masked = masked
         if record.problem:  # a gate must not pass a config that it did not check
             raise InputError(f"{name}: {record.problem.detail}.")
         return record

@@ -1,11 +1,14 @@
 """From one stream of JSON or JSON Lines to its records."""
 
 import marshal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import BinaryIO
 
+from toolwitness.readers.masked import MaskedFrames
+from toolwitness.readers.scanner import Frame
+from toolwitness.masking.masker import Masker
 from toolwitness.events.record import MAX_EVENT_BYTES, Record
 from toolwitness.events.times import Micros
 from toolwitness.readers.agent_logs import LogReader
@@ -44,6 +47,7 @@ def read_stream(
     refuse: Callable[[InputError], None],
     events_only: bool = False,
     skipped: Callable[[int], None] | None = None,
+    masker: Masker | None = None,
 ) -> Iterator[Record]:
     """Read a decompressed stream. The nth record, if it has no time of its own, takes `now` plus n microseconds.
 
@@ -51,9 +55,14 @@ def read_stream(
     that it holds events, so whatever it holds is kept. Otherwise `skipped` gets, at the end, the number of spans and
     log records that show no model call or tool call.
     """
+    texts, telemetry, masking = frames(stream), ExportReader(masker), masker and MaskedFrames(masker)
+    if masking:
+        texts, name = masking.masked(texts), masking.masker.mask_name(name)
     if events_only:
-        return _records(stream, name, now, refuse, ExportReader())
-    return _if_any_recognised(stream, name, now, refuse, skipped)
+        records = _records(texts, name, now, refuse, telemetry)
+    else:
+        records = _if_any_recognised(texts, name, now, refuse, skipped, telemetry)
+    return masking.marked(records) if masking else records
 
 
 def line_of(record: Record) -> int:
@@ -62,12 +71,12 @@ def line_of(record: Record) -> int:
 
 
 def _records(
-    stream: BinaryIO, name: str, now: Micros, refuse: Callable[[InputError], None], telemetry: ExportReader
+    texts: Iterable[Frame], name: str, now: Micros, refuse: Callable[[InputError], None], telemetry: ExportReader
 ) -> Iterator[Record]:
     history = bytearray()  # the lines that are single messages; together they are one snapshot
     history_line, form, lost = 0, MESSAGE_LINES, False
     log, after_event = LogReader(name), False
-    for line, original in frames(stream):
+    for line, original in texts:
         if original is None:
             lost = True
             log.lose_line()
@@ -115,11 +124,12 @@ def _split(export: Record, now: Micros, telemetry: ExportReader) -> list[Record]
 
 
 def _if_any_recognised(
-    stream: BinaryIO,
+    texts: Iterable[Frame],
     name: str,
     now: Micros,
     refuse: Callable[[InputError], None],
     skipped: Callable[[int], None] | None,
+    telemetry: ExportReader,
 ) -> Iterator[Record]:
     cause: str | None = "it is empty"
 
@@ -128,8 +138,7 @@ def _if_any_recognised(
         cause = None
         refuse(error)
 
-    telemetry = ExportReader()
-    records = _records(stream, name, now, refuse_part, telemetry)
+    records = _records(texts, name, now, refuse_part, telemetry)
     held = 0
     with SpooledTemporaryFile(_HELD_IN_MEMORY) as waiting:
         for record in records:

@@ -11,6 +11,7 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import Any, cast
 
+from toolwitness.masking.masker import Masker
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
 from toolwitness.readers.configs import ConfigReader, is_config
@@ -38,6 +39,7 @@ def read_paths(
     progress: Callable[[int, int | None], None] | None = None,
     configs: ConfigReader | None = None,
     skipped: Callable[[int], None] | None = None,
+    masker: Masker | None = None,
 ) -> Iterator[Record]:
     """Read every path in turn. What cannot be read goes to `refuse`, and reading goes on.
 
@@ -54,7 +56,7 @@ def read_paths(
             progress(done, total)
 
     for file in files:
-        for record in _read_file(file, now, refuse, count, configs or ConfigReader(), skipped):
+        for record in _read_file(file, now, refuse, count, configs or ConfigReader(), skipped, masker):
             now += 1
             yield record
 
@@ -104,6 +106,7 @@ def _read_file(
     count: Callable[[int], None],
     configs: ConfigReader,
     skipped: Callable[[int], None] | None,
+    masker: Masker | None,
 ) -> Iterator[Record]:
     name = _name_of(path)
     failures: list[Exception] = []
@@ -127,13 +130,13 @@ def _read_file(
         whole = BufferedReader(_Rewound(head, stream), _BUFFER)
         if is_config(name, head):
             try:
-                config = configs.read(whole, name, Path(path).parent, now)
+                config = configs.read(whole, name, Path(path).parent, now, masker)
                 if not failures:  # half a config can mean something else
                     yield config
             except InputError as error:
                 refuse(error)
         else:
-            yield from read_stream(whole, name, now=now, refuse=refuse_content, skipped=skipped)
+            yield from read_stream(whole, name, now=now, refuse=refuse_content, skipped=skipped, masker=masker)
     for failure in failures[:1]:
         is_damage = isinstance(failure, BadGzipFile | EOFError | zlib.error | ZstdError)
         fault = f"the {packing} data is damaged" if is_damage else "reading failed"

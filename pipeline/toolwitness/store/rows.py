@@ -25,7 +25,7 @@ def _as_json(attribute: str) -> Column:
 
 RECORD_COLUMNS = {
     **_attributes(conversation="String", id="String", digest="FixedString(32)", type=WORD, form=WORD),
-    **_attributes(source="String", time=MICROS, pieces=KEYS),
+    **_attributes(source="String", time=MICROS, pieces=KEYS, masked="Bool"),
     "original": Column("String", lambda record: b"" if record.pieces else record.original),
     "size": Column("UInt32", lambda record: len(record.original)),
     "text_in": Column(WORD, lambda record: "original" if record.is_plain else "stored_messages"),

@@ -1,5 +1,6 @@
 """How many tokens a result and its round have, as far as that is known, and which results are over the cap."""
 
+from collections.abc import Collection
 from math import inf
 
 from toolwitness.findings.policy import Policy
@@ -46,6 +47,7 @@ def _weigh_round(members: list[ToolInvocation], counted: CountedRequest | None, 
         weight.cap = cap if is_stated else policy.tool_caps.get(invocation.tool or "", cap)
     if policy.tool_caps and (caps := [weight.cap for weight in weights.values()]):
         lowest, highest = min(caps), max(caps)
+    _allow_for_masking(weights.values(), highest)
     round_ = RoundWeight(highest, weights)
     needs_counts = counted and sum(each.ceiling for each in weights.values()) > lowest
     most = _apply_counts(round_, counted) if counted and needs_counts else inf
@@ -60,6 +62,18 @@ def _weigh_round(members: list[ToolInvocation], counted: CountedRequest | None, 
     elif lowest < highest:  # the round fits, but a result with no count may be over its own cap
         round_.unproven.update(each for each, one in weights.items() if one.ceiling > one.cap and not one.overflows)
     return round_
+
+
+def _allow_for_masking(weights: Collection[Weight], cap: int) -> None:
+    """A tokenizer never saw the masked values. Where they could decide the matter, its count is only a floor."""
+    unseen = {each: each.size.masked_bytes for each in weights if each.size and each.counted_by == "tokenizer"}
+    if not any(unseen.values()):
+        return
+    total = sum(each.least for each in weights)
+    decides_round = total <= cap < total + sum(unseen.values())
+    for weight, size in unseen.items():
+        if size and (decides_round or weight.least <= weight.cap < weight.least + size):
+            weight.floor, weight.tokens, weight.ceiling = weight.least, None, weight.least + size
 
 
 def _apply_counts(round_: RoundWeight, counted: CountedRequest) -> float:

@@ -13,6 +13,7 @@ from typing import TypeAlias
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
+from toolwitness.masking.masker import Masker
 from toolwitness.events.record import Record
 from toolwitness.stream.intake import Busy, Intake
 from toolwitness.web.compression import declared_compression, decompressed, evident_compression
@@ -77,7 +78,8 @@ class Budget:
 class BodyReceiver:
     """What all intake routes share. A route brings only the reader for its format."""
 
-    def __init__(self, intake: Intake, limits: Limits) -> None:
+    def __init__(self, intake: Intake, limits: Limits, masker: Masker | None = None) -> None:
+        self.masker = masker  # for the routes' readers
         self._intake = intake
         self.limits = limits
         self._budget = Budget(limits)

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from aiohttp import web
 
+from toolwitness.masking.masker import Masker
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.events.record import MAX_EVENT_BYTES, Record
 from toolwitness.readers.otlp import exports
@@ -41,13 +42,13 @@ class Rejected(NamedTuple):
 
 
 async def take_export(
-    take: Callable[[Reader], Awaitable[list[Record]]], signal: Signal | None, telemetry: Telemetry, *, binary: bool
+    take: Callable[[Reader], Awaitable[list[Record]]], signal: Signal | None, telemetry: Telemetry, *, binary: bool, masker: Masker | None
 ) -> Rejected:
     """No signal means metrics, which are taken only so that an SDK with one endpoint has no failure to report."""
     if signal is None:
         await take(partial(_drop_metrics, binary, telemetry))
         return Rejected()
-    reading = ExportReader()
+    reading = ExportReader(masker)
 
     def read(body: BinaryIO) -> Iterator[Record]:
         with _decoding():
@@ -65,7 +66,7 @@ async def take_export(
 
 async def post_export(receiver: BodyReceiver, signal: Signal | None, request: web.Request) -> web.Response:
     binary = _is_protobuf(request)
-    rejected = await take_export(partial(receiver.take, request), signal, request.app[TELEMETRY], binary=binary)
+    rejected = await take_export(partial(receiver.take, request), signal, request.app[TELEMETRY], binary=binary, masker=receiver.masker)
     if binary:
         return web.Response(body=rejected.as_protobuf(signal), content_type=_PROTOBUF)
     return web.json_response(rejected.as_json(signal))

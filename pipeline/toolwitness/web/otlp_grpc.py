@@ -100,7 +100,7 @@ class GrpcReceiver:
 
     async def _store(self, signal: Signal | None, chunks: list[bytes]) -> otlp.Rejected:
         take = partial(self._receiver.take_whole, chunks, _compression_of(chunks[0]))
-        return await otlp.take_export(take, signal, self._telemetry, binary=True)
+        return await otlp.take_export(take, signal, self._telemetry, binary=True, masker=self._receiver.masker)
 
     def _forget(self, storing: asyncio.Task[otlp.Rejected]) -> None:
         self._under_way.discard(storing)

@@ -8,16 +8,17 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from toolwitness.masking.masker import Masker
 from toolwitness.dialects.fields import Json, mapping, word
 from toolwitness.events.bounds import shorten_names, shortened
 from toolwitness.events.dimensions import dimensions_of
 from toolwitness.events.models import EVENT_MODELS
 from toolwitness.events.record import LINK, MAX_EVENT_BYTES, ReadError, Record, SpanPlace, SpanRole
 from toolwitness.events.times import LATEST, Micros, to_datetime
-from toolwitness.events.values import canonical, digest_of
+from toolwitness.events.values import canonical, digest_of, loads
 from toolwitness.readers.otlp.attributes import Attributes, plain_pairs
 from toolwitness.readers.otlp.conventions import ANY
-from toolwitness.readers.otlp.exports import SPANS, ExportTooLargeError, Item
+from toolwitness.readers.otlp.exports import SPANS, ExportError, ExportTooLargeError, Item, items_of
 from toolwitness.readers.otlp.histories import SpanMessages
 from toolwitness.readers.otlp.labels import labels_of
 from toolwitness.readers.otlp.messages import CHOICE, EVENT_ROLES, event_message
@@ -49,7 +50,8 @@ _ONE_BY_ONE = (
 class ExportReader:
     """The records of one export, with a count of what did not become one."""
 
-    def __init__(self) -> None:
+    def __init__(self, masker: Masker | None = None) -> None:
+        self._masker = masker
         self.skipped = 0  # no part of an agent's run
         self.oversize = 0
 
@@ -58,7 +60,7 @@ class ExportReader:
         for number, item in enumerate(items):
             if number == MAX_ITEMS:
                 raise ExportTooLargeError(f"it holds more than {MAX_ITEMS:,} spans or log records")
-            record = read_item(item, source, now)
+            record = _read_masked(item, source, now, self._masker) if self._masker else read_item(item, source, now)
             if record and (size := size + len(record.original)) > MAX_SPLIT_BYTES:
                 raise ExportTooLargeError(f"its spans, each with its resource, exceed {MAX_SPLIT_BYTES // 2**20} MiB")
             self.skipped += record is None or record.type == LINK
@@ -131,6 +133,17 @@ def read_item(item: Item, source: str, now: Micros, original: bytes | None = Non
         for event in record.events:
             shorten_names(event)
         record.type, record.remedy = record.events[0].type, attributes.remedy
+    return record
+
+
+def _read_masked(item: Item, source: str, now: Micros, masker: Masker) -> Record | None:
+    text, has_tokens = masker.mask(clear := canonical(item.alone()))
+    masked = item if text is clear else next(items_of(loads(text)), None)
+    if masked is None:
+        raise ExportError("a pattern in mask_patterns matches the names of its fields")
+    if record := read_item(masked, source, now):
+        # The record of an agent's or a step's span keeps only a part of it.
+        record.masked = has_tokens and (record.original == text or masker.mask(record.original).has_tokens)
     return record
 
 

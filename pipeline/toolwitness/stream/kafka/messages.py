@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import orjson
 from pydantic import BaseModel, Field, ValidationError
 
+from toolwitness.masking.masker import Masker
 from toolwitness.audit.store import Revision
 from toolwitness.events.models import Name
 from toolwitness.events.record import Record
@@ -16,6 +17,7 @@ from toolwitness.readers.records import read_record, revive
 
 FILING = "toolwitness-filing"  # for input that does not itself say where it belongs
 IMPORTED = "toolwitness-imported"  # its waits are over
+MASKED = "toolwitness-masked"  # tokens stand in it for values
 RECHECK = "toolwitness-recheck"  # no event: the conversation in the key is to be judged again from the store
 REFILE = "toolwitness-refile"  # beside RECHECK: some of its spans belong to another conversation
 
@@ -30,6 +32,8 @@ class _FilingHeader(BaseModel):
 
 def record_message(topic: str, record: Record, *, imported: bool = False, partition: int = -1) -> KafkaMessage:
     headers: Headers = [(IMPORTED, b"1")] if imported else []
+    if record.masked:
+        headers.append((MASKED, b"1"))
     if record.problem or record.form != "event":
         headers.append((FILING, orjson.dumps({name: getattr(record, name) for name in _FilingHeader.model_fields})))
     return KafkaMessage(topic, record.conversation.encode(), record.original, headers or None, partition)
@@ -47,7 +51,14 @@ def headers_of(message: Any) -> dict[str, bytes]:
         return {}
 
 
-def read_message(value: bytes, filing: bytes | None, source: str, now: Micros) -> Record:
+def read_message(
+    value: bytes, filing: bytes | None, source: str, now: Micros, masker: Masker | None = None
+) -> Record:
+    if masker:  # anyone may have written to the topic, so nothing is taken to be masked already
+        value, has_tokens = masker.mask(value)
+        record = read_message(value, filing and masker.mask(filing).text, source, now)
+        record.masked = has_tokens
+        return record
     if filing:
         with suppress(ValidationError):  # anyone can write a header; the value is still kept and read
             return revive(value, **_FilingHeader.model_validate_json(filing).model_dump())

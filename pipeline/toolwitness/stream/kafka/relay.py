@@ -7,6 +7,7 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaException
 
+from toolwitness.masking.masker import Masker
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.audit.batches import BATCH_BYTES, BATCH_RECORDS
 from toolwitness.events.losses import LOSS_REASON
@@ -22,7 +23,7 @@ from toolwitness.readers.otlp.records import MAX_ITEMS, ExportReader
 from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.readers.records import read_record
 from toolwitness.stream.kafka.consumer import is_message
-from toolwitness.stream.kafka.messages import record_message
+from toolwitness.stream.kafka.messages import read_message, record_message
 from toolwitness.stream.telemetry import Telemetry
 
 logger = logging.getLogger(__name__)
@@ -36,7 +37,8 @@ _TOO_LARGE = f"over the limit of {MAX_EVENT_BYTES // 2**20} MiB for one record"
 class Relay:
     """An offset is committed only once the events topic has all that its message held."""
 
-    def __init__(self, settings: KafkaSettings, sender: Sender, telemetry: Telemetry) -> None:
+    def __init__(self, settings: KafkaSettings, sender: Sender, telemetry: Telemetry, masker: Masker | None = None) -> None:
+        self._masker = masker
         self._settings = settings
         self._sender = sender
         self._telemetry = telemetry
@@ -73,12 +75,12 @@ class Relay:
 
     def _split(self, message: Any) -> list[Record]:
         value, now = message.value() or b"", wall_clock()
-        reading = ExportReader()
+        reading = ExportReader(self._masker)
         try:
             items = _items_of(value)
             records = list(reading.records(items, _place(message), now))
         except ExportError as error:
-            return _unread(message, error, now)
+            return _unread(message, error, now, self._masker)
         if items:
             self._telemetry.skipped(items[0].signal.form, reading.skipped)
         if reading.oversize:
@@ -115,11 +117,11 @@ def _items_of(value: bytes) -> list[Item]:
     return found
 
 
-def _unread(message: Any, error: ExportError, now: Micros) -> list[Record]:
+def _unread(message: Any, error: ExportError, now: Micros, masker: Masker | None) -> list[Record]:
     """Kept whole if it can be, so that a wrong encoding shows as a finding. That finding cannot name a limit."""
     if len(value := message.value()) > MAX_EVENT_BYTES:
         return [_report(message, LOSS_REASON, f"It was not read, since {error}; nor kept, being {_TOO_LARGE}.", now)]
-    kept = read_record(value, _place(message), now)
+    kept = read_message(value, None, _place(message), now, masker)
     if not isinstance(error, ExportTooLargeError):
         return [kept]
     detail = f"It is kept as {kept.conversation}, but not judged, since {error}. Lower the Collector's batch size."

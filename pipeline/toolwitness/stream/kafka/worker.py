@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from confluent_kafka import murmur2
 
+from toolwitness.masking.masker import Masker
 from toolwitness.audit.auditor import Auditor, wall_clock
 from toolwitness.audit.batches import load_of
 from toolwitness.audit.store import AuditStore, Revision
@@ -57,7 +58,9 @@ class Worker:
         telemetry: Telemetry,
         *,
         clock: Callable[[], Micros] = wall_clock,
+        masker: Masker | None = None,
     ) -> None:
+        self._masker = masker
         self._settings = settings
         self._telemetry = telemetry
         self._clock = clock
@@ -102,7 +105,7 @@ class Worker:
 
         done = threading.Event()
         with ThreadPoolExecutor(1, "otlp-relay") as thread:
-            relay = Relay(self._settings, self._sender, self._telemetry)
+            relay = Relay(self._settings, self._sender, self._telemetry, self._masker)
             running = asyncio.wrap_future(thread.submit(relay.run, done))
             running.add_done_callback(lambda _: self._stop.set())  # its failure ends the worker, and is raised below
             try:
@@ -211,7 +214,8 @@ class Worker:
                 (refile if messages.REFILE in headers else recheck).add((message.key() or b"").decode(errors="replace"))
                 continue
             source = f"{topic}/{partition}:{message.offset()}"
-            record = messages.read_message(value, headers.get(messages.FILING), source, now)
+            record = messages.read_message(value, headers.get(messages.FILING), source, now, self._masker)
+            record.masked |= messages.MASKED in headers
             record.received, imported = now, messages.IMPORTED in headers
             if self._partition_of(record.conversation) == partition:
                 records[imported].append(record)

@@ -1,0 +1,1 @@
+"""Replacing secrets, card numbers and email addresses with tokens, before anything is kept."""

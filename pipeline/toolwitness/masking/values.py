@@ -1,0 +1,99 @@
+"""From what the patterns found to the values that are replaced, in such a way that JSON stays JSON."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from toolwitness.events.masks import is_number_token, token_spans
+from toolwitness.masking.patterns import Pattern
+
+_INSIDE_A_STRING = re.compile(rb'[^"\\\s](?:[^"\\]*[^"\\\s])?')
+_BETWEEN_STRINGS = re.compile(rb"\s*+[:,\[\]{}](?:[\s:,\[\]{}\d.eE+-]++|true|false|null|NaN|Infinity)*+")
+_DIGITS = re.compile(rb"\d+")
+_BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/_-"
+_BLOB = 128  # characters of base64 around a match, from which on it is taken for chance
+# One span id in about 100,000 reads as a card number.
+_TELEMETRY_FIELD = re.compile(rb'(?i)(?:(?:span|trace)_?id|unix_?nano)"\s*:\s*"[0-9a-f]*\Z')
+_INTEGER_FIELD = re.compile(rb'"int_?[vV]alue"\s*:\s*"-?\Z')
+
+
+class Value(NamedTuple):
+    start: int
+    end: int
+    label: bytes | None  # None for a JSON number
+
+
+def values_in(text: bytes, patterns: Sequence[Pattern]) -> Iterator[Value]:
+    """In order, and never overlapping. `text` is unescaped."""
+    if not (matches := _merged(text, patterns)):
+        return
+    syntax, done = _Syntax(text), 0
+    for start, end, label in matches:
+        for part in _INSIDE_A_STRING.finditer(text, start, end):
+            first, last = part.span()
+            if syntax.covers(first, last) or (part[0].isdigit() and _follows(_INTEGER_FIELD, text, first)):
+                # A number is replaced whole, or its token could not be told from a value.
+                while first > done and text[first - 1 : first + 1].isdigit():
+                    first -= 1
+                while (found := _DIGITS.search(text, max(first, done), last)) and (
+                    number := _DIGITS.match(text, found.start())
+                ):
+                    done = number.end()
+                    if not is_number_token(number[0]):
+                        yield Value(*number.span(), None)
+            elif (first := max(first, done)) < last:
+                done = last
+                yield Value(first, last, label)
+
+
+def _merged(text: bytes, patterns: Sequence[Pattern]) -> list[Value]:
+    """Matches that overlap become one, so that no part of either is left."""
+    found = [Value(*span, pattern.label) for pattern in patterns for span in pattern.find(text) if span[0] < span[1]]
+    tokens = list(token_spans(text)) if found else []
+    merged: list[Value] = []
+    for value in sorted(found, key=lambda each: (each.start, -each.end)):
+        before = bisect_right(tokens, (value.start, len(text)))
+        is_masked = (before and value.end <= tokens[before - 1][1]) or _is_masked_number(text, value)
+        if is_masked or _is_in_base64(text, value) or _follows(_TELEMETRY_FIELD, text, value.start):
+            continue
+        if merged and value.start < merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(value.end, merged[-1].end))
+        else:
+            merged.append(value)
+    return merged
+
+
+def _is_masked_number(text: bytes, value: Value) -> bool:
+    digits = text[value.start : value.end]
+    return len(digits) > 8 and digits.isdigit() and is_number_token(digits)
+
+
+def _is_in_base64(text: bytes, value: Value) -> bool:
+    """Images and the signatures of thinking blocks must stay as they are."""
+    if text[value.start : value.end].strip(_BASE64):
+        return False
+    before, after = text[max(value.start - _BLOB, 0) : value.start], text[value.end : value.end + _BLOB]
+    return len(before) - len(before.rstrip(_BASE64)) + len(after) - len(after.lstrip(_BASE64)) >= _BLOB
+
+
+def _follows(field: re.Pattern[bytes], text: bytes, at: int) -> bool:
+    return field.search(text, max(at - 56, 0), at) is not None
+
+
+class _Syntax:
+    """Tells what stands between two JSON strings, at any depth, by what follows the last quote. Ask in order."""
+
+    def __init__(self, text: bytes) -> None:
+        self._text = text
+        self._searched = 0
+        self._end = self._end_from(0)
+
+    def covers(self, start: int, end: int) -> bool:
+        if (quote := self._text.rfind(b'"', self._searched, start)) >= 0:
+            self._end = self._end_from(quote + 1)
+        self._searched = start
+        return end <= self._end
+
+    def _end_from(self, start: int) -> int:
+        return found.end() if (found := _BETWEEN_STRINGS.match(self._text, start)) else 0
