@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from toolwitness.cli.masking import with_tokens
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.cli import options
+from toolwitness.cli.masking import with_tokens
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import opened_store
 from toolwitness.cli.terminal import CommandError, counted, say, styled

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
 import click
 
-from toolwitness.cli.masking import with_tokens
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.cli import options
+from toolwitness.cli.masking import with_tokens
 from toolwitness.cli.report import SHORT_ID, clock, print_fields, print_list, print_summary
 from toolwitness.cli.settings import Settings, load_settings
 from toolwitness.cli.storage import opened_store

@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
-from toolwitness.cli.masking import Masking
 from toolwitness.audit.auditor import Auditor
 from toolwitness.audit.batches import batched
 from toolwitness.cli import options
 from toolwitness.cli.inputs import Inputs, allowed_models_option
+from toolwitness.cli.masking import Masking
 from toolwitness.cli.report import print_summary
 from toolwitness.cli.settings import Settings, load_settings
 from toolwitness.cli.storage import opened_store

@@ -10,10 +10,10 @@ from datetime import UTC, datetime
 
 import click
 
-from toolwitness.masking.masker import Masker
 from toolwitness.cli.terminal import CommandError, warn
 from toolwitness.events.record import Record
 from toolwitness.events.times import to_micros
+from toolwitness.masking.masker import Masker
 from toolwitness.readers.configs import ConfigReader
 from toolwitness.readers.errors import InputError
 from toolwitness.readers.files import read_paths
@@ -60,7 +60,13 @@ class Inputs:
         try:
             with _progress_line() as progress:
                 yield read_paths(
-                    self.paths, now=now, refuse=self._refuse, progress=progress, configs=configs, skipped=self._skip, masker=self.masker
+                    self.paths,
+                    now=now,
+                    refuse=self._refuse,
+                    progress=progress,
+                    configs=configs,
+                    skipped=self._skip,
+                    masker=self.masker,
                 )
         except TokenizerError as error:
             raise CommandError(str(error)) from error

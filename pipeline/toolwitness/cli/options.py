@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from toolwitness.masking.rules import KINDS, MaskingError, kinds_in
 from toolwitness.cli.defaults import DEFAULT_STORE, MAX_CALL_TIMEOUT, MAX_CAP
 from toolwitness.findings.policy import Policy
 from toolwitness.kafka.settings import KafkaSettings
+from toolwitness.masking.rules import KINDS, MaskingError, kinds_in
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 

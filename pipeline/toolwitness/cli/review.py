@@ -50,9 +50,10 @@ def command(
         raise click.UsageError("Filters and --list choose from the backlog. Leave them out when you name findings.")
     if note and not words:
         raise click.UsageError("--note goes with a decision: review FINDING correct --note TEXT.")
-    with opened_store(load_settings(store=store).store) as opened:
+    settings = load_settings(store=store)
+    with opened_store(settings.store) as opened:
         database = opened.database
-        wanted = findings.wanted_by(filters, database)
+        wanted = findings.wanted_by(filters, database, settings)
         backlog = replace(wanted, verdicts=wanted.verdicts or ["blocked"], reviews=wanted.reviews or ["unreviewed"])
         if list(backlog.reviews) == ["unreviewed"] and not (filters["muted"] or wanted.problems):
             backlog = replace(backlog, muted=False)

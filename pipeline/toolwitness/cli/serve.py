@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from toolwitness.cli.masking import Masking
 from toolwitness.cli import options
 from toolwitness.cli.defaults import DEFAULT_GRPC_PORT, DEFAULT_PORT
+from toolwitness.cli.masking import Masking
 from toolwitness.cli.settings import Settings, load_settings
 from toolwitness.cli.storage import held_store
 from toolwitness.cli.terminal import CommandError

@@ -4,11 +4,11 @@ import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from toolwitness.masking.rules import MaskingError, MaskRules, kinds_in
 from toolwitness.cli.defaults import DEFAULT_STORE, FILE, PREFIX, overlaid
 from toolwitness.cli.terminal import CommandError
 from toolwitness.findings.policy import Policy
 from toolwitness.kafka.settings import BrokerError, KafkaSettings
+from toolwitness.masking.rules import MaskingError, MaskRules, kinds_in
 
 _KAFKA_NAMES = ("topic", "findings_topic", "group", "otlp_topics")
 
@@ -72,7 +72,9 @@ def load_settings(**flags: Any) -> Settings:
 
 def _take_masking(values: dict[str, Any]) -> MaskRules:
     try:
-        return MaskRules(kinds_in(values.pop("mask", ())), values.pop("mask_patterns", {}), values.pop("mask_key", None))
+        return MaskRules(
+            kinds_in(values.pop("mask", ())), values.pop("mask_patterns", {}), values.pop("mask_key", None)
+        )
     except MaskingError as error:
         raise CommandError(str(error)) from None
 

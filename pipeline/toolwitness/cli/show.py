@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import click
 
-from toolwitness.cli.masking import with_tokens
 from toolwitness.cli import options
+from toolwitness.cli.masking import with_tokens
 from toolwitness.cli.report import SHORT_ID, clock, headline, print_fields, print_finding, print_list, print_summary
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import opened_store

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from toolwitness.cli.masking import Masking
 from toolwitness.cli import options
+from toolwitness.cli.masking import Masking
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import held_store
 from toolwitness.kafka.settings import KafkaSettings
@@ -47,4 +47,6 @@ def command(host: str, port: int | None, otlp_topics: tuple[str, ...], **flags: 
         nullcontext() if port is None else listen(host, port, loopback_only=False) as listener,
         held_store(settings) as store,
     ):
-        run_until_signalled(Worker(settings.kafka, store.audit, settings.policy, telemetry, masker=masker), telemetry, listener)
+        run_until_signalled(
+            Worker(settings.kafka, store.audit, settings.policy, telemetry, masker=masker), telemetry, listener
+        )

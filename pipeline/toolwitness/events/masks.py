@@ -47,7 +47,11 @@ def token_spans(text: bytes, *, apart: bool = False) -> Iterator[tuple[int, int]
     """Where words that are tokens stand. With `apart`, not inside a longer name, where base64 has some by chance."""
     for found in _WORD.finditer(text):
         body, at = found[1], found.start()
-        if len(body) >= SHORTEST - 2 and body == _with_checksum(body) and (label := _LABEL.search(text, max(at - 32, 0), at)):
+        if (
+            len(body) >= SHORTEST - 2
+            and body == _with_checksum(body)
+            and (label := _LABEL.search(text, max(at - 32, 0), at))
+        ):
             start, end = label.start(), found.end()
             is_inside = _NAME_CHARACTER.match(text, end) or (start and text[start - 1 : start].isalnum())
             if not (apart and is_inside):

@@ -13,8 +13,8 @@ from typing import Any
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from toolwitness.events.masks import has_token
 from toolwitness.dialects.shape import format_path
+from toolwitness.events.masks import has_token
 from toolwitness.events.values import excerpt
 
 MAX_STEPS = 20_000
@@ -49,7 +49,9 @@ def schema_mismatch(arguments: dict[str, Any], schema: Any) -> str | None:
     try:
         # With an empty registry, a `$ref` to anything outside the schema is an error, and is never fetched.
         errors = _validator()(_usable(schema), registry=Registry()).iter_errors(arguments)
-        error = next((each for each in errors if not _met_token.get() or _CAN_INVERT.isdisjoint(each.schema_path)), None)
+        error = next(
+            (each for each in errors if not _met_token.get() or _CAN_INVERT.isdisjoint(each.schema_path)), None
+        )
     except Exception:  # the schema is faulty, refers elsewhere, or takes too long
         return None
     if error is None:

@@ -8,12 +8,12 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
-from toolwitness.events.masks import without_tokens
 from toolwitness.dialects.fields import compact
 from toolwitness.dialects.interruptions import is_denial
 from toolwitness.dialects.markers import Marker, find_marker
 from toolwitness.dialects.shape import Block, Call, Part, Path, Result, Turn
 from toolwitness.events.bounds import shortened
+from toolwitness.events.masks import without_tokens
 from toolwitness.events.values import as_text, canonical, digest_of, excerpt
 from toolwitness.history.arguments import argument_problem, arguments_value, damaged_by_logger
 from toolwitness.history.pairing import Fault, Pair

@@ -119,7 +119,7 @@ def _pieces(text: bytes) -> Iterator[bytes]:
 
 def _edited(text: bytes, edits: Iterable[Edit]) -> bytes:
     """The same object, if there are no edits."""
-    parts, at = [], 0
+    parts, at = list[bytes](), 0
     for start, end, token in edits:
         parts += text[at:start], token
         at = end

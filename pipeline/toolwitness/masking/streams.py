@@ -9,14 +9,16 @@ from itertools import accumulate
 Edit = tuple[int, int, bytes]  # the start and end of what is replaced, and its replacement
 
 _DELTA = re.compile(rb'delta(\\*+)"\s*+:\s*+')
-_FIELD = re.compile(rb'"(partial_json|arguments|input|content|text|thinking|reasoning_content)(\\*+)"\s*+:\s*+\2"(?!\2")')
+_FIELD = re.compile(
+    rb'"(partial_json|arguments|input|content|text|thinking|reasoning_content)(\\*+)"\s*+:\s*+\2"(?!\2")'
+)
 _QUOTE = re.compile(rb'(?<!\\)(\\*+)"')
 _FIELD_WITHIN = 300  # bytes of its delta's start
 
 
 def edits_across_deltas(text: bytes, edits_in: Callable[[bytes], Iterable[Edit]]) -> list[Edit]:
     """A token goes into the delta where its value began, and the rest of the value leaves the later ones."""
-    edits = []
+    edits: list[Edit] = []
     for spans in _deltas(text).values():
         starts = list(accumulate((end - start for start, end in spans), initial=0))
         for first, last, token in edits_in(b"".join(text[start:end] for start, end in spans)):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from toolwitness.events.masks import is_number_token, token_spans
-from toolwitness.masking.patterns import Pattern
+from toolwitness.masking.patterns import Pattern, Span
 
 _INSIDE_A_STRING = re.compile(rb'[^"\\\s](?:[^"\\]*[^"\\\s])?')
 _BETWEEN_STRINGS = re.compile(rb"\s*+[:,\[\]{}](?:[\s:,\[\]{}\d.eE+-]++|true|false|null|NaN|Infinity)*+")
@@ -26,10 +26,11 @@ class Value(NamedTuple):
 
 def values_in(text: bytes, patterns: Sequence[Pattern]) -> Iterator[Value]:
     """In order, and never overlapping. `text` is unescaped."""
-    if not (matches := _merged(text, patterns)):
+    matches = [Value(*span, each.label) for each in patterns for span in each.find(text) if span[0] < span[1]]
+    if not matches:
         return
-    syntax, done = _Syntax(text), 0
-    for start, end, label in matches:
+    syntax, tokens, done = _Syntax(text), list(token_spans(text)), 0
+    for start, end, label in _merged(text, matches, tokens):
         for part in _INSIDE_A_STRING.finditer(text, start, end):
             first, last = part.span()
             if syntax.covers(first, last) or (part[0].isdigit() and _follows(_INTEGER_FIELD, text, first)):
@@ -42,19 +43,16 @@ def values_in(text: bytes, patterns: Sequence[Pattern]) -> Iterator[Value]:
                     done = number.end()
                     if not is_number_token(number[0]):
                         yield Value(*number.span(), None)
-            elif (first := max(first, done)) < last:
+            elif (first := max(first, done)) < last and not _is_within(tokens, first, last):
                 done = last
                 yield Value(first, last, label)
 
 
-def _merged(text: bytes, patterns: Sequence[Pattern]) -> list[Value]:
+def _merged(text: bytes, matches: list[Value], tokens: list[Span]) -> list[Value]:
     """Matches that overlap become one, so that no part of either is left."""
-    found = [Value(*span, pattern.label) for pattern in patterns for span in pattern.find(text) if span[0] < span[1]]
-    tokens = list(token_spans(text)) if found else []
     merged: list[Value] = []
-    for value in sorted(found, key=lambda each: (each.start, -each.end)):
-        before = bisect_right(tokens, (value.start, len(text)))
-        is_masked = (before and value.end <= tokens[before - 1][1]) or _is_masked_number(text, value)
+    for value in sorted(matches, key=lambda each: (each.start, -each.end)):
+        is_masked = _is_within(tokens, value.start, value.end) or _is_masked_number(text, value)
         if is_masked or _is_in_base64(text, value) or _follows(_TELEMETRY_FIELD, text, value.start):
             continue
         if merged and value.start < merged[-1].end:
@@ -62,6 +60,11 @@ def _merged(text: bytes, patterns: Sequence[Pattern]) -> list[Value]:
         else:
             merged.append(value)
     return merged
+
+
+def _is_within(spans: list[Span], start: int, end: int) -> bool:
+    before = bisect_right(spans, start, key=lambda span: span[0])
+    return before > 0 and end <= spans[before - 1][1]
 
 
 def _is_masked_number(text: bytes, value: Value) -> bool:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from toolwitness.masking.masker import Masker
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
 from toolwitness.events.values import canonical
+from toolwitness.masking.masker import Masker
 from toolwitness.readers.errors import InputError
 from toolwitness.readers.forms import LITELLM_CONFIG, recognise
 from toolwitness.readers.parsing import parse

@@ -6,11 +6,9 @@ from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import BinaryIO
 
-from toolwitness.readers.masked import MaskedFrames
-from toolwitness.readers.scanner import Frame
-from toolwitness.masking.masker import Masker
 from toolwitness.events.record import MAX_EVENT_BYTES, Record
 from toolwitness.events.times import Micros
+from toolwitness.masking.masker import Masker
 from toolwitness.readers.agent_logs import LogReader
 from toolwitness.readers.errors import InputError, NothingRecognisedError, OversizeError
 from toolwitness.readers.forms import (
@@ -24,10 +22,12 @@ from toolwitness.readers.forms import (
     UNKNOWN,
 )
 from toolwitness.readers.framing import frames
+from toolwitness.readers.masked import MaskedFrames
 from toolwitness.readers.otlp.exports import ExportError, items_of
 from toolwitness.readers.otlp.records import ExportReader
 from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.readers.records import read_event, read_form, read_record
+from toolwitness.readers.scanner import Frame
 
 MAX_UNRECOGNISED = 20_000  # records before the first that is recognised
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import Any, cast
 
-from toolwitness.masking.masker import Masker
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
+from toolwitness.masking.masker import Masker
 from toolwitness.readers.configs import ConfigReader, is_config
 from toolwitness.readers.documents import read_stream
 from toolwitness.readers.errors import InputError, NothingRecognisedError

@@ -42,7 +42,9 @@ class BatchExporter:
         spool: Spool,
         redact: Redact | None,
         new_id: Callable[[], str],
+        mask: Callable[[bytes], bytes] | None = None,
     ) -> None:
+        self._mask = mask
         self._open_destination = open_destination
         self._spool = spool
         self._redact = redact
@@ -203,6 +205,7 @@ class BatchExporter:
     def _sendable(self, lines: list[bytes]) -> list[bytes]:
         if self._redact:
             lines = [kept for line in lines if (kept := self._redacted(self._redact, line))]
+        lines = self._masked(lines)
         self._lose([line for line in lines if len(line) > EVENT_BYTES], "it was larger than the limit of 32 MiB")
         return [line for line in lines if len(line) <= EVENT_BYTES]
 
@@ -214,7 +217,18 @@ class BatchExporter:
                 reports.append(encode((self._redact(dict(report)) if self._redact else report) or anonymous(report)))
             except BaseException:  # whatever the hook raises, the thread must live
                 reports.append(encode(anonymous(report)))
-        return reports
+        return self._masked(reports)
+
+    def _masked(self, lines: list[bytes]) -> list[bytes]:
+        if self._mask is None:
+            return lines
+        masked = []
+        for line in lines:
+            try:
+                masked.append(self._mask(line))
+            except Exception as error:  # drop the event, since it may hold what should have been masked
+                self._lose([line], f"masking raised {type(error).__name__}")
+        return masked
 
     def _redacted(self, redact: Redact, line: bytes) -> bytes | None:
         try:

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
 from itertools import count
 from random import SystemRandom
@@ -14,6 +14,7 @@ from toolwitness.recorder.destinations import destination_for
 from toolwitness.recorder.encoding import encode
 from toolwitness.recorder.events import Envelope, EventMethods
 from toolwitness.recorder.exporter import BatchExporter, Redact
+from toolwitness.recorder.masking import masking_for
 from toolwitness.recorder.runs import AgentRun
 from toolwitness.recorder.spool import Spool
 from toolwitness.recorder.tools import ToolRun, recording
@@ -60,6 +61,7 @@ class Recorder(EventMethods):
     defaults to TOOLWITNESS_INGEST_TOKEN. `redact` gets a copy of each event before it leaves the process, and returns
     what to send, or None to leave the event out. During an outage, up to `spool_bytes` wait in the folder `spool`.
     `release`, `environment` and `user` become labels of every event, unless its conversation or its own labels differ.
+    `mask` and `mask_patterns` replace values with tokens, keyed by `mask_key` or TOOLWITNESS_MASK_KEY.
     """
 
     def __init__(
@@ -75,9 +77,13 @@ class Recorder(EventMethods):
         spool: str | os.PathLike[str] | None = None,
         spool_bytes: int = 256 * 1024 * 1024,
         kafka_options: Mapping[str, str] | None = None,
+        mask: str | Iterable[str] | None = None,
+        mask_patterns: Mapping[str, str] | None = None,
+        mask_key: str | None = None,
     ) -> None:
+        masking = masking_for(mask or (), mask_patterns or {}, mask_key)
         address, open_destination = destination_for(destination, token, kafka_options or {})
-        self._exporter = BatchExporter(open_destination, Spool(spool, address, spool_bytes), redact, new_id)
+        self._exporter = BatchExporter(open_destination, Spool(spool, address, spool_bytes), redact, new_id, masking)
         self._defaults = {"agent": agent} if agent else {}
         self._dimensions = _given(release=release, environment=environment, user=user)
         self._unnamed = f"unnamed-{new_id()}"

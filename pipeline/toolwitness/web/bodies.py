@@ -13,8 +13,8 @@ from typing import TypeAlias
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from toolwitness.masking.masker import Masker
 from toolwitness.events.record import Record
+from toolwitness.masking.masker import Masker
 from toolwitness.stream.intake import Busy, Intake
 from toolwitness.web.compression import declared_compression, decompressed, evident_compression
 from toolwitness.web.refusals import Refusal, too_large

@@ -41,7 +41,9 @@ def _read(receiver: BodyReceiver, body: BytesIO) -> Iterator[Record]:
     is_checked = _has_many_lines(text)
     if is_checked:
         _check_limits(receiver, text)
-    for record in read_stream(BytesIO(text), "http", now=wall_clock(), refuse=_refuse, events_only=True, masker=receiver.masker):
+    for record in read_stream(
+        BytesIO(text), "http", now=wall_clock(), refuse=_refuse, events_only=True, masker=receiver.masker
+    ):
         parsed += _RECORD_BYTES + (record.layout.parsed_bytes if record.layout else len(record.original))
         if parsed > _PARSED_UNCHECKED and not is_checked:
             _check_limits(receiver, text)

@@ -8,9 +8,9 @@ from typing import Any, BinaryIO, NamedTuple
 
 from aiohttp import web
 
-from toolwitness.masking.masker import Masker
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.events.record import MAX_EVENT_BYTES, Record
+from toolwitness.masking.masker import Masker
 from toolwitness.readers.otlp import exports
 from toolwitness.readers.otlp.exports import SPANS, ExportError, ExportTooLargeError, Signal
 from toolwitness.readers.otlp.records import ExportReader
@@ -42,7 +42,12 @@ class Rejected(NamedTuple):
 
 
 async def take_export(
-    take: Callable[[Reader], Awaitable[list[Record]]], signal: Signal | None, telemetry: Telemetry, *, binary: bool, masker: Masker | None
+    take: Callable[[Reader], Awaitable[list[Record]]],
+    signal: Signal | None,
+    telemetry: Telemetry,
+    *,
+    binary: bool,
+    masker: Masker | None,
 ) -> Rejected:
     """No signal means metrics, which are taken only so that an SDK with one endpoint has no failure to report."""
     if signal is None:
@@ -66,7 +71,9 @@ async def take_export(
 
 async def post_export(receiver: BodyReceiver, signal: Signal | None, request: web.Request) -> web.Response:
     binary = _is_protobuf(request)
-    rejected = await take_export(partial(receiver.take, request), signal, request.app[TELEMETRY], binary=binary, masker=receiver.masker)
+    rejected = await take_export(
+        partial(receiver.take, request), signal, request.app[TELEMETRY], binary=binary, masker=receiver.masker
+    )
     if binary:
         return web.Response(body=rejected.as_protobuf(signal), content_type=_PROTOBUF)
     return web.json_response(rejected.as_json(signal))

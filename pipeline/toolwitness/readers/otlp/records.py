@@ -8,7 +8,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from toolwitness.masking.masker import Masker
 from toolwitness.dialects.fields import Json, mapping, word
 from toolwitness.events.bounds import shorten_names, shortened
 from toolwitness.events.dimensions import dimensions_of
@@ -16,6 +15,7 @@ from toolwitness.events.models import EVENT_MODELS
 from toolwitness.events.record import LINK, MAX_EVENT_BYTES, ReadError, Record, SpanPlace, SpanRole
 from toolwitness.events.times import LATEST, Micros, to_datetime
 from toolwitness.events.values import canonical, digest_of, loads
+from toolwitness.masking.masker import Masker
 from toolwitness.readers.otlp.attributes import Attributes, plain_pairs
 from toolwitness.readers.otlp.conventions import ANY
 from toolwitness.readers.otlp.exports import SPANS, ExportError, ExportTooLargeError, Item, items_of

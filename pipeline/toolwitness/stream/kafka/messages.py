@@ -7,12 +7,12 @@ from typing import Annotated, Any
 import orjson
 from pydantic import BaseModel, Field, ValidationError
 
-from toolwitness.masking.masker import Masker
 from toolwitness.audit.store import Revision
 from toolwitness.events.models import Name
 from toolwitness.events.record import Record
 from toolwitness.events.times import LATEST, Micros
 from toolwitness.kafka.sender import Headers, KafkaMessage
+from toolwitness.masking.masker import Masker
 from toolwitness.readers.records import read_record, revive
 
 FILING = "toolwitness-filing"  # for input that does not itself say where it belongs
@@ -51,9 +51,7 @@ def headers_of(message: Any) -> dict[str, bytes]:
         return {}
 
 
-def read_message(
-    value: bytes, filing: bytes | None, source: str, now: Micros, masker: Masker | None = None
-) -> Record:
+def read_message(value: bytes, filing: bytes | None, source: str, now: Micros, masker: Masker | None = None) -> Record:
     if masker:  # anyone may have written to the topic, so nothing is taken to be masked already
         value, has_tokens = masker.mask(value)
         record = read_message(value, filing and masker.mask(filing).text, source, now)

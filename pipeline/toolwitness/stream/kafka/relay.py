@@ -7,7 +7,6 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaException
 
-from toolwitness.masking.masker import Masker
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.audit.batches import BATCH_BYTES, BATCH_RECORDS
 from toolwitness.events.losses import LOSS_REASON
@@ -17,6 +16,7 @@ from toolwitness.events.values import canonical
 from toolwitness.kafka.sender import Sender, TooLarge
 from toolwitness.kafka.settings import BrokerUnavailable, KafkaSettings
 from toolwitness.kafka.topics import open_client
+from toolwitness.masking.masker import Masker
 from toolwitness.readers.otlp import exports, protobuf
 from toolwitness.readers.otlp.exports import ExportError, ExportTooLargeError, Item
 from toolwitness.readers.otlp.records import MAX_ITEMS, ExportReader
@@ -37,7 +37,9 @@ _TOO_LARGE = f"over the limit of {MAX_EVENT_BYTES // 2**20} MiB for one record"
 class Relay:
     """An offset is committed only once the events topic has all that its message held."""
 
-    def __init__(self, settings: KafkaSettings, sender: Sender, telemetry: Telemetry, masker: Masker | None = None) -> None:
+    def __init__(
+        self, settings: KafkaSettings, sender: Sender, telemetry: Telemetry, masker: Masker | None = None
+    ) -> None:
         self._masker = masker
         self._settings = settings
         self._sender = sender

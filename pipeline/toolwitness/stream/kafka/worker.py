@@ -11,7 +11,6 @@ from typing import TypeVar
 
 from confluent_kafka import murmur2
 
-from toolwitness.masking.masker import Masker
 from toolwitness.audit.auditor import Auditor, wall_clock
 from toolwitness.audit.batches import load_of
 from toolwitness.audit.store import AuditStore, Revision
@@ -20,6 +19,7 @@ from toolwitness.events.times import SECOND, Micros
 from toolwitness.findings.policy import Policy
 from toolwitness.kafka.sender import KafkaMessage, Sender, TooLarge
 from toolwitness.kafka.settings import BrokerUnavailable, KafkaSettings
+from toolwitness.masking.masker import Masker
 from toolwitness.store.errors import StoreUnavailable
 from toolwitness.stream.grace import Grace
 from toolwitness.stream.intake import is_set_within
