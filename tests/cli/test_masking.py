@@ -51,7 +51,8 @@ def test_nothing_unmasked_is_kept_and_the_clear_value_still_finds_it():
     assert "paired" in [each["reason"] for each in shown["findings"]]
     for flag in ("--conversation", "--user"):
         assert len(run_json("findings", *STORE, flag, ADDRESS)) == len(shown["findings"])
-    assert "Erased 1 conversation with 2 events" in run("erase", ADDRESS, *STORE).output
+    assert "Erased 1 conversation with 2 events" in run("erase", "--user", ADDRESS, *STORE).output
+    assert "1 had been erased before" in run("erase", ADDRESS, *STORE).output
 
 
 def test_the_settings_give_kinds_patterns_and_a_key():

@@ -30,7 +30,7 @@ def test_a_value_goes_at_any_depth_and_every_size_stays(kind):
         assert value not in after[-1] and after[-1] == masked(text)
         assert len(after[-1].encode()) == len(text.encode())
         assert [len(each.split()) for each in after] == [len(each.split()) for each in before]
-        assert not value.isascii() or list(map(len, after)) == list(map(len, before))
+        assert not value.isascii() or list(map(len, after[1:])) == list(map(len, before[1:]))
         assert MASKER.mask(kept.encode()) == (kept.encode(), True)
 
 

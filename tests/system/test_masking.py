@@ -43,6 +43,7 @@ def test_serve_masks_http_and_grpc_before_the_journal(tmp_path, monkeypatch):
         journal = b"".join(file.read_bytes() for file in Path("store").glob("*.journal*"))
         assert b"email@" in journal and b"someone" not in journal
         events = run_json("sql", "--store", "store", "SELECT * FROM events")
+        assert run_json("findings", "--store", "store", "--conversation", ADDRESS)
         stop(process)
     assert [each["masked"] for each in events] == [True] * 5 and "someone" not in str(events)
 

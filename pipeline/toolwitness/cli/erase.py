@@ -51,8 +51,8 @@ def command(conversations: tuple[str, ...], users: tuple[str, ...], expired: boo
             names = held(database, wanted) | erasures_of(database, wanted).keys()
             if unknown := [name for name, spelled in spellings.items() if names.isdisjoint(spelled)]:
                 raise CommandError(f"The store has no conversation {excerpt(min(unknown))!r}. Nothing was erased.")
-            for user in users:
-                names |= _of_user(database, user)
+            for user, spelled in with_tokens(settings, users).items():
+                names |= _of_user(database, user, spelled)
             _confirm(counted(len(names), "conversation"), database, yes)
             erased = erase(database, names, by=system_user(), now=wall_clock())
     line = f"Erased {counted(erased.conversations, 'conversation')} with {counted(erased.events, 'event')}"
@@ -60,8 +60,8 @@ def command(conversations: tuple[str, ...], users: tuple[str, ...], expired: boo
     say(f"{line}; {earlier:,} had been erased before." if earlier > 0 else f"{line}.")
 
 
-def _of_user(database: Database, user: str) -> set[str]:
-    if names := conversations_of_user(database, user):
+def _of_user(database: Database, user: str, spellings: list[str]) -> set[str]:
+    if names := {name for each in spellings for name in conversations_of_user(database, each)}:
         return names
     raise CommandError(
         f"No stored event names the user {excerpt(user)!r}. Nothing was erased. "

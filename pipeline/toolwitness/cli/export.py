@@ -53,9 +53,8 @@ def command(store: str | None, format: str | None, output: Path | None, **filter
     format = format or _format_of(output)
     if format == "parquet" and output is None and sys.stdout.isatty():
         raise click.UsageError("Parquet is not text. Name a file with --output.")
-    settings = load_settings(store=store)
-    with opened_store(settings.store) as opened:
-        chunks = _encoded(opened.database, findings.wanted_by(filters, opened.database, settings), format)
+    with opened_store(load_settings(store=store).store) as opened:
+        chunks = _encoded(opened.database, findings.wanted_by(filters, opened.database), format)
         if output is None:
             write_bytes(chunks)
             return

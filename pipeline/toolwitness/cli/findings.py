@@ -11,7 +11,7 @@ from toolwitness.audit.auditor import wall_clock
 from toolwitness.cli import options
 from toolwitness.cli.masking import with_tokens
 from toolwitness.cli.report import SHORT_ID, clock, print_fields, print_list, print_summary
-from toolwitness.cli.settings import Settings, load_settings
+from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import opened_store
 from toolwitness.cli.terminal import counted, say, styled, warn, write_json_lines
 from toolwitness.events.values import excerpt
@@ -57,7 +57,7 @@ def filters_except(*names: str) -> options.Decorator:
 filters = filters_except()
 
 
-def wanted_by(filters: Mapping[str, Any], database: Database, settings: Settings) -> FindingFilter:
+def wanted_by(filters: Mapping[str, Any], database: Database) -> FindingFilter:
     """Warns of a mistyped reason or release, whose empty list would read as "it never happened"."""
     wanted, known = read_filters(filters, wall_clock()), sorted({reason for _, reason in REASONS})
     for reason in wanted.reasons:
@@ -68,12 +68,18 @@ def wanted_by(filters: Mapping[str, Any], database: Database, settings: Settings
     for release in wanted.releases:
         if not count_findings(database, FindingFilter(releases=[release])):
             warn(f"No stored finding has the release {excerpt(release)!r}.")
+    return _with_masked_names(wanted, database) if wanted.conversations or wanted.users or wanted.labels else wanted
 
-    def as_stored(names: Iterable[str]) -> list[str]:
-        return [each for spelled in with_tokens(settings, names).values() for each in spelled]
 
-    labels = [(name, each) for name, value in wanted.labels for each in as_stored([value])]
-    return replace(wanted, conversations=as_stored(wanted.conversations), users=as_stored(wanted.users), labels=labels)
+def _with_masked_names(wanted: FindingFilter, database: Database) -> FindingFilter:
+    names = [*wanted.conversations, *wanted.users, *(value for _, value in wanted.labels)]
+    spellings = with_tokens(load_settings(store=database.name), names)
+    return replace(
+        wanted,
+        conversations=[each for name in wanted.conversations for each in spellings[name]],
+        users=[each for name in wanted.users for each in spellings[name]],
+        labels=[(label, each) for label, value in wanted.labels for each in spellings[value]],
+    )
 
 
 @click.command("findings")
@@ -93,9 +99,8 @@ def command(store: str | None, as_json: bool, stuck: bool, limit: int | None, **
     Passes are listed only with --verdict, --reason, --json, or a --review other than unreviewed. Repeat a filter to
     match any of its values.
     """
-    settings = load_settings(store=store)
-    with opened_store(settings.store) as opened:
-        wanted = wanted_by(filters, opened.database, settings)
+    with opened_store(load_settings(store=store).store) as opened:
+        wanted = wanted_by(filters, opened.database)
         if as_json:
             select = select_stuck if stuck else select_findings
             write_json_lines(row.to_json() for row in select(opened.database, wanted, limit=limit))

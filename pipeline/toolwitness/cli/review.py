@@ -50,10 +50,9 @@ def command(
         raise click.UsageError("Filters and --list choose from the backlog. Leave them out when you name findings.")
     if note and not words:
         raise click.UsageError("--note goes with a decision: review FINDING correct --note TEXT.")
-    settings = load_settings(store=store)
-    with opened_store(settings.store) as opened:
+    with opened_store(load_settings(store=store).store) as opened:
         database = opened.database
-        wanted = findings.wanted_by(filters, database, settings)
+        wanted = findings.wanted_by(filters, database)
         backlog = replace(wanted, verdicts=wanted.verdicts or ["blocked"], reviews=wanted.reviews or ["unreviewed"])
         if list(backlog.reviews) == ["unreviewed"] and not (filters["muted"] or wanted.problems):
             backlog = replace(backlog, muted=False)

@@ -100,11 +100,11 @@ class Masker:
 def _shaped(label: bytes, length: int, noise: bytes, raw: bytes) -> bytes:
     """The token, with as many bytes and words as the value, also where its escapes count as text in an outer string.
 
-    Each further word is a star, and the last characters are escaped as the value's were.
+    Each further word is a star, and the last characters are escaped as the value's were inside an outer string.
     """
     gaps = [gap for gap in _WHITE_SPACE.findall(raw) if not gap.endswith(b"\\")]
     token = word_token(label, length - len(gaps), noise)
-    escapes = [escape[:-4] for escape in ESCAPE.findall(raw) if escape[-5:-4] == b"u"][: len(token)]
+    escapes = [escape[:-4] for escape in ESCAPE.findall(raw) if escape[-5:-4] == b"u" and len(escape) > 6][: len(token)]
     plain = len(token) - len(escapes)
     escaped = (b"%b%04x" % pair for pair in zip(escapes, token[plain:], strict=True))
     return b"".join([token[:plain], *escaped, *(gap + b"*" for gap in gaps)])
