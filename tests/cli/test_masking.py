@@ -15,7 +15,7 @@ STORE = ("--store", "store")
 
 
 def sql(query):
-    return run_json("sql", *STORE, query)
+    return list(map(json.loads, run("sql", *STORE, "--format", "JSONEachRow", query).stdout_bytes.splitlines()))
 
 
 def test_nothing_unmasked_is_kept_and_the_clear_value_still_finds_it():

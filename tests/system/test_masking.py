@@ -11,6 +11,7 @@ from confluent_kafka import Consumer, Producer
 from infra.kafka.broker import free_port
 from tests.audit.stores import MemoryStore
 from tests.cli.invoke import call, run_json
+from tests.cli.test_masking import sql
 from tests.masking.samples import masker
 from tests.readers.otlp import spans as s
 from tests.stream.kafka.test_relay import as_protobuf, produce, settings  # noqa: F401
@@ -42,7 +43,7 @@ def test_serve_masks_http_and_grpc_before_the_journal(tmp_path, monkeypatch):
         assert export_span(f"127.0.0.1:{port}", ADDRESS) and export_log(f"127.0.0.1:{port}", ADDRESS)
         journal = b"".join(file.read_bytes() for file in Path("store").glob("*.journal*"))
         assert b"email@" in journal and b"someone" not in journal
-        events = run_json("sql", "--store", "store", "SELECT * FROM events")
+        events = sql("SELECT * FROM events")
         assert run_json("findings", "--store", "store", "--conversation", ADDRESS)
         stop(process)
     assert [each["masked"] for each in events] == [True] * 5 and "someone" not in str(events)
