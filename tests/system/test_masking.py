@@ -17,7 +17,7 @@ from tests.readers.otlp import spans as s
 from tests.stream.kafka.test_relay import as_protobuf, produce, settings  # noqa: F401
 from tests.stream.services import running, until
 from tests.system.exporting import export_log, export_span
-from tests.system.test_grpc import address_in, serve, stop
+from tests.system.test_grpc import address_in, serve
 from toolwitness.findings.policy import Policy
 from toolwitness.stream.kafka.worker import Worker
 from toolwitness.stream.telemetry import Telemetry
@@ -45,7 +45,8 @@ def test_serve_masks_http_and_grpc_before_the_journal(tmp_path, monkeypatch):
         assert b"email@" in journal and b"someone" not in journal
         events = sql("SELECT * FROM events")
         assert run_json("findings", "--store", "store", "--conversation", ADDRESS)
-        stop(process)
+        process.terminate()
+        assert "someone" not in process.stderr.read()
     assert [each["masked"] for each in events] == [True] * 5 and "someone" not in str(events)
 
 

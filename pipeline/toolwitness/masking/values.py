@@ -18,15 +18,15 @@ _TELEMETRY_FIELD = re.compile(rb'(?i)(?:(?:span|trace)_?id|unix_?nano)"\s*:\s*"[
 _INTEGER_FIELD = re.compile(rb'"int_?[vV]alue"\s*:\s*"-?\Z')
 
 
-class Value(NamedTuple):
+class FoundValue(NamedTuple):
     start: int
     end: int
     label: bytes | None  # None for a JSON number
 
 
-def values_in(text: bytes, patterns: Sequence[Pattern]) -> Iterator[Value]:
+def values_in(text: bytes, patterns: Sequence[Pattern]) -> Iterator[FoundValue]:
     """In order, and never overlapping. `text` is unescaped."""
-    matches = [Value(*span, each.label) for each in patterns for span in each.find(text) if span[0] < span[1]]
+    matches = [FoundValue(*span, each.label) for each in patterns for span in each.find(text) if span[0] < span[1]]
     if not matches:
         return
     syntax, tokens, done = _Syntax(text), list(token_spans(text)), 0
@@ -42,15 +42,15 @@ def values_in(text: bytes, patterns: Sequence[Pattern]) -> Iterator[Value]:
                 ):
                     done = number.end()
                     if not is_number_token(number[0]):
-                        yield Value(*number.span(), None)
+                        yield FoundValue(*number.span(), None)
             elif (first := max(first, done)) < last and not _is_within(tokens, first, last):
                 done = last
-                yield Value(first, last, label)
+                yield FoundValue(first, last, label)
 
 
-def _merged(text: bytes, matches: list[Value], tokens: list[Span]) -> list[Value]:
+def _merged(text: bytes, matches: list[FoundValue], tokens: list[Span]) -> list[FoundValue]:
     """Matches that overlap become one, so that no part of either is left."""
-    merged: list[Value] = []
+    merged: list[FoundValue] = []
     for value in sorted(matches, key=lambda each: (each.start, -each.end)):
         is_masked = _is_within(tokens, value.start, value.end) or _is_masked_number(text, value)
         if is_masked or _is_in_base64(text, value) or _follows(_TELEMETRY_FIELD, text, value.start):
@@ -67,12 +67,12 @@ def _is_within(spans: list[Span], start: int, end: int) -> bool:
     return before > 0 and end <= spans[before - 1][1]
 
 
-def _is_masked_number(text: bytes, value: Value) -> bool:
+def _is_masked_number(text: bytes, value: FoundValue) -> bool:
     digits = text[value.start : value.end]
     return len(digits) > 8 and digits.isdigit() and is_number_token(digits)
 
 
-def _is_in_base64(text: bytes, value: Value) -> bool:
+def _is_in_base64(text: bytes, value: FoundValue) -> bool:
     """Images and the signatures of thinking blocks must stay as they are."""
     if text[value.start : value.end].strip(_BASE64):
         return False
