@@ -1,7 +1,7 @@
 """The published JSON Schemas, and which changes to them would break a user. `schemas/generate.py` writes them."""
 
+import dataclasses
 from collections.abc import Iterator
-from dataclasses import field, make_dataclass
 from math import inf
 from typing import Any, NamedTuple, TypeAlias
 
@@ -50,8 +50,11 @@ def event_schemas() -> dict[str, Schema]:
 def finding_schema(finding: type[Struct]) -> Schema:
     """The schema of `Finding.to_json`. The class is passed in because findings are a layer above events."""
     # Pydantic describes no Struct. A field that has a default is one that earlier releases did not print.
-    own = [(each.name, each.type, *([] if each.required else [field(default=None)])) for each in fields(finding)]
-    schema = TypeAdapter(make_dataclass("finding", own)).json_schema(schema_generator=_Untitled)
+    own: list[Any] = [
+        (each.name, each.type) if each.required else (each.name, each.type, dataclasses.field(default=None))
+        for each in fields(finding)
+    ]
+    schema = TypeAdapter(dataclasses.make_dataclass("finding", own)).json_schema(schema_generator=_Untitled)
     for described in schema["properties"].values():
         described.pop("default", None)
     schema["properties"]["time"] = {"type": "string", "format": "date-time"}
