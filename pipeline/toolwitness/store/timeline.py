@@ -126,10 +126,12 @@ class StoredTimeline:
             `check` NOT IN %(checks)s OR replaceRegexpOne(subject, '#[0-9]+$', '') IN %(calls)s)"""
         return self._findings(condition, events, 8 * (len(events) + len(calls)), calls=[*calls, ""], checks=[*checks])
 
-    def agents(self, events: Collection[str]) -> dict[str, str]:
-        """The agent that the auditor found for each event. A span often does not name its own."""
-        sql = f"SELECT events[1], min(agent) {_FINDINGS} AND events[1] IN %(events)s AND agent != '' GROUP BY events[1]"
-        return dict(self._select(sql, events=[*events, ""]))
+    def speakers(self, events: Collection[str]) -> dict[str, tuple[str, str]]:
+        """The agent and the thread that each event's findings name, or empty text. A span often names neither."""
+        sql = f"""
+            SELECT events[1], ifNull(max(agent), ''), max(JSONExtractString(evidence, 'thread'))
+            {_FINDINGS} AND events[1] IN %(events)s GROUP BY events[1]"""
+        return {event: (agent, thread) for event, agent, thread in self._select(sql, events=[*events, ""])}
 
     def first_agent(self) -> str:
         return str(self._select(f"SELECT argMin(agent, (time, id)) {_FINDINGS} AND agent != ''")[0][0] or "")

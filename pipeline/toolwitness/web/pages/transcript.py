@@ -1,13 +1,13 @@
 """The transcript as the entries of a page, with each finding on the entry that it is about."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from toolwitness.dialects.shape import Block, Call, Part, Path, Result, format_path
 from toolwitness.events.models import HistorySnapshot, ModelCall, RunFailure, ToolResult
-from toolwitness.events.record import Record
+from toolwitness.events.record import Record, SpanRole
 from toolwitness.events.summaries import cut, summarise
 from toolwitness.events.values import excerpt
 from toolwitness.findings.finding import Finding
@@ -25,6 +25,7 @@ PARTS_JUDGED: dict[str, tuple[type, ...]] = {
 }
 
 _PROSE, _DATA = (2000, 30), (600, 10)  # the characters and the lines that an entry shows
+_INSIDE = "inside the tool "
 _PATHS = ("path", "call_path", "result_path")
 _TITLES = {
     "tool.reduction": "Reduction",
@@ -156,18 +157,31 @@ class ThreadNames:
 
     def __init__(self, timeline: StoredTimeline, rows: Sequence[EventRow]) -> None:
         self._main = timeline.first_agent()
-        self._agents: Mapping[str, str] = timeline.agents({row.id for row in rows})
+        self._speakers = timeline.speakers({row.id for row in rows})
+        self._by_parent: dict[tuple[str, str], str] = {}
 
     def of(self, record: Record) -> str:
         if (logged := logged_message(record)) and logged.sub_agent is not None:
             return logged.sub_agent
-        event = record.events[0] if record.events else None
-        if record.role:  # a span's `thread` is only its service
-            agent = record.role.agent or self._agents.get(record.id)
-        elif event and event.thread and event.thread != event.agent:
-            return event.thread
-        else:
-            agent = event.agent if event else None
+        if record.role and record.place:
+            # Only the findings of calls name a thread, so other spans take that of an earlier one beside them.
+            parent = record.place.trace, record.place.parent
+            name = self._of_span(record.id, record.role)
+            if parent[1] and name.startswith(_INSIDE):
+                self._by_parent[parent] = name
+            return name or self._by_parent.get(parent, "")
+        for event in record.events[:1]:
+            return event.thread if event.thread and event.thread != event.agent else self._unless_main(event.agent)
+        return ""
+
+    def _of_span(self, event: str, role: SpanRole) -> str:
+        """The auditor names a further thread of a service `service/agent/tool`, if it ran inside a tool."""
+        agent, thread = self._speakers.get(event, ("", ""))
+        tool = thread.removeprefix(role.service).removeprefix(f"/{agent}").strip("/")
+        is_inside = tool and thread.startswith(f"{role.service}/")
+        return self._unless_main(role.agent or agent) or (_INSIDE + tool if is_inside else "")
+
+    def _unless_main(self, agent: str | None) -> str:
         return agent if agent and self._main and agent != self._main else ""
 
 
