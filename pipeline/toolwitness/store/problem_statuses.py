@@ -1,5 +1,6 @@
 """Giving a problem a status, and reading which it has."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -95,12 +96,12 @@ def muted_problems(database: Database) -> set[str]:
     return {problem for (problem,) in database.rows("SELECT problem FROM muted_problems")}
 
 
-def current_statuses(database: Database) -> dict[str, ProblemStatus]:
-    """By problem id, as in the `problems` view. Any other problem is open."""
+def current_statuses(database: Database, among: Collection[str] | None = None) -> dict[str, ProblemStatus]:
+    """By problem id, as in the `problems` view. Any other problem is open. `among` spares the others' cost."""
     query = """
         SELECT problem, status FROM problem_statuses
         WHERE latest AND (status != 'muted' OR problem IN (SELECT problem FROM muted_problems))"""
     statuses: dict[str, ProblemStatus] = dict(list(database.rows(query)))
-    if "fixed" in statuses.values():
+    if any(status == "fixed" and (among is None or name in among) for name, status in statuses.items()):
         statuses |= {problem: "regressed" for (problem,) in database.rows("SELECT problem FROM regressions")}
     return statuses

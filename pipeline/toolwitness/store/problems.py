@@ -1,6 +1,7 @@
 """The problems that some findings count under. The `problems` view has the same figures for all findings."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -107,7 +108,7 @@ def select_problems(database: Database, wanted: FindingFilter) -> list[ProblemSu
         GROUP BY problem"""
     rows = list(database.rows(query, parameters))
     kinds = _own_kinds(database, {name: [_Kind(*kind) for kind in found] for name, found, *_ in rows})
-    statuses = current_statuses(database) if rows else {}
+    statuses = current_statuses(database, kinds.keys()) if rows else {}
     problems = []
     for name, _, findings, conversations, users, first, last, (days, counts), correct, incorrect in rows:
         kind = kinds[name]
@@ -138,8 +139,17 @@ def select_problems(database: Database, wanted: FindingFilter) -> list[ProblemSu
 
 
 def tokens_spent(database: Database) -> dict[str, int]:
-    """By problem id, over all time, where that is known. It reads evidence, so it is asked for apart."""
-    return dict(list(database.rows("SELECT problem, tokens FROM problem_costs WHERE tokens IS NOT NULL")))
+    """By problem id, over all time, where that is known. It is `problem_costs.tokens`, without that view's FINAL."""
+    if not (costs := dict(list(database.rows("SELECT finding, tokens FROM finding_costs WHERE tokens > 0")))):
+        return {}
+    query = """
+        SELECT id, argMax(if(withdrawn, '', toString(problem)), version) FROM stored_findings
+        WHERE id IN (SELECT arrayJoin(spent_on).1 FROM stored_findings) GROUP BY id, toStartOfHour(time)"""
+    tokens: Counter[str] = Counter()
+    for finding, problem in database.rows(query):
+        if problem and finding in costs:
+            tokens[problem] += costs[finding]
+    return dict(tokens)
 
 
 def with_tokens(database: Database, problems: Collection[ProblemSummary]) -> list[dict[str, Any]]:

@@ -10,13 +10,19 @@ FROM findings
 WHERE `check` = 'response'
 COMMENT 'Each model call whose answer or error was recorded, once. input_tokens includes cached_tokens, which were read from the provider''s cache, and output_tokens includes reasoning. A count that was not reported is NULL.';
 
+-- Cheaper than parsing each evidence, and as exact: within a string of the evidence, a quote is escaped.
+ALTER TABLE stored_findings
+    ADD COLUMN IF NOT EXISTS spent_on Array(Tuple(String, Int64)) MATERIALIZED
+        if(position(evidence, '"spent_on":{') > 0, JSONExtractKeysAndValues(evidence, 'spent_on', 'Int64'), []);
+
+-- Few findings have costs, so taking the latest revision of just those is far cheaper than FINAL over all.
 CREATE VIEW IF NOT EXISTS finding_costs AS
 SELECT spent.1 AS finding, sum(spent.2) AS tokens, count() AS model_calls
 FROM (
-    SELECT arrayJoin(JSONExtractKeysAndValues(evidence, 'spent_on', 'Int64')) AS spent
-    FROM findings
-    -- Cheaper than parsing, and as exact: within a string of the evidence, a quote is escaped.
-    WHERE `check` = 'response' AND position(evidence, '"spent_on":{') > 0)
+    SELECT arrayJoin(argMax(if(withdrawn, [], spent_on), version)) AS spent
+    FROM stored_findings
+    WHERE id IN (SELECT id FROM stored_findings WHERE notEmpty(spent_on))
+    GROUP BY id, toStartOfHour(time))
 GROUP BY finding
 COMMENT 'The tokens that were spent on each block, where that is known, and in how many model calls. No token counts for two blocks.';
 
