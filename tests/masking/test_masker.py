@@ -60,6 +60,7 @@ def test_what_only_looks_like_a_value_is_left():
     for text in (
         json.dumps({"spanId": number, "score": float(f"0.{number}"), "max_tokens": 1234567}),
         json.dumps({"signature": f"{blob}-{number}-sk-{blob}"}),
+        "Basic Responsibilities. Bearer authentication/authorization, token = base64.b64encode(raw)",
         "logo@2x.png, react@18.2.0, sk-learn-getting-started-guide, password = os.environ.get(name)",
         '{"password": {"type": "string"}, "api_key": "[redacted]", "secret": "REDACTED"}',
     ):
@@ -118,6 +119,13 @@ def test_a_repeated_message_is_scanned_once(form):
     for line in lines:
         own.mask(line)
     assert own.scanned_bytes < sum(map(len, lines)) / 5
+
+
+def test_a_long_prompt_is_not_scanned_again_for_an_event_s_new_id():
+    own, request = masker(), {"system": "Be brief. " * 1000, "messages": [{"role": "user", "content": "Hello"}]}
+    for n in range(5):
+        own.mask(json.dumps({"id": n, "request": request}).encode())
+    assert own.scanned_bytes < 11_000
 
 
 @pytest.mark.parametrize("pattern", ["(?<=a)b", "(", "a*"])

@@ -17,6 +17,8 @@ from toolwitness.masking.values import values_in
 
 # Pieces end between two objects of a list, such as messages or a span's attributes, where no value can be cut in two.
 _BETWEEN_OBJECTS = re.compile(rb'\},\s*+(?=\{\s*+\\*+")')
+# An event's id and time are new each time, and would make its prompt and its first message look new too.
+_AFTER_ENVELOPE = re.compile(rb'"(?:request"\s*+:|messages"\s*+:\s*+\[)\s*+(?=\{\s*+")')
 _SHORTEST_PIECE = 1024  # bytes
 _PIECES_REMEMBERED = 100_000
 _MOST_PASSES = 4
@@ -112,6 +114,8 @@ def _shaped(label: bytes, length: int, noise: bytes, raw: bytes) -> bytes:
 
 def _pieces(text: bytes) -> Iterator[bytes]:
     start = 0
+    if len(text) > 2 * _SHORTEST_PIECE and (found := _AFTER_ENVELOPE.search(text, 0, _SHORTEST_PIECE)):
+        yield text[: (start := found.end())]
     while found := _BETWEEN_OBJECTS.search(text, start + _SHORTEST_PIECE):
         yield text[start : (start := found.end())]
     yield text[start:]

@@ -39,6 +39,7 @@ _ISSUED = re.compile(
 _FILE_TYPES = (b".png", b".jpg", b".jpeg", b".gif", b".svg", b".webp")  # as in logo@2x.png
 _FRACTION = re.compile(rb"\.0*[1-9]")
 _DIGIT = re.compile(rb"\d")
+_WORDS = re.compile(rb"(?:[A-Za-z][a-z]{0,19}+(?:[./-]|\Z))++")
 _NO_SECRET = re.compile(rb"(?i)[$%/~*]|.*(?:redacted|scrubbed|://)")
 _IN_A_URL = re.compile(rb"://[^\s/@\"]*\Z")
 _WINDOW = 4096  # bytes
@@ -123,16 +124,16 @@ def _own(compiled: Any) -> Callable[[bytes], Iterator[Span]]:
 
 
 def _is_random(text: bytes, start: int, end: int) -> bool:
-    """Not words with hyphens between them, as in sk-learn-getting-started."""
-    value = text[start:end]
-    return b"-" not in value or not value.islower() or _DIGIT.search(value) is not None
+    """Not plain words, as in sk-learn-getting-started or Basic Responsibilities."""
+    return _WORDS.fullmatch(text, start, end) is None
 
 
 def _is_assigned_secret(text: bytes, start: int, end: int) -> bool:
     """Code and prose also put words after `password:`, so a value needs a digit, or quotes around it."""
     before = text[start - 1 : start]
     is_quoted = before in b"\"'" and text[end : end + 1] == before and end - start >= 8
-    if _NO_SECRET.match(text, start, min(end, start + 100)):
+    is_call = text[end : end + 1] == b"(" and b"." in text[start:end]  # as in token = base64.b64encode(raw)
+    if is_call or _NO_SECRET.match(text, start, min(end, start + 100)):
         return False
     return is_quoted or _DIGIT.search(text, start, end) is not None
 
