@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 MLFLOW := .cache/mlflow/bin/mlflow
 
-.PHONY: demo quick test frameworks beside collector lint install constraints kafka bench
+.PHONY: demo quick test frameworks beside collector sumdb lint install constraints kafka bench
 
 ## Load the synthetic week into ./.toolwitness-demo, and host the review pages on it until Ctrl-C.
 demo: $(INSTALLED)
@@ -28,6 +28,10 @@ beside: $(INSTALLED)
 ## A real OpenTelemetry Collector in front of `serve` and of Kafka. It needs Go, and its first build takes minutes.
 collector: $(INSTALLED)
 	$(BIN)/pytest tests/collector -m slow
+
+## Go's sumdb packages check our keys, checkpoints and proofs. It needs Go.
+sumdb: $(INSTALLED)
+	$(BIN)/pytest tests/sealing -m slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
@@ -54,7 +58,7 @@ constraints:
 
 ## Every benchmark, in about 30 minutes, on Linux. The acceptance suite beside the repository supplies two of the loads.
 bench: $(INSTALLED)
-	for name in histories long_runs importing streaming pages panels recording fitting limits outage_memory; do \
+	for name in histories long_runs importing streaming pages panels recording fitting limits outage_memory sealing; do \
 		echo "== $$name"; $(BIN)/python -m tests.benchmarks.$$name || exit; \
 	done
 	if [ -d ../shared ]; then \

@@ -32,6 +32,7 @@ SECTIONS = {
     ),
     "Run": ("serve", "worker", "init"),
     "Keep": ("replay", "verify", "erase", "backup", "restore"),
+    "Prove": ("keygen", "seal", "prove"),
 }
 COMMANDS = [name for names in SECTIONS.values() for name in names]
 

@@ -64,6 +64,10 @@ def _webhook_url(url: str) -> str:
     return url
 
 
+def _folder_or_url(place: str) -> str:
+    return _webhook_url(place) if "://" in place else place
+
+
 def _alertmanager_url(url: str) -> str:
     if not re.fullmatch(r"(?i:https?)://[^\s/?#]+(/[^\s?#]*)?", url := url.strip()):
         raise ValueError("it must be Alertmanager's base URL, such as http://127.0.0.1:9093")
@@ -110,6 +114,8 @@ class Configuration(BaseSettings):
     mask: str | list[str] | None = None
     mask_patterns: dict[str, str] | None = None
     mask_key: str | None = None
+    signing_key: str | None = None
+    checkpoints: Annotated[str, AfterValidator(_folder_or_url)] | None = None
     kafka: str | None = None
     topic: str | None = None
     findings_topic: str | None = None

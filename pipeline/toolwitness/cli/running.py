@@ -6,8 +6,8 @@ import logging
 import signal
 import socket
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from datetime import UTC, datetime
 
 from aiohttp.http import HttpProcessingError
@@ -16,6 +16,9 @@ from toolwitness.cli.settings import Settings
 from toolwitness.cli.terminal import CommandError, styled
 from toolwitness.events.values import excerpt
 from toolwitness.kafka.settings import BrokerError
+from toolwitness.sealing.errors import SealError
+from toolwitness.sealing.periodic import PeriodicSealer
+from toolwitness.store.database import Database
 from toolwitness.store.errors import StoreError
 from toolwitness.stream.intake import Service
 from toolwitness.stream.telemetry import Telemetry
@@ -48,13 +51,20 @@ def long_running(command: str, settings: Settings) -> Iterator[Telemetry]:
     try:
         with closing(Telemetry(f"toolwitness-{command}", settings.telemetry_endpoint)) as telemetry:
             yield telemetry
-    except (BrokerError, ListenError, StoreError, TokenizerError) as error:
+    except (BrokerError, ListenError, SealError, StoreError, TokenizerError) as error:
         raise CommandError(str(error)) from error
     except CommandError:
         raise
     except Exception:
         logger.critical("Stopped by a bug in toolwitness. What was acknowledged is kept.", exc_info=True)
         raise SystemExit(CommandError.exit_code) from None
+
+
+def sealing(settings: Settings, *, applies: bool) -> Callable[[Callable[[], Database]], AbstractContextManager[None]]:
+    """What keeps a store sealed, if a key is set. The key is read at once, so that a wrong one stops the start."""
+    if settings.signing_key and applies:
+        return PeriodicSealer(settings.signing_key, settings.checkpoints).running
+    return lambda database: nullcontext()
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:

@@ -80,7 +80,7 @@ def run(
     """
     from toolwitness.alerts.watch import Watch
     from toolwitness.cli.alerts import evaluator
-    from toolwitness.cli.running import listen, long_running, run_until_signalled
+    from toolwitness.cli.running import listen, long_running, run_until_signalled, sealing
     from toolwitness.stream.retention import Retention
     from toolwitness.web.app import intake_routes
     from toolwitness.web.async_store import AsyncStore
@@ -94,9 +94,11 @@ def run(
         reserved = _reserve_for_grpc(settings, listener, grpc_port, try_grpc, cleanup)
         watch, retention = Watch(), Retention(settings.retention_days)
         timers = _timers(settings, watch.timer, retention.timer)
+        sealed = sealing(settings, applies=not settings.kafka or "://" in settings.store)
         intake, database = _intake_and_store(settings, telemetry, timers, cleanup)
         masking.keep_key()
         cleanup.enter_context(retention.running(database))
+        cleanup.enter_context(sealed(database))
         receiver, grpc = BodyReceiver(intake, Limits(), masking.masker), None
         if reserved:
             from toolwitness.web.otlp_grpc import GrpcReceiver
@@ -134,6 +136,8 @@ def _timers(settings: Settings, alerts: "Timer", retention: "Timer") -> list["Ti
         logger.warning("No alerts are sent. With Kafka, set --store to the URL of the workers' store.")
     if settings.retention_days:
         logger.warning("Nothing expires. With Kafka, set --store to the URL of the workers' store.")
+    if settings.signing_key:
+        logger.warning("Nothing is sealed here. With Kafka, set --store to the URL of the workers' store.")
     return []
 
 

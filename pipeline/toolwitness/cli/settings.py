@@ -26,6 +26,8 @@ class Settings(NamedTuple):
     alertmanager: str | None = None  # may hold a password
     retention_days: float | None = None  # None keeps everything
     masking: MaskRules = MaskRules()
+    signing_key: str | None = None  # a file
+    checkpoints: str | None = None  # a folder, or a URL that may be a secret
 
 
 def load_settings(**flags: Any) -> Settings:
@@ -51,6 +53,7 @@ def load_settings(**flags: Any) -> Settings:
     webhook, alertmanager = values.pop("alert_webhook", None), values.pop("alertmanager", None)
     retention_days = values.pop("retention_days", None)
     masking = _take_masking(values)
+    signing_key, checkpoints = values.pop("signing_key", None), values.pop("checkpoints", None)
     store = values.pop("store", DEFAULT_STORE)
     if values.get("tokenizer") == "":  # switches off one that is configured or stored
         values["tokenizer"] = None
@@ -67,6 +70,8 @@ def load_settings(**flags: Any) -> Settings:
         alert_webhook=webhook,
         alertmanager=alertmanager,
         retention_days=retention_days,
+        signing_key=signing_key,
+        checkpoints=checkpoints,
     )
 
 

@@ -1,45 +1,124 @@
 """`toolwitness verify`."""
 
 from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
 
 from toolwitness.cli import options
+from toolwitness.cli.seal_report import describe
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import opened_store
 from toolwitness.cli.terminal import CommandError, counted, say, styled, warn, write_json_lines
 from toolwitness.events.values import excerpt
+from toolwitness.sealing.comparison import SealComparison
+from toolwitness.sealing.errors import SealError
+from toolwitness.sealing.notes import SignedCheckpoint, VerifierKey
+from toolwitness.sealing.proofs import ConversationProof, check_proof
+from toolwitness.sealing.tree import CheckedLog
 from toolwitness.store.verification import Inconsistency, Verified, verify
 from toolwitness.tokenizer import TokenizerError
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command("verify")
 @options.store
 @options.conversations
+@click.option(
+    "--checkpoint",
+    "files",
+    type=_FILE,
+    multiple=True,
+    metavar="FILE",
+    help="Also check that the store extends this checkpoint. May be repeated.",
+)
+@click.option("--proof", type=_FILE, metavar="FILE", help="Check a file from `prove` instead of a store.")
+@click.option("--verifier", metavar="KEY", help="The verifier key that `keygen` printed.")
 @click.option("--json", "as_json", is_flag=True, help="Print the differences, one JSON object a line.")
-def command(conversations: tuple[str, ...], as_json: bool, **flags: Any) -> None:
+def command(
+    conversations: tuple[str, ...],
+    files: tuple[Path, ...],
+    proof: Path | None,
+    verifier: str | None,
+    as_json: bool,
+    **flags: Any,
+) -> None:
     """Check that the store is sound.
 
-    Each original must match its digest, and the findings must follow from the originals. Nothing is written.
+    Each original must match its digest, and the findings must follow from the originals. With a checkpoint, nothing
+    that was sealed may have been changed, removed or slipped in. Nothing is written.
 
-    Exits 0 if the store is sound, 1 if anything differs, and 2 if it could not be checked.
+    Exits 0 if nothing differs, 1 if anything does, and 2 if it could not be checked.
     """
+    if bool(files or proof) != (verifier is not None):
+        raise click.UsageError("Give --verifier together with --checkpoint or --proof.")
+    if proof and (files or conversations):
+        raise click.UsageError("A proof holds its own checkpoint and conversation. Give --proof with --verifier alone.")
+    try:
+        key = None if verifier is None else VerifierKey.parse(verifier)
+        if proof and key:
+            differences = _verify_proof(proof, key, as_json)
+        else:
+            checkpoints = [_signed(SignedCheckpoint.read(file), key, file, as_json) for file in files if key]
+            differences = _verify_store(load_settings(**flags).store, conversations, checkpoints, key, as_json)
+    except (SealError, TokenizerError) as error:
+        raise CommandError(str(error)) from error
+    if differences:
+        raise SystemExit(1)
+
+
+def _signed(checkpoint: SignedCheckpoint, key: VerifierKey, file: Path, as_json: bool) -> SignedCheckpoint:
+    if not key.has_signed(checkpoint):
+        detail = f"The checkpoint in {file} is not signed by this key: it was changed, or is another key's."
+        _print_faults([Inconsistency("signature", "", None, detail)], as_json)
+        raise SystemExit(1)
+    return checkpoint
+
+
+def _verify_proof(file: Path, key: VerifierKey, as_json: bool) -> int:
+    proof = ConversationProof.from_json(file.read_bytes(), str(file))
+    checkpoint = _signed(SignedCheckpoint.parse(proof.checkpoint, f"The note in {file}"), key, file, as_json)
+    _print_faults(faults := list(check_proof(proof, checkpoint)), as_json)
+    if not as_json:
+        held = " and ".join(counted(proof.counts()[noun], noun) for noun in ("event", "review"))
+        outcome = counted(len(faults), "difference") if faults else "sound"
+        say(styled(f"Verified {held} of {proof.conversation}, in a log of size {checkpoint.size:,}: {outcome}."))
+    return len(faults)
+
+
+def _verify_store(
+    location: str,
+    conversations: Sequence[str],
+    checkpoints: Sequence[SignedCheckpoint],
+    key: VerifierKey | None,
+    as_json: bool,
+) -> int:
     totals: Counter[str] = Counter()
-    unseen = set(conversations)
-    with opened_store(load_settings(**flags).store) as store:
-        try:
-            for batch in verify(store.database, conversations):
-                unseen -= batch.conversations
-                totals.update(_counts(batch))
-                _print_faults(batch.faults, as_json)
-        except TokenizerError as error:
-            raise CommandError(str(error)) from error
+    unseen, notes, last_seal = set(conversations), [], 0
+    with opened_store(location) as store:
+        if key:
+            log = CheckedLog(store.database, checkpoints, key)
+            comparison = SealComparison(store.database, log, min(each.size for each in checkpoints), conversations)
+            _print_faults(faults := comparison.run(), as_json)
+            totals["difference"] += len(faults)
+            unseen -= {fault.conversation for fault in faults}
+            notes, last_seal = list(describe(comparison)), log.sealed_before(log.size)
+            if not log.faults:
+                notes.append(f"The log extends the checkpoint of size {max(each.size for each in checkpoints):,}.")
+        for batch in verify(store.database, conversations, last_seal=last_seal):
+            unseen -= batch.conversations
+            totals.update(_counts(batch))
+            _print_faults(batch.faults, as_json)
     if totals["busy"]:
         warn(
             f"Only digests were checked in {counted(totals['busy'], 'conversation')} that a writer is, or was, in the "
             "middle of. `serve` and `worker` finish those, as does repeating an interrupted import."
         )
+    for note in notes:
+        warn(note) if as_json else say(styled(note))
     if totals["outdated"] and not as_json:
         say(
             f"An earlier version lacked fields or reasons of {counted(totals['outdated'], 'finding')}. That is no "
@@ -47,10 +126,11 @@ def command(conversations: tuple[str, ...], as_json: bool, **flags: Any) -> None
         )
     if not as_json and (totals["conversation"] or not unseen):
         _print_totals(totals)
+        if not (key or totals["difference"]):
+            warn("This shows only that the store agrees with itself. Removals and edits show with --checkpoint.")
     if unseen:
         raise CommandError(f"The store has no conversation {excerpt(min(unseen))!r}.")
-    if totals["difference"]:
-        raise SystemExit(1)
+    return totals["difference"]
 
 
 def _counts(batch: Verified) -> dict[str, int]:
@@ -70,12 +150,14 @@ def _print_faults(faults: list[Inconsistency], as_json: bool) -> None:
         write_json_lines(fault._asdict() for fault in faults)
         return
     for fault in faults:
-        where = f"{fault.id} in {fault.conversation}" if fault.id else fault.conversation
-        say(styled(fault.kind, bold=True), styled(f"{where}: {fault.detail}"))
+        where = " in ".join(filter(None, (fault.id, fault.conversation)))
+        say(styled(fault.kind, bold=True), styled(f"{where}: {fault.detail}" if where else fault.detail))
 
 
 def _print_totals(totals: Counter[str]) -> None:
     checked = ", ".join(counted(totals[noun], noun) for noun in ("conversation", "event", "finding"))
-    say(f"Verified {checked}: {counted(totals['difference'], 'difference') if totals['difference'] else 'sound'}.")
+    outcome = counted(totals["difference"], "difference") if totals["difference"] or totals["busy"] else "sound"
+    unchecked = f", and {counted(totals['busy'], 'conversation')} could not be checked" if totals["busy"] else ""
+    say(f"Verified {checked}: {outcome}{unchecked}.")
     if totals["reworded"]:
         say(f"This version words {counted(totals['reworded'], 'finding')} differently; `replay --apply` updates that.")

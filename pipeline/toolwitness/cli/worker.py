@@ -39,13 +39,15 @@ def command(host: str, port: int | None, otlp_topics: tuple[str, ...], **flags: 
         raise click.UsageError("A worker reads from Kafka. Name a broker with --kafka or TOOLWITNESS_KAFKA.")
     masker = Masking(settings, with_kafka=True).masker
     # Imported here, so that `--help` does not load Faust and aiohttp.
-    from toolwitness.cli.running import listen, long_running, run_until_signalled
+    from toolwitness.cli.running import listen, long_running, run_until_signalled, sealing
     from toolwitness.stream.kafka.worker import Worker
 
     with (
         long_running("worker", settings) as telemetry,
         nullcontext() if port is None else listen(host, port, loopback_only=False) as listener,
         held_store(settings) as store,
+        # `serve` seals a server. It cannot reach a worker's folder.
+        sealing(settings, applies="://" not in settings.store)(lambda: store.database),
     ):
         run_until_signalled(
             Worker(settings.kafka, store.audit, settings.policy, telemetry, masker=masker), telemetry, listener

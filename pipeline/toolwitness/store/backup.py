@@ -21,7 +21,8 @@ _CHECKPOINTS = "stored_conversations"
 _BOOKKEEPING = ("migrations", "alert_turns")  # a store with nothing else is empty
 
 # Writers go on meanwhile, so a row is copied before the rows that it refers to. Other tables go between these.
-_FIRST = ("stored_reviews", "stored_findings", "stored_events")
+_LOG = ("stored_tree_heads", "stored_ballots", "stored_leaves", "stored_seals")
+_FIRST = (*_LOG, "stored_reviews", "stored_findings", "stored_events")
 _LAST = (_CHECKPOINTS, "stored_policies", "stored_erasures")
 
 

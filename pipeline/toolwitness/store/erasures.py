@@ -9,6 +9,7 @@ from toolwitness.audit.erasure import Erasure
 from toolwitness.audit.traces import ERASED
 from toolwitness.events.times import HOUR, SECOND, Micros
 from toolwitness.store.database import Database
+from toolwitness.store.erased_seals import SEALS, erase_seals, erase_seals_left_in
 from toolwitness.store.tombstones import delete, sweep, sweep_findings
 
 # The conversation's own row goes last: while it is there, the erasure is known to be unfinished.
@@ -92,6 +93,11 @@ def held(database: Database, names: Collection[str]) -> set[str]:
     return set(chain.from_iterable(_held_in(database, table, names) for table in TABLES))
 
 
+def unfinished_erasures(database: Database, names: Collection[str]) -> set[str]:
+    """The names whose erasure is recorded, and whose rows are yet to go."""
+    return {name for name, begun in _begun_afresh(database, names).items() if not begun}
+
+
 def erase(database: Database, names: Collection[str], *, by: str, now: Micros) -> Erased:
     """Safe to repeat, and repeating it finishes one that was interrupted."""
     with database.exclusive():
@@ -127,7 +133,9 @@ def purge(database: Database, names: Collection[str]) -> None:
     afresh = {name for name, begun in _begun_afresh(database, names).items() if begun}
     if chosen := [name for name in names if name not in afresh]:
         database.command(_KEEP_PLACES, {"names": chosen})
+        erase_seals(database, chosen)  # before the rows, or `verify` would find them removed with no erasure
         _clear_former_homes(database, chosen)
+        remove_replaced_parts(database, SEALS)
     for table in TABLES:
         # Asked anew for each table: on a server, a worker may have finished this and begun the conversation afresh.
         afresh = {name for name, begun in _begun_afresh(database, names).items() if begun}
@@ -139,7 +147,7 @@ def purge(database: Database, names: Collection[str]) -> None:
 def purge_dropped(database: Database) -> None:
     """Remove the spans that left their conversation for one that had been erased."""
     _clear_former_homes(database, [ERASED])
-    for table in TABLES:
+    for table in (*TABLES, SEALS):
         remove_replaced_parts(database, table)
 
 
@@ -152,6 +160,7 @@ def _clear_former_homes(database: Database, names: list[str]) -> None:
         for table in TABLES:
             if table != "stored_moves":  # by which they are found again, if this is interrupted
                 delete(database, table, emptied, "NOT named" if table == "stored_traces" else "1")
+    erase_seals_left_in(database, homes.keys() - set(names), names)
     if list(database.rows("SELECT 1 FROM stored_moves WHERE moved_to IN %(names)s LIMIT 1", {"names": names})):
         digests = [sha256(name.encode()).hexdigest() for name in names]
         statement = f"ALTER TABLE stored_moves DELETE WHERE {_MOVED_TO} SETTINGS mutations_sync = 2"
@@ -166,7 +175,7 @@ def _erase(
     now: Micros,
     until: Micros,
 ) -> Erased:
-    recorded = {name for name, begun in _begun_afresh(database, names).items() if not begun}
+    recorded = unfinished_erasures(database, names)
     values = {"names": list(set(names) - recorded), "now": now, "cause": cause, "by": by, "until": until}
     if values["names"]:
         database.command(_RECORD, values)

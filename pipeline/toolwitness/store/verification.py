@@ -7,9 +7,11 @@ from hashlib import sha256
 from itertools import chain
 from typing import NamedTuple
 
+from toolwitness.audit.auditor import wall_clock
 from toolwitness.audit.replay import DIMENSION_FIELDS, Difference, Replay
 from toolwitness.audit.store import Checkpoint, Revision
 from toolwitness.events.record import Record
+from toolwitness.events.times import SECOND, Micros
 from toolwitness.findings.finding import FINDING_FIELDS, Finding
 from toolwitness.store import rows
 from toolwitness.store.audit_store import ClickHouseAuditStore
@@ -20,12 +22,13 @@ from toolwitness.store.format_7 import has_later_reason, untouched_since
 _WORDING = {"message", "action"}
 _ORPHANS_PER_BATCH = 200
 _ATTEMPTS = 3
+_LONGEST_WRITE = 600 * SECOND
 
 
 class Inconsistency(NamedTuple):
     kind: str  # docs/keeping.md lists them
-    conversation: str
-    id: str | None  # of the event or finding
+    conversation: str  # empty for what belongs to none
+    id: str | None  # of the event, finding or other row
     detail: str
 
 
@@ -40,12 +43,15 @@ class Verified:
     faults: list[Inconsistency] = field(default_factory=list)
 
 
-def verify(database: Database, only: Collection[str] = ()) -> Iterator[Verified]:
-    """One result for each bounded batch of conversations. Nothing is written."""
+def verify(database: Database, only: Collection[str] = (), *, last_seal: Micros = 0) -> Iterator[Verified]:
+    """One result for each bounded batch of conversations. Nothing is written.
+
+    A write that began before `last_seal` must be over.
+    """
     for names in conversation_batches(database, only, with_emptied=True):
-        yield _verify_batch(database, names)
+        yield _verify_batch(database, names, last_seal)
     for names in _without_a_row(database, only):
-        yield _verify_batch(database, names)
+        yield _verify_batch(database, names, last_seal)
 
 
 def _without_a_row(database: Database, only: Collection[str]) -> Iterator[list[str]]:
@@ -62,7 +68,7 @@ def _without_a_row(database: Database, only: Collection[str]) -> Iterator[list[s
         after = names[-1]
 
 
-def _verify_batch(database: Database, names: Sequence[str]) -> Verified:
+def _verify_batch(database: Database, names: Sequence[str], last_seal: Micros) -> Verified:
     verified = Verified(set(names))
     for attempt in range(_ATTEMPTS):
         # The lock keeps out an embedded store's writer. A server's workers show in the rows that they change.
@@ -74,10 +80,18 @@ def _verify_batch(database: Database, names: Sequence[str]) -> Verified:
         busy = []
         for name in names:
             checkpoint = reading.before.get(name)
-            if checkpoint != after.get(name) or (checkpoint and not checkpoint.judged and name not in reading.unerased):
+            if checkpoint != after.get(name):
+                busy.append(name)
+            elif not checkpoint or checkpoint.judged or name in reading.unerased:
+                reading.report(name, verified)
+            elif checkpoint.revision >= last_seal and abs(wall_clock() - checkpoint.revision) < _LONGEST_WRITE:
                 busy.append(name)
             else:
-                reading.report(name, verified)
+                detail = (
+                    "It is marked as being written, but no writer is at it, so its findings cannot be checked. "
+                    "If a crash left that, `serve`, `worker` or `replay --apply` finishes it."
+                )
+                verified.faults.append(Inconsistency("unfinished", name, None, detail))
         if not (names := busy):
             break
     verified.busy = len(names)

@@ -1,0 +1,1 @@
+"""The signed Merkle log of what a store holds: sealing, comparing a store with it, and proofs."""

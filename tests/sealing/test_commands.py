@@ -1,0 +1,98 @@
+"""The commands, from a new key to a proof that others check."""
+
+import json
+import shutil
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+
+from tests.brokers import unavailable
+from tests.cli.invoke import call, result, run, run_json, write
+from tests.sealing.stores import KEY
+from tests.system.serving import post, serve
+from toolwitness.sealing.destinations import hand_over
+from toolwitness.sealing.errors import SealError
+
+pytestmark = pytest.mark.store
+
+
+@pytest.fixture
+def verifier(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    [line] = run("keygen", "key").stdout.splitlines()
+    return line
+
+
+@pytest.fixture
+def proof(verifier):
+    others = [call(conversation=f"other-{number}") for number in range(9)]
+    run("import", write(Path("events.jsonl"), call(), result(content="Far. " * 2000), *others))
+    finding = run("sql", "SELECT min(id) FROM findings WHERE conversation = 'chat'", "--format", "TSV").stdout.strip()
+    run("review", finding, "correct")
+    Path("checkpoint").write_bytes(run("seal", "--key", "key").stdout_bytes)
+    run("prove", "chat", "--output", "proof.json")
+    return Path("proof.json")
+
+
+def test_a_store_and_a_proof_verify_until_they_are_edited(verifier, proof):
+    assert Path("key").stat().st_mode & 0o777 == 0o600
+    assert "File exists" in run("keygen", "key", exits=2).stderr
+    run("erase", "other-1")
+    said = run("verify", "--checkpoint", "checkpoint", "--verifier", verifier).stdout
+    assert all(part in said for part in ("Erased since", "Not yet sealed: 1 erasure.", ": sound."))
+    assert (
+        run_json("verify", "--checkpoint", "checkpoint", "--verifier", KEY.verifier, exits=1)[0]["kind"] == "signature"
+    )
+    shutil.rmtree(".toolwitness")
+    check, text = ("verify", "--proof", proof, "--verifier", verifier), proof.read_text()
+    assert "2 events and 1 review of chat" in run(*check).stdout
+    assert "other" not in text
+    for old, new, kind in ("Far", "Nay", "digest"), ('"correct"', '"incorrect"', "changed"):
+        proof.write_text(text.replace(old, new))
+        assert [each["kind"] for each in run_json(*check, exits=1)] == [kind]
+
+
+@pytest.mark.system
+def test_serve_seals_and_hands_its_checkpoints_to_a_folder(verifier, monkeypatch):
+    monkeypatch.setenv("TOOLWITNESS_SIGNING_KEY", "key")
+    monkeypatch.setenv("TOOLWITNESS_CHECKPOINTS", "kept")
+    with serve() as server:
+        post(server, call(), result())
+        server.terminate()
+        assert server.wait(60) == 0
+    said = run("verify", "--checkpoint", max(Path("kept").iterdir()), "--verifier", verifier).stdout
+    assert "Sealed: 2 events, 1 policy. Not yet sealed: nothing." in said
+
+
+def test_a_checkpoint_is_posted_to_a_url(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    bodies, checkpoint = [], KEY.sign(1, bytes(32))
+
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            bodies.append(self.rfile.read(int(self.headers["Content-Length"])).decode())
+            self.send_response(204 if len(bodies) > 1 else 503)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
+        threading.Thread(target=lambda: [server.handle_request() for _ in range(2)], daemon=True).start()
+        with pytest.raises(SealError, match="HTTP 503"):
+            hand_over(checkpoint, url := f"http://127.0.0.1:{server.server_port}/")
+        hand_over(checkpoint, url)
+    assert bodies == [checkpoint.note] * 2
+
+
+@pytest.mark.slow
+def test_go_accepts_our_keys_checkpoints_and_proofs(verifier, proof, request):
+    if not shutil.which("go"):
+        unavailable(request, "Go on PATH.")
+    program = Path("checker").absolute()
+    subprocess.run(["go", "build", "-o", program, "."], cwd=Path(__file__).parent / "go", check=True)
+    assert subprocess.check_output([program, "key", verifier, proof]) == Path("checkpoint").read_bytes()
+    changed = json.loads(proof.read_bytes())
+    changed["entries"][0]["position"] += 1
+    proof.write_text(json.dumps(changed))
+    assert subprocess.run([program, "key", verifier, proof], capture_output=True).returncode == 1
