@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 MLFLOW := .cache/mlflow/bin/mlflow
 
-.PHONY: demo quick test frameworks beside collector sumdb lint install constraints kafka bench
+.PHONY: demo quick test frameworks beside collector sumdb faults lint install constraints kafka bench
 
 ## Load the synthetic week into ./.toolwitness-demo, and host the review pages on it until Ctrl-C.
 demo: $(INSTALLED)
@@ -32,6 +32,12 @@ collector: $(INSTALLED)
 ## Go's sumdb packages check our keys, checkpoints and proofs. It needs Go.
 sumdb: $(INSTALLED)
 	$(BIN)/pytest tests/sealing -m slow
+
+## Kills, freezes and rebalances on Apache Kafka under load, compared with a quiet run: make faults FAULTS=200 SEED=1
+FAULTS ?= 200
+SEED ?= 1
+faults: $(INSTALLED)
+	TOOLWITNESS_TEST_FAULTS=$(FAULTS) TOOLWITNESS_TEST_SEED=$(SEED) $(BIN)/pytest tests/system/test_fault_run.py -m slow -s
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

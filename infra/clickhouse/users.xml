@@ -7,6 +7,9 @@
         <reader>
             <readonly>1</readonly>
             <max_execution_time>60</max_execution_time>
+            <!-- toolwitness sets these itself where it may. verify and replay name thousands of conversations a query. -->
+            <max_query_size>67108864</max_query_size>
+            <select_sequential_consistency>1</select_sequential_consistency>
             <constraints>
                 <!-- Grafana's plugin sets this on every query. 0 would mean no limit. -->
                 <max_execution_time>
@@ -27,6 +30,9 @@
             <quota>default</quota>
             <grants>
                 <query>GRANT SELECT, INSERT, ALTER, OPTIMIZE, CREATE DATABASE, CREATE TABLE, CREATE VIEW, DROP VIEW ON toolwitness.*</query>
+                <!-- To see that the disk has room before an erasure. -->
+                <query>GRANT SELECT ON system.parts</query>
+                <query>GRANT SELECT ON system.disks</query>
                 <query>GRANT TABLE ENGINE ON ReplacingMergeTree</query>
             </grants>
         </writer>

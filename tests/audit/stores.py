@@ -56,6 +56,11 @@ class MemoryStore:
             if hour in hours and revision.finding.conversation in conversations and not revision.withdrawn:
                 yield deepcopy(revision)
 
+    def withdrawals(self, conversations):
+        for revision in list(self._revisions.values()):
+            if revision.finding.conversation in conversations and revision.withdrawn:
+                yield deepcopy(revision)
+
     def trace_entries(self, traces, *, only_with_unnamed=False):
         return [entry for entry in list(self.entries.values()) if entry.trace in traces]
 

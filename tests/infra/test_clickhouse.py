@@ -72,3 +72,9 @@ def test_the_servers_log_tables_are_removed_or_expire():
     logs = {log.tag: log for log in ElementTree.parse(CONFIG / "server.xml").getroot() if log.tag.endswith("_log")}
     assert logs.keys() >= {"trace_log", "text_log", "metric_log", "asynchronous_metric_log", "part_log", "query_log"}
     assert [name for name, log in logs.items() if not (log.get("remove") or log.findtext("ttl"))] == []
+
+
+def test_the_reader_may_send_queries_as_long_as_those_of_verify_and_replay(tmp_path):
+    become("reader", tmp_path)
+    settings = query("SELECT getSetting('max_query_size'), getSetting('select_sequential_consistency')", tmp_path)
+    assert settings.stdout.strip() == f"{64 * 2**20},1"

@@ -165,3 +165,21 @@ def test_a_large_request_is_written_in_steps_between_which_others_get_their_turn
 
     play(scenario, store)
     assert (sum(store.writes), max(store.writes)) == (27, 10)
+
+
+def test_a_store_that_hangs_fails_readiness_and_turns_senders_away_until_it_answers(monkeypatch):
+    store = GatedStore()
+
+    async def scenario(intake):
+        first = await hold_a_write(intake, store)
+        assert intake.trouble() is None
+        with monkeypatch.context() as patch:
+            patch.setattr("toolwitness.stream.processor.STALL_SECONDS", 0)
+            assert "to be stored" in intake.trouble()
+            with pytest.raises(Busy):
+                await intake.submit(records("second"))
+        store.open.set()
+        await first
+        assert intake.trouble() is None
+
+    play(scenario, store)

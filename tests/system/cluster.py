@@ -1,5 +1,6 @@
 """toolwitness at scale as real processes: `serve`, workers and a store, around a broker that is given."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -38,7 +39,8 @@ class Service:
             self.process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
 
     def request(self, method, path, body=None):
-        return urllib3.request(method, self.url + path, body=body, retries=False, timeout=PATIENCE)
+        headers = {"Content-Type": "application/json"}
+        return urllib3.request(method, self.url + path, body=body, headers=headers, retries=False, timeout=PATIENCE)
 
     def ready(self):
         with suppress(urllib3.exceptions.HTTPError):
@@ -103,11 +105,14 @@ class Cluster:
         self.until(serve.ready, "serve to be ready")
         return serve
 
-    def add_worker(self, *flags, poll_interval=300, launcher=TOOLWITNESS):
-        """Returns once it owns partitions."""
+    def start_worker(self, *flags, poll_interval=300, launcher=TOOLWITNESS):
         command = [*launcher, "worker", *self._outputs, f"--group={self.group}", f"--call-timeout={self.call_timeout}"]
         command += [f"--kafka-option=max.poll.interval.ms={poll_interval * 1000}", *flags]
-        worker = self._launch(f"worker-{len(self._services)}", command)
+        return self._launch(f"worker-{len(self._services)}", command)
+
+    def add_worker(self, *flags, **options):
+        """Returns once it owns partitions."""
+        worker = self.start_worker(*flags, **options)
         self.until(lambda: worker.ready() and self.owners().get(worker.name), f"{worker.name} to get partitions")
         return worker
 
@@ -135,13 +140,23 @@ class Cluster:
     def until_settled(self):
         """Drained, and every wait is over."""
         log = ClickHouseAuditStore(self.database)
-        self.until(lambda: not (self.lag() or list(log.unfinished()) or self.lag()), "the last waits to end")
+        self.until(
+            lambda: not (self.lag() or list(log.unfinished()) or log.misfiled() or self.lag()), "the last waits to end"
+        )
 
     @contextmanager
     def store_down(self):
         self.store.stop()
         yield
         self.store.start()
+
+    @contextmanager
+    def store_frozen(self):
+        os.kill(self.store.pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(self.store.pid, signal.SIGCONT)
 
     def owners(self):
         """How many partitions each member of the group has."""

@@ -51,6 +51,30 @@ def assert_no_false_timeout(published, findings, agents):
     assert_none([each for each in taken_back if agents.punctual(each["conversation"])], "timeouts were false")
 
 
+def assert_store_equals(cluster, folder):
+    """It has the originals and the findings of the embedded store in that folder. Returns the findings by id."""
+    stores = [f"--store={folder}", f"--store={cluster.store.url}"]
+    query = "SELECT conversation, id, hex(SHA256(original)) FROM events"
+    runs = [toolwitness("sql", query, "--format=TSV", store, cwd=cluster.folder) for store in stores]
+    assert all(run.stdout and not run.returncode for run in runs), [run.stderr for run in runs]
+    quiet, stored = (Counter(run.stdout.splitlines()) for run in runs)
+    assert_none(quiet - stored, "acknowledged events were lost")
+    assert_none(stored - quiet, "stored events are repeated, misfiled or erased")
+    expected, findings = (_without_sources(_printed(cluster, "findings", store)) for store in stores)
+    pairs = ((expected.get(key), findings.get(key)) for key in expected.keys() | findings.keys())
+    assert_none([pair for pair in pairs if pair[0] != pair[1]], "findings differ, as (quiet, store)")
+    return findings
+
+
+def assert_topic_agrees_with_store(cluster, findings, erased):
+    """Each finding's last message is what the store has. An erasure publishes nothing."""
+    last = {key: orjson.loads(value) for key, value in dict(cluster.published()).items() if value}
+    last = _without_sources({key: each for key, each in last.items() if each["conversation"] not in erased})
+    flagged = {key: finding for key, finding in findings.items() if finding["verdict"] != "passed"}
+    pairs = ((last.get(key), flagged.get(key)) for key in last.keys() | flagged.keys())
+    assert_none([pair for pair in pairs if pair[0] != pair[1]], "findings differ, as (topic, store)")
+
+
 def assert_none(culprits, what):
     """Names a few, since pytest would take minutes to compare them all."""
     if culprits:

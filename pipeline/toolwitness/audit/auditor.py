@@ -8,6 +8,8 @@ from copy import copy
 from itertools import islice
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from toolwitness.audit.batches import batched
 from toolwitness.audit.conversation import Conversation
 from toolwitness.audit.deadlines import Deadlines
@@ -203,10 +205,10 @@ class Auditor:
         now, emptied = self._clock(), {name for name in held if not departures[name].staying}
         revisions = [revision for entry in held.values() for revision in entry.revise(now, "intake")]
         if held:
+            doubted = [name for name, entry in held.items() if not entry.checkpoint.judged]
             store.write_trace_entries([each for name in held for each in departures[name].marked(is_over=False)])
             store.write_checkpoints([entry.next_checkpoint(now, judged=False) for entry in held.values()])
-            store.write_revisions(revisions)
-            self._publish(revisions)
+            self._write_findings(revisions, doubted)
             store.write_moves([move for name in held for move in departures[name].leaving])
             store.write_remaining_messages(messages, emptied)
             store.write_checkpoints([entry.next_checkpoint(self._clock(), judged=True) for entry in held.values()])
@@ -233,6 +235,7 @@ class Auditor:
         self._forget(recheck)
         try:
             with self._store.exclusive():
+                self._mark_unjudged(recheck)
                 records, dropped, misfiled = self._filer.file(records, imported=imported, are_moving=are_moving)
                 receiving = dict.fromkeys(record.conversation for record in records)
                 names = receiving | names
@@ -295,13 +298,23 @@ class Auditor:
             self._policies[self._policy.id] = self._policy
         # The first row says that writing has begun. Without it, a crash would leave events in a conversation that
         # still looks new, and its next events would be judged without them.
-        now = self._clock()
+        now, doubted = self._clock(), [entry.conversation.name for entry in held if not entry.checkpoint.judged]
         self._store.write_checkpoints([entry.next_checkpoint(now, judged=False) for entry in held])
         rows.write(self._store)
-        self._store.write_revisions(revisions)
-        self._publish(revisions)
+        self._write_findings(revisions, doubted)
         now = self._clock()
         self._store.write_checkpoints([entry.next_checkpoint(now, judged=True) for entry in held])
+
+    def _write_findings(self, revisions: list[Revision], doubted: Collection[str]) -> None:
+        """After a crash or a stale writer, there is no telling what was published, so withdrawals are repeated too."""
+        self._store.write_revisions(revisions)
+        withdrawals = self._store.withdrawals(doubted) if doubted and self._partitions else ()
+        self._publish([*revisions, *(replace(each, was_flagged=True) for each in withdrawals)])
+
+    def _mark_unjudged(self, names: Collection[str]) -> None:
+        """As a crash would leave them, so that all their findings are written and published again."""
+        if names and (rows := self._store.look_up(names)[0].values()):
+            self._store.write_checkpoints([row._replace(judged=False, revision=row.revision + 1) for row in rows])
 
     def _check_out(
         self, names: Collection[str], receiving: Collection[str], may_postpone: bool

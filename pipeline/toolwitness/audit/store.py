@@ -94,6 +94,9 @@ class AuditStore(Protocol):
     def revisions(self, conversations: Collection[str], hours: Collection[int]) -> Iterator[Revision]:
         """The findings that stand, given every hour since 1970 in which these conversations have an event."""
 
+    def withdrawals(self, conversations: Collection[str]) -> Iterator[Revision]:
+        """The findings that were withdrawn. One whose time moved may also stand, under another hour."""
+
     def trace_entries(self, traces: Collection[str], *, only_with_unnamed: bool = False) -> list[TraceEntry]:
         """All of these traces' entries, or only those of the traces in which some span names no conversation."""
 

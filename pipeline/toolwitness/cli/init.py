@@ -27,7 +27,14 @@ from toolwitness.kafka.settings import BrokerError
     metavar="N",
     help="Copies of each partition of a new topic.  [default: 3, or the number of brokers if fewer]",
 )
-def command(partitions: int | None, replication: int | None, **flags: Any) -> None:
+@click.option(
+    "--min-insync-replicas",
+    "in_sync",
+    type=options.BoundedInteger(0, 100),
+    metavar="N",
+    help="Copies that must have a message; 0 leaves it to the broker.  [default: 2, or 1 with a single copy]",
+)
+def command(partitions: int | None, replication: int | None, in_sync: int | None, **flags: Any) -> None:
     """Create the store's tables, and with --kafka the topics.
 
     What exists already is left as it is. Without Kafka it is not needed: `import` and `serve` create their store.
@@ -37,12 +44,14 @@ def command(partitions: int | None, replication: int | None, **flags: Any) -> No
         from toolwitness.kafka.topics import PARTITIONS, create_topics  # loads librdkafka
 
         try:
-            created = create_topics(kafka, partitions=partitions or PARTITIONS, replication=replication)
+            created = create_topics(
+                kafka, partitions=partitions or PARTITIONS, replication=replication, in_sync=in_sync
+            )
         except BrokerError as error:
             raise CommandError(str(error)) from error
         for topic in (kafka.topic, kafka.findings_topic):
             say(styled(f"Created the topic {topic}." if topic in created else f"The topic {topic} exists already."))
-    elif partitions or replication:
-        raise click.UsageError("--partitions and --replication describe topics, so they need --kafka.")
+    elif partitions or replication or in_sync is not None:
+        raise click.UsageError("--partitions, --replication and --min-insync-replicas need --kafka.")
     with opened_store(settings.store, create=True) as store:
         say(styled(f"The store {store.database.name} is ready."))

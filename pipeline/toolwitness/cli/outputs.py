@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import BinaryIO
+from uuid import uuid4
 
 
 def is_stream(path: Path) -> bool:
@@ -22,16 +22,26 @@ def save(chunks: Iterable[bytes], path: Path) -> None:
 def whole_file(path: Path) -> Iterator[BinaryIO]:
     """It gets its name only once all of it is on disk, so a failure leaves an earlier file as it was."""
     target = Path(os.path.realpath(path))
-    with TemporaryDirectory(prefix=".toolwitness-draft-", dir=target.parent) as folder:
-        draft = Path(folder, "draft")
-        draft.touch(0o600)
-        with draft.open("wb") as file:
+    draft = f".toolwitness-draft-{uuid4().hex}"
+    with ExitStack() as cleanup:
+        folder = os.open(target.parent, os.O_RDONLY)
+        cleanup.callback(os.close, folder)
+        cleanup.callback(target.with_name(draft).unlink, missing_ok=True)
+        unnamed = _open_unnamed(target.parent)
+        number = unnamed or os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
+        with os.fdopen(number, "wb") as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    parent = os.open(target.parent, os.O_RDONLY)
+            os.fsync(number)
+            if unnamed:
+                os.link(f"/proc/self/fd/{unnamed}", draft, dst_dir_fd=folder)
+        target.with_name(draft).replace(target)
+        os.fsync(folder)
+
+
+def _open_unnamed(folder: Path) -> int | None:
+    """A file that vanishes if the process is killed. Only Linux has them, and not on every file system."""
     try:
-        os.fsync(parent)
-    finally:
-        os.close(parent)
+        return os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o600)
+    except (AttributeError, OSError):
+        return None

@@ -26,6 +26,10 @@ class KafkaMessage(NamedTuple):
 class TooLarge(BrokerError):
     """The topic does not take some messages of this size. All the others were delivered."""
 
+    def __init__(self, message: str, count: int = 1) -> None:
+        super().__init__(message)
+        self.count = count
+
 
 class Sender:
     def __init__(self, settings: KafkaSettings) -> None:
@@ -77,6 +81,7 @@ class _DeliveryReports:
         self.done: Future[None] = Future()
         self.done.set_running_or_notify_cancel()  # reports come whether or not anyone still waits
         self._left = count
+        self._failed = 0
         self._settings = settings
         self._error: KafkaError | None = None
         self._lock = threading.Lock()
@@ -87,6 +92,7 @@ class _DeliveryReports:
         with self._lock:
             if error is not None and (self._error is None or error.code() not in _TOO_LARGE):
                 self._error = error
+            self._failed += count if error is not None else 0
             self._left -= count
             if self._left:
                 return
@@ -95,6 +101,7 @@ class _DeliveryReports:
             return
         text = f"Kafka at {self._settings.servers} did not take a message: {self._settings.conceal(self._error.str())}"
         if self._error.code() in _TOO_LARGE:
-            self.done.set_exception(TooLarge(f"{text}. Raise the topic's max.message.bytes, as `init` does."))
+            advice = "Raise the topic's max.message.bytes, and the option message.max.bytes if it is set."
+            self.done.set_exception(TooLarge(f"{text}. {advice}", self._failed))
         else:
             self.done.set_exception(BrokerUnavailable(text))

@@ -13,6 +13,7 @@ logger = logging.getLogger("toolwitness.kafka")
 
 MAX_MESSAGE_BYTES = MAX_EVENT_BYTES + 1024 * 1024  # with its key and headers
 
+_SIZE_OPTION = "message.max.bytes"
 _REPEAT_SECONDS = 60
 _SECRET_WORDS = ("password", "secret", "token", "key", "jaas", "pem", "oauthbearer.config", "passphrase")
 
@@ -45,11 +46,16 @@ class KafkaSettings:
         if fixed := sorted(self.options.keys() & {*_PRODUCER_FIXED, *_CONSUMER_FIXED, *_ALIASES}):
             raise BrokerError(f"The Kafka option {fixed[0]} cannot be changed: not losing events depends on it.")
 
+    @property
+    def message_bytes(self) -> str:
+        """The largest message that is produced, and that new topics take."""
+        return self.options.get(_SIZE_OPTION, str(MAX_MESSAGE_BYTES))
+
     def producer(self) -> dict[str, Any]:
         defaults = {
             "compression.type": "zstd",
             "linger.ms": 10,
-            "message.max.bytes": MAX_MESSAGE_BYTES,
+            _SIZE_OPTION: self.message_bytes,
             "message.timeout.ms": 15_000,
             "queue.buffering.max.kbytes": 256 * 1024,
             "queue.buffering.max.messages": 500_000,
@@ -68,7 +74,9 @@ class KafkaSettings:
         }
         if self.options.get("group.protocol") == "classic":
             defaults["partition.assignment.strategy"] = "cooperative-sticky"
-        return self._client({"group.protocol": "consumer", **defaults}) | _CONSUMER_FIXED
+        config = self._client({"group.protocol": "consumer", **defaults}) | _CONSUMER_FIXED
+        config.pop(_SIZE_OPTION, None)  # librdkafka would refuse one above fetch.max.bytes, and reads any size without
+        return config
 
     def admin(self) -> dict[str, Any]:
         return self._client({})

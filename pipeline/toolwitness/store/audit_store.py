@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import orjson
+from msgspec.structs import replace
 
 from toolwitness.audit.erasure import Erasure
 from toolwitness.audit.store import Checkpoint, Move, Revision, StoredRepair
@@ -92,6 +93,11 @@ class ClickHouseAuditStore:
             WHERE toStartOfHour(time) IN %(hours)s AND conversation IN %(names)s AND NOT withdrawn"""
         parameters = {"names": list(conversations), "hours": [hour * 3600 for hour in hours]}
         return map(rows.decode_revision, self._holding(conversations).rows(query, parameters))
+
+    def withdrawals(self, conversations: Collection[str]) -> Iterator[Revision]:
+        query = f"""
+            SELECT {rows.SELECT_REVISION} FROM stored_findings FINAL WHERE conversation IN %(names)s AND withdrawn"""
+        return (replace(rows.decode_revision(row), withdrawn=True) for row in self._rows_of(conversations, query))
 
     def trace_entries(self, traces: Collection[str], *, only_with_unnamed: bool = False) -> list[TraceEntry]:
         query = f"{_ENTRIES} WHERE trace IN {_WITH_UNNAMED if only_with_unnamed else '%(traces)s'}"

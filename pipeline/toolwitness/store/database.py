@@ -6,6 +6,9 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import orjson
 
+STATEMENT_SECONDS = 300  # for a deletion, and for any answer from another process
+WRITER_WAIT_SECONDS = 60.0  # for another writer to finish
+
 # Bound on the client, into `%(name)s`.
 Parameters: TypeAlias = Mapping[str, Any]
 
@@ -40,7 +43,7 @@ class Database(Protocol):
         """Run a user's one read-only query. A FORMAT clause of its own wins over `format`."""
 
     def exclusive(self) -> AbstractContextManager[object]:
-        """Held by a writer from its first read to its last insert."""
+        """Held by a writer from its first read to its last insert. Waiting too long for it is StoreUnavailable."""
 
     def close(self) -> None:
         """Let go of the store, so that another process can open it."""

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from typing import Any, BinaryIO, cast
 
 from clickhouse_connect.driver.binding import finalize_query, quote_identifier
@@ -11,7 +11,7 @@ from clickhouse_connect.driver.client import Client
 from clickhouse_connect.driver.exceptions import ClickHouseError, OperationalError
 from urllib3.exceptions import HTTPError
 
-from toolwitness.store.database import Database, Parameters
+from toolwitness.store.database import WRITER_WAIT_SECONDS, Database, Parameters
 from toolwitness.store.errors import StoreError, StoreUnavailable
 from toolwitness.store.journal import JournaledDatabase
 from toolwitness.store.locations import Folder, HeldAndShared, Location, locate
@@ -22,6 +22,7 @@ _SETTINGS = {
     "input_format_parallel_parsing": 0,  # for a batch, its threads cost more than they save
     "max_query_size": 64 * 1024 * 1024,  # a batch's conversations are looked up in one query
     "optimize_on_insert": 0,  # a batch holds no row twice, so there is nothing to merge
+    "select_sequential_consistency": 1,  # behind a balancer, a read must see what was written through another replica
     "session_timezone": "UTC",
 }
 # `readonly` goes last, since nothing can be set after it.
@@ -42,6 +43,7 @@ _TRANSIENT = frozenset(
         "NETWORK_ERROR",
         "NOT_ENOUGH_SPACE",
         "NO_FREE_CONNECTION",
+        "REPLICA_IS_NOT_IN_QUORUM",
         "SERVER_OVERLOADED",
         "SOCKET_TIMEOUT",
         "TABLE_IS_READ_ONLY",
@@ -114,7 +116,7 @@ class PooledDatabase:
 
     def insert(self, table: str, columns: Sequence[str], data: bytes | bytearray, format: str) -> None:
         with self._client() as client:
-            client.raw_insert(table, columns, cast(bytes, data), fmt=format)  # it takes either, and a copy is dear
+            self._location.insert(client, table, columns, data, format)
 
     def export(self, sql: str, format: str, parameters: Parameters | None = None) -> Iterator[bytes]:
         if not re.fullmatch(r"\w+", format):
@@ -136,8 +138,17 @@ class PooledDatabase:
             with cast(BinaryIO, client.raw_stream(query, fmt=fmt)) as stream:
                 yield from iter(lambda: stream.read(_CHUNK_BYTES), b"")
 
-    def exclusive(self) -> AbstractContextManager[object]:
-        return self._writing
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        if not self._writing.acquire(timeout=WRITER_WAIT_SECONDS):
+            raise StoreUnavailable(
+                f"The store {self.name} has been busy with another writer, such as an erasure, for "
+                f"{WRITER_WAIT_SECONDS:g} s. Try again later."
+            )
+        try:
+            yield
+        finally:
+            self._writing.release()
 
     def close(self) -> None:
         self._closed = True

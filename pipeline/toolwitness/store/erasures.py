@@ -10,6 +10,7 @@ from toolwitness.audit.traces import ERASED
 from toolwitness.events.times import HOUR, SECOND, Micros
 from toolwitness.store.database import Database
 from toolwitness.store.erased_seals import SEALS, erase_seals, erase_seals_left_in
+from toolwitness.store.mutations import delete_where, require_room
 from toolwitness.store.tombstones import delete, sweep, sweep_findings
 
 # The conversation's own row goes last: while it is there, the erasure is known to be unfinished.
@@ -38,15 +39,17 @@ _EPOCHS = """
 _RECORD = f"""
     INSERT INTO stored_erasures (name_digest, epoch, erased_at, cause, erased_by, events, until, marks)
     SELECT SHA256(conversation), max(epoch) + {_EPOCH_STEP}, %(now)s, %(cause)s, %(by)s, uniqExactIf(id, digest, held),
-        %(until)s, groupUniqArrayIf(reinterpretAsUInt64(digest), held)
+        %(until)s, arrayConcat(
+            groupUniqArrayIf(reinterpretAsUInt64(digest), held),
+            groupUniqArrayIf(reinterpretAsUInt64(SHA256(concat(toString(at), ' ', id))), held AND at > %(until)s))
     FROM (
-        SELECT conversation, id, digest, NOT moved AS held, 0 AS epoch FROM stored_events FINAL
+        SELECT conversation, id, digest, NOT moved AS held, 0 AS epoch, toUnixTimestamp64Micro(time) AS at
+        FROM stored_events FINAL WHERE conversation IN %(names)s
+        UNION ALL
+        SELECT DISTINCT conversation, '', toFixedString('', 32), false, 0, 0 FROM stored_traces
         WHERE conversation IN %(names)s
         UNION ALL
-        SELECT DISTINCT conversation, '', toFixedString('', 32), false, 0 FROM stored_traces
-        WHERE conversation IN %(names)s
-        UNION ALL
-        SELECT conversation, '', toFixedString('', 32), false, epoch FROM stored_conversations
+        SELECT conversation, '', toFixedString('', 32), false, epoch, 0 FROM stored_conversations
         WHERE conversation IN %(names)s)
     GROUP BY conversation"""
 _EXPIRED = """
@@ -163,8 +166,7 @@ def _clear_former_homes(database: Database, names: list[str]) -> None:
     erase_seals_left_in(database, homes.keys() - set(names), names)
     if list(database.rows("SELECT 1 FROM stored_moves WHERE moved_to IN %(names)s LIMIT 1", {"names": names})):
         digests = [sha256(name.encode()).hexdigest() for name in names]
-        statement = f"ALTER TABLE stored_moves DELETE WHERE {_MOVED_TO} SETTINGS mutations_sync = 2"
-        database.command(statement, {"digests": digests})
+        delete_where(database, "stored_moves", _MOVED_TO, {"digests": digests})
 
 
 def _erase(
@@ -178,6 +180,7 @@ def _erase(
     recorded = unfinished_erasures(database, names)
     values = {"names": list(set(names) - recorded), "now": now, "cause": cause, "by": by, "until": until}
     if values["names"]:
+        require_room(database, TABLES)  # once it is recorded, their next events wait for it to be finished
         database.command(_RECORD, values)
     present = held(database, names)
     query = "SELECT count() FROM stored_events FINAL WHERE conversation IN %(names)s AND NOT moved"

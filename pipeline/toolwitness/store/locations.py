@@ -3,16 +3,19 @@
 import fcntl
 import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import BinaryIO, Protocol, cast
 from urllib.parse import unquote, urlsplit
 
 from clickhouse_connect import get_client
+from clickhouse_connect.driver.binding import quote_identifier
 from clickhouse_connect.driver.client import Client
 from clickhouse_connect.driver.httpclient import HttpClient
 from urllib3 import Timeout
 
+from toolwitness.store.database import STATEMENT_SECONDS
 from toolwitness.store.errors import StoreError, StoreUnavailable
 from toolwitness.store.sharing import is_shared
 
@@ -21,7 +24,6 @@ PASSWORD_VARIABLE = "TOOLWITNESS_STORE_PASSWORD"
 LOCK_WAIT_SECONDS = 5.0
 CONNECT_SECONDS = 3
 GREETING_SECONDS = 10  # for a port that accepts and never answers
-STATEMENT_SECONDS = 300
 
 _MARKER = "toolwitness.lock"  # tells a store from any other folder, and is locked by the process that holds it
 _SOCKET = "toolwitness.sock"
@@ -48,6 +50,10 @@ class Location(Protocol):
     def release(self) -> None: ...
 
     def open_client(self) -> Client: ...
+
+    def insert(
+        self, client: Client, table: str, columns: Sequence[str], data: bytes | bytearray, format: str
+    ) -> None: ...
 
     def absent(self) -> StoreError:
         """The error for when there is no store here."""
@@ -104,6 +110,16 @@ class Folder:
 
     def open_client(self) -> Client:
         return get_client(interface="chdb", path=self._engine_path(), tz_mode="aware")
+
+    def insert(self, client: Client, table: str, columns: Sequence[str], data: bytes | bytearray, format: str) -> None:
+        # The engine reads rows from a file. The client's own file has a name, and so would outlast a killed process.
+        with TemporaryFile() as file:
+            file.write(data)
+            file.seek(0)
+            names = ", ".join(map(quote_identifier, columns))
+            client.command(
+                f"INSERT INTO {quote_identifier(table)} ({names}) FROM INFILE '/dev/fd/{file.fileno()}' FORMAT {format}"
+            )
 
     def absent(self) -> StoreError:
         return StoreError(
@@ -176,6 +192,9 @@ class Server:
         )
         cast(HttpClient, client).timeout = Timeout(connect=CONNECT_SECONDS, read=STATEMENT_SECONDS)
         return client
+
+    def insert(self, client: Client, table: str, columns: Sequence[str], data: bytes | bytearray, format: str) -> None:
+        client.raw_insert(table, columns, cast(bytes, data), fmt=format)  # it takes either, and a copy is dear
 
     def absent(self) -> StoreError:
         return StoreError(

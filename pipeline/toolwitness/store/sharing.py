@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from toolwitness.store.database import Database, Parameters
+from toolwitness.store.database import STATEMENT_SECONDS, Database, Parameters
 from toolwitness.store.errors import StoreError, StoreUnavailable
 
 logger = logging.getLogger(__name__)
@@ -28,6 +28,7 @@ LEASE_SECONDS = 60.0  # a writer that is silent for so long, as after Ctrl-Z, lo
 _LONGEST_ADDRESS = 103  # bytes, on macOS; Linux allows 107
 _ROWS_PER_PART = 500
 _GREETING_SECONDS = 10
+_ANSWER_SECONDS = STATEMENT_SECONDS + 10  # so that the holder's own limit, which says more, comes first
 _WATCH_MILLISECONDS = 500
 _VALUE_TYPES = {
     "datetime": {"date", "datetime", "time", "timedelta", "timezone"},
@@ -63,6 +64,7 @@ class SharedDatabase:
 
     def export(self, sql: str, format: str, parameters: Parameters | None = None) -> Iterator[bytes]:
         with self._dialled() as line:
+            line.socket.settimeout(None)  # a user's query takes as long as the user lets it
             yield from self._ask(line, "export", sql, format, dict(parameters or {}))
 
     @contextmanager
@@ -260,6 +262,7 @@ class _ValueUnpickler(pickle.Unpickler):
 def _dial(path: Path) -> socket.socket:
     with ExitStack() as on_failure, _address(path) as address:
         connection = on_failure.enter_context(socket.socket(socket.AF_UNIX))
+        connection.settimeout(_ANSWER_SECONDS)
         connection.connect(address)
         on_failure.pop_all()
     return connection

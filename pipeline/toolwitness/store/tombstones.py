@@ -4,6 +4,7 @@ from collections.abc import Collection
 from hashlib import sha256
 
 from toolwitness.store.database import Database, Parameters
+from toolwitness.store.mutations import delete_where
 
 _CHECKPOINT = "conversation, policy, epoch, events, judged, settled_until, deadline"
 _UNUSED_PIECES = """
@@ -27,9 +28,10 @@ def delete(
     database: Database, table: str, names: Collection[str], condition: str = "1", values: Parameters | None = None
 ) -> None:
     """Delete these conversations' rows. They are named by digest, since ClickHouse keeps the text of the statement."""
-    database.command(
-        f"ALTER TABLE {table} DELETE WHERE lower(hex(SHA256(conversation))) IN %(digests)s AND ({condition}) "
-        "SETTINGS mutations_sync = 2",
+    delete_where(
+        database,
+        table,
+        f"lower(hex(SHA256(conversation))) IN %(digests)s AND ({condition})",
         {"digests": [sha256(name.encode()).hexdigest() for name in names], **(values or {})},
     )
 

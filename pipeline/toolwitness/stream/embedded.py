@@ -57,13 +57,20 @@ class EmbeddedIntake:
         self._closed = False
         self._writing = False  # the auditor's thread is at work, so nothing else may touch the auditor
         self._trouble: str | None = "starting"
+        self._processor: Processor | None = None
 
     def trouble(self) -> str | None:
-        return "shutting down" if self._closed else self._trouble
+        return "shutting down" if self._closed else self._trouble or self._stall()
+
+    def _stall(self) -> str | None:
+        return self._processor.trouble() if self._processor else None
 
     async def submit(self, records: Sequence[Record]) -> None:
         if self._closed:
             raise Busy("The server is shutting down.")
+        if self._stall():
+            self._grace.renew()
+            raise Busy("The store cannot take events now.")
         if self._load >= QUEUED_BATCHES:
             self._grace.renew()
             raise Busy("Events are arriving faster than they can be stored.")
@@ -74,7 +81,7 @@ class EmbeddedIntake:
         await request.done
 
     async def run(self, stop: asyncio.Event) -> None:
-        processor = Processor(self._auditor, self._telemetry, self._timers)
+        processor = self._processor = Processor(self._auditor, self._telemetry, self._timers)
         processor.every(_TICK_SECONDS, self._end_waits)
         stopping = asyncio.ensure_future(stop.wait())
         stopping.add_done_callback(lambda _: self._wake.set())

@@ -5,6 +5,7 @@ Faust's own Kafka transport and Tables are not used; docs/architecture.md says w
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -24,6 +25,7 @@ from toolwitness.stream.telemetry import Telemetry
 
 logger = logging.getLogger(__name__)
 
+STALL_SECONDS = 30.0
 _SETTLE_SECONDS = 1.0
 
 
@@ -98,6 +100,13 @@ class Processor(TimedApp):
         self._thread = ThreadPoolExecutor(1, "auditor")  # the store blocks, and the loop must go on answering
         self._batches = self._app.channel(maxsize=1)
         self._app.agent(self._batches, name="audit")(self._agent)
+        self._step_began: float | None = None
+
+    def trouble(self) -> str | None:
+        """A store that hangs raises nothing, so only the time shows it."""
+        if (began := self._step_began) is not None and time.monotonic() - began > STALL_SECONDS:
+            return f"a batch has waited more than {STALL_SECONDS:g} s to be stored"
+        return None
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -115,6 +124,7 @@ class Processor(TimedApp):
 
     async def _agent(self, stream: AsyncIterable[Any]) -> None:
         async for batch, done in stream:
+            self._step_began = time.monotonic()
             try:
                 receipt = await asyncio.get_running_loop().run_in_executor(self._thread, self._audit, batch)
             except Exception as error:  # if it escaped, Faust would restart the agent and go on with the next batch
@@ -125,6 +135,8 @@ class Processor(TimedApp):
             else:
                 if not done.done():
                     done.set_result(receipt)
+            finally:
+                self._step_began = None
 
     def _audit(self, batch: Batch) -> Receipt:
         auditor = self._auditor
@@ -141,6 +153,7 @@ class Processor(TimedApp):
         with self._telemetry.batch(len(batch.records) + len(batch.imported)):
             for step, imported in steps:
                 receipt = receipt.plus(auditor.audit(step, imported=imported, may_postpone=patient))
+                self._step_began = time.monotonic()
             watermarks = {} if receipt.postponed else batch.watermarks
             receipt = receipt.plus(
                 auditor.audit(last, watermarks=watermarks, recheck=batch.recheck, may_postpone=patient)

@@ -15,6 +15,7 @@ from toolwitness.readers.otlp import exports
 from toolwitness.readers.otlp.exports import SPANS, ExportError, ExportTooLargeError, Signal
 from toolwitness.readers.otlp.records import ExportReader
 from toolwitness.readers.parsing import Unparsed, parse
+from toolwitness.stream.intake import Oversize
 from toolwitness.stream.telemetry import Telemetry
 from toolwitness.web.bodies import MIB, BodyReceiver, Reader
 from toolwitness.web.refusals import Refusal, too_large, try_later
@@ -60,7 +61,10 @@ async def take_export(
             items = _protobuf().items_of(body.read(), signal) if binary else exports.items_of(_json(body))
             yield from reading.records(items, "otlp", wall_clock())
 
-    records = await take(read)
+    try:
+        records = await take(read)
+    except Oversize as error:
+        return Rejected(error.count + reading.oversize, str(error))
     telemetry.skipped(signal.form, reading.skipped)
     problems = [record.problem.detail for record in records if record.problem]
     said = [f"{len(problems):,} cannot be judged, and are kept as unreadable: {problems[0]}."] if problems else []

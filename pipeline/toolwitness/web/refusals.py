@@ -6,7 +6,7 @@ from http import HTTPStatus
 
 from aiohttp import hdrs, web
 
-from toolwitness.stream.intake import Busy
+from toolwitness.stream.intake import Busy, Oversize
 from toolwitness.stream.telemetry import Telemetry
 
 logger = logging.getLogger(__name__)
@@ -30,6 +30,8 @@ def refusal_for(error: Exception, telemetry: Telemetry, where: str) -> Refusal:
     """What the sender is told of an error. This counts a pushback, and logs a bug."""
     if isinstance(error, Refusal):
         return error
+    if isinstance(error, Oversize):
+        return Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, str(error))
     if isinstance(error, Busy):
         telemetry.pushed_back()
         return try_later(str(error))

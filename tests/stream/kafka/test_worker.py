@@ -20,10 +20,12 @@ from toolwitness.audit import reloads
 from toolwitness.audit.auditor import Auditor
 from toolwitness.audit.stored_conversation import load_in_steps
 from toolwitness.findings.policy import Policy
+from toolwitness.kafka.sender import KafkaMessage
 from toolwitness.kafka.settings import BrokerError, KafkaSettings
 from toolwitness.kafka.topics import create_topics
 from toolwitness.store.errors import StoreUnavailable
 from toolwitness.stream.kafka.consumer import Source
+from toolwitness.stream.kafka.messages import finding_messages
 from toolwitness.stream.kafka.producer import KafkaIntake, produce_all
 from toolwitness.stream.kafka.worker import Worker
 from toolwitness.stream.telemetry import Telemetry
@@ -220,3 +222,54 @@ def test_two_workers_bring_each_traces_spans_to_its_conversations(settings):
 
     asyncio.run(main())
     assert stored_findings(store, names) == t.findings(spans)
+
+
+def flagged_on_the_topic(settings):
+    """The reason of each finding whose last message is not a null."""
+    consumer, last = Consumer({"bootstrap.servers": settings.servers, "group.id": "reader"}), {}
+    places = [TopicPartition(settings.findings_topic, n, 0) for n in range(PARTITIONS)]
+    left = sum(consumer.get_watermark_offsets(place, 30)[1] for place in places)
+    consumer.assign(places)
+    for message in consumer.consume(left, 30) if left else ():
+        last[message.key()] = message.value()
+    consumer.close()
+    return [json.loads(value)["reason"] for value in last.values() if value]
+
+
+def test_a_stale_verdict_is_not_the_last_word_on_the_findings_topic(settings, monkeypatch):
+    store, commit, workers, seen = FlakyStore(), Source.commit, [], []
+    stale = Auditor(MemoryStore(), Policy()).audit(records("trip", b.call()), imported=True).revisions
+
+    def refuse_once(source):
+        if seen or not pairing(store, "trip"):
+            return commit(source)
+        workers[0]._publish(stale)
+        seen.extend(flagged_on_the_topic(settings))
+        return False
+
+    async def scenario(worker):
+        workers.append(worker)
+        await asyncio.to_thread(produce_all, settings, records("trip", b.call(), b.result()))
+        await until(lambda: seen and not flagged_on_the_topic(settings), 30)
+
+    monkeypatch.setattr(Source, "commit", refuse_once)
+    work(settings, store, scenario)
+    assert seen == ["result_not_seen"]
+
+
+def test_a_withdrawal_that_a_crash_kept_from_the_topic_is_published_by_the_next_owner():
+    store, published = MemoryStore(), []
+
+    def crash(revisions):
+        raise StoreUnavailable("crash")
+
+    first, second = records("trip", b.call("stale")), records("trip", b.call(), b.result())
+    stale = Auditor(MemoryStore(), Policy()).audit(first, imported=True).revisions
+    store.write_revisions(stale)
+    Auditor(store, Policy()).audit(second)
+    with pytest.raises(StoreUnavailable):
+        Auditor(store, Policy(), publish=crash).audit([], recheck=["trip"])
+    heir = Auditor(store, Policy(), publish=published.extend, partitions=object())
+    heir.adopt([0])
+    heir.audit([], watermarks={0: 1})
+    assert KafkaMessage("f", stale[0].finding.id.encode(), None) in finding_messages("f", published)

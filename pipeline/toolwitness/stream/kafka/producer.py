@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from toolwitness.audit.batches import batched
 from toolwitness.events.record import LINK, Record
-from toolwitness.kafka.sender import Sender
+from toolwitness.kafka.sender import Sender, TooLarge
 from toolwitness.kafka.settings import BrokerError, KafkaSettings
-from toolwitness.stream.intake import Busy, is_set_within
+from toolwitness.stream.intake import Busy, Oversize, is_set_within
 from toolwitness.stream.kafka.messages import record_message
 from toolwitness.stream.telemetry import Telemetry
 
@@ -24,12 +24,17 @@ _PROBE_SECONDS = 2.0
 
 def produce_all(settings: KafkaSettings, records: Iterable[Record]) -> int:
     """Returns how many there were, once all in-sync replicas have them."""
-    count = 0
+    count = refused = 0
     with Sender(settings) as sender:
         sender.partitions(settings.topic)
         for batch in batched(records):
-            sender.send([record_message(settings.topic, record, imported=True) for record in batch]).result()
+            try:
+                sender.send([record_message(settings.topic, record, imported=True) for record in batch]).result()
+            except TooLarge as error:
+                refused += error.count
             count += sum(record.type != LINK for record in batch)
+    if refused:
+        raise BrokerError(f"{Oversize(refused)} Raise max.message.bytes of the topic {settings.topic}, if you can.")
     return count
 
 
@@ -76,6 +81,9 @@ class KafkaIntake:
         try:
             delivery = await asyncio.to_thread(lambda: sender.send([record_message(topic, each) for each in records]))
             await asyncio.wrap_future(delivery)
+        except TooLarge as error:
+            logger.warning("%s", error)
+            raise Oversize(error.count) from error
         except BrokerError as error:
             logger.error("%s", error)
             raise Busy("Kafka did not take the events.") from error

@@ -5,7 +5,7 @@ import logging
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -76,7 +76,7 @@ class Worker:
         self._trouble: str | None = "starting"
 
     def trouble(self) -> str | None:
-        return self._trouble
+        return self._trouble or self._processor.trouble()
 
     async def run(self, stop: asyncio.Event) -> None:
         self._stop = stop
@@ -87,8 +87,10 @@ class Worker:
             self._source = await self._on_kafka_thread(lambda: Source(self._settings, self._clock))
             try:
                 async with self._processor.running(), self._relaying():
-                    while not stop.is_set():
-                        await self._deliver(await self._on_kafka_thread(self._collect))
+                    with suppress(_Stopped):
+                        while not stop.is_set():
+                            await self._deliver(await self._on_kafka_thread(self._collect))
+                    await self._hand_over(set(self._written))
             except _Stopped:
                 pass
             finally:
@@ -119,12 +121,15 @@ class Worker:
         await self._commit()
 
     async def _store(self, delivery: Delivery) -> None:
+        # A commit after this worker has rejoined its group proves nothing about the partitions that it lost before.
+        if released := delivery.batch.released:
+            await self._hand_over({name for name in self._written if self._partition_of(name) in released})
         unforwarded = await self._forward(delivery)
         receipt = await self._persist(lambda: self._processor.process(delivery.batch))
         batch, postponed = delivery.batch, set(map(id, receipt.postponed))
         self._keep_postponed(batch, lambda record: id(record) in postponed)
         self._written.update(record.conversation for record in (*batch.records, *batch.imported))
-        self._written.update(batch.recheck, batch.refile, (each.finding.conversation for each in receipt.revisions))
+        self._written.update(batch.recheck, batch.refile)
         await self._ask_owners_to_recheck(unforwarded)
 
     def _keep_postponed(self, batch: Batch, is_kept: Callable[[Record], bool]) -> None:
@@ -133,11 +138,18 @@ class Worker:
     async def _commit(self) -> None:
         if self._auditor.is_reloading or self._postponed.records or self._postponed.imported:
             return  # some of what was consumed is not yet in the store
-        written, self._written = self._written, set()
-        if (written or self._source.uncommitted) and not await self._on_kafka_thread(self._source.commit):
-            # The partitions may have had another owner while this worker wrote. Versions keep it from overwriting,
-            # but not from adding a finding that the owner, who knows more, never had a reason to withdraw.
-            await self._ask_owners_to_recheck(written)
+        if (self._written or self._source.uncommitted) and not await self._on_kafka_thread(self._source.commit):
+            await self._hand_over(set(self._written))
+        self._written.clear()
+
+    async def _hand_over(self, conversations: set[str]) -> None:
+        """They may have had another owner while this worker wrote to them.
+
+        Versions keep it from overwriting in the store. They do not keep it from having the last word on the findings
+        topic, or from adding a finding that the owner, who knows more, never had a reason to withdraw.
+        """
+        await self._ask_owners_to_recheck(conversations)
+        self._written -= conversations
 
     async def _forward(self, delivery: Delivery) -> set[str]:
         """Returns the conversations of strays that the topic would not take again, which join the batch instead."""
@@ -263,6 +275,7 @@ class Worker:
         self._sender.send(asks).result()
 
     def _publish(self, revisions: Sequence[Revision]) -> None:
+        self._written.update(each.finding.conversation for each in revisions)
         try:
             self._sender.send(list(messages.finding_messages(self._settings.findings_topic, revisions))).result()
         except TooLarge as error:
