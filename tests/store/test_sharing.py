@@ -55,9 +55,12 @@ def test_only_values_are_carried(guest):
         guest.command("SELECT %(path)s", {"path": PurePath("a")})
 
 
-def test_a_guest_holds_the_holders_own_lock(guest, database):
+def test_a_guest_holds_the_holders_own_lock(guest, database, monkeypatch):
     with guest.exclusive(), guest.exclusive():
-        assert not database.exclusive().acquire(blocking=False)
+        with monkeypatch.context() as patch, pytest.raises(StoreUnavailable, match="busy with another writer"):
+            patch.setattr("toolwitness.store.engine.WRITER_WAIT_SECONDS", 0.01)
+            with database.exclusive():
+                pass
         guest.insert("notes", ["text"], b"a\n", "TSV")
     with database.exclusive():
         assert list(database.rows("SELECT count() FROM notes")) == [(1,)]

@@ -54,10 +54,11 @@ class Load:
         while not stop.wait(_PAUSE_SECONDS):
             turn = next(turns)
             steps = [step for n in "abcd" for step in (b.call(n), b.result(n, content=f"Ask {SECRET} today."))]
-            for event in [*b.events_of(steps, f"sound-{turn}"), *traffic.conversation(rng, f"faulty-{turn}", 20)]:
+            name = f"sound-{turn}" if turn % 3 else f"faulty-{turn}"
+            for event in b.events_of(steps, name) if turn % 3 else traffic.conversation(rng, name, 20):
                 for _ in range(1 if rng.random() < 0.95 else 2):
                     due[turn + rng.choice([0, 0, 3, 20])].append(event)
-            self._recent.append(f"faulty-{turn}")
+            self._recent.append(name)
             if turn % 6 == 0:
                 for delay, export in zip((0, 8, 16), moving_spans(turn), strict=True):
                     due[turn + delay].append(export)

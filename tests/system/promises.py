@@ -82,9 +82,9 @@ def assert_none(culprits, what):
 
 
 def _without_sources(findings):
-    """Unreadable input is reported with where it was read: a line of a file, a request or an offset."""
+    """Spans and unreadable input are reported with where they were read: a line of a file, a request or an offset."""
     for finding in findings.values():
-        if finding["check"] == "intake" and (source := finding["evidence"].pop("source", None)):
+        if source := finding["evidence"].pop("source", None):
             finding["message"] = finding["message"].removeprefix(source)
     return findings
 

@@ -96,7 +96,7 @@ class RandomFaults:
         return fit[int(draw * len(fit))]
 
 
-def test_a_run_with_faults_ends_as_a_quiet_one(real_kafka, tmp_path):
+def test_a_run_with_faults_ends_as_a_quiet_one(real_kafka, tmp_path, monkeypatch):
     def run(*command):
         done = toolwitness(*command, cwd=tmp_path)
         assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
@@ -124,9 +124,10 @@ def test_a_run_with_faults_ends_as_a_quiet_one(real_kafka, tmp_path):
         for service in [cluster.serve, *faults.workers]:
             service.terminate()
 
+        monkeypatch.setenv("TOOLWITNESS_CALL_TIMEOUT", str(cluster.call_timeout))
         (tmp_path / "events.jsonl").write_bytes(b"\n".join(load.events))
         (tmp_path / "spans.jsonl").write_bytes(b"\n".join(load.exports))
-        run("import", "events.jsonl", "spans.jsonl", "--store=quiet", f"--call-timeout={cluster.call_timeout}")
+        run("import", "events.jsonl", "spans.jsonl", "--store=quiet")
         if load.erased:
             run("erase", *load.erased, "--store=quiet")
             run("erase", *load.erased, store)  # removes what a worker wrote in mid-erasure, as serve does each hour

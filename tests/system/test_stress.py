@@ -88,4 +88,6 @@ def test_what_exceeds_the_message_size_is_refused_for_good_and_the_rest_is_kept(
         export = spans.export(spans.tool(1, "a"), spans.tool(2, "b", {"gen_ai.tool.call.result": large}))
         answer = cluster.serve.request("POST", "/v1/traces", json.dumps(export))
         assert (answer.status, answer.json()["partialSuccess"]["rejectedSpans"]) == (200, "1")
-        assert cluster.lag() == 2
+        cluster.add_worker()
+        cluster.until_drained()
+        assert cluster.stored() == 2
