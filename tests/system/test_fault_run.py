@@ -8,12 +8,13 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from random import Random
 
 import pytest
 
 from tests.system.cluster import Cluster, toolwitness
-from tests.system.load import Load
+from tests.system.load import SECRET, Load
 from tests.system.promises import assert_store_equals, assert_topic_agrees_with_store
 
 pytestmark = [pytest.mark.system, pytest.mark.slow]
@@ -102,12 +103,17 @@ def test_a_run_with_faults_ends_as_a_quiet_one(real_kafka, tmp_path, monkeypatch
         assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
         return done.stdout
 
+    verifier = run("keygen", "signing.key").strip()
+    settings = {"mask": "emails", "mask_key": "k" * 32, "signing_key": "signing.key", "checkpoints": "checkpoints"}
+    for name, value in settings.items():
+        monkeypatch.setenv(f"TOOLWITNESS_{name.upper()}", value)
     rng, stop, began = Random(SEED), threading.Event(), time.monotonic()
     plan = rng.choices(list(WEIGHTS), list(WEIGHTS.values()), k=COUNT)
     with Cluster(real_kafka, tmp_path, call_timeout=3) as cluster, ThreadPoolExecutor(2) as threads:
         store = f"--store={cluster.store.url}"
         faults, load = RandomFaults(cluster, rng), Load(cluster, SEED)
-        jobs = [threads.submit(load.send, stop), threads.submit(load.erase, stop, lambda: None)]
+        seal = partial(toolwitness, "seal", store, cwd=tmp_path)  # beside serve's own; an outage may fail it
+        jobs = [threads.submit(load.send, stop), threads.submit(load.erase, stop, seal)]
         try:
             for number, fault in enumerate(plan, 1):
                 time.sleep(rng.uniform(0.3, 1.2))
@@ -133,8 +139,13 @@ def test_a_run_with_faults_ends_as_a_quiet_one(real_kafka, tmp_path, monkeypatch
             run("erase", *load.erased, store)  # removes what a worker wrote in mid-erasure, as serve does each hour
         findings = assert_store_equals(cluster, "quiet")
         assert_topic_agrees_with_store(cluster, findings, load.erased)
-        print(run("verify", store))
+        run("seal", store)
+        checkpoints = [f"--checkpoint={path}" for path in tmp_path.glob("checkpoints/*.checkpoint")]
+        print(run("verify", store, f"--verifier={verifier}", *checkpoints))
+        query = "SELECT countIf(masked) > 0, countIf(position(original, %(secret)s) > 0) FROM events"
+        assert list(cluster.database.rows(query, {"secret": SECRET})) == [(1, 0)]
         [(moves,)] = cluster.database.rows("SELECT count() FROM stored_moves")
         assert moves
         print(f"Seed {SEED}, {COUNT} faults in {time.monotonic() - began:.0f} s: {dict(Counter(plan))}")
+        print(f"{len(checkpoints)} checkpoints", end=", ")
         print(f"{cluster.stored()} events, {len(findings)} findings, {moves} moves, {len(load.erased)} erasures")

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from hashlib import sha256
 
 from toolwitness.store.database import Database, Parameters
+from toolwitness.store.mutations import delete_where
 
 SEALS = "stored_seals"
 
@@ -46,5 +47,4 @@ def delete_drafts(database: Database, drafts: Collection[int]) -> None:
 
 
 def _delete(database: Database, condition: str, chosen: Collection[object]) -> None:
-    statement = f"ALTER TABLE stored_seals DELETE WHERE {condition} SETTINGS mutations_sync = 2"
-    database.command(statement, {"chosen": list(chosen)})
+    delete_where(database, SEALS, condition, {"chosen": list(chosen)})

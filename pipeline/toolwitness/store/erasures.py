@@ -180,7 +180,7 @@ def _erase(
     recorded = unfinished_erasures(database, names)
     values = {"names": list(set(names) - recorded), "now": now, "cause": cause, "by": by, "until": until}
     if values["names"]:
-        require_room(database, TABLES)  # once it is recorded, their next events wait for it to be finished
+        require_room(database, (*TABLES, SEALS))  # once it is recorded, their next events wait for it to be finished
         database.command(_RECORD, values)
     present = held(database, names)
     query = "SELECT count() FROM stored_events FINAL WHERE conversation IN %(names)s AND NOT moved"
