@@ -44,6 +44,10 @@ class Hit(NamedTuple):
     def to_json(self) -> dict[str, Any]:
         return self._asdict() | {"time": to_rfc3339(self.time)}
 
+    @property
+    def first_match(self) -> str | None:
+        return self.passage[slice(*self.marks[0])] if self.marks else None
+
     def parts(self) -> list[tuple[str, bool]]:
         """The passage, cut into what is marked and what is not."""
         edges = [0, *(edge for mark in self.marks for edge in mark), len(self.passage)]
