@@ -25,9 +25,10 @@ from toolwitness.web.visitors import Reviewers
 async def site_client(database, *, tokens=None, on_loopback=True, public_url=None, clock=wall_clock, routes=()):
     """An aiohttp test client that keeps cookies."""
     migrate(database)
-    reviewers = Reviewers(tokens or {}, on_loopback=on_loopback, public_url=public_url, clock=clock)
+    store = AsyncStore(lambda: database, clock=clock)
+    reviewers = Reviewers(store, tokens or {}, on_loopback=on_loopback, public_url=public_url)
     with closing(Telemetry("test")) as telemetry:
-        site = Site([*routes, *review_routes(AsyncStore(lambda: database, clock=clock), reviewers)], telemetry)
+        site = Site([*routes, *review_routes(store, reviewers)], telemetry)
         async with asyncio.timeout(300), TestClient(TestServer(site.app)) as client:
             yield client
 

@@ -91,7 +91,7 @@ async def test_a_decision_leads_to_the_next_finding_and_the_last_one_to_the_list
     first, second, third = marks(await text_of(client, "/queue"))
     for mark, then in [(second, f"/findings/{third[:32]}"), (third, f"/findings/{first[:32]}"), (first, "/queue")]:
         response = await decide(client, [("seen", mark)], "/decisions?then=next&agent=planner")
-        assert response.headers["Location"].startswith(f"{then}?agent=planner&decided=correct")
+        assert response.headers["Location"] == f"{then}?agent=planner"
     assert (await left(client), await left(client, "/queue?review=correct")) == (0, 3)
 
 

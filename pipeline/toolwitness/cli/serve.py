@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from toolwitness.stream.intake import Intake
     from toolwitness.stream.processor import Timer
     from toolwitness.stream.telemetry import Telemetry
+    from toolwitness.web.async_store import AsyncStore
     from toolwitness.web.visitors import Reviewers
 
 logger = logging.getLogger(__name__)
@@ -105,7 +106,8 @@ def run(
 
             grpc = GrpcReceiver(reserved, receiver, settings.ingest_token, telemetry)
         routes = intake_routes(receiver, settings.ingest_token)
-        routes += review_routes(AsyncStore(database), _reviewers(settings, listener))
+        store = AsyncStore(database)
+        routes += review_routes(store, _reviewers(store, settings, listener))
         announce(listener.getsockname()[1])
         with watch.running(evaluator(settings, database, settings.public_url or _address(listener)).run):
             run_until_signalled(intake, telemetry, listener, routes, grpc)
@@ -150,12 +152,12 @@ def _address(listener: socket.socket) -> str:
     return f"http://{host_and_port(host, port)}"
 
 
-def _reviewers(settings: Settings, listener: socket.socket) -> "Reviewers":
+def _reviewers(store: "AsyncStore", settings: Settings, listener: socket.socket) -> "Reviewers":
     from toolwitness.web.access import is_loopback
     from toolwitness.web.visitors import Reviewers
 
     on_loopback = is_loopback(listener.getsockname()[0])
-    reviewers = Reviewers(settings.reviewer_tokens, on_loopback=on_loopback, public_url=settings.public_url)
+    reviewers = Reviewers(store, settings.reviewer_tokens, on_loopback=on_loopback, public_url=settings.public_url)
     if reviewers.closed:
         logger.warning("The review pages and the API are closed. Set TOOLWITNESS_REVIEWER_TOKENS to open them.")
     return reviewers

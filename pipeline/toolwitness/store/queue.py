@@ -1,5 +1,6 @@
 """A list of findings to be gone through: how many are left, a page of them, and which comes next."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from toolwitness.events.times import HOUR, Micros
@@ -21,6 +22,16 @@ class Group(NamedTuple):
     size: int
 
 
+class ListedFinding(NamedTuple):
+    """Enough of a finding to name it in a decision, and to read the rest of it."""
+
+    id: str
+    verdict: str
+    reason: str
+    conversation: str
+    time: Micros
+
+
 def count_of(database: Database, wanted: FindingFilter) -> int:
     condition, parameters = wanted.to_sql()
     [(count,)] = database.rows(f"SELECT count() FROM findings WHERE {condition}", parameters)
@@ -36,23 +47,26 @@ def groups_of(database: Database, wanted: FindingFilter) -> list[Group]:
     return [Group(*row) for row in database.rows(query, parameters)]
 
 
-def page_of(
-    database: Database, wanted: FindingFilter, *, offset: int = 0, limit: int, judged_before: Micros | None = None
-) -> list[Finding]:
+def page_of(database: Database, wanted: FindingFilter, *, offset: int = 0, limit: int) -> list[Finding]:
     """Keys are sorted first, so that the wide columns are read only for the rows that are shown."""
+    return read_listed(database, list_of(database, wanted, offset=offset, limit=limit))
+
+
+def list_of(database: Database, wanted: FindingFilter, *, offset: int = 0, limit: int) -> list[ListedFinding]:
     condition, parameters = wanted.to_sql()
-    if judged_before is not None:
-        condition += f" AND toUnixTimestamp64Micro(judged_at) <= {judged_before:d}"
     query = f"""
-        SELECT id, conversation, toUnixTimestamp64Micro(time) FROM findings WHERE {condition}
+        SELECT id, verdict, reason, conversation, toUnixTimestamp64Micro(time) FROM findings WHERE {condition}
         ORDER BY {_rank(wanted)} DESC LIMIT {limit:d} OFFSET {offset:d}"""
-    keys = list(database.rows(query, parameters))
+    return [ListedFinding(*row) for row in database.rows(query, parameters)]
+
+
+def read_listed(database: Database, keys: Sequence[ListedFinding]) -> list[Finding]:
     if not keys:
         return []
     query = f"""
         SELECT {SELECT_FINDING} FROM findings
         WHERE toStartOfHour(time) IN %(hours)s AND conversation IN %(conversations)s AND id IN %(ids)s"""
-    ids, conversations, times = zip(*keys, strict=True)
+    ids, _, _, conversations, times = zip(*keys, strict=True)
     places = {"ids": list(ids), "conversations": list(set(conversations)), "hours": [t // HOUR * 3600 for t in times]}
     found = {finding.id: finding for finding in map(decode_finding, database.rows(query, places))}
     return [found[name] for name in ids if name in found]

@@ -1,7 +1,7 @@
 """Who may use a route. Every route names one of these rules, so none is open by oversight."""
 
 import hmac
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from hashlib import sha256
 from http import HTTPStatus
 from ipaddress import ip_address
@@ -12,16 +12,20 @@ from aiohttp import hdrs, web
 
 from toolwitness.web.refusals import Refusal
 
-Rule: TypeAlias = Callable[[web.Request], None]  # raises a Refusal
+Rule: TypeAlias = Callable[[web.Request], Awaitable[None]]  # raises a Refusal
 
 
-def anyone(request: web.Request) -> None:
+async def anyone(request: web.Request) -> None:
     """For routes that change nothing and tell nothing of what agents did."""
 
 
 def senders(token: str | None) -> Rule:
     """Whoever has the ingest token, or this machine if there is none."""
-    return lambda request: _check_sender(token, bearer_token(request), lambda: is_local(request))
+
+    async def rule(request: web.Request) -> None:
+        _check_sender(token, bearer_token(request), lambda: is_local(request))
+
+    return rule
 
 
 def check_grpc_sender(token: str | None, address: str, headers: Mapping[str, str]) -> None:

@@ -112,13 +112,13 @@ class Site:
         if self._home is None or request.path.startswith(_FOR_PROGRAMS):
             return refusal.response()
         with suppress(Refusal):
-            self._home.rule(request)  # a reviewer gets the page with its navigation
+            await self._home.rule(request)  # a reviewer gets the page with its navigation
         return await self._home.refuse(request, refusal)
 
     async def _answer(self, route: Route, request: web.Request) -> web.StreamResponse:
         self._under_way += 1
         try:
-            route.rule(request)
+            await route.rule(request)
             if self._draining:
                 raise Busy("The server is shutting down.")
             response = await route.handler(request)

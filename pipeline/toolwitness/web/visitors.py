@@ -1,6 +1,7 @@
 """Who is reviewing, and proof that a form came from a page of ours.
 
-Nothing is kept on the server, so a restart or another replica signs nobody out and spoils no open page.
+A session is a signed cookie, and the store keeps only those that were signed out. So a restart or another replica
+signs nobody out and spoils no open page.
 """
 
 import asyncio
@@ -15,16 +16,19 @@ from aiohttp import hdrs, web
 from aiohttp.http import HttpProcessingError
 from multidict import MultiDict
 
-from toolwitness.audit.auditor import wall_clock
-from toolwitness.events.times import SECOND, Micros
+from toolwitness.events.times import SECOND
 from toolwitness.findings.review import is_reviewer_name
 from toolwitness.store.reviews import system_user
+from toolwitness.store.sign_outs import add_sign_out, is_signed_out
 from toolwitness.web.access import bearer_token, host_name, is_local, is_local_name, same_secret
+from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.refusals import Refusal, too_large
+from toolwitness.web.throttle import Throttle, client_address
 
 SESSION_SECONDS = 30 * 24 * 3600
 
 _BROWSER, _SESSION, _NAME = "toolwitness_browser", "toolwitness_session", "toolwitness_name"
+_KNOWN = "toolwitness_known"  # proves that this browser has signed in before, and opens nothing
 _LASTING_SECONDS = 365 * 24 * 3600
 _BODY_SECONDS = 30
 _FORM_FIELDS = 5000
@@ -35,6 +39,7 @@ _SET_TOKENS = 'Set TOOLWITNESS_REVIEWER_TOKENS, such as {"NAME": "A-LONG-RANDOM-
 class Visitor(NamedTuple):
     name: str
     csrf: str
+    origin: str  # this server, as the visitor reaches it
 
 
 _VISITOR = web.RequestKey("visitor", Visitor)
@@ -50,28 +55,29 @@ class Reviewers:
 
     def __init__(
         self,
+        store: AsyncStore,
         tokens: Mapping[str, str],
         *,
         on_loopback: bool,
         public_url: str | None = None,
-        clock: Callable[[], Micros] = wall_clock,
     ) -> None:
         self.need_tokens = bool(tokens)
         self.closed = not tokens and not on_loopback
         self._tokens = tokens
         self._public = urlsplit(public_url.lower()) if public_url else None
-        self._clock = clock
+        self._store = store
+        self._throttle = Throttle(store.clock)
 
-    def admit(self, request: web.Request) -> None:
+    async def admit(self, request: web.Request) -> None:
         """The rule of the pages and the API. It sets the visitor."""
-        self.approach(request)
+        await self.approach(request)
         if not self.need_tokens:
             chosen = unquote(request.cookies.get(_NAME, ""))
             name: str | None = chosen if is_reviewer_name(chosen) else system_user()
         elif (token := bearer_token(request)) is not None:
-            name = self._owner(token)
+            name = self._owner(request, token)
         else:
-            name = self._signed_in(request.cookies.get(_SESSION, ""))
+            name = await self._signed_in(request.cookies.get(_SESSION, ""))
         if name is None:
             raise Refusal(
                 HTTPStatus.UNAUTHORIZED,
@@ -80,10 +86,12 @@ class Reviewers:
             )
         if not (browser := request.cookies.get(_BROWSER)):
             browser = secrets.token_urlsafe()
-            self._set_cookie(request, _BROWSER, browser, _LASTING_SECONDS)
-        request[_VISITOR] = Visitor(name, _signature(self._tokens.get(name, ""), f"form {browser}"))
+            set_cookie(request, _BROWSER, browser, _LASTING_SECONDS)
+        public = self._public if self.need_tokens else None
+        origin = f"{public.scheme}://{public.netloc}" if public else str(request.url.origin())
+        request[_VISITOR] = Visitor(name, _signature(self._tokens.get(name, ""), f"form {browser}"), origin)
 
-    def approach(self, request: web.Request) -> None:
+    async def approach(self, request: web.Request) -> None:
         """The rule of the sign-in form: all that is asked of a request but who sends it."""
         if self.closed:
             raise _forbidden(f"This server listens beyond loopback, so its pages and API are closed. {_SET_TOKENS}")
@@ -107,27 +115,44 @@ class Reviewers:
             raise _forbidden("Another site's page sent this. If that site is this one, set TOOLWITNESS_PUBLIC_URL.")
 
     def sign_in(self, request: web.Request, token: str) -> bool:
-        if (name := self._owner(token.strip())) is None:
+        if (name := self._owner(request, token.strip())) is None:
             return False
-        claim = f"{quote(name, safe='')}:{self._clock() // SECOND + SESSION_SECONDS}"
-        self._set_cookie(request, _SESSION, f"{claim}:{self._seal(name, claim)}", SESSION_SECONDS)
+        claim = f"{quote(name, safe='')}:{self._store.clock() // SECOND + SESSION_SECONDS}:{secrets.token_hex(16)}"
+        set_cookie(request, _SESSION, f"{claim}:{self._seal(name, claim)}", SESSION_SECONDS)
+        set_cookie(request, _KNOWN, _signature(self._tokens[name], "known"), _LASTING_SECONDS)
         return True
 
-    def sign_out(self, request: web.Request) -> None:
-        self._set_cookie(request, _SESSION, "", 0)
+    async def sign_out(self, request: web.Request) -> None:
+        session = request.cookies.get(_SESSION, "")
+        await self._store.run(lambda database: add_sign_out(database, session))
+        set_cookie(request, _SESSION, "", 0)
 
     def rename(self, request: web.Request, name: str) -> None:
-        self._set_cookie(request, _NAME, quote(name, safe=""), _LASTING_SECONDS)
+        set_cookie(request, _NAME, quote(name, safe=""), _LASTING_SECONDS)
 
-    def _owner(self, token: str) -> str | None:
-        return next(iter([name for name, own in self._tokens.items() if same_secret(token, own)]), None)
+    def _owner(self, request: web.Request, token: str) -> str | None:
+        client = self._client(request)
+        self._throttle.check(client)
+        owner = next(iter([name for name, own in self._tokens.items() if same_secret(token, own)]), None)
+        if owner is None:
+            self._throttle.count(client, token)
+        return owner
 
-    def _signed_in(self, session: str) -> str | None:
+    def _client(self, request: web.Request) -> str:
+        """A browser that has signed in before is throttled apart, so no stranger at its address can lock it out."""
+        proof = request.cookies.get(_KNOWN, "")
+        if any(same_secret(proof, _signature(token, "known")) for token in self._tokens.values()):
+            return proof
+        return client_address(request, proxied=self._public is not None)
+
+    async def _signed_in(self, session: str) -> str | None:
         claim, _, seal = session.rpartition(":")
-        quoted, _, expiry = claim.partition(":")
-        name = unquote(quoted)
+        quoted, _, rest = claim.partition(":")
+        name, expiry = unquote(quoted), rest.partition(":")[0]
         genuine = name in self._tokens and same_secret(seal, self._seal(name, claim))
-        return name if genuine and self._clock() // SECOND < int(expiry) else None
+        if not genuine or self._store.clock() // SECOND >= int(expiry):
+            return None
+        return None if await self._store.run(lambda database: is_signed_out(database, session)) else name
 
     def _seal(self, name: str, claim: str) -> str:
         """Keyed by the reviewer's token, so changing that ends all of their sessions."""
@@ -136,20 +161,20 @@ class Reviewers:
     def _by_public_name(self, request: web.Request) -> bool:
         return self._public is not None and host_name(request) == self._public.hostname
 
-    def _set_cookie(self, request: web.Request, name: str, value: str, seconds: int) -> None:
-        # A proxy may rewrite the Host, but it leaves the Origin of the sign-in form alone.
-        secure = request.headers.get(hdrs.ORIGIN, "").startswith("https:")
-        request.setdefault(_COOKIES, []).append(
-            # Lax, so that a link in an alert opens signed in. No GET changes anything.
-            lambda response: response.set_cookie(
-                name, value, max_age=seconds, httponly=True, samesite="Lax", secure=secure
-            )
-        )
+
+def set_cookie(request: web.Request, name: str, value: str, seconds: int) -> None:
+    """Have the response to this request set a cookie."""
+    # A proxy may rewrite the Host, but it leaves the Origin of a form alone.
+    secure = request.headers.get(hdrs.ORIGIN, "").startswith("https:")
+    request.setdefault(_COOKIES, []).append(
+        # Lax, so that a link in an alert opens signed in. No GET changes anything.
+        lambda response: response.set_cookie(name, value, max_age=seconds, httponly=True, samesite="Lax", secure=secure)
+    )
 
 
 def hand_over_cookies(request: web.Request, response: web.StreamResponse) -> None:
-    for set_cookie in request.get(_COOKIES, ()):
-        set_cookie(response)
+    for add_to in request.get(_COOKIES, ()):
+        add_to(response)
 
 
 async def checked_form(request: web.Request) -> MultiDict[str]:

@@ -1,19 +1,18 @@
-"""`POST /decisions`: records one decision on one or more findings, and redirects to the next."""
+"""`POST /decisions`: records one decision on the findings that the form names, and redirects to the next."""
 
 from http import HTTPStatus
-from typing import Any
 
-from aiohttp import web
+from aiohttp import hdrs, web
 
-from toolwitness.events.times import Micros
-from toolwitness.findings.finding import Finding
 from toolwitness.findings.review import DECISIONS
 from toolwitness.store.database import Database
-from toolwitness.store.queries import FindingFilter
-from toolwitness.store.queue import left_and_next, page_of
-from toolwitness.store.reviews import ReviewError, add_reviews
+from toolwitness.store.queries import FindingFilter, select_findings
+from toolwitness.store.queue import left_and_next
+from toolwitness.store.reviews import ReviewError, add_reviews, repeated_reviews
 from toolwitness.web.async_store import AsyncStore
-from toolwitness.web.pages.queue import MAX_DECIDED_TOGETHER
+from toolwitness.web.pages.marks import judgement, read_marks
+from toolwitness.web.pages.queue import page_asked
+from toolwitness.web.pages.receipts import leave_receipt
 from toolwitness.web.pages.selection import Selection
 from toolwitness.web.refusals import Refusal
 from toolwitness.web.visitors import checked_form, visitor_of
@@ -26,54 +25,30 @@ async def post_decision(store: AsyncStore, request: web.Request) -> web.Response
     decision = next((each for each in DECISIONS if each == form.get("decision")), None)
     if decision is None:
         raise Refusal(HTTPStatus.BAD_REQUEST, f"The decision must be one of {', '.join(DECISIONS)}.")
+    seen, note = read_marks([*form.getall("seen", []), *form.getall("whole", [])]), form.get("note", "")
 
-    def decide(database: Database) -> str:
-        whole = form.get("whole")
-        findings = (
-            _whole_list(database, selection, str(whole)) if whole else _as_seen(database, form.getall("seen", []))
-        )
-        if not findings:
-            raise Refusal(HTTPStatus.BAD_REQUEST, "No finding was selected. Go back, and select one or more.")
-        note = str(form.get("note", ""))
-        try:
-            add_reviews(database, findings, reviewer=visitor.name, decision=decision, note=note, now=now)
-        except ReviewError as error:
-            raise Refusal(HTTPStatus.BAD_REQUEST, str(error)) from None
-        decided = f"{decision}:{findings[0].id if len(findings) == 1 else len(findings)}"
-        going_on = request.query.get("then") == "next"
-        following = left_and_next(database, selection.to_filter(now), findings[0])[1] if going_on else None
-        return selection.url(f"/findings/{following}" if following else "/queue", decided=decided)
+    def decide(database: Database) -> tuple[set[str], str | None]:
+        """Return the ids of the findings that have this review, and that of the finding to open next."""
+        standing = list(select_findings(database, FindingFilter(ids=list(seen))))
+        unchanged = [each for each in standing if judgement(each.verdict, each.reason) == seen[each.id]]
+        add_reviews(database, unchanged, reviewer=visitor.name, decision=decision, note=note, now=now)
+        recorded = {finding.id for finding in unchanged}
+        # If this form was sent before, a finding that has changed since may have got its review then.
+        earlier = repeated_reviews(database, seen.keys() - recorded, visitor.name, decision, note)
+        recorded |= {name for name, judged in earlier.items() if judgement(*judged) == seen[name]}
+        going_on = standing and request.query.get("then") == "next"
+        return recorded, left_and_next(database, selection.to_filter(now), standing[0])[1] if going_on else None
 
-    return web.Response(status=HTTPStatus.SEE_OTHER, headers={"Location": await store.run(decide)})
-
-
-def _as_seen(database: Database, marks: list[Any]) -> list[Finding]:
-    """Return the findings that the form names. Refuse if any has changed since the reviewer saw it."""
-    seen = dict(str(mark).partition(":")[::2] for mark in marks[:MAX_DECIDED_TOGETHER])
-    findings = page_of(database, FindingFilter(ids=list(seen)), limit=len(seen)) if seen else []
-    if seen != {finding.id: f"{finding.verdict}:{finding.reason}" for finding in findings}:
-        raise Refusal(
-            HTTPStatus.CONFLICT,
-            "A finding was revised or withdrawn after you opened it, so nothing was recorded. Go back and reload.",
-        )
-    return findings
-
-
-def _whole_list(database: Database, selection: Selection, shown: str) -> list[Finding]:
-    """Return the findings of the list as the reviewer saw it, without those that have joined it since.
-
-    `shown` is `TIME:COUNT`: when the list was rendered, and how long it was.
-    """
     try:
-        moment, count = map(int, shown.split(":"))
-    except ValueError:
-        raise Refusal(HTTPStatus.BAD_REQUEST, "The form is damaged. Go back and reload.") from None
-    then: Micros = max(0, min(moment, 2**62))
-    findings = page_of(database, selection.to_filter(then), limit=MAX_DECIDED_TOGETHER + 1, judged_before=then)
-    if len(findings) > min(count, MAX_DECIDED_TOGETHER):
+        recorded, following = await store.run(decide)
+    except ReviewError as error:
+        raise Refusal(HTTPStatus.BAD_REQUEST, str(error)) from None
+    if not recorded:
         raise Refusal(
             HTTPStatus.CONFLICT,
-            f"The list has grown, or holds over {MAX_DECIDED_TOGETHER:,} findings, so nothing was recorded. "
+            "What you decided on was revised or withdrawn after you saw it, so nothing was recorded. "
             "Go back and reload.",
         )
-    return findings
+    leave_receipt(request, decision, list(recorded), [name for name in seen if name not in recorded])
+    onward = selection.url(f"/findings/{following}" if following else "/queue", page=page_asked(request.query))
+    return web.Response(status=HTTPStatus.SEE_OTHER, headers={hdrs.LOCATION: onward})

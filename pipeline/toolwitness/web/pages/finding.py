@@ -17,7 +17,8 @@ from toolwitness.store.reviews import reviews_of, reviews_of_withdrawn
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.evidence import facts_of, panels_of
 from toolwitness.web.pages.finding_events import FindingEvents
-from toolwitness.web.pages.queue import decided_notice, position
+from toolwitness.web.pages.queue import position
+from toolwitness.web.pages.receipts import take_receipt
 from toolwitness.web.pages.rendering import render
 from toolwitness.web.pages.transcript import Entry, ThreadNames, TranscriptView, abridged, gap
 from toolwitness.web.refusals import Refusal
@@ -35,7 +36,8 @@ async def get_finding(store: AsyncStore, request: web.Request) -> web.Response:
     def page(database: Database) -> web.Response:
         name = request.match_info["id"]
         if finding := next(iter(list(select_findings(database, FindingFilter(ids=[name]), limit=1))), None):
-            return render(request, "finding.html", **_page_values(database, finding, request.query))
+            values = _page_values(database, finding, request.query)
+            return render(request, "finding.html", receipt=take_receipt(request), **values)
         if reviews := reviews_of_withdrawn(database, name):
             return render(request, "withdrawn.html", seen=reviews[-1].seen, reviews=_shown_reviews(reviews))
         raise Refusal(
@@ -66,7 +68,6 @@ def _page_values(database: Database, finding: Finding, query: Mapping[str, str])
         "reviews": _shown_reviews(reviews),
         "outcome": outcome_of(reviews),
         "position": position(database, query, finding),
-        "notice": decided_notice(query),
         "note_limit": MAX_NOTE_CHARS,
     }
 

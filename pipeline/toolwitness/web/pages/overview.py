@@ -50,7 +50,7 @@ class ToolErrors(NamedTuple):
 async def get_overview(store: AsyncStore, request: web.Request) -> web.Response:
     selection, now = selection_of(request), store.clock()
     if (times := await store.run(extent)) is None:
-        return render(request, "welcome.html", section="overview", origin=request.url.origin())
+        return render(request, "welcome.html", section="overview")
     # A store of imported history would otherwise open on an empty week.
     is_timed = request.query.get("period") or selection.since or selection.until
     if not is_timed and times[1] > now - (PERIODS[_USUAL_PERIOD][1] or 0):

@@ -11,19 +11,20 @@ from aiohttp import web
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
-from toolwitness.findings.review import DECISIONS, outcome_of
+from toolwitness.findings.review import outcome_of
 from toolwitness.store.database import Database
 from toolwitness.store.filters import FILTERS
 from toolwitness.store.overview import extent
 from toolwitness.store.problem_statuses import muted_problems
-from toolwitness.store.queue import MAX_GROUPS, Group, count_of, groups_of, left_and_next, page_of
+from toolwitness.store.queue import MAX_GROUPS, Group, count_of, groups_of, left_and_next, list_of, read_listed
 from toolwitness.store.reviews import reviews_of
 from toolwitness.web.async_store import AsyncStore
+from toolwitness.web.pages.marks import MAX_DECIDED_TOGETHER, write_marks
+from toolwitness.web.pages.receipts import take_receipt
 from toolwitness.web.pages.rendering import render
 from toolwitness.web.pages.selection import NONE, PERIODS, Selection
 
 PAGE_ROWS = 50
-MAX_DECIDED_TOGETHER = 5000
 _FACETS = ("agent", "tool", "check", "reason")
 _GROUPS_SHOWN = 6
 
@@ -41,24 +42,20 @@ def position(database: Database, query: Mapping[str, str], finding: Finding) -> 
     # A link from elsewhere has no filters, so continue with the list of findings that have the same verdict.
     selection = Selection.of(query, verdict=finding.verdict)
     left, following = left_and_next(database, selection.to_filter(wall_clock()), finding)
-    skip_url = following and selection.url(f"/findings/{following}")
-    return Position(left, selection.url(), skip_url, selection.url("/decisions", then="next"))
+    page = page_asked(query)
+    skip_url = following and selection.url(f"/findings/{following}", page=page)
+    return Position(left, selection.url(page=page), skip_url, selection.url("/decisions", then="next", page=page))
 
 
-def decided_notice(query: Mapping[str, str]) -> dict[str, str | None] | None:
-    """Confirms the decision that led here, which the address names as `decided=DECISION:ID` or `DECISION:COUNT`."""
-    decision, _, what = query.get("decided", "").partition(":")
-    if decision not in DECISIONS or not re.fullmatch("[0-9a-f]{32}|[0-9]{1,6}", what):
-        return None
-    if len(what) == 32:
-        return {"text": f"Recorded as {decision}.", "url": Selection.of(query).url(f"/findings/{what}")}
-    return {"text": f"Recorded {int(what):,} findings as {decision}.", "url": None}
+def page_asked(query: Mapping[str, str]) -> int | None:
+    """Return None for the first page, which an address leaves out."""
+    asked = query.get("page", "")
+    return int(asked) if re.fullmatch("[1-9][0-9]{0,5}", asked) and asked != "1" else None
 
 
 async def get_queue(store: AsyncStore, request: web.Request) -> web.Response:
     selection, now = Selection.of(request.query), store.clock()
-    asked = request.query.get("page", "")
-    page = int(asked) if re.fullmatch("[1-9][0-9]{0,5}", asked) else 1
+    page = page_asked(request.query) or 1
     listed = await store.run(lambda database: _list(database, selection, page, now))
     return render(
         request,
@@ -66,10 +63,9 @@ async def get_queue(store: AsyncStore, request: web.Request) -> web.Response:
         section=selection.verdict,
         selection=selection,
         now=now,
-        notice=decided_notice(request.query),
+        receipt=take_receipt(request),
         periods=PERIODS,
         review_states=FILTERS["review"].choices,
-        most_together=MAX_DECIDED_TOGETHER,
         **listed,
     )
 
@@ -82,16 +78,21 @@ def _list(database: Database, selection: Selection, page: int, now: Micros) -> d
     ]
     similar = [group for group in groups if _matches(group, selection)]
     total = sum(group.size for group in similar) if len(groups) < MAX_GROUPS else count_of(database, wanted)
-    pages = max(1, -(-total // PAGE_ROWS))
-    page = min(page, pages)
-    findings = page_of(database, wanted, offset=(page - 1) * PAGE_ROWS, limit=PAGE_ROWS) if total else []
+    start = min(page - 1, max(total - 1, 0) // PAGE_ROWS) * PAGE_ROWS
+    # The rows, the count and "All" come from one query, so that they agree while findings arrive.
+    # A list that is too long for one decision is offered in batches, and this is the one that holds the page.
+    before = start - start % MAX_DECIDED_TOGETHER
+    batch = list_of(database, wanted, offset=before, limit=MAX_DECIDED_TOGETHER) if total else []
+    total = max(total if len(batch) == MAX_DECIDED_TOGETHER else 0, before + len(batch))
+    findings = read_listed(database, batch[start - before :][:PAGE_ROWS])
     reviews = reviews_of(database, findings)
     hides_some = selection.hides_muted and muted_problems(database)
     return {
         "muted": count_of(database, replace(wanted, muted=True)) if hides_some else 0,
         "total": total,
-        "page": page,
-        "pages": pages,
+        "page": start // PAGE_ROWS + 1,
+        "pages": max(1, -(-total // PAGE_ROWS)),
+        "batch": {"before": before, "size": len(batch), "marks": write_marks(batch)},
         "rows": [(each, outcome_of(reviews.get(each.id, ())), each.id in reviews) for each in findings],
         "facets": {name: _choices(groups, selection, name) for name in _FACETS},
         "similar": [group for group in similar[:_GROUPS_SHOWN] if 1 < group.size < total],

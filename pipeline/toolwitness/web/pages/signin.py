@@ -35,18 +35,26 @@ async def refusal_page(request: web.Request, refusal: Refusal) -> web.Response:
     """
     note, unknown = "", refusal.status == HTTPStatus.UNAUTHORIZED
     posted = request.method == hdrs.METH_POST
-    if posted and (unknown or visitor_of(request)) and refusal.status != HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+    unsure = refusal.status >= HTTPStatus.INTERNAL_SERVER_ERROR  # the store may have failed after it wrote
+    if posted and (unknown or unsure or visitor_of(request)) and refusal.status != HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
         with suppress(Refusal):
             note = (await read_form(request)).get("note", "")
     if unknown:
         problem = "You were signed out, so nothing was recorded." if posted else None
-        onward = "/" if posted else str(request.rel_url)
+        onward = _page_of_form(request) if posted else str(request.rel_url)
         page = _form(request, "token", onward, refusal.status, problem, note)
     else:
         title = refusal.status.phrase.capitalize()
-        page = render(request, "error.html", status=refusal.status, title=title, message=str(refusal), note=note)
+        page = render(
+            request, "error.html", status=refusal.status, title=title, message=str(refusal), note=note, unsure=unsure
+        )
     page.headers.update(refusal.headers or {})
     return page
+
+
+def _page_of_form(request: web.Request) -> str:
+    """Return the path and query of the page that sent a form."""
+    return re.sub(r"^https?://[^/]*", "", request.headers.get(hdrs.REFERER, "/"))
 
 
 async def _get_reviewer(reviewers: Reviewers, request: web.Request) -> web.Response:
@@ -65,15 +73,21 @@ async def _rename(reviewers: Reviewers, request: web.Request) -> web.Response:
 
 async def _sign_in(reviewers: Reviewers, request: web.Request) -> web.Response:
     form = await read_form(request)
-    if reviewers.sign_in(request, form.get("token", "")):
-        return _redirect(form.get("next", ""))
-    return _form(request, "token", form.get("next", ""), HTTPStatus.FORBIDDEN, "That is not a reviewer's token.")
+    onward = form.get("next", "")
+    try:
+        if reviewers.sign_in(request, form.get("token", "")):
+            return _redirect(onward)
+    except Refusal as throttled:
+        page = _form(request, "token", onward, throttled.status, str(throttled))
+        page.headers.update(throttled.headers or {})
+        return page
+    return _form(request, "token", onward, HTTPStatus.FORBIDDEN, "That is not a reviewer's token.")
 
 
 async def _sign_out(reviewers: Reviewers, request: web.Request) -> web.Response:
-    await checked_form(request)
-    reviewers.sign_out(request)
-    return _redirect("/")
+    form = await checked_form(request)
+    await reviewers.sign_out(request)
+    return _redirect(form.get("next", ""))
 
 
 def _form(

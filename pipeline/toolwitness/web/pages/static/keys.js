@@ -1,4 +1,4 @@
-// Every page works without this file. It adds single keys, and lets a list's selection be seen.
+// Every page works without this file. It adds single keys, guards against double presses, and keeps a list's selection.
 "use strict";
 
 const all = (selector) => [...document.querySelectorAll(selector)];
@@ -21,6 +21,7 @@ document.addEventListener("keydown", (event) => {
   const latin = /^[ -~]$/.test(event.key) || !event.code.startsWith("Key");
   const key = (latin ? event.key : event.code.slice(3)).toLowerCase();
   const target = all("[data-key]").find((element) => element.dataset.key === key && !element.disabled);
+  if (document.querySelector(":popover-open") && key !== "?") return; // the help covers the page
   if (key === "j" || key === "k") move(key === "j" ? 1 : -1);
   else if (key === "x") document.activeElement.closest("[data-row]")?.querySelector("[type=checkbox]")?.click();
   else if (!target || event.repeat) return; // a key that is held down must not decide one finding after another
@@ -29,19 +30,78 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
+// The second half of a double press must decide nothing, on this page or on the next one if that loads in between.
+const DOUBLE_PRESS_MS = 300;
+const RETRY_MS = 5000; // the reviewer may have stopped the page from loading, and sending again is safe
+const decisions = all("button[name=decision]");
+let waiting = null;
+let nothingSelected = false;
+
+function enableDecisions() {
+  for (const button of decisions) button.disabled = nothingSelected || waiting !== null;
+}
+
+function pauseDecisions(milliseconds) {
+  clearTimeout(waiting);
+  waiting = milliseconds > 0 ? setTimeout(pauseDecisions, milliseconds, 0) : null;
+  enableDecisions();
+}
+
+function pauseAfterLastDecision() {
+  pauseDecisions(DOUBLE_PRESS_MS - Math.abs(Date.now() - Number(sessionStorage.decidedAt ?? 0)));
+}
+
+for (const button of decisions) button.addEventListener("click", (event) => event.detail > 1 && event.preventDefault());
+// Not on "submit": a button that is disabled by then is left out of the form's data.
+decisions[0]?.form.addEventListener("formdata", () => {
+  sessionStorage.decidedAt = Date.now();
+  pauseDecisions(RETRY_MS);
+});
+addEventListener("pageshow", (event) => event.persisted && pauseAfterLastDecision());
+pauseAfterLastDecision();
+
+// One mark for each finding that a checkbox names. marks.py describes them.
+function marksOf(box) {
+  return box.value.split(" ").flatMap((mark) => {
+    const colon = mark.indexOf(":");
+    return mark.slice(0, colon).split(".").map((id) => id + mark.slice(colon));
+  });
+}
+
+// The selection is a set of findings, not of rows. It is kept in the history entry, so Back finds the same ones.
 for (const form of all("form[data-selection]")) {
-  const boxes = [...form.querySelectorAll("[data-row] [type=checkbox]")];
+  const rows = [...form.querySelectorAll("[data-row] [type=checkbox]")];
+  const onPage = rows.flatMap(marksOf);
   const every = form.querySelector("[data-select-all]");
-  const whole = form.querySelector("[name=whole]");
+  const boxes = new Map([...rows, ...form.querySelectorAll("[name=whole]")].map((box) => [box, marksOf(box)]));
+  boxes.set(every, onPage);
+  const chosen = new Set(history.state?.chosen);
+  const note = form.elements.note;
+  note.value = history.state?.note ?? "";
+
   const show = () => {
-    const chosen = boxes.filter((box) => box.checked).length;
-    every.checked = chosen === boxes.length;
-    every.indeterminate = chosen > 0 && !every.checked;
-    const count = whole?.checked ? whole.dataset.count : chosen;
-    form.querySelector("[data-selected]").textContent = `${count} selected`;
-    for (const button of form.querySelectorAll("[name=decision]")) button.disabled = !count;
+    for (const [box, marks] of boxes) {
+      box.checked = marks.every((mark) => chosen.has(mark));
+      box.indeterminate = !box.checked && marks.some((mark) => chosen.has(mark));
+    }
+    const elsewhere = chosen.size - onPage.filter((mark) => chosen.has(mark)).length;
+    form.querySelector("[data-selected]").textContent =
+      `${chosen.size.toLocaleString("en")} selected` +
+      (elsewhere ? `, ${elsewhere.toLocaleString("en")} not on this page` : "");
+    nothingSelected = !chosen.size;
+    enableDecisions();
   };
-  every.addEventListener("change", () => boxes.forEach((box) => (box.checked = every.checked)));
-  form.addEventListener("change", show);
+  form.addEventListener("change", ({ target }) => {
+    if (target.checked) boxes.get(target).forEach((mark) => chosen.add(mark));
+    else if (rows.includes(target)) chosen.delete(target.value);
+    else if (target !== note) chosen.clear();
+    history.replaceState({ chosen: [...chosen], note: note.value }, "");
+    show();
+  });
+  form.addEventListener("formdata", ({ formData }) => {
+    formData.delete("whole");
+    formData.set("seen", [...chosen].join(" "));
+    history.replaceState(null, "");
+  });
   show();
 }
