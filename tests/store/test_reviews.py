@@ -37,3 +37,22 @@ def test_a_withdrawn_finding_is_exported_as_it_was_seen(database):
 def test_an_unfit_name_or_note_is_refused(reviewer, note):
     with pytest.raises(ReviewError):
         add_reviews(None, [], reviewer=reviewer, decision="correct", note=note, now=1)
+
+
+def test_a_repeat_adds_nothing_and_a_change_of_mind_wins_whatever_the_clocks_say(database):
+    blocks = store_blocks(database, 2)
+    first = add_reviews(database, blocks[:1], reviewer="a", decision="correct", note="x", now=100)
+    assert add_reviews(database, blocks, reviewer="a", decision="correct", note="x ", now=200)[:1] == first
+    for decision, now in ("incorrect", 50), ("correct", 40):
+        add_reviews(database, blocks[:1], reviewer="a", decision=decision, note="x", now=now)
+    reviews = reviews_of(database, blocks)
+    assert [each.decision for each in reviews[blocks[0].id]] == ["correct", "incorrect", "correct"]
+    assert len(reviews[blocks[1].id]) == 1
+
+
+def test_two_processes_that_both_find_a_decision_new_write_one_review(database, monkeypatch):
+    blocks = store_blocks(database, 2)
+    monkeypatch.setattr("toolwitness.store.reviews._select", lambda *_: {})  # each reads before the other writes
+    for now in 200, 100:
+        add_reviews(database, blocks, reviewer="a", decision="correct", note="", now=now)
+    assert list(database.rows("SELECT toUnixTimestamp64Micro(time) FROM reviews")) == [(200,), (200,)]

@@ -66,6 +66,7 @@ def test_from_the_overview_to_changed_figures_by_keyboard_alone_and_through_a_re
         page.keyboard.type("cut in the middle, 잘림")  # its c, u and i decide nothing
         page.keyboard.press("Escape")
         press(page, "c")
+        expect(page.locator("button[value=correct]")).to_be_enabled()  # sooner, it counts as a double press
         press(page, "c")
     with serve(server.port):  # the last finding's form was drawn before the restart
         press(page, "i")

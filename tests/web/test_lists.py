@@ -114,7 +114,7 @@ async def test_a_finding_that_changed_after_it_was_seen_is_not_decided_and_a_sta
     await decide(client, [("seen", mark)])
     assert await left(client) == 0
     load(database, broken, b.result())
-    assert (await decide(client, [("seen", mark)])).status == 409
+    assert (await decide(client, [("seen", mark)], decision="unsure")).status == 409
     assert await left(client) == 1
     assert "review is stale" in await text_of(client, "/queue")
     assert list(database.rows("SELECT stale FROM reviews")) == [(True,)]
@@ -124,3 +124,14 @@ async def test_a_finding_that_changed_after_it_was_seen_is_not_decided_and_a_sta
 @visiting()
 async def test_a_mistyped_filter_is_named(client, database, address):
     assert (await client.get(address)).status == 400
+
+
+@visiting()
+async def test_a_form_that_is_sent_again_succeeds_even_after_its_finding_has_changed(client, database):
+    broken = b.call(arguments=b.CUT_ARGUMENTS)
+    load(database, broken)
+    form = [("seen", *marks(await text_of(client, "/queue"))), ("note", "once")]
+    assert [(await decide(client, form)).status for _ in range(2)] == [303, 303]
+    load(database, broken, b.result())
+    assert (await decide(client, form)).status == 303
+    assert list(database.rows("SELECT note FROM reviews")) == [("once",)]

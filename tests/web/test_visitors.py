@@ -139,3 +139,41 @@ async def test_every_answer_is_protected_and_a_refusal_suits_its_reader(client, 
         assert (answer.status, answer.content_type) == (status, media_type)
         assert "default-src 'none'" in answer.headers["Content-Security-Policy"]
         assert (answer.headers["X-Content-Type-Options"], answer.headers["Cache-Control"]) == ("nosniff", "no-store")
+
+
+def test_signing_out_ends_that_session_for_good_and_no_other(database):
+    async def visit():
+        site, sessions = {"tokens": TOKENS, "clock": lambda: 0}, []
+        async with site_client(database, **site) as client:
+            for _ in range(2):
+                cookie = (await post(client, "/reviewer", token=TOKENS["b"])).cookies["toolwitness_session"]
+                sessions.append({"Cookie": f"{cookie.key}={cookie.value}"})
+            await post(client, "/sign-out", csrf=await csrf_of(client))
+        async with site_client(database, **site) as client:
+            assert (await client.get("/reviewer", headers=sessions[0])).status == 200
+            assert await statuses(client, sessions[1]) == {401}
+
+    asyncio.run(visit())
+
+
+def test_guessing_is_throttled_for_that_client_alone_and_for_a_minute(database):
+    now = 0
+
+    async def visit():
+        nonlocal now
+        async with site_client(
+            database, tokens=TOKENS, public_url="https://audit.example", clock=lambda: now
+        ) as client:
+
+            async def status(token, hops):
+                return (await client.get("/reviewer", headers=bearer(token) | {"X-Forwarded-For": hops})).status
+
+            assert {await status("outdated", "192.0.2.1") for _ in range(12)} == {401}
+            guesses = [await status(f"guess {n}", f"192.0.2.{n}, 2001:db8::{n}") for n in range(11)]
+            assert guesses == [401] * 10 + [429]
+            assert await status(TOKENS["b"], "[2001:db8::99]:443") == 429
+            assert await status(TOKENS["b"], "192.0.2.1") == 200
+            now = 60 * SECOND
+            assert await status(TOKENS["b"], "2001:db8::1") == 200
+
+    asyncio.run(visit())

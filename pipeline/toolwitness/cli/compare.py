@@ -10,6 +10,7 @@ from toolwitness.cli.storage import opened_store
 from toolwitness.cli.terminal import CommandError, counted, say, styled, write_json_lines
 from toolwitness.events.values import excerpt
 from toolwitness.findings.comparison import Rate
+from toolwitness.findings.review import percent
 from toolwitness.store.releases import ComparisonError, RateChange, ReleaseComparison, compare_releases
 
 _RATE_WIDTH = 24
@@ -59,7 +60,7 @@ def _print_table(comparison: ReleaseComparison) -> None:
 
 def _rate(rate: Rate) -> str:
     value, low, high = rate.share
-    return f"{value:.1%} ({low * 100:.1f}–{high:.1%})".ljust(_RATE_WIDTH)
+    return f"{percent(value, 1)} ({low * 100:.1f}–{high:.1%})".ljust(_RATE_WIDTH)
 
 
 def _what(each: RateChange) -> str:

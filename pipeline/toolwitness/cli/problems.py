@@ -16,6 +16,7 @@ from toolwitness.cli.terminal import CommandError, counted, say, styled, write_j
 from toolwitness.events.times import Micros
 from toolwitness.events.values import excerpt
 from toolwitness.findings.catalogue import CAUSES, REASONS
+from toolwitness.findings.review import percent
 from toolwitness.store.database import Database
 from toolwitness.store.problem_statuses import (
     GIVEN_STATUSES,
@@ -179,7 +180,7 @@ def _print(problem: ProblemSummary, days: Sequence[Micros]) -> None:
             ),
             ("Seen", f"first {first}, last {last}"),
             ("By day", f"{bars} to {clock(days[-1])[:10]}" if len(days) > 1 else None),
-            ("Reviews", share and f"{share.value:.0%} of {problem.correct + problem.incorrect:,} judged correct"),
+            ("Reviews", share and f"{percent(share.value)} of {problem.correct + problem.incorrect:,} judged correct"),
             ("What to do", problem.action),
         ]
     )

@@ -59,3 +59,12 @@ def share_correct(correct: int, incorrect: int) -> Share | None:
     centre = (share + correction / 2) / (1 + correction)
     half_width = _Z * sqrt(share * (1 - share) / total + correction / (4 * total)) / (1 + correction)
     return Share(share, max(0.0, centre - half_width), min(1.0, centre + half_width))
+
+
+def percent(share: float, decimals: int = 0) -> str:
+    """Only all is 100%, and only none is 0%. A share that would round to either gets another decimal, or a sign."""
+    share = round(share, 12)  # an interval's end can miss 0 or 1 by a rounding error
+    for places in (decimals, 1):
+        if share in (0, 1) or 0 < round(100 * share, places) < 100:
+            return f"{share:.{places}%}"
+    return "<0.1%" if share < 0.5 else ">99.9%"

@@ -20,6 +20,7 @@ PERIODS: dict[str, tuple[str, Micros | None]] = {
     "30d": ("Last 30 days", 30 * 24 * HOUR),
     "all": ("All time", None),
 }
+CLOCK_SKEW = 60 * SECOND  # a period ends this long after now, since an agent's clock may be a little ahead
 
 _UNITS = {"s": SECOND, "m": 60 * SECOND, "h": HOUR, "d": 24 * HOUR, "w": 7 * 24 * HOUR}
 _AGE = re.compile(rf"([0-9]{{1,9}}) *([{''.join(_UNITS)}])")
@@ -150,4 +151,6 @@ def read_filters(given: Mapping[str, Sequence[str]], now: Micros) -> FindingFilt
             except ValueError as error:
                 raise FilterError(name, str(error)) from None
             fields[each.field] = (*fields.get(each.field, ()), *value) if each.repeats else value
+    if fields.get("since") and not given.get("since"):  # a period, which leaves out what is dated in the future
+        fields.setdefault("until", now + CLOCK_SKEW)
     return FindingFilter(**fields)

@@ -18,6 +18,7 @@ class Overview:
     agents: set[str] = field(default_factory=set)
     # Of blocks, by check and reason, and then by review outcome or, with no review, "unreviewed" or "muted".
     reviewed: defaultdict[tuple[str, str], Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    passes_reviewed: Counter[str] = field(default_factory=Counter)  # by review outcome; "incorrect" is a miss
     oldest_unreviewed: Micros | None = None
 
 
@@ -28,21 +29,27 @@ def extent(database: Database) -> tuple[Micros, Micros] | None:
     return (first, last) if count else None
 
 
+def agents_of(database: Database, wanted: FindingFilter) -> set[str]:
+    condition, parameters = wanted.to_sql()
+    return {agent for (agent,) in database.rows(f"SELECT DISTINCT agent FROM findings WHERE {condition}", parameters)}
+
+
 def overview(database: Database, wanted: FindingFilter, step: Micros) -> Overview:
-    """In one pass, since merging the findings' revisions is most of the cost. Only blocks are joined to reviews."""
+    """In one pass, since merging the findings' revisions is most of the cost. Only reviewed ones keep their ids."""
     condition, parameters = wanted.to_sql()
     query = f"""
         SELECT called_tool, call_outcome,
             f.verdict, `check`, f.reason, step, agent, generic_tool, outcome, muted, sum(findings), min(oldest)
         FROM (
             SELECT verdict, `check`, reason, intDiv(toUnixTimestamp(time), {step // SECOND:d}) AS step, agent,
-                if({IS_GENERIC}, tool, NULL) AS generic_tool, if(verdict = 'blocked', id, '') AS block,
+                if({IS_GENERIC}, tool, NULL) AS generic_tool,
+                if(id IN (SELECT finding FROM stored_reviews), id, '') AS reviewed_id,
                 if(`check` = 'pairing', tool, '') AS called_tool, {CALL_OUTCOME} AS call_outcome,
                 problem IN (SELECT problem FROM muted_problems) AS muted,
                 count() AS findings, toUnixTimestamp64Micro(min(time)) AS oldest
             FROM findings WHERE {condition} GROUP BY ALL
         ) AS f
-        LEFT JOIN review_outcomes AS r ON f.block = r.finding AND f.verdict = r.verdict AND f.reason = r.reason
+        LEFT JOIN review_outcomes AS r ON f.reviewed_id = r.finding AND f.verdict = r.verdict AND f.reason = r.reason
         GROUP BY GROUPING SETS (
             (called_tool, call_outcome), (f.verdict, `check`, f.reason, step, agent, generic_tool, outcome, muted))"""
     figures = Overview()
@@ -57,6 +64,8 @@ def overview(database: Database, wanted: FindingFilter, step: Micros) -> Overvie
         figures.agents.add(agent)
         if generic_tool is not None:
             figures.generic[generic_tool] += count
+        if verdict == "passed" and outcome:
+            figures.passes_reviewed[outcome] += count
         if verdict == "blocked":
             figures.reviewed[check, reason][outcome or ("muted" if muted else "unreviewed")] += count
             if not (outcome or muted):

@@ -13,7 +13,8 @@ from toolwitness.findings.finding import VERDICTS
 from toolwitness.findings.review import Share, share_correct
 from toolwitness.store.alerts import firing_episodes
 from toolwitness.store.database import Database
-from toolwitness.store.overview import Overview, extent, overview
+from toolwitness.store.filters import CLOCK_SKEW
+from toolwitness.store.overview import Overview, agents_of, extent, overview
 from toolwitness.store.problems import select_problems, trend_days
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.problems import selection_of
@@ -53,7 +54,7 @@ async def get_overview(store: AsyncStore, request: web.Request) -> web.Response:
         return render(request, "welcome.html", section="overview")
     # A store of imported history would otherwise open on an empty week.
     is_timed = request.query.get("period") or selection.since or selection.until
-    if not is_timed and times[1] > now - (PERIODS[_USUAL_PERIOD][1] or 0):
+    if not is_timed and times[0] < now + CLOCK_SKEW and times[1] > now - (PERIODS[_USUAL_PERIOD][1] or 0):
         selection = replace(selection, period=_USUAL_PERIOD)
     selection = replace(selection, verdict="any", review="any")
     figures, problems = await asyncio.gather(
@@ -82,13 +83,18 @@ async def get_reasons(store: AsyncStore, request: web.Request) -> web.Response:
 
 def _figures(database: Database, selection: Selection, times: tuple[Micros, Micros], now: Micros) -> dict[str, Any]:
     wanted = selection.to_filter(now)
-    first, last = (wanted.since, now) if wanted.since else times
+    first, last = (wanted.since, max(now, times[1]) if selection.since else now) if wanted.since else times
     last = max(first, min(last, wanted.until or last))
     step = next((step for step in _STEPS if (last - first) // step < _MOST_BARS), 365 * _DAY)
     figures = overview(database, wanted, step)
     starts = range(first // step * step, last + 1, step)
     by_reason = figures.tally.most_common()
+    hides_future = (
+        selection.period != "all" and not (selection.since or selection.until) and times[1] >= now + CLOCK_SKEW
+    )
     return {
+        "agents": agents_of(database, replace(wanted, agents=())) if selection.agent else figures.agents,
+        "future": hides_future and selection.url(period="", since=to_rfc3339(now + CLOCK_SKEW)),
         "alerts": firing_episodes(database),
         "selection": selection,
         "figures": figures,

@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from toolwitness.events.times import SECOND, Micros, to_datetime, to_rfc3339
 from toolwitness.events.values import excerpt
+from toolwitness.findings.review import percent
 from toolwitness.web.pages.addresses import address
 from toolwitness.web.pages.marks import write_marks
 from toolwitness.web.visitors import visitor_of
@@ -35,15 +36,6 @@ async def get_static(request: web.Request) -> web.Response:
 
 def moment(micros: Micros, form: str = "%Y-%m-%d %H:%M:%S") -> str:
     return format(to_datetime(micros), form)
-
-
-def percent(share: float, decimals: int = 0) -> str:
-    """Only all is 100%, and only none is 0%. A share that would round to either gets another decimal, or a sign."""
-    share = round(share, 12)  # an interval's end can miss 0 or 1 by a rounding error
-    for places in (decimals, 1):
-        if share in (0, 1) or 0 < round(100 * share, places) < 100:
-            return f"{share:.{places}%}"
-    return "<0.1%" if share < 0.5 else ">99.9%"
 
 
 def span(micros: Micros) -> str:
