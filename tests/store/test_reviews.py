@@ -41,8 +41,9 @@ def test_an_unfit_name_or_note_is_refused(reviewer, note):
 
 def test_a_repeat_adds_nothing_and_a_change_of_mind_wins_whatever_the_clocks_say(database):
     blocks = store_blocks(database, 2)
-    first = add_reviews(database, blocks[:1], reviewer="a", decision="correct", note="x", now=100)
-    assert add_reviews(database, blocks, reviewer="a", decision="correct", note="x ", now=200)[:1] == first
+    add_reviews(database, blocks[:1], reviewer="a", decision="correct", note="x", now=100)
+    again = add_reviews(database, blocks, reviewer="a", decision="correct", note="x ", now=200)
+    assert [each.time for each in again] == [100, 200]
     for decision, now in ("incorrect", 50), ("correct", 40):
         add_reviews(database, blocks[:1], reviewer="a", decision=decision, note="x", now=now)
     reviews = reviews_of(database, blocks)

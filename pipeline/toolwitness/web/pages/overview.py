@@ -89,9 +89,8 @@ def _figures(database: Database, selection: Selection, times: tuple[Micros, Micr
     figures = overview(database, wanted, step)
     starts = range(first // step * step, last + 1, step)
     by_reason = figures.tally.most_common()
-    hides_future = (
-        selection.period != "all" and not (selection.since or selection.until) and times[1] >= now + CLOCK_SKEW
-    )
+    ends_now = selection.period != "all" and not (selection.since or selection.until)
+    hides_future = ends_now and times[1] >= now + CLOCK_SKEW
     return {
         "agents": agents_of(database, replace(wanted, agents=())) if selection.agent else figures.agents,
         "future": hides_future and selection.url(period="", since=to_rfc3339(now + CLOCK_SKEW)),

@@ -68,16 +68,19 @@ function marksOf(box) {
   });
 }
 
-// The selection is a set of findings, not of rows. It is kept in the history entry, so Back finds the same ones.
+// The selection is a set of findings, not of rows. It is saved for this tab, so that Back finds the same ones.
 for (const form of all("form[data-selection]")) {
   const rows = [...form.querySelectorAll("[data-row] [type=checkbox]")];
   const onPage = rows.flatMap(marksOf);
   const every = form.querySelector("[data-select-all]");
   const boxes = new Map([...rows, ...form.querySelectorAll("[name=whole]")].map((box) => [box, marksOf(box)]));
   boxes.set(every, onPage);
-  const chosen = new Set(history.state?.chosen);
+  const savedAs = `selection ${location.search}`;
+  if (performance.getEntriesByType("navigation")[0].type !== "back_forward") sessionStorage.removeItem(savedAs);
+  const saved = JSON.parse(sessionStorage.getItem(savedAs));
+  const chosen = new Set(saved?.chosen);
   const note = form.elements.note;
-  note.value = history.state?.note ?? "";
+  note.value = saved?.note ?? "";
 
   const show = () => {
     for (const [box, marks] of boxes) {
@@ -95,13 +98,13 @@ for (const form of all("form[data-selection]")) {
     if (target.checked) boxes.get(target).forEach((mark) => chosen.add(mark));
     else if (rows.includes(target)) chosen.delete(target.value);
     else if (target !== note) chosen.clear();
-    history.replaceState({ chosen: [...chosen], note: note.value }, "");
     show();
+    sessionStorage.setItem(savedAs, JSON.stringify({ chosen: [...chosen], note: note.value }));
   });
   form.addEventListener("formdata", ({ formData }) => {
     formData.delete("whole");
     formData.set("seen", [...chosen].join(" "));
-    history.replaceState(null, "");
+    sessionStorage.removeItem(savedAs);
   });
   show();
 }
