@@ -10,9 +10,9 @@ from toolwitness.store.queries import FindingFilter, select_findings
 from toolwitness.store.queue import left_and_next
 from toolwitness.store.reviews import ReviewError, add_reviews, repeated_reviews
 from toolwitness.web.async_store import AsyncStore
+from toolwitness.web.pages.confirmations import leave_confirmation
 from toolwitness.web.pages.marks import judgement, read_marks
 from toolwitness.web.pages.queue import page_asked
-from toolwitness.web.pages.receipts import leave_receipt
 from toolwitness.web.pages.selection import Selection
 from toolwitness.web.refusals import Refusal
 from toolwitness.web.visitors import checked_form, visitor_of
@@ -49,6 +49,6 @@ async def post_decision(store: AsyncStore, request: web.Request) -> web.Response
             "What you decided on was revised or withdrawn after you saw it, so nothing was recorded. "
             "Go back and reload.",
         )
-    leave_receipt(request, decision, list(recorded), [name for name in seen if name not in recorded])
+    leave_confirmation(request, decision, list(recorded), [name for name in seen if name not in recorded])
     onward = selection.url(f"/findings/{following}" if following else "/queue", page=page_asked(request.query))
     return web.Response(status=HTTPStatus.SEE_OTHER, headers={hdrs.LOCATION: onward})

@@ -15,10 +15,10 @@ from toolwitness.store.database import Database
 from toolwitness.store.queries import FindingFilter, select_findings
 from toolwitness.store.reviews import reviews_of, reviews_of_withdrawn
 from toolwitness.web.async_store import AsyncStore
+from toolwitness.web.pages.confirmations import take_confirmation
 from toolwitness.web.pages.evidence import facts_of, panels_of
 from toolwitness.web.pages.finding_events import FindingEvents
 from toolwitness.web.pages.queue import position
-from toolwitness.web.pages.receipts import take_receipt
 from toolwitness.web.pages.rendering import render
 from toolwitness.web.pages.transcript import Entry, ThreadNames, TranscriptView, abridged, gap
 from toolwitness.web.refusals import Refusal
@@ -37,7 +37,7 @@ async def get_finding(store: AsyncStore, request: web.Request) -> web.Response:
         name = request.match_info["id"]
         if finding := next(iter(list(select_findings(database, FindingFilter(ids=[name]), limit=1))), None):
             values = _page_values(database, finding, request.query)
-            return render(request, "finding.html", receipt=take_receipt(request), **values)
+            return render(request, "finding.html", confirmation=take_confirmation(request), **values)
         if reviews := reviews_of_withdrawn(database, name):
             return render(request, "withdrawn.html", seen=reviews[-1].seen, reviews=_shown_reviews(reviews))
         raise Refusal(

@@ -19,8 +19,8 @@ from toolwitness.store.problem_statuses import muted_problems
 from toolwitness.store.queue import MAX_GROUPS, Group, count_of, groups_of, left_and_next, list_of, read_listed
 from toolwitness.store.reviews import reviews_of
 from toolwitness.web.async_store import AsyncStore
+from toolwitness.web.pages.confirmations import take_confirmation
 from toolwitness.web.pages.marks import MAX_DECIDED_TOGETHER, write_marks
-from toolwitness.web.pages.receipts import take_receipt
 from toolwitness.web.pages.rendering import render
 from toolwitness.web.pages.selection import NONE, PERIODS, Selection
 
@@ -63,7 +63,7 @@ async def get_queue(store: AsyncStore, request: web.Request) -> web.Response:
         section=selection.verdict,
         selection=selection,
         now=now,
-        receipt=take_receipt(request),
+        confirmation=take_confirmation(request),
         periods=PERIODS,
         review_states=FILTERS["review"].choices,
         **listed,

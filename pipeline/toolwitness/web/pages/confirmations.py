@@ -11,13 +11,13 @@ from aiohttp import web
 from toolwitness.findings.review import DECISIONS
 from toolwitness.web.visitors import set_cookie
 
-_COOKIE = "toolwitness_receipt"
+_COOKIE = "toolwitness_confirmation"
 _SECONDS = 300
 _MOST_NAMED = 20  # a cookie holds 4 KB
-_RECEIPT = re.compile(rf"({'|'.join(DECISIONS)}):([0-9]{{1,6}}):([0-9a-f]{{32}}):([0-9]{{1,6}}):([0-9a-f.]*)")
+_CONFIRMATION = re.compile(rf"({'|'.join(DECISIONS)}):([0-9]{{1,6}}):([0-9a-f]{{32}}):([0-9]{{1,6}}):([0-9a-f.]*)")
 
 
-class Receipt(NamedTuple):
+class Confirmation(NamedTuple):
     decision: str
     recorded: int
     first_id: str
@@ -25,13 +25,13 @@ class Receipt(NamedTuple):
     skipped_ids: list[str]
 
 
-def leave_receipt(request: web.Request, decision: str, recorded: list[str], skipped: list[str]) -> None:
+def leave_confirmation(request: web.Request, decision: str, recorded: list[str], skipped: list[str]) -> None:
     value = f"{decision}:{len(recorded)}:{recorded[0]}:{len(skipped)}:{'.'.join(skipped[:_MOST_NAMED])}"
     set_cookie(request, _COOKIE, value, _SECONDS)
 
 
-def take_receipt(request: web.Request) -> Receipt | None:
-    if not (found := _RECEIPT.fullmatch(request.cookies.get(_COOKIE, ""))):
+def take_confirmation(request: web.Request) -> Confirmation | None:
+    if not (found := _CONFIRMATION.fullmatch(request.cookies.get(_COOKIE, ""))):
         return None
     set_cookie(request, _COOKIE, "", 0)
-    return Receipt(found[1], int(found[2]), found[3], int(found[4]), re.findall("[0-9a-f]{32}", found[5]))
+    return Confirmation(found[1], int(found[2]), found[3], int(found[4]), re.findall("[0-9a-f]{32}", found[5]))
