@@ -109,7 +109,9 @@ def test_a_run_with_faults_ends_as_a_quiet_one(real_kafka, tmp_path, monkeypatch
         monkeypatch.setenv(f"TOOLWITNESS_{name.upper()}", value)
     rng, stop, began = Random(SEED), threading.Event(), time.monotonic()
     plan = rng.choices(list(WEIGHTS), list(WEIGHTS.values()), k=COUNT)
-    with Cluster(real_kafka, tmp_path, call_timeout=3) as cluster, ThreadPoolExecutor(2) as threads:
+    cluster = Cluster(real_kafka, tmp_path, call_timeout=3)
+    monkeypatch.setenv("TOOLWITNESS_STORE", cluster.store.url)  # so that serve seals
+    with cluster, ThreadPoolExecutor(2) as threads:
         store = f"--store={cluster.store.url}"
         faults, load = RandomFaults(cluster, rng), Load(cluster, SEED)
         seal = partial(toolwitness, "seal", store, cwd=tmp_path)  # beside serve's own; an outage may fail it
