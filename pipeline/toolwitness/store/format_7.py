@@ -26,8 +26,14 @@ _LATER_REASONS = {key for key in REASONS if key[1] not in _ITS_REASONS.split()}
 
 
 def untouched_since(database: Database, names: Collection[str]) -> set[str]:
-    """The conversations that have had neither an event nor a replay since format 7. Either writes `text_in`."""
+    """The conversations that have not been judged since format 7, whose findings have no `labels_json`.
+
+    One that had no findings is known by its events, until a restore converts them.
+    """
     query = """
+        SELECT conversation FROM stored_findings WHERE conversation IN %(names)s
+        GROUP BY conversation HAVING max(labels_json != '') = 0
+        UNION ALL
         SELECT conversation FROM stored_events FINAL WHERE conversation IN %(names)s AND NOT moved
         GROUP BY conversation HAVING max(text_in != '') = 0"""
     return {name for (name,) in database.rows(query, {"names": list(names)})}
