@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 MLFLOW := .cache/mlflow/bin/mlflow
 
-.PHONY: demo quick test frameworks beside collector sumdb faults lint install constraints kafka bench
+.PHONY: demo quick test frameworks beside collector sealing faults lint install constraints kafka bench
 
 ## Load the synthetic week into ./.toolwitness-demo, and host the review pages on it until Ctrl-C.
 demo: $(INSTALLED)
@@ -29,8 +29,8 @@ beside: $(INSTALLED)
 collector: $(INSTALLED)
 	$(BIN)/pytest tests/collector -m slow
 
-## Go's sumdb packages check our keys, checkpoints and proofs. It needs Go.
-sumdb: $(INSTALLED)
+## Sealers that crash and race, and Go's sumdb packages on our keys, checkpoints and proofs. It needs Go.
+sealing: $(INSTALLED)
 	$(BIN)/pytest tests/sealing -m slow
 
 ## Kills, freezes and rebalances on Apache Kafka under load, compared with a quiet run: make faults FAULTS=200 SEED=1

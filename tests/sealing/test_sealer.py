@@ -1,6 +1,7 @@
 """Crashes, rivals and late rows leave one log with no gap."""
 
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from itertools import count
 
 import pytest
@@ -11,6 +12,8 @@ from toolwitness.audit.auditor import wall_clock
 from toolwitness.sealing.errors import SealError
 from toolwitness.sealing.notes import SigningKey
 from toolwitness.sealing.sealer import Sealer
+from toolwitness.store import open_store
+from toolwitness.store.engine import connect
 from toolwitness.store.erasures import erase
 
 INSERTS = 5  # of one seal
@@ -44,12 +47,13 @@ def assert_one_whole_log(database, checkpoints, events):
     assert {(each.size, each.note) for each in checkpoints} <= set(signed)
 
 
-@pytest.fixture(autouse=True)
-def _no_pauses(monkeypatch):
+@pytest.fixture
+def no_pauses(monkeypatch):
     monkeypatch.setattr("toolwitness.sealing.sealer._LONGEST_PAUSE_SECONDS", 0)
 
 
-def test_a_crash_at_any_step_leaves_no_fork_and_no_gap(database):
+@pytest.mark.slow
+def test_a_crash_at_any_step_leaves_no_fork_and_no_gap(database, no_pauses):
     checkpoints = []
     for step in range(INSERTS):
         send(database, call(f"c{step}"))
@@ -60,7 +64,8 @@ def test_a_crash_at_any_step_leaves_no_fork_and_no_gap(database):
     assert_one_whole_log(database, checkpoints, INSERTS)
 
 
-def test_a_rival_at_any_step_leaves_no_fork_and_no_gap(database):
+@pytest.mark.slow
+def test_a_rival_at_any_step_leaves_no_fork_and_no_gap(database, no_pauses):
     checkpoints = []
 
     def rival():
@@ -102,3 +107,14 @@ def test_nothing_is_signed_over_a_log_that_was_cut_back_or_is_another_keys(datab
     edit(database, "TRUNCATE TABLE stored_tree_heads")
     with pytest.raises(SealError, match="cut back"):
         sealer.seal(database)
+
+
+@pytest.mark.slow
+def test_two_sealers_that_share_no_lock_sign_one_log(store_url):
+    def send_and_seal(name):
+        with closing(connect(store_url, create=False)) as own:
+            return [send(own, call(f"c{step}", conversation=name)) or seal(own) for step in range(2)]
+
+    with open_store(store_url, create=True) as store, ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(send_and_seal, "ab")
+        assert_one_whole_log(store.database, first + second, 4)
