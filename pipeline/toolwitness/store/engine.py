@@ -51,6 +51,7 @@ _TRANSIENT = frozenset(
         "TOO_FEW_LIVE_REPLICAS",
         "TOO_MANY_PARTS",
         "TOO_MANY_SIMULTANEOUS_QUERIES",
+        "UNFINISHED",  # a deletion that was interrupted, and that ClickHouse takes up again
         "UNKNOWN_STATUS_OF_INSERT",
     }
 )
