@@ -196,3 +196,18 @@ def test_long_names_and_large_text_leave_the_controls_on_a_phones_screen(page, a
                 "all => all.filter(each => each.getBoundingClientRect().right > 360).map(each => each.outerHTML)"
             )
             assert (outside, page.evaluate("document.documentElement.scrollWidth")) == ([], 360), (path, size)
+
+
+def test_a_second_press_does_not_decide_the_next_finding_unseen(page, agent):
+    agent.block(2)
+    first = agent.findings("")[0]["id"]
+    page.clock.install(time=b.START)
+    page.clock.pause_at(b.START + 3600)
+    page.goto(f"/findings/{first}?agent={agent.name}")
+    with page.expect_navigation():
+        page.keyboard.press("c")
+    page.keyboard.press("c")
+    expect(page.locator("button[value=correct]")).to_be_disabled()
+    page.clock.run_for(300)
+    expect(page.locator("button[value=correct]")).to_be_enabled()
+    assert agent.reviews() == {first: 1}
