@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 MLFLOW := .cache/mlflow/bin/mlflow
 
-.PHONY: demo quick test frameworks beside collector sealing faults lint install constraints kafka bench
+.PHONY: demo quick test frameworks beside collector sealing faults reviewing lint install constraints kafka bench
 
 ## Load the synthetic week into ./.toolwitness-demo, and host the review pages on it until Ctrl-C.
 demo: $(INSTALLED)
@@ -38,6 +38,10 @@ FAULTS ?= 200
 SEED ?= 1
 faults: $(INSTALLED)
 	TOOLWITNESS_TEST_FAULTS=$(FAULTS) TOOLWITNESS_TEST_SEED=$(SEED) $(BIN)/pytest tests/system/test_fault_run.py -m slow -s
+
+## The review pages in Chromium, behind a TLS proxy, with Kafka, two workers and two `serve`. It needs openssl and curl.
+reviewing: $(INSTALLED)
+	$(BIN)/pytest tests/system/test_reviewing_at_scale.py -m slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

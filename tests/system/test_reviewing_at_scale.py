@@ -12,7 +12,7 @@ from tests import builders as b
 from tests.system.browsing import chromium, decide, tls_proxy
 from tests.system.cluster import PATIENCE, Cluster
 
-pytestmark = pytest.mark.system
+pytestmark = [pytest.mark.system, pytest.mark.slow]
 
 TOKEN, INGEST_TOKEN = "r" * 20, "i" * 20
 
