@@ -32,7 +32,7 @@ NOW = builders.START * 1_000_000
 
 _EXAMPLES = Path(__file__).parents[2] / "schemas/examples"
 # The views of what is kept. The others are computed from these.
-_KEPT = ("events", "findings", "reviews", "policies", "repairs", "alerts", "erasures", "messages")
+_KEPT = ("events", "findings", "reviews", "policies", "repairs", "alerts", "erasures", "messages", "problem_statuses")
 
 
 def migration_digests():
@@ -72,9 +72,14 @@ def _write_inputs(folder):
 def _fill(store):
     _write_inputs(Path("inputs"))
     run("import", *sorted(Path("inputs").iterdir()), "--store", store)
+    for name, span in (("tool", spans.tool(6, "c", inside=5)), ("root", spans.span(5, {"session.id": "moved"}))):
+        run("import", write(Path(f"{name}.json"), spans.export(span | {"traceId": "b" * 32})), "--store", store)
+    run("problems", run_json("problems", "--store", store)[0]["id"], "acknowledged", "--store", store)
     for finding in run_json("findings", "--store", store):
         if finding["conversation"] == "late" or finding["reason"] == "missing_result":
             run("review", finding["id"], "correct", "--note", "Seen.\n확인", "--store", store)
+    run("keygen", "signing.key")
+    run("seal", "--key", "signing.key", "--store", store)
     with open_store(store, create=False) as opened:
         erase(opened.database, ["private"], by="reviewer", now=wall_clock())
         auditor = Auditor(opened.audit, Policy(cap=30_000), clock=lambda: NOW)
