@@ -49,6 +49,7 @@ def rows_of(database, view, columns):
 def _write_inputs(folder):
     folder.mkdir()
     examples = sorted(path for path in _EXAMPLES.glob("*/*/full.json") if path.parts[-3] != "finding")
+    examples += _EXAMPLES.glob("run.failure/*/*.json")
     write(folder / "events.jsonl", *(json.loads(path.read_bytes()) for path in examples), {"of": "no known form"})
     with (folder / "events.jsonl").open("ab") as file:
         file.write(b"not JSON, nor UTF-8: \xff\x00\t\\N\n")

@@ -27,11 +27,13 @@ def test_each_question_has_an_answer_on_the_demo_week(demo, question):
 
 
 def test_every_view_is_listed_with_its_columns(demo):
-    common = re.findall(r"`(\w+)`", re.search(r"begins with its finding's (.+?)\. ", PAGE, re.S)[1])
+    shared = re.search(r"begins with its finding's (.+?) ends with (.+?)\. ", PAGE, re.S).groups()
+    first, last = (re.findall(r"`(\w+)`", names) for names in shared)
     listed = {}
     for heading, rows in re.findall(r"\| View \| .+ \| (.+) \|\n((?:\|.*\n)+)", PAGE):
         for view, columns in re.findall(r"^\| `(\w+)` \| .+ \| (.+) \|$", rows, re.M):
-            listed[view] = common * (heading == "Further columns") + re.findall(r"`(\w+)`", columns)
+            own = re.findall(r"`(\w+)`", columns)
+            listed[view] = first + own + last if heading == "Further columns" else own
     actual = {}
     query = f"""SELECT table, name FROM system.columns
         WHERE database = currentDatabase() AND table IN (SELECT name {VIEWS}) ORDER BY position"""

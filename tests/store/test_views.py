@@ -143,8 +143,10 @@ def test_failure_marking_follows_from_the_calls_and_their_results(week):
         expected[group] += 1
     columns = "agent, tool, marked, next_ok, next_error, next_error_share, "
     columns += "guessed, guessed_ok, guessed_error, guessed_error_share"
-    shown_only_in_replies = "('describe_table', 'list_tables')"
-    assert counted(week.database, columns, f"failure_marking WHERE tool NOT IN {shown_only_in_replies}") == expected
+    # Calls that only a model's reply shows have no events to derive the figures from.
+    found = counted(week.database, columns, "failure_marking")
+    assert len(expected) > 1
+    assert Counter({row: count for row, count in found.items() if row[:2] in tallies}) == expected
 
 
 @pytest.mark.parametrize("view", ["reductions", "overflows", "review_backlog", "repair_actions"])

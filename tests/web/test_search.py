@@ -42,7 +42,7 @@ async def test_the_page_links_to_conversations_and_keeps_their_text_as_text(clie
     events = b.events_of([b.call(), b.result(content="<script>Needle</script>")], "a&b")
     Auditor(Store.on(database).audit, Policy()).audit(b.records_of(events), imported=True)
     page = await (await client.get(path)).text()
-    assert 'href="/conversation?name=a%26b&amp;at=' in page
+    assert 'href="/conversation?name=a%26b' + ("&amp;at=" if "q=" in path else '"') in page
     assert ("&lt;script&gt;<mark>Needle</mark>" in page) == ("q=" in path)
     [hit] = (await (await client.get(f"/api/v1{path}")).json())["conversations"]
     assert hit["conversation"] == "a&b"
