@@ -78,6 +78,9 @@ class MemoryStore:
     def write_trace_entries(self, entries):
         self.entries.update({entry.key: entry for entry in entries})
 
+    def note_moves(self, moves):
+        """Only sealing reads these notes."""
+
     def write_moves(self, moves):
         for record, _ in moves:
             self.moved.add(key := (record.conversation, record.id, record.digest))

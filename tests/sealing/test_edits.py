@@ -13,6 +13,7 @@ from toolwitness.audit.auditor import wall_clock
 from toolwitness.audit.replay import Replay
 from toolwitness.events.times import HOUR, to_rfc3339
 from toolwitness.sealing.notes import SigningKey
+from toolwitness.sealing.proofs import prove
 from toolwitness.store import Store
 from toolwitness.store.backup import Backup, write_backup
 from toolwitness.store.erased_seals import erase_seals
@@ -167,3 +168,25 @@ def test_a_conversation_marked_as_being_written_long_ago_is_not_sound(database):
     send(database, call(), clock=lambda: wall_clock() - HOUR)
     edit(database, "stored_conversations UPDATE judged = false WHERE 1")
     assert [fault.kind for batch in verify(database) for fault in batch.faults] == ["unfinished"]
+
+
+@pytest.mark.parametrize(("minutes", "faults"), [(1, set()), (90, {("changed", "chat")})])
+def test_an_earlier_receipt_from_a_stale_worker_is_listed_and_can_be_proved(database, minutes, faults):
+    fill(database)
+    checkpoint = seal(database)
+    edit(database, copied("stored_events", f"received_at - INTERVAL {minutes} MINUTE AS received_at"))
+    comparison = compare(database, checkpoint)
+    assert (comparison.faults, comparison.received_earlier.total()) == (faults, int(not faults))
+    if not faults:
+        assert prove(database, "chat")[1] == 0
+
+
+def test_what_a_stale_worker_adds_to_an_erased_conversation_is_not_sealed(database):
+    fill(database)
+    edit(database, copied("stored_events", "'kept' AS conversation"))
+    erase(database, ["chat"], by="ana", now=wall_clock())
+    seal(database)
+    edit(database, copied("stored_events", "'chat' AS conversation", "conversation = 'kept'"))
+    checkpoint = seal(database)
+    erase(database, ["chat"], by="ana", now=wall_clock())
+    assert not compare(database, checkpoint).faults

@@ -85,7 +85,7 @@ REFUSED = {
     "one large event": ("events", lambda: result(content="x" * 33 * MIB), {}, 413, "32 MiB"),
     "gzip bomb": ("events", lambda: BOMB, GZIP, 413, "64 MiB"),
     "otlp gzip bomb": ("traces", lambda: BOMB, GZIP | PROTOBUF, 413, "64 MiB"),
-    "zstd": ("traces", lambda: b"x", {"Content-Encoding": "zstd"} | JSON, 415, "gzip"),
+    "brotli": ("traces", lambda: b"x", {"Content-Encoding": "br"} | JSON, 415, "gzip"),
     "empty lines": ("events", lambda: b"{}\n" * 10**6, {}, 413, "200,000 events"),
     "blank lines": ("events", lambda: b"\n" * 60 * MIB, {}, 413, "2,000,000 lines"),
     "empty elements": ("events", lambda: b"[" + b"{}," * 10**7 + b"{}]", {}, 413, "objects and arrays"),

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from copy import copy
 from typing import NamedTuple, Protocol
 
-from toolwitness.audit.store import AuditStore
+from toolwitness.audit.store import AuditStore, Move
 from toolwitness.audit.traces import ERASED, TraceEntry, entry_of, is_unnamed, traces_of
 from toolwitness.events.record import LINK, Record
 
@@ -59,10 +59,13 @@ class Filer:
         begun_earlier = {name for name in traces if name in checkpoints and checkpoints[name].events}
         begun_earlier -= {entry.trace for entry in known if entry.conversation == entry.trace}
         homes = traces_of([*known, *(link for link in links if link.trace in traces), *map(entry_of, unnamed)])
-        here, elsewhere, dropped = [], [], 0
+        here, elsewhere, dropped, passed_on = [], [], 0, []
         for record in unnamed:
             entry = entry_of(record)
             home = record.conversation if are_moving else homes[entry.trace].home(entry.span)
+            # It was moved here, and may be sealed where it came from. The note of that move names this conversation.
+            if record.conversation not in (entry.trace, home):
+                passed_on.append(Move(copy(record), ERASED if is_erased(record, home) else home))
             if entry.trace in begun_earlier and record.conversation == entry.trace:
                 kept.append(record)
             elif is_erased(record, entry.trace):
@@ -76,6 +79,7 @@ class Filer:
             else:
                 elsewhere.append(copy(record))  # if the batch is tried again, it must still be seen to leave
                 elsewhere[-1].file_under(home)
+        self._store.note_moves(passed_on)
         self._store.write_trace_entries(links)  # before the next owner looks for them
         here += self.not_forwarded(elsewhere, imported=imported)
         self._admit(list(map(entry_of, here)), known)

@@ -111,6 +111,9 @@ class AuditStore(Protocol):
 
     def write_trace_entries(self, entries: Sequence[TraceEntry]) -> None: ...
 
+    def note_moves(self, moves: Sequence[Move]) -> None:
+        """Of spans that passed through a conversation without being stored in it."""
+
     def write_moves(self, moves: Sequence[Move]) -> None:
         """Note them, and take their originals and repairs out of the conversations that they leave."""
 

@@ -28,6 +28,8 @@ def describe(comparison: SealComparison) -> Iterator[str]:
         yield f"Erased since the checkpoint: {rows:,} of the spans and reviews of {name_digest}, after a move."
     for (old, new), spans in sorted(comparison.moved.items()):
         yield f"Moved since the checkpoint: {counted(spans, 'span')} from {old} to {new}."
+    for subject, events in sorted(comparison.received_earlier.items()):
+        yield f"Sealed, but with a later time of receipt than is stored: {counted(events, 'event')} of {subject}."
     for (kind, subject), rows in sorted(comparison.late.items()):
         yield f"Stored after a seal, but dated before it: {_amounts(Counter({kind: rows}))} of {subject}."
     yield f"Sealed: {_amounts(comparison.sealed)}. Not yet sealed: {_amounts(comparison.unsealed)}."

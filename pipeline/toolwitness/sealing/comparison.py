@@ -11,7 +11,16 @@ from toolwitness.events.times import SECOND, Micros, to_rfc3339
 from toolwitness.sealing.entries import CONVERSATION, MOVABLE, row_hash, tag_of
 from toolwitness.sealing.log import IN_LOG, read_entries
 from toolwitness.sealing.merkle import HASH_BYTES
-from toolwitness.sealing.sources import ERASURES, EVENTS, FOLLOWED, SOURCES, SPAN_COLUMNS, SealSource, SpanLabel
+from toolwitness.sealing.sources import (
+    ERASURES,
+    EVENTS,
+    FOLLOWED,
+    SOURCES,
+    SPAN_COLUMNS,
+    SealedReceipts,
+    SealSource,
+    SpanLabel,
+)
 from toolwitness.sealing.tree import CheckedLog
 from toolwitness.store.database import Database, Parameters
 from toolwitness.store.originals import select_originals
@@ -54,6 +63,7 @@ class SealComparison:
         self.unsealed: Counter[str] = Counter()
         self.late: Counter[tuple[str, str]] = Counter()  # by kind and subject: dated before a seal that lacks them
         self.moved: Counter[tuple[str, str]] = Counter()  # spans, by where they were sealed and where they are
+        self.received_earlier: Counter[str] = Counter()  # events, by conversation, that differ in that alone
         self.erasures: list[ErasureSince] = []
         self.followed: Counter[str] = Counter()  # rows that went with another's erasure, by their name's digest
         self._database = database
@@ -92,10 +102,18 @@ class SealComparison:
         for values in self._pages(source):
             # Entries are read before rows, since a row is stored before it is sealed.
             with self._database.exclusive():
-                sealed = self._sealed_rows(source, values)
+                receipts: defaultdict[str, SealedReceipts] = defaultdict(SealedReceipts)
+                sealed = self._sealed_rows(source, values, receipts)
                 surplus: list[tuple[int, _StoredRow]] = []
                 for row in self._stored_rows(source, values):
                     match = sealed.pop((row.subject, row_hash(row.values)), None)
+                    if not match and row.subject in receipts:
+                        forms = receipts[row.subject].forms_of(row.values)
+                        match = next(
+                            filter(None, (sealed.pop((row.subject, row_hash(each)), None) for each in forms)), None
+                        )
+                        self.received_earlier.update([row.subject] * bool(match))
+                        row = row._replace(dated=None) if match else row
                     position = match.position if match else _NOT_SEALED
                     self._note_erasure(source, row, position)
                     self.sealed[source.kind] += bool(match)
@@ -129,7 +147,9 @@ class SealComparison:
             conditions.append(f"{subject} IN %(only)s")
         return " AND ".join(conditions)
 
-    def _sealed_rows(self, source: SealSource, values: Parameters) -> dict[tuple[str, bytes], _SealedRow]:
+    def _sealed_rows(
+        self, source: SealSource, values: Parameters, receipts: dict[str, SealedReceipts]
+    ) -> dict[tuple[str, bytes], _SealedRow]:
         rows = {}
         for position, entry in read_entries(
             self._database, source.kind, self._chosen(source, "subject", values), values
@@ -142,7 +162,9 @@ class SealComparison:
                 self._fault("changed", source, subject, None, f"Its entry does not match leaf {position:,} of the log.")
                 continue
             for hash_, label in entry.rows().items():
-                rows[subject, hash_] = _SealedRow(position, subject, label, entry.scope == MOVABLE)
+                is_movable = entry.scope == MOVABLE
+                name = receipts[subject].add(label, is_movable=is_movable) if source is EVENTS else label
+                rows[subject, hash_] = _SealedRow(position, subject, label if is_movable else name, is_movable)
         return rows
 
     def _stored_rows(self, source: SealSource, values: Parameters) -> Iterator[_StoredRow]:

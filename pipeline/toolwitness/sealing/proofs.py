@@ -12,7 +12,7 @@ from toolwitness.sealing.errors import SealError
 from toolwitness.sealing.log import latest_head, read_entries, read_leaves
 from toolwitness.sealing.merkle import inclusion_proofs, is_included
 from toolwitness.sealing.notes import SignedCheckpoint
-from toolwitness.sealing.sources import EVENTS, REVIEWS, SealSource
+from toolwitness.sealing.sources import EVENTS, REVIEWS, SealedReceipts, SealSource
 from toolwitness.store.database import Database
 from toolwitness.store.originals import select_originals
 from toolwitness.store.verification import Inconsistency
@@ -69,14 +69,19 @@ def prove(database: Database, name: str) -> tuple[ConversationProof, int]:
     with database.exclusive():
         for source in _SOURCES.values():
             sealed = list(read_entries(database, source.kind, "subject = %(name)s AND position < %(size)s", values))
-            stored = dict(_rows_of(database, source, name))
+            receipts = SealedReceipts()
+            for _, entry in sealed if source is EVENTS else ():
+                for label in entry.rows().values():
+                    receipts.add(label, is_movable=entry.scope == MOVABLE)
+            hashes = {each for _, entry in sealed for each in entry.rows()}
+            stored = dict(_rows_of(database, source, name, hashes, receipts))
             for position, entry in sealed:
                 if all(each in stored for each in entry.rows()):
                     rows = [stored[each] for each in entry.rows()]
                     entries.append(_proven(position, entry, rows))
                 elif entry.scope != MOVABLE or source is not EVENTS:  # a span that has moved is another's
                     raise damaged
-            left_out += len(stored.keys() - {each for _, entry in sealed for each in entry.rows()})
+            left_out += len(stored.keys() - hashes)
     if not entries:
         cause = "is not sealed yet. Run `toolwitness seal` first" if left_out else f"is not in {database.name}"
         raise SealError(f"The conversation {name!r} {cause}.")
@@ -104,15 +109,19 @@ def _proven(position: int, entry: SealEntry, rows: list[ProvenRow]) -> ProvenEnt
     )
 
 
-def _rows_of(database: Database, source: SealSource, name: str) -> Iterator[tuple[bytes, ProvenRow]]:
-    """Each with its hash."""
+def _rows_of(
+    database: Database, source: SealSource, name: str, sealed: set[bytes], receipts: SealedReceipts
+) -> Iterator[tuple[bytes, ProvenRow]]:
+    """Each with its hash, and an event with the receipt that was sealed."""
     chosen, values = "conversation = %(name)s", {"name": name}
     columns = ", ".join(source.columns.values())
     query = f"SELECT {columns} FROM {source.table} FINAL WHERE {source.standing} AND {chosen}"
     found = list(database.rows(query, values, binary=True))
     stored = select_originals(database, chosen, values) if source is EVENTS else ()
     originals = {each.digest.hex(): each.original for each in stored}
-    for texts in found:
+    for values_now in found:
+        forms = receipts.forms_of(values_now) if source is EVENTS else ()
+        texts = next((each for each in forms if row_hash(each) in sealed), list(values_now))
         row = ProvenRow({key: text.decode(errors="replace") for key, text in zip(source.columns, texts, strict=True)})
         if (original := originals.get(row.columns.get("digest", ""))) is not None:
             try:

@@ -1,7 +1,10 @@
 """The tables that are sealed, and which of their columns. Every expression here is a constant."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
+
+from toolwitness.events.times import HOUR
 
 
 def _micros(column: str) -> str:
@@ -93,7 +96,12 @@ EVENTS = SealSource(
     standing="NOT moved",
     movable="form IN ('span', 'log')",
 )
-MOVABLE_SPAN_LABEL = f"concat({_hex('digest')}, ' ', {_hex(hash_of(SPAN_COLUMNS.values()))}, ' ', id)"
+# An event's label in the log has its receipt, since a worker that lost its partition can still store an earlier one.
+EVENT_LABEL = f"concat({_micros('received_at')}, ' ', id)"
+MOVABLE_SPAN_LABEL = f"concat({_hex('digest')}, ' ', {_hex(hash_of(SPAN_COLUMNS.values()))}, ' ', {EVENT_LABEL})"
+LONGEST_FREEZE = HOUR  # by how much earlier
+
+_ID, _RECEIPT = (list(EVENTS.columns).index(name) for name in ("id", "received_at"))
 
 # Erasures come first, so that one is sealed before anything of a conversation that begins afresh.
 SOURCES = (ERASURES, FOLLOWED, POLICIES, STATUSES, REVIEWS, EVENTS)
@@ -104,8 +112,28 @@ class SpanLabel(NamedTuple):
 
     digest: str
     hash: str  # of SPAN_COLUMNS
+    receipt: str
     id: str
 
     @classmethod
     def parse(cls, label: str) -> "SpanLabel":
-        return cls(*label.split(" ", 2))
+        return cls(*label.split(" ", 3))
+
+
+class SealedReceipts:
+    """When some sealed events of one conversation had been received."""
+
+    def __init__(self) -> None:
+        self._by_id: defaultdict[str, list[int]] = defaultdict(list)
+
+    def add(self, label: str, *, is_movable: bool) -> str:
+        """Given an event's label in the log. Returns its id."""
+        receipt, name = SpanLabel.parse(label)[2:] if is_movable else label.split(" ", 1)
+        self._by_id[name].append(int(receipt))
+        return name
+
+    def forms_of(self, values: Sequence[bytes]) -> Iterator[list[bytes]]:
+        """A stored event's columns as they may have been sealed, before an earlier receipt took their place."""
+        for receipt in self._by_id.get(values[_ID].decode(errors="replace"), ()):
+            if 0 < receipt - int(values[_RECEIPT]) <= LONGEST_FREEZE:
+                yield [*values[:_RECEIPT], b"%d" % receipt, *values[_RECEIPT + 1 :]]

@@ -11,9 +11,9 @@ from itertools import islice
 
 from toolwitness.sealing.entries import CONVERSATION, MOVABLE, SALT_BYTES, STORE, SealEntry
 from toolwitness.sealing.log import IN_LOG, UnsealedEntry
-from toolwitness.sealing.sources import EVENTS, MOVABLE_SPAN_LABEL, SOURCES, SealSource, hash_of
+from toolwitness.sealing.sources import EVENT_LABEL, EVENTS, MOVABLE_SPAN_LABEL, SOURCES, SealSource, hash_of
 from toolwitness.store.database import Database
-from toolwitness.store.erasures import unfinished_erasures
+from toolwitness.store.erasures import still_erased
 
 _SUBJECTS_PER_QUERY = 5000
 _PARTS = " UNION ALL ".join(
@@ -57,7 +57,7 @@ def unsealed_entries(
     subjects = iter([name for (name,) in database.rows(query, {"read": read})])
     while names := list(islice(subjects, _SUBJECTS_PER_QUERY)):
         if source.movable and parts_of_erasures(database):
-            names = list(set(names) - unfinished_erasures(database, names))
+            names = list(set(names) - still_erased(database, names))
         if names:
             yield _entries_of(database, source, names)
 
@@ -73,6 +73,7 @@ def _entries_of(database: Database, source: SealSource, names: list[str]) -> lis
         | {
             "hash": hash_of(source.columns.values()),
             "movable": f"{source.movable} AND {_HAS_UNNAMED_SPANS}" if source.movable else "0",
+            "label": EVENT_LABEL if source is EVENTS else source.label,
             "movable_label": MOVABLE_SPAN_LABEL if source is EVENTS else source.label,
             "in_log": IN_LOG,
         }

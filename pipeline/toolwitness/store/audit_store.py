@@ -120,11 +120,14 @@ class ClickHouseAuditStore:
     def write_trace_entries(self, entries: Sequence[TraceEntry]) -> None:
         self._insert("stored_traces", rows.TRACE_COLUMNS, entries)
 
+    def note_moves(self, moves: Sequence[Move]) -> None:
+        self._insert("stored_moves", rows.MOVE_COLUMNS, moves)
+
     def write_moves(self, moves: Sequence[Move]) -> None:
         records = [move.record for move in moves]
         query = "SELECT digest FROM repairs WHERE conversation IN %(names)s"
         repaired = set(self._rows_of({record.conversation for record in records}, query))
-        self._insert("stored_moves", rows.MOVE_COLUMNS, moves)
+        self.note_moves(moves)
         self._insert(
             "stored_repairs",
             rows.REPAIR_TOMBSTONE_COLUMNS,

@@ -101,6 +101,13 @@ def unfinished_erasures(database: Database, names: Collection[str]) -> set[str]:
     return {name for name, begun in _begun_afresh(database, names).items() if not begun}
 
 
+def still_erased(database: Database, names: Collection[str]) -> set[str]:
+    """The names that were erased and have not begun afresh. Any rows of theirs are left over, and are yet to go."""
+    digests = {each for (each,) in database.rows("SELECT DISTINCT lower(hex(name_digest)) FROM stored_erasures")}
+    erased = {name for name in names if sha256(name.encode()).hexdigest() in digests}
+    return erased - {name for name, begun in _begun_afresh(database, erased).items() if begun} if erased else erased
+
+
 def erase(database: Database, names: Collection[str], *, by: str, now: Micros) -> Erased:
     """Safe to repeat, and repeating it finishes one that was interrupted."""
     with database.exclusive():
