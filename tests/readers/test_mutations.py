@@ -146,7 +146,7 @@ def survive(read, store, seeds):
         records = read(random.Random(seed))
         for finding in judge_all(records, Policy()):
             assert finding.reason != "check_failed", (seed, finding.message)
-            text = orjson.dumps(finding).decode()
+            text = orjson.dumps(finding.to_json()).decode()
             assert len(text) < len(LONG), f"{seed}: {text.replace(LONG, 'LONG')}"
         everything += records
     found = by_id(Auditor(store.audit, Policy()).audit(everything, imported=True).findings)
