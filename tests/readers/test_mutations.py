@@ -136,7 +136,7 @@ READERS |= {"otlp-protobuf": read_protobuf, "config": read_config}
 
 
 def by_id(findings):
-    return {finding.id: orjson.loads(orjson.dumps(finding)) for finding in findings}
+    return {finding.id: orjson.loads(orjson.dumps(finding.to_json())) for finding in findings}
 
 
 def survive(read, store, seeds):
