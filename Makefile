@@ -15,7 +15,7 @@ quick: lint
 
 ## Everything that CI checks.
 test: lint
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 ## Real agent frameworks, each installed apart, against the mock provider and `serve`.
 frameworks: $(INSTALLED)

@@ -13,6 +13,7 @@ REAL_SERVER = os.environ.get("TOOLWITNESS_TEST_CLICKHOUSE")
 
 _STORE_FIXTURES = {"engine_folder", "clickhouse_url", "_session_broker"}
 _STORE_FOLDERS = {"cli", "compatibility", "store", "docs", "infra"}  # their tests run commands that open a store
+_SLOWER_FILES = {"test_week.py", "test_instrumentations.py", "test_memory.py", "test_simulation.py"}
 
 
 def pytest_configure():
@@ -27,10 +28,13 @@ def pytest_configure():
 
 
 def pytest_collection_modifyitems(items):
-    """Mark the tests that `make quick` leaves out."""
+    """Mark the tests that `make quick` leaves out, and put the longest first, so that no core idles at the end."""
+    items.sort(key=lambda item: item.path.parent.name != "system")
     for item in items:
         if item.path.parent.name in _STORE_FOLDERS or not _STORE_FIXTURES.isdisjoint(item.fixturenames):
             item.add_marker("store")
+        if item.path.name in _SLOWER_FILES:
+            item.add_marker("system")
 
 
 def fresh_name():
