@@ -3,6 +3,12 @@
 from toolwitness.cli import main
 from toolwitness.stream.kafka.worker import Worker
 
+
+async def commit_and_store(worker, delivery):
+    await worker._commit()
+    await worker._store(delivery)
+
+
 if __name__ == "__main__":
-    Worker._store, Worker._commit = Worker._commit, Worker._store
+    Worker._deliver = commit_and_store
     main()
