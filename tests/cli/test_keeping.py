@@ -12,7 +12,7 @@ from toolwitness.events.times import HOUR, SECOND, to_datetime
 from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 from toolwitness.store import Store, erasures, open_store
-from toolwitness.store.errors import StoreError
+from toolwitness.store.errors import StatementInterrupted, StoreError, StoreUnavailable
 from toolwitness.store.verification import verify
 from toolwitness.stream.retention import Retention
 
@@ -179,6 +179,44 @@ def test_an_interrupted_erasure_is_finished_and_recorded_once(database, auditor,
         auditor.audit(records(call("later", **at(NOW + SECOND))))
     assert "c1" not in column(database, "SELECT subject FROM findings WHERE conversation = 'chat'")
     assert (column(database, "SELECT events FROM erasures"), faults(database)) == ([2], set())
+
+
+def test_an_erasure_goes_on_when_another_eraser_interrupts_each_of_its_deletions(database, auditor, monkeypatch):
+    delete, interrupted = erasures.delete, set()
+
+    def interrupt_once(database, table, names):
+        if table not in interrupted:
+            interrupted.add(table)
+            raise StatementInterrupted("Cancelled mutating parts.")
+        delete(database, table, names)
+
+    monkeypatch.setattr(erasures, "delete", interrupt_once)
+    assert erasures.erase(database, ["chat"], by="ana", now=NOW) == (1, 2)
+    assert (erasures.held(database, ["chat"]), faults(database)) == (set(), set())
+
+
+def test_an_erasure_that_is_always_interrupted_gives_up(database, auditor, monkeypatch):
+    def interrupt(*arguments):
+        raise StatementInterrupted("Cancelled mutating parts.")
+
+    monkeypatch.setattr(erasures, "erase_seals", interrupt)
+    with pytest.raises(StoreUnavailable, match="keep the erasure from finishing"):
+        erasures.erase(database, ["chat"], by="ana", now=NOW)
+
+
+def test_what_a_worker_writes_to_a_table_already_passed_is_erased_too(store, auditor, monkeypatch):
+    database, delete = store.database, erasures.delete
+    batch = auditor.audit(records(call("c2")), imported=True).revisions
+
+    def write_late(database, table, names):
+        if table == "stored_conversations":
+            store.audit.write_revisions(batch)
+        delete(database, table, names)
+
+    monkeypatch.setattr(erasures, "delete", write_late)
+    erasures.erase(database, ["chat"], by="ana", now=NOW)
+    assert batch
+    assert (erasures.held(database, ["chat"]), faults(database)) == (set(), set())
 
 
 def test_a_conversation_expires_whole_by_its_last_receipt(store):

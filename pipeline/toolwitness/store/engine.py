@@ -12,7 +12,7 @@ from clickhouse_connect.driver.exceptions import ClickHouseError, OperationalErr
 from urllib3.exceptions import HTTPError
 
 from toolwitness.store.database import WRITER_WAIT_SECONDS, Database, Parameters
-from toolwitness.store.errors import StoreError, StoreUnavailable
+from toolwitness.store.errors import StatementInterrupted, StoreError, StoreUnavailable
 from toolwitness.store.journal import JournaledDatabase
 from toolwitness.store.locations import Folder, HeldAndShared, Location, locate
 from toolwitness.store.sharing import SharedDatabase
@@ -32,7 +32,6 @@ _CHUNK_BYTES = 1024 * 1024
 # ClickHouse's names for the errors that can pass without anyone changing the statement.
 _TRANSIENT = frozenset(
     {
-        "ABORTED",
         "ALL_CONNECTION_TRIES_FAILED",
         "CANNOT_ALLOCATE_MEMORY",
         "CANNOT_FSYNC",
@@ -51,10 +50,10 @@ _TRANSIENT = frozenset(
         "TOO_FEW_LIVE_REPLICAS",
         "TOO_MANY_PARTS",
         "TOO_MANY_SIMULTANEOUS_QUERIES",
-        "UNFINISHED",  # a deletion that was interrupted, and that ClickHouse takes up again
         "UNKNOWN_STATUS_OF_INSERT",
     }
 )
+_INTERRUPTED = frozenset({"ABORTED", "UNFINISHED"})
 _BUSY_PROXY = re.compile(r"HTTP status (408|429|502|503|504)\b")
 _CLIENT_NOISE = re.compile(r"^.*DB::Exception: | \(for url .*\)$| \(version .*$", re.DOTALL)
 
@@ -197,6 +196,8 @@ class PooledDatabase:
             yield
         except (ClickHouseError, HTTPError, OSError) as error:
             detail = self._location.conceal(_CLIENT_NOISE.sub("", str(error).strip()))
+            if getattr(error, "name", None) in _INTERRUPTED:
+                raise StatementInterrupted(f"The store {self.name} is unavailable: {detail}") from error
             if _is_transient(error):
                 raise StoreUnavailable(f"The store {self.name} is unavailable: {detail}") from error
             raise StoreError(f"The store {self.name} answered: {detail}") from error

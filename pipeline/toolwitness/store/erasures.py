@@ -1,6 +1,7 @@
 """Erasing whole conversations: first the record of it, then the rows, then the files that held them."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from hashlib import sha256
 from itertools import chain
 from typing import Literal, NamedTuple
@@ -10,6 +11,7 @@ from toolwitness.audit.traces import ERASED
 from toolwitness.events.times import HOUR, SECOND, Micros
 from toolwitness.store.database import Database
 from toolwitness.store.erased_seals import SEALS, erase_seals, erase_seals_left_in
+from toolwitness.store.errors import StatementInterrupted, StoreUnavailable
 from toolwitness.store.mutations import delete_where, require_room
 from toolwitness.store.tombstones import delete, sweep, sweep_findings
 
@@ -27,6 +29,7 @@ TABLES = (
 )
 
 _PAGE = 5000
+_PASSES = 2 * len(TABLES)  # another eraser can interrupt the deletion from each table once
 _EPOCH_STEP = 16  # more than one, so that a replay cannot make what an interrupted erasure left look new
 _OLD_PARTS_SECONDS = 10  # as the migrations set it
 
@@ -105,7 +108,7 @@ def still_erased(database: Database, names: Collection[str]) -> set[str]:
     """The names that were erased and have not begun afresh. Any rows of theirs are left over, and are yet to go."""
     digests = {each for (each,) in database.rows("SELECT DISTINCT lower(hex(name_digest)) FROM stored_erasures")}
     erased = {name for name in names if sha256(name.encode()).hexdigest() in digests}
-    return erased - {name for name, begun in _begun_afresh(database, erased).items() if begun} if erased else erased
+    return erased - _afresh(database, erased) if erased else erased
 
 
 def erase(database: Database, names: Collection[str], *, by: str, now: Micros) -> Erased:
@@ -139,8 +142,21 @@ def expire(database: Database, days: float | None, now: Micros) -> Erased:
 
 
 def purge(database: Database, names: Collection[str]) -> None:
-    """Remove the rows of conversations whose erasure is recorded, and what their spans left in others."""
-    afresh = {name for name, begun in _begun_afresh(database, names).items() if begun}
+    """Remove the rows of conversations whose erasure is recorded, and what their spans left in others.
+
+    A server has no writer's lock. A worker may be finishing the same erasure, which interrupts this one's deletions, or
+    ending a batch that it began before, in tables already passed. So this goes on until nothing is left.
+    """
+    for _ in range(_PASSES):
+        with suppress(StatementInterrupted):
+            _purge_each_table(database, names)
+            if not held(database, names) - _afresh(database, names):
+                return
+    raise StoreUnavailable(f"Other writers to the store {database.name} keep the erasure from finishing. Try again.")
+
+
+def _purge_each_table(database: Database, names: Collection[str]) -> None:
+    afresh = _afresh(database, names)
     if chosen := [name for name in names if name not in afresh]:
         database.command(_KEEP_PLACES, {"names": chosen})
         erase_seals(database, chosen)  # before the rows, or `verify` would find them removed with no erasure
@@ -148,8 +164,7 @@ def purge(database: Database, names: Collection[str]) -> None:
         remove_replaced_parts(database, SEALS)
     for table in TABLES:
         # Asked anew for each table: on a server, a worker may have finished this and begun the conversation afresh.
-        afresh = {name for name, begun in _begun_afresh(database, names).items() if begun}
-        if doomed := _held_in(database, table, names) - afresh:
+        if doomed := _held_in(database, table, names) - _afresh(database, names):
             delete(database, table, doomed)
         remove_replaced_parts(database, table)
 
@@ -184,14 +199,15 @@ def _erase(
     now: Micros,
     until: Micros,
 ) -> Erased:
+    # Counted first, since a worker may remove the rows as soon as the erasure is recorded.
+    present = held(database, names)
+    query = "SELECT count() FROM stored_events FINAL WHERE conversation IN %(names)s AND NOT moved"
+    [(events,)] = database.rows(query, {"names": list(names)})
     recorded = unfinished_erasures(database, names)
     values = {"names": list(set(names) - recorded), "now": now, "cause": cause, "by": by, "until": until}
     if values["names"]:
         require_room(database, (*TABLES, SEALS))  # once it is recorded, their next events wait for it to be finished
         database.command(_RECORD, values)
-    present = held(database, names)
-    query = "SELECT count() FROM stored_events FINAL WHERE conversation IN %(names)s AND NOT moved"
-    [(events,)] = database.rows(query, {"names": list(names)})
     purge(database, names)
     return Erased(len(present), events)
 
@@ -207,6 +223,10 @@ def _begun_afresh(database: Database, names: Collection[str]) -> dict[str, bool]
     """Of the names that were erased and have a row: True if it is a new one, False if it is left over."""
     query = _EPOCHS.format(conversations="conversation IN %(names)s", erasures=_CHOSEN)
     return {name: bool(afresh) for name, afresh in database.rows(query, {"names": list(names)})}
+
+
+def _afresh(database: Database, names: Collection[str]) -> set[str]:
+    return {name for name, begun in _begun_afresh(database, names).items() if begun}
 
 
 def _held_in(database: Database, table: str, names: Collection[str]) -> set[str]:

@@ -7,3 +7,7 @@ class StoreError(Exception):
 
 class StoreUnavailable(StoreError):
     """The connection, a timeout, the disk, memory or too many parts: worth retrying."""
+
+
+class StatementInterrupted(StoreUnavailable):
+    """ClickHouse broke it off, as it does with a deletion when another client alters the table."""
