@@ -15,6 +15,7 @@ from toolwitness.readers.records import read_record
 from toolwitness.store import Store
 from toolwitness.store.backup import open_backup, write_backup
 from toolwitness.store.erasures import erase
+from toolwitness.store.problem_details import problem_details
 from toolwitness.store.problem_statuses import ProblemStatusError, set_status, status_changes
 from toolwitness.store.problems import UnknownProblem, problem_named, select_problems
 from toolwitness.store.queries import FindingFilter, select_findings
@@ -47,6 +48,21 @@ def test_the_list_and_the_view_count_what_a_problem_touched(database):
         assert row["last_seen"].startswith(f"{to_datetime(NOW - 2 * HOUR):%Y-%m-%d %H:%M:%S}")
         same = row.keys() - {"first_seen", "last_seen"}
         assert {name: row[name] or None for name in same} == {name: listed[name] or None for name in same}
+
+
+def test_the_details_of_a_problem_agree_with_the_list_and_with_its_findings(database):
+    store_events(database, [broken_call(f"c{h}", NOW - h * HOUR, release=f"1.{h < 10:d}") for h in range(1, 80, 4)])
+    blocks = list(select_findings(database, FindingFilter(problems=[BROKEN])))
+    add_reviews(database, blocks[:2], reviewer="a", decision="correct", note="", now=NOW)
+    set_status(database, BROKEN, "fixed", by="a", now=FIX)
+    for wanted in (FindingFilter(problems=[BROKEN]), FindingFilter(problems=[BROKEN], releases=["1.0"])):
+        details, found = problem_details(database, BROKEN, wanted, examples=8), list(select_findings(database, wanted))
+        assert [details.summary] == select_problems(database, wanted)
+        assert details.examples == found[:8]
+        assert sum(part.findings for part in details.parts) == len(found)
+        assert sum(part.unreviewed for part in details.parts) == len([f for f in found if f not in blocks[:2]])
+        assert (details.summary.status, details.regression.releases) == ("regressed", ["1.1"])
+    assert problem_details(database, BROKEN, FindingFilter(releases=["9"]), examples=8) == (None, [], [], None)
 
 
 def test_a_problem_is_described_by_its_first_cause_even_if_a_filter_leaves_that_out(database):

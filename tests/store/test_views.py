@@ -12,7 +12,7 @@ from toolwitness.findings.policy import Policy
 from toolwitness.findings.review import outcome_of, share_correct
 from toolwitness.readers.records import read_record
 from toolwitness.store import Store
-from toolwitness.store.problem_statuses import muted_problems
+from toolwitness.store.problem_statuses import given_statuses
 from toolwitness.store.queries import FindingFilter, select_findings
 from toolwitness.store.reviews import add_reviews, reviews_of
 
@@ -85,7 +85,7 @@ def test_overflows_are_the_size_blocks_and_add_up_by_reason(week):
 
 
 def test_the_backlog_is_the_unreviewed_blocks(week):
-    muted = muted_problems(week.database)
+    muted = {name for name, status in given_statuses(week.database).items() if status == "muted"}
     waiting = {each.id: each for each in week.blocks if not week.reviews.get(each.id) and each.problem not in muted}
     rows = list(week.database.rows("SELECT finding, toUnixTimestamp(now()) - age_seconds FROM review_backlog"))
     assert 0 < len(rows) == len(waiting) < len(week.blocks)

@@ -37,6 +37,16 @@ async def test_a_muted_problem_leaves_the_queue_but_is_counted_and_can_be_found(
 
 
 @visiting()
+async def test_the_queue_counts_the_muted_that_its_filters_choose_however_many_groups(client, database, monkeypatch):
+    three_broken_calls(database)
+    await client.post(f"{API}/statuses", json={"status": "muted"})
+    for most in (2000, 1):
+        monkeypatch.setattr("toolwitness.web.pages.queue.MAX_GROUPS", most)
+        for filters, muted in {"": ["3"], "release=1.0": ["2"], "check=size": [], "muted=no": []}.items():
+            assert re.findall(r'id="muted"[^>]*>(\d+)', await text_of(client, f"/queue?{filters}")) == muted
+
+
+@visiting()
 async def test_each_figure_of_a_problem_and_of_a_reason_is_the_length_of_its_list(client, database):
     three_broken_calls(database)
     await client.post(f"{API}/statuses", json={"status": "muted"})

@@ -91,17 +91,17 @@ def regression_of(database: Database, problem: str) -> Regression | None:
     return next(iter([Regression(*row) for row in database.rows(query, {"problem": problem})]), None)
 
 
-def muted_problems(database: Database) -> set[str]:
-    """Their ids. No findings are read."""
-    return {problem for (problem,) in database.rows("SELECT problem FROM muted_problems")}
-
-
-def current_statuses(database: Database, among: Collection[str] | None = None) -> dict[str, ProblemStatus]:
-    """By problem id, as in the `problems` view. Any other problem is open. `among` spares the others' cost."""
+def given_statuses(database: Database) -> dict[str, ProblemStatus]:
+    """By problem id, the last that a person gave, unless it is a mute that has ended. No findings are read."""
     query = """
         SELECT problem, status FROM problem_statuses
         WHERE latest AND (status != 'muted' OR problem IN (SELECT problem FROM muted_problems))"""
-    statuses: dict[str, ProblemStatus] = dict(list(database.rows(query)))
-    if any(status == "fixed" and (among is None or name in among) for name, status in statuses.items()):
-        statuses |= {problem: "regressed" for (problem,) in database.rows("SELECT problem FROM regressions")}
+    return dict(list(database.rows(query)))
+
+
+def current_statuses(database: Database, among: Collection[str]) -> dict[str, ProblemStatus]:
+    """By problem id, as in the `problems` view, for those `among`. A problem that is left out is open."""
+    statuses = {name: status for name, status in given_statuses(database).items() if name in among}
+    if "fixed" in statuses.values():
+        statuses |= {name: "regressed" for (name,) in database.rows("SELECT problem FROM regressions") if name in among}
     return statuses

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -25,18 +25,6 @@ _JUDGED = """concat(id, verdict, reason) IN (
 
 class UnknownProblem(LookupError):
     """A complete message on why a name stands for no problem, or for several."""
-
-
-class Part(NamedTuple):
-    """The findings of a problem that have one release, check and reason."""
-
-    release: str
-    check: str
-    reason: str
-    findings: int
-    unreviewed: int
-    first_seen: Micros
-    last_seen: Micros
 
 
 class _Kind(NamedTuple):
@@ -92,11 +80,22 @@ class ProblemSummary:
 
 def select_problems(database: Database, wanted: FindingFilter) -> list[ProblemSummary]:
     """Most harmful first: blocks before what was unobservable, then by conversations touched. Fixed and muted last."""
+    rows = problem_rows(database, wanted)
+    statuses = current_statuses(database, {name for name, *_ in rows}) if rows else {}
+    return sorted(summarize(database, rows, statuses), key=_harm)
+
+
+def problem_rows(database: Database, wanted: FindingFilter, inner: str = "", outer: str = "") -> list[tuple[Any, ...]]:
+    """A row for each problem, for `summarize`. A pass over the findings is costly, so a caller can add to this one.
+
+    `inner` adds aggregates for each kind, release and day, and `outer` columns at the row's end.
+    Each starts with a comma.
+    """
     condition, parameters = wanted.to_sql()
     query = f"""
         SELECT problem, groupUniqArray(({_KIND})), sum(size), uniqExactMerge(in_conversations),
             uniqExactIfMerge(of_users), min((first, release)), max((last, release)), sumMap([day], [size]),
-            sum(correct), sum(incorrect)
+            sum(correct), sum(incorrect) {outer}
         FROM (
             SELECT problem, `check`, reason, agent, tool, cause, verdict, action, release,
                 intDiv(toUnixTimestamp(time), 86400) AS day, count() AS size,
@@ -104,11 +103,16 @@ def select_problems(database: Database, wanted: FindingFilter) -> list[ProblemSu
                 uniqExactState(sipHash64(conversation)) AS in_conversations,
                 uniqExactIfState(sipHash64(user), user != '') AS of_users,
                 countIf({_JUDGED.format("correct")}) AS correct, countIf({_JUDGED.format("incorrect")}) AS incorrect
+                {inner}
             FROM {_FLAGGED} AND {condition} GROUP BY ALL)
         GROUP BY problem"""
-    rows = list(database.rows(query, parameters))
+    return list(database.rows(query, parameters))
+
+
+def summarize(
+    database: Database, rows: Sequence[Sequence[Any]], statuses: Mapping[str, ProblemStatus]
+) -> list[ProblemSummary]:
     kinds = _own_kinds(database, {name: [_Kind(*kind) for kind in found] for name, found, *_ in rows})
-    statuses = current_statuses(database, kinds.keys()) if rows else {}
     problems = []
     for name, _, findings, conversations, users, first, last, (days, counts), correct, incorrect in rows:
         kind = kinds[name]
@@ -135,26 +139,26 @@ def select_problems(database: Database, wanted: FindingFilter) -> list[ProblemSu
                 action=kind.action,
             )
         )
-    return sorted(problems, key=_harm)
+    return problems
 
 
-def tokens_spent(database: Database) -> dict[str, int]:
+def tokens_spent(database: Database, problems: Collection[str]) -> dict[str, int]:
     """By problem id, over all time, where that is known. It is `problem_costs.tokens`, without that view's FINAL."""
-    if not (costs := dict(list(database.rows("SELECT finding, tokens FROM finding_costs WHERE tokens > 0")))):
-        return {}
     query = """
         SELECT id, argMax(if(withdrawn, '', toString(problem)), version) FROM stored_findings
         WHERE id IN (SELECT arrayJoin(spent_on).1 FROM stored_findings) GROUP BY id, toStartOfHour(time)"""
+    owners = [(finding, problem) for finding, problem in database.rows(query) if problem in problems]
+    costs = dict(list(database.rows("SELECT finding, tokens FROM finding_costs WHERE tokens > 0"))) if owners else {}
     tokens: Counter[str] = Counter()
-    for finding, problem in database.rows(query):
-        if problem and finding in costs:
+    for finding, problem in owners:
+        if finding in costs:
             tokens[problem] += costs[finding]
     return dict(tokens)
 
 
 def with_tokens(database: Database, problems: Collection[ProblemSummary]) -> list[dict[str, Any]]:
     """As the command and the API give them."""
-    tokens = tokens_spent(database) if problems else {}
+    tokens = tokens_spent(database, {problem.id for problem in problems}) if problems else {}
     return [problem.to_json() | {"tokens": tokens.get(problem.id)} for problem in problems]
 
 
@@ -174,16 +178,6 @@ def problem_named(database: Database, name: str) -> str:
         if not found:
             raise UnknownProblem(f"No problem's id begins with {prefix}.")
     raise UnknownProblem(f"Several problems begin with {prefix}: {', '.join(found[:5])}. Give more of the id.")
-
-
-def parts_of(database: Database, wanted: FindingFilter) -> list[Part]:
-    condition, parameters = wanted.to_sql()
-    query = f"""
-        SELECT release, `check`, reason, count(),
-            countIf(concat(id, verdict, reason) NOT IN (SELECT concat(finding, verdict, reason) FROM stored_reviews)),
-            toUnixTimestamp64Micro(min(time)), toUnixTimestamp64Micro(max(time))
-        FROM findings WHERE {condition} GROUP BY ALL"""
-    return [Part(*row) for row in database.rows(query, parameters)]
 
 
 def _harm(problem: ProblemSummary) -> tuple[bool, bool, int, int, str]:

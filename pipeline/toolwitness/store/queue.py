@@ -1,12 +1,13 @@
 """A list of findings to be gone through: how many are left, a page of them, and which comes next."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from toolwitness.events.times import HOUR, Micros
 from toolwitness.findings.finding import Finding
 from toolwitness.store.database import Database
-from toolwitness.store.queries import FindingFilter
+from toolwitness.store.queries import NOT_MUTED, FindingFilter
 from toolwitness.store.rows import SELECT_FINDING, decode_finding
 
 MAX_GROUPS = 2000
@@ -20,6 +21,7 @@ class Group(NamedTuple):
     agent: str
     tool: str
     size: int
+    muted: int  # further ones, which the filter left out only because their problem is muted
 
 
 class ListedFinding(NamedTuple):
@@ -39,11 +41,13 @@ def count_of(database: Database, wanted: FindingFilter) -> int:
 
 
 def groups_of(database: Database, wanted: FindingFilter) -> list[Group]:
-    """The largest first, and at most MAX_GROUPS."""
-    condition, parameters = wanted.to_sql()
+    """The largest first, and at most MAX_GROUPS. A group whose findings are all left out as muted has no size."""
+    hides_muted = wanted.muted is False
+    condition, parameters = (replace(wanted, muted=None) if hides_muted else wanted).to_sql()
     query = f"""
-        SELECT `check`, reason, agent, tool, count() AS size FROM findings WHERE {condition}
-        GROUP BY ALL ORDER BY size DESC, reason, agent, tool LIMIT {MAX_GROUPS}"""
+        SELECT `check`, reason, agent, tool, countIf({NOT_MUTED if hides_muted else "1"}) AS size, count() - size
+        FROM findings WHERE {condition}
+        GROUP BY `check`, reason, agent, tool ORDER BY size DESC, reason, agent, tool LIMIT {MAX_GROUPS}"""
     return [Group(*row) for row in database.rows(query, parameters)]
 
 

@@ -10,30 +10,19 @@ from aiohttp import web
 
 from toolwitness.events.times import Micros
 from toolwitness.findings.catalogue import CAUSES, REASONS
-from toolwitness.findings.finding import Finding
-from toolwitness.findings.review import MAX_NOTE_CHARS, ReviewOutcome, outcome_of
+from toolwitness.findings.review import MAX_NOTE_CHARS, outcome_of
 from toolwitness.store.database import Database
+from toolwitness.store.problem_details import Part, problem_details
 from toolwitness.store.problem_statuses import (
     GIVEN_STATUSES,
     STATUSES,
     ProblemStatusError,
     StatusChange,
     read_mute_end,
-    regression_of,
     set_status,
     status_changes,
 )
-from toolwitness.store.problems import (
-    Part,
-    UnknownProblem,
-    parts_of,
-    problem_named,
-    select_problems,
-    tokens_spent,
-    trend_days,
-)
-from toolwitness.store.queries import FindingFilter
-from toolwitness.store.queue import page_of
+from toolwitness.store.problems import UnknownProblem, problem_named, select_problems, tokens_spent, trend_days
 from toolwitness.store.reviews import reviews_of
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.rendering import render
@@ -106,15 +95,12 @@ async def get_problem(store: AsyncStore, request: web.Request) -> web.Response:
     name, now = await store.run(lambda database: named(database, request)), store.clock()
     selection = replace(selection_of(request), problem=name)
     wanted = selection.to_filter(now)
-    problems, parts, examples, changes, tokens = await asyncio.gather(
-        store.run(lambda database: select_problems(database, wanted)),
-        store.run(lambda database: parts_of(database, wanted)),
-        store.run(lambda database: _examples(database, wanted)),
+    (problem, parts, examples, regression), changes, tokens = await asyncio.gather(
+        store.run(lambda database: problem_details(database, name, wanted, examples=_EXAMPLES)),
         store.run(lambda database: status_changes(database, name)),
-        store.run(tokens_spent),
+        store.run(lambda database: tokens_spent(database, [name])),
     )
-    problem = next(iter(problems), None)
-    is_back = problem and problem.status == "regressed"
+    reviews = await store.run(lambda database: reviews_of(database, examples))
     return render(
         request,
         "problem.html",
@@ -125,16 +111,16 @@ async def get_problem(store: AsyncStore, request: web.Request) -> web.Response:
         link=_linker(request),
         narrowed=[pair for pair in selection.pairs(problem="") if pair[1] != "any"],
         now=now,
-        days=trend_days(problems, _DAYS_DRAWN),
+        days=trend_days([problem] if problem else [], _DAYS_DRAWN),
         reason=problem and REASONS.get((problem.check, problem.reason)),
         cause=problem and CAUSES.get(problem.cause or ""),
         releases=sorted(_added_up(parts, "release"), key=lambda row: -row.last_seen),
         reasons=sorted(_added_up(parts, "check", "reason"), key=lambda row: -row.findings),
         unreviewed=sum(part.unreviewed for part in parts),
-        examples=examples,
+        examples=[(each, outcome_of(reviews.get(each.id, ()))) for each in examples],
         changes=changes,
         tokens=tokens.get(name),
-        regression=await store.run(lambda database: regression_of(database, name)) if is_back else None,
+        regression=regression,
         note_limit=MAX_NOTE_CHARS,
     )
 
@@ -173,12 +159,6 @@ def _linker(request: web.Request) -> Callable[..., str]:
         return str(request.rel_url.with_path(path).with_query([p for p in (*pairs, *changes.items()) if p[1]]))
 
     return link
-
-
-def _examples(database: Database, wanted: FindingFilter) -> list[tuple[Finding, ReviewOutcome | None]]:
-    findings = page_of(database, wanted, limit=_EXAMPLES)
-    reviews = reviews_of(database, findings)
-    return [(each, outcome_of(reviews.get(each.id, ()))) for each in findings]
 
 
 def _added_up(parts: Sequence[Part], *fields: str) -> list[Breakdown]:

@@ -15,7 +15,6 @@ from toolwitness.findings.review import outcome_of
 from toolwitness.store.database import Database
 from toolwitness.store.filters import FILTERS
 from toolwitness.store.overview import extent
-from toolwitness.store.problem_statuses import muted_problems
 from toolwitness.store.queue import MAX_GROUPS, Group, count_of, groups_of, left_and_next, list_of, read_listed
 from toolwitness.store.reviews import reviews_of
 from toolwitness.web.async_store import AsyncStore
@@ -72,12 +71,16 @@ async def get_queue(store: AsyncStore, request: web.Request) -> web.Response:
 
 def _list(database: Database, selection: Selection, page: int, now: Micros) -> dict[str, Any]:
     wanted = selection.to_filter(now)
-    groups = [
+    counted = [
         group._replace(agent=group.agent or NONE, tool=group.tool or NONE)
         for group in groups_of(database, selection.wide().to_filter(now))
     ]
+    groups, is_whole = [group for group in counted if group.size], len(counted) < MAX_GROUPS
     similar = [group for group in groups if _matches(group, selection)]
-    total = sum(group.size for group in similar) if len(groups) < MAX_GROUPS else count_of(database, wanted)
+    total = sum(group.size for group in similar) if is_whole else count_of(database, wanted)
+    muted = sum(group.muted for group in counted if _matches(group, selection))
+    if selection.hides_muted and not is_whole:
+        muted = count_of(database, replace(wanted, muted=True))
     start = min(page - 1, max(total - 1, 0) // PAGE_ROWS) * PAGE_ROWS
     # The rows, the count and "All" come from one query, so that they agree while findings arrive.
     # A list that is too long for one decision is offered in batches, and this is the one that holds the page.
@@ -86,9 +89,8 @@ def _list(database: Database, selection: Selection, page: int, now: Micros) -> d
     total = max(total if len(batch) == MAX_DECIDED_TOGETHER else 0, before + len(batch))
     findings = read_listed(database, batch[start - before :][:PAGE_ROWS])
     reviews = reviews_of(database, findings)
-    hides_some = selection.hides_muted and muted_problems(database)
     return {
-        "muted": count_of(database, replace(wanted, muted=True)) if hides_some else 0,
+        "muted": muted if selection.hides_muted else 0,
         "total": total,
         "page": start // PAGE_ROWS + 1,
         "pages": max(1, -(-total // PAGE_ROWS)),
