@@ -5,10 +5,11 @@ import json
 import threading
 from dataclasses import replace
 from hashlib import sha256
+from types import SimpleNamespace
 from uuid import uuid4
 
 import pytest
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 
 from infra.kafka.broker import Broker
 from tests import builders as b
@@ -273,3 +274,39 @@ def test_a_withdrawal_that_a_crash_kept_from_the_topic_is_published_by_the_next_
     heir.adopt([0])
     heir.audit([], watermarks={0: 1})
     assert KafkaMessage("f", stale[0].finding.id.encode(), None) in finding_messages("f", published)
+
+
+def test_a_worker_that_the_group_refuses_for_good_ends_and_says_why(real_kafka, settings):
+    refused = replace(settings, options={"group.remote.assignor": "none-such"})
+    worker = Worker(refused, FlakyStore(), Policy(), Telemetry("test"))
+    with pytest.raises(BrokerError, match="assignor"):
+        asyncio.run(asyncio.wait_for(worker.run(asyncio.Event()), 120))
+
+
+def test_a_consumer_that_fails_on_its_way_back_into_the_group_is_replaced(settings, monkeypatch):
+    """The race in librdkafka cannot be had on demand, so the two errors that it gives are planted."""
+    store, made = FlakyStore(), []
+
+    class Failing(Consumer):
+        def __init__(self, config):
+            super().__init__(config)
+            self.errors, self.is_dead = [], False
+            made.append(self)
+
+        def poll(self, seconds):
+            if self.errors:
+                self.is_dead, error = True, KafkaError(self.errors.pop(0))
+                return SimpleNamespace(error=lambda: error)
+            return None if self.is_dead else super().poll(seconds)
+
+    async def scenario(worker):
+        await until(lambda: pairing(store, "before") == {"a": "paired"})
+        made[0].errors = [KafkaError._MAX_POLL_EXCEEDED, KafkaError._FATAL]
+        await until(lambda: made[0].is_dead)
+        produce_all(settings, records("after", b.call(), b.result()))
+        await until(lambda: pairing(store, "after") == {"a": "paired"})
+
+    monkeypatch.setattr("toolwitness.stream.kafka.subscription.Consumer", Failing)
+    produce_all(settings, records("before", b.call(), b.result()))
+    work(settings, store, scenario)
+    assert (len(made), committed(settings)) == (2, 4)

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaException, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, KafkaException, TopicPartition
 
 from toolwitness.audit.batches import BATCH_BYTES, BATCH_RECORDS
 from toolwitness.events.times import SECOND, Micros
-from toolwitness.kafka.settings import BrokerError, KafkaSettings
-from toolwitness.kafka.topics import open_client, unavailable
+from toolwitness.kafka.settings import KafkaSettings
+from toolwitness.kafka.topics import unavailable
+from toolwitness.stream.kafka.subscription import Subscription
 
 logger = logging.getLogger(__name__)
 
@@ -38,17 +39,6 @@ class Fetched:
     watermarks: dict[int, Micros] = field(default_factory=dict)
 
 
-def is_message(polled: Any, settings: KafkaSettings) -> bool:
-    """Else it is an error, which is logged, or raised if the consumer cannot go on."""
-    if not (error := polled.error()):
-        return True
-    detail = f"Kafka at {settings.servers}: {settings.conceal(error.str())}"
-    if error.fatal():
-        raise BrokerError(detail)
-    logger.warning("%s", detail)
-    return False
-
-
 class Source:
     """The events topic, as one member of the group sees it.
 
@@ -64,8 +54,7 @@ class Source:
         self._partitions: dict[int, _Partition] = {}
         self._fetched = Fetched()
         self._probed: Micros = 0
-        self._consumer = open_client(Consumer, settings.consumer(), settings)
-        self._consumer.subscribe([settings.topic], self._on_assign, self._on_revoke, self._on_revoke)
+        self._member = Subscription(settings, settings.consumer(), [settings.topic], self._on_assign, self._on_revoke)
 
     @property
     def lag(self) -> dict[int, int]:
@@ -78,12 +67,10 @@ class Source:
         fetched = self._fetched = Fetched()
         size, until = 0, time.monotonic() + _GATHER_SECONDS
         while len(fetched.messages) < BATCH_RECORDS and size < BATCH_BYTES and (left := until - time.monotonic()) > 0:
-            message = self._consumer.poll(left)
-            if message is None:
+            if (message := self._member.poll(left)) is None:
                 break
-            if is_message(message, self._settings):
-                fetched.messages.append(message)
-                size += len(message)
+            fetched.messages.append(message)
+            size += len(message)
         self._advance(fetched)
         return fetched
 
@@ -96,7 +83,8 @@ class Source:
         due = {number: each for number, each in known.items() if each.position != each.committed} or known
         offsets = [TopicPartition(self._settings.topic, number, each.position or 0) for number, each in due.items()]
         try:
-            errors = [each.error for each in self._consumer.commit(offsets=offsets, asynchronous=False) if each.error]
+            answers = self._member.consumer.commit(offsets=offsets, asynchronous=False)
+            errors = [each.error for each in answers if each.error]
         except KafkaException as error:
             errors = [error.args[0]]
         if errors:
@@ -111,13 +99,13 @@ class Source:
         return any(each.position != each.committed for each in self._partitions.values())
 
     def close(self) -> None:
-        self._consumer.close()
+        self._member.close()
 
     def _advance(self, fetched: Fetched) -> None:
         for number in {message.partition() for message in fetched.messages}:
             self._partitions[number].consumed = True
         # The consumer's own positions, unlike the messages' offsets, also pass transaction markers.
-        for place in self._consumer.position(self._places(OFFSET_END)) if self._partitions else ():
+        for place in self._member.consumer.position(self._places(OFFSET_END)) if self._partitions else ():
             partition = self._partitions[place.partition]
             if partition.consumed and place.offset >= 0:
                 partition.position = place.offset
@@ -132,7 +120,7 @@ class Source:
         try:
             if any(partition.position is None for partition in self._partitions.values()):
                 self._find_starts()
-            ends = self._ask(self._consumer.offsets_for_times, OFFSET_END)
+            ends = self._ask(self._member.consumer.offsets_for_times, OFFSET_END)
         except KafkaException as error:
             self.trouble = str(unavailable(self._settings, error.args[0]))
             return
@@ -144,8 +132,8 @@ class Source:
 
     def _find_starts(self) -> None:
         """Where a partition stands before its first message: it may have none to give."""
-        committed = self._ask(self._consumer.committed, OFFSET_END)
-        for number, earliest in self._ask(self._consumer.offsets_for_times, OFFSET_BEGINNING).items():
+        committed = self._ask(self._member.consumer.committed, OFFSET_END)
+        for number, earliest in self._ask(self._member.consumer.offsets_for_times, OFFSET_BEGINNING).items():
             partition = self._partitions[number]
             if partition.position is None and earliest >= 0:
                 partition.position = partition.committed = max(earliest, committed[number])
@@ -159,19 +147,18 @@ class Source:
     def _places(self, offset: int) -> list[TopicPartition]:
         return [TopicPartition(self._settings.topic, number, offset) for number in self._partitions]
 
-    def _on_assign(self, consumer: Consumer, places: list[TopicPartition]) -> None:
-        for place in places:
-            self._partitions[place.partition] = _Partition()
-            self._fetched.adopted.add(place.partition)
-        if places:
-            logger.info("Took over partitions %s", sorted(place.partition for place in places))
+    def _on_assign(self, numbers: set[int]) -> None:
+        self._partitions |= {number: _Partition() for number in numbers}
+        self._fetched.adopted |= numbers
+        if numbers:
+            logger.info("Took over partitions %s", sorted(numbers))
 
-    def _on_revoke(self, consumer: Consumer, places: list[TopicPartition]) -> None:
-        numbers, fetched = {place.partition for place in places}, self._fetched
+    def _on_revoke(self, numbers: set[int]) -> None:
+        fetched = self._fetched
         for number in numbers:
             self._partitions.pop(number, None)
         fetched.messages = [message for message in fetched.messages if message.partition() not in numbers]
         fetched.adopted -= numbers
         fetched.released |= numbers
-        if places:
+        if numbers:
             logger.info("Gave up partitions %s", sorted(numbers))

@@ -5,7 +5,7 @@ import threading
 from itertools import islice
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaException
+from confluent_kafka import KafkaException
 
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.audit.batches import BATCH_BYTES, BATCH_RECORDS
@@ -15,15 +15,14 @@ from toolwitness.events.times import LATEST, Micros, to_rfc3339
 from toolwitness.events.values import canonical
 from toolwitness.kafka.sender import Sender, TooLarge
 from toolwitness.kafka.settings import BrokerUnavailable, KafkaSettings
-from toolwitness.kafka.topics import open_client
 from toolwitness.masking.masker import Masker
 from toolwitness.readers.otlp import exports, protobuf
 from toolwitness.readers.otlp.exports import ExportError, ExportTooLargeError, Item
 from toolwitness.readers.otlp.records import MAX_ITEMS, ExportReader
 from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.readers.records import read_record
-from toolwitness.stream.kafka.consumer import is_message
 from toolwitness.stream.kafka.messages import read_message, record_message
+from toolwitness.stream.kafka.subscription import Subscription
 from toolwitness.stream.telemetry import Telemetry
 
 logger = logging.getLogger(__name__)
@@ -49,30 +48,27 @@ class Relay:
         settings = self._settings
         config = settings.consumer()
         # A group of its own, so that these topics' rebalances leave the audit alone.
-        consumer = open_client(Consumer, config | {"group.id": f"{config['group.id']}.otlp"}, settings)
+        member = Subscription(settings, config | {"group.id": f"{config['group.id']}.otlp"}, settings.otlp_topics)
         try:
-            consumer.subscribe(list(settings.otlp_topics))
             while not stop.is_set():
-                records, taken = self._gather(consumer)
+                records, taken = self._gather(member)
                 if taken and self._forward(records, stop):
                     try:
-                        consumer.commit(asynchronous=False)
+                        member.consumer.commit(asynchronous=False)
                     except KafkaException as error:
                         logger.warning("OTLP offsets were not committed, so spans may come again: %s", error.args[0])
         finally:
-            consumer.close()
+            member.close()
 
-    def _gather(self, consumer: Consumer) -> tuple[list[Record], int]:
+    def _gather(self, member: Subscription) -> tuple[list[Record], int]:
         records: list[Record] = []
         taken = size = 0
         while max(len(records), taken) < BATCH_RECORDS and size < BATCH_BYTES:
-            message = consumer.poll(0 if taken else _POLL_SECONDS)
-            if message is None:
+            if (message := member.poll(0 if taken else _POLL_SECONDS)) is None:
                 break
-            if is_message(message, self._settings):
-                records += (split := self._split(message))
-                # Each span repeats its resource, so what must fit the producer's buffer can be far more than came.
-                taken, size = taken + 1, size + max(len(message), sum(len(each.original) for each in split))
+            records += (split := self._split(message))
+            # Each span repeats its resource, so what must fit the producer's buffer can be far more than came.
+            taken, size = taken + 1, size + max(len(message), sum(len(each.original) for each in split))
         return records, taken
 
     def _split(self, message: Any) -> list[Record]:
