@@ -12,6 +12,7 @@ import pytest
 from tests.brokers import unavailable
 from tests.cli.invoke import call, result, run, run_json, write
 from tests.sealing.stores import KEY
+from tests.system.cluster import Cluster
 from tests.system.serving import post, serve
 from toolwitness.sealing.destinations import hand_over
 from toolwitness.sealing.errors import SealError
@@ -64,6 +65,22 @@ def test_serve_seals_and_hands_its_checkpoints_to_a_folder(verifier, monkeypatch
         server.terminate()
         assert server.wait(60) == 0
     said = run("verify", "--checkpoint", max(Path("kept").iterdir()), "--verifier", verifier).stdout
+    assert "Sealed: 2 events, 1 policy. Not yet sealed: nothing." in said
+
+
+@pytest.mark.system
+def test_serve_with_kafka_seals_once_more_before_it_closes_the_store(verifier, real_kafka, tmp_path, monkeypatch):
+    cluster = Cluster(real_kafka, tmp_path, call_timeout=10)
+    for name, value in {"SIGNING_KEY": "key", "CHECKPOINTS": "kept", "STORE": cluster.store.url}.items():
+        monkeypatch.setenv(f"TOOLWITNESS_{name}", value)
+    with cluster:
+        cluster.add_worker()
+        assert cluster.serve.request("POST", "/v1/events", json.dumps([call(), result()])).status < 300
+        cluster.until(cluster.stored, "the events to be stored")
+        cluster.until_drained()
+        cluster.serve.terminate()
+        assert "Sealing failed" not in cluster.serve.log.read_text()
+        said = run("verify", "--checkpoint", max(Path("kept").iterdir()), "--verifier", verifier).stdout
     assert "Sealed: 2 events, 1 policy. Not yet sealed: nothing." in said
 
 

@@ -180,6 +180,7 @@ def _opened_on_first_use(location: str, cleanup: ExitStack) -> Callable[[], Data
     """With Kafka, events are taken in whether the store is up or not."""
     opening = threading.Lock()
     opened: list[Database] = []
+    closing = cleanup.enter_context(ExitStack())  # entered now, so that the store closes after the threads that use it
 
     def database() -> Database:
         if "://" not in location:
@@ -189,7 +190,7 @@ def _opened_on_first_use(location: str, cleanup: ExitStack) -> Callable[[], Data
             )
         with opening:
             if not opened:
-                opened.append(cleanup.enter_context(open_store(location, create=False)).database)
+                opened.append(closing.enter_context(open_store(location, create=False)).database)
         return opened[0]
 
     return database
