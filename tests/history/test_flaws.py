@@ -43,12 +43,12 @@ def responses(*items, **fields):
     return {"model": "gpt-5", "input": [b.QUESTION, *items, b.NUDGE], **fields}
 
 
-def converse(name="ferries", text="Looking.", **fields):
+def converse(name="ferries", text="Looking.", result=({"text": "Yes."},), **fields):
     asked = {
         "role": "assistant",
         "content": [{"text": text}, {"toolUse": {"toolUseId": "a", "name": name, "input": {}}}],
     }
-    answered = {"role": "user", "content": [{"toolResult": {"toolUseId": "a", "content": [{"text": "Yes."}]}}]}
+    answered = {"role": "user", "content": [{"toolResult": {"toolUseId": "a", "content": list(result)}}]}
     return {"messages": [{"role": "user", "content": [{"text": "Hi."}]}, asked, answered], **fields}
 
 
@@ -79,6 +79,8 @@ FAULTY = [
     ("invalid_field", GPT, chat(arguments={"port": "Busan"}), True),
     ("invalid_field", "https://me.services.ai.azure.com/anthropic/v1/messages", claude(content={"at": 10}), True),
     ("invalid_field", "https://aiplatform.eu.rep.googleapis.com/v1/claude:rawPredict", claude(content=[1, 2]), True),
+    ("invalid_field", GPT, chat(content=None), True),
+    *(("invalid_field", CONVERSE, converse(result=[{"json": each}], **CONFIG), True) for each in ([1], [], 42, "Yes.")),
 ]
 SOUND = [
     (CLAUDE, claude({"type": "text", "text": "\n\n"})),
@@ -90,6 +92,8 @@ SOUND = [
     (CLAUDE, claude(content=[MARKED] * 4)),
     (CLAUDE, claude(content="Calm \ufffd 🌊")),
     (GPT, chat(content="Calm \ud83c")),
+    (GPT, chat(content="", said={"content": None})),
+    (CONVERSE, converse(result=[{"json": {"ferries": [1]}}, {"json": {}}], **CONFIG)),
     (MISTRAL, chat(model="mistral-large", then=[ANSWER | {"prefix": True}])),
     (DEEPSEEK, chat(model="deepseek-v4-pro", said={"reasoning_content": ""})),
     (DEEPSEEK, chat(model="deepseek-v4-pro", thinking={"type": "disabled"})),
@@ -124,6 +128,13 @@ def test_a_rule_blocks_only_where_it_holds_and_is_mended_without_invention(reaso
 def test_what_providers_accept_is_neither_blocked_nor_changed(url, request_):
     assert blocks_in(sent(url, request_)) == set()
     assert mended(sent(url, request_)).patch == ()
+
+
+def test_a_result_in_its_new_type_reads_as_before():
+    assert repair_history(chat(content=None), url=GPT).history == chat(content="")
+    before = converse(result=[{"json": {"at": 10}}, {"json": [1, "a"]}], **CONFIG)
+    after = converse(result=[{"json": {"at": 10}}, {"text": '[1,"a"]'}], **CONFIG)
+    assert repair_history(before, url=CONVERSE).history == after
 
 
 def test_a_mended_text_resolves_the_block_though_it_reads_the_same():

@@ -145,7 +145,7 @@ class Dialect(ABC):
 
     def write_field(self, key: str, value: Any) -> Any:
         """The same value in the JSON type that this field takes. Only called for a flaw of the kind `wrong_type`."""
-        return as_text(value)
+        return "" if value is None else as_text(value)
 
     def write_results_message(self, results: list[Any]) -> Json:
         """A message that holds these result blocks. Only called if `result_blocks_key` is set."""

@@ -61,6 +61,9 @@ class Bedrock(Dialect):
                 yield Flaw("tool_name", (*at, "toolUse", "name"))
             if not isinstance(result.get("content", []), list):
                 yield Flaw("wrong_type", (*at, "toolResult", "content"))
+            for m, inner in objects(result.get("content")):
+                if not isinstance(inner.get("json"), dict | None):  # exports write null for each field that is unset
+                    yield Flaw("wrong_type", (*at, "toolResult", "content", m))
 
     def read_reply(self, body: Json) -> Reply:
         message = {**mapping(mapping(body.get("output")).get("message")), "role": "assistant"}
@@ -95,6 +98,8 @@ class Bedrock(Dialect):
         return {"toolResult": {"toolUseId": call.id, "content": [{"text": text}], "status": status}}
 
     def write_field(self, key: str, value: Any) -> Any:
+        if key != "content":  # one block of the content, whose `json` is no object
+            return {"text": as_text(value["json"])}
         return [{"json": value} if isinstance(value, dict) else {"text": as_text(value)}]
 
     def write_text(self, text: str, role: str = "user") -> Json:

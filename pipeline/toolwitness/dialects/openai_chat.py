@@ -50,7 +50,7 @@ class OpenAIChat(Dialect):
     def flaws_in(self, message: Json, path: Path) -> Iterator[Flaw]:
         content, calls = message.get("content", ""), message.get("tool_calls")
         if message.get("role") == "tool":
-            if not (isinstance(content, str | None) or is_block_list(content)):
+            if not (isinstance(content, str) or is_block_list(content)):
                 yield Flaw("wrong_type", (*path, "content"))
             images = (n for n, part in objects(content) if part.get("type") == "image_url")
             yield from (Flaw("image_in_result", (*path, "content", n)) for n in images)

@@ -83,7 +83,7 @@ _CONVERSE = Rules(
             "empty_message",  # "The content field in the Message object at … is empty"
             "tool_block",  # "The toolConfig field must be defined when using toolUse and toolResult content blocks"
             "tool_name",  # the API reference of ToolUseBlock
-            "wrong_type",  # the API reference of ToolResultBlock
+            "wrong_type",  # the API reference of ToolResultBlock; "Provide a json object for the field"
         }
     ),
 )
