@@ -1,4 +1,4 @@
-"""The public surface, a line for each thing promised. `python -m tests.compatibility.surface` records additions."""
+"""What the user docs show, a line for each thing promised. `python -m tests.compatibility.surface` records changes."""
 
 import dataclasses
 import inspect
@@ -28,6 +28,7 @@ from toolwitness.web.reviewing import review_routes
 from toolwitness.web.visitors import Reviewers
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
+ROOT = Path(__file__).parents[2]
 
 _PROTOCOL_METHODS = ("__call__", "__enter__", "__exit__", "__aenter__", "__aexit__", "__iter__", "__bool__")
 
@@ -39,6 +40,40 @@ def surface(database):
     for view, columns in columns_of(database).items():
         lines += [f"view {view} column {n} {name}: {type}" for n, (name, type) in enumerate(columns.items(), 1)]
     return set(lines)
+
+
+def promised(lines):
+    """Those that a user's page shows. Every command and flag is shown by `--help`."""
+    pages = [ROOT / "README.md", *(page for page in ROOT.glob("docs/**/*.md") if page.name != "architecture.md")]
+    shown = named_in("\n".join(page.read_text("utf-8") for page in pages), lines)
+    return shown | {line for line in lines if line.startswith("command ")}
+
+
+def named_in(text, lines):
+    """The lines whose thing is named in the text's code."""
+    code = " ".join(re.findall(r"(?s)```.*?```|`[^`]+`", text))
+    paths = re.findall(r"(?:(?<=[` '])|(?<=:4318))/[\w/.-]*", code)
+    names = {*re.findall(r"\w+", code), *re.findall(r"[\w.-]+", code), *paths}
+    return {line for line in lines if names.issuperset(_names(line))}
+
+
+def _names(line):
+    """What a text must say to show this line's thing."""
+    kind, *words = line.partition(":")[0].partition("(")[0].split()
+    match kind, words:
+        case "route", [_, path]:
+            return [re.sub(r"{\w+}", "ID", path)]
+        case "python", [name, *_]:
+            return [each for each in name.split(".") if not each.startswith("__")][-1:]
+        case "view", [view, *_, column]:
+            return [view, column]
+        case "kafka", [*_, name]:
+            return [name]
+        case "metric", [name, *_]:
+            return [re.sub(r"_(bucket|count|sum)$", "", name)]
+        case "command", [name, flag, *_]:
+            return [name, flag] if flag.startswith("-") else [name]
+    return words
 
 
 def recorded():
@@ -128,6 +163,9 @@ def signature_lines(name, function):
 if __name__ == "__main__":
     with TemporaryDirectory() as folder, open_store(f"{folder}/store", create=True) as store:
         current = surface(store.database)
-    SNAPSHOT.write_text("".join(f"{line}\n" for line in sorted(current | recorded())), "utf-8")
-    if broken := sorted(recorded() - current):
-        sys.exit("\n".join(["Breaking, and so left in the snapshot:", *broken]))
+    broken = recorded() - current
+    broken -= named_in((ROOT / "CHANGELOG.md").read_text("utf-8"), broken)
+    lines = promised(current) | (recorded() & current) | broken
+    SNAPSHOT.write_text("".join(f"{line}\n" for line in sorted(lines)), "utf-8")
+    if broken:
+        sys.exit("\n".join(["Breaking, and with no upgrade step in CHANGELOG.md:", *sorted(broken)]))
