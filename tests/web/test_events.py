@@ -11,7 +11,7 @@ from tests.web.compressors import zstd
 from tests.web.serving import serving
 from toolwitness.events.record import MAX_EVENT_BYTES
 from toolwitness.stream.intake import Busy
-from toolwitness.web.bodies import MIB, Budget, Limits
+from toolwitness.web.bodies import MIB, HeldBodies, Limits
 
 CALL, RESULT = json.dumps(call()).encode(), json.dumps(result()).encode()
 LINES = CALL + b"\n" + RESULT + b"\n"
@@ -138,7 +138,7 @@ async def test_uploads_that_only_announce_their_size_starve_nobody(served):
 
 
 def test_large_requests_share_a_budget_and_leave_room_for_small_ones():
-    budget = Budget(Limits(held_bytes=100, small_bytes=5, reserved_bytes=10))
+    budget = HeldBodies(Limits(held_bytes=100, small_bytes=5, reserved_bytes=10))
     with budget.share() as first, budget.share() as third:
         with budget.share() as second:
             first(1000)  # the largest request still fits

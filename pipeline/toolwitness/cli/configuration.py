@@ -13,6 +13,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 from toolwitness.cli.defaults import FILE, MAX_CALL_TIMEOUT, MAX_CAP, PREFIX, overlaid
 from toolwitness.cli.terminal import CommandError, warn
 from toolwitness.findings.review import MAX_REVIEWER_CHARS, is_reviewer_name
+from toolwitness.memory import parse_size
 
 _JSON_EXAMPLES = {
     "regenerate_on": '["duplicate"]',
@@ -111,6 +112,7 @@ class Configuration(BaseSettings):
     retention_days: Annotated[float, Field(gt=0, le=_LONGEST_RETENTION_DAYS), BeforeValidator(_no_boolean)] | None = (
         None
     )
+    memory: Annotated[int, BeforeValidator(parse_size)] | None = None
     mask: str | list[str] | None = None
     mask_patterns: dict[str, str] | None = None
     mask_key: str | None = None

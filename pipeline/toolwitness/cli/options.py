@@ -9,6 +9,7 @@ from toolwitness.cli.defaults import DEFAULT_STORE, MAX_CALL_TIMEOUT, MAX_CAP
 from toolwitness.findings.policy import Policy
 from toolwitness.kafka.settings import KafkaSettings
 from toolwitness.masking.rules import KINDS, MaskingError, kinds_in
+from toolwitness.memory import parse_size
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -33,6 +34,13 @@ class BoundedInteger(click.ParamType):
         return number
 
 
+def _size(ctx: click.Context, param: click.Parameter, size: str | None) -> int | None:
+    try:
+        return None if size is None else parse_size(size)
+    except ValueError as error:
+        raise click.BadParameter(f"{error}.") from None
+
+
 PORT = BoundedInteger(0, 65535)
 
 paths = click.argument("paths", nargs=-1, required=True, metavar="PATH...")
@@ -43,6 +51,12 @@ conversations = click.option(
     "--conversation", "conversations", metavar="NAME", multiple=True, help="Only this conversation. May be repeated."
 )
 host = click.option("--host", metavar="ADDRESS", default="127.0.0.1", show_default=True, help="Where to listen.")
+memory = click.option(
+    "--memory",
+    callback=_size,
+    metavar="SIZE",
+    help="The memory to stay within, such as 4GiB.  [default: the container's limit, or 2GB]",
+)
 
 
 def refuse_policy(flags: Mapping[str, Any]) -> None:

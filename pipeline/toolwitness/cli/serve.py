@@ -32,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 @click.command("serve")
 @options.store
+@options.memory
 @options.host
 @click.option(
     "--port",

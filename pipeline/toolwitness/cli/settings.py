@@ -9,6 +9,7 @@ from toolwitness.cli.terminal import CommandError
 from toolwitness.findings.policy import Policy
 from toolwitness.kafka.settings import BrokerError, KafkaSettings
 from toolwitness.masking.rules import MaskingError, MaskRules, kinds_in
+from toolwitness.memory import set_budget
 
 _KAFKA_NAMES = ("topic", "findings_topic", "group", "otlp_topics")
 
@@ -31,7 +32,7 @@ class Settings(NamedTuple):
 
 
 def load_settings(**flags: Any) -> Settings:
-    """A flag that is None was not given. Click has validated the others."""
+    """A flag that is None was not given. Click has validated the others. Sets the process's memory budget."""
     values: dict[str, Any] = {}
     if FILE.exists() or any(variable.upper().startswith(PREFIX) for variable in os.environ):
         # Only now, because importing pydantic-settings is a fifth of what `check` takes on one request.
@@ -40,6 +41,7 @@ def load_settings(**flags: Any) -> Settings:
         values = read_configuration()
     flags = {name: value for name, value in flags.items() if value is not None}
     values = overlaid(values, flags)
+    set_budget(values.pop("memory", None))
     kafka = _take_kafka(values)
     if kafka is None and (idle := flags.keys() & {*_KAFKA_NAMES, "kafka_options"}):
         flag = min(idle).replace("_", "-").removesuffix("s")  # a flag that repeats is named in the singular

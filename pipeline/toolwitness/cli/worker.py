@@ -14,6 +14,7 @@ from toolwitness.kafka.settings import KafkaSettings
 
 @click.command("worker")
 @options.store
+@options.memory
 @options.host
 @click.option("--port", type=options.PORT, metavar="N", help="Answer /healthz, /readyz and /metrics on this port.")
 @options.policy()

@@ -41,7 +41,7 @@ class Limits:
     arriving_messages: int = 16  # over gRPC
 
 
-class Budget:
+class HeldBodies:
     """The bytes of all requests in memory. Each is charged for what has arrived, not for what it announces."""
 
     def __init__(self, limits: Limits) -> None:
@@ -82,7 +82,7 @@ class BodyReceiver:
         self.masker = masker  # for the routes' readers
         self._intake = intake
         self.limits = limits
-        self._budget = Budget(limits)
+        self._held = HeldBodies(limits)
         # Threads of its own, so that large bodies never queue ahead of a write in the loop's default pool.
         self._readers = ThreadPoolExecutor(_READERS, "toolwitness-reader")
 
@@ -107,7 +107,7 @@ class BodyReceiver:
     def _holding(self, chunks: list[bytes]) -> Iterator[tuple[list[bytes], Charge]]:
         """A body is a list that is emptied at once, since an exception's frames can last until a garbage collection."""
         try:
-            with self._budget.share() as charge:
+            with self._held.share() as charge:
                 yield chunks, charge
         finally:
             chunks.clear()
