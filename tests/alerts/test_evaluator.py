@@ -78,19 +78,16 @@ def test_a_busy_receiver_is_asked_again_and_a_redirect_is_not_followed(hook, sta
     assert hook.attempts == attempts
 
 
-def test_delivery_goes_through_the_proxy_of_the_environment_unless_the_host_is_exempt(hook, monkeypatch):
+def test_delivery_goes_through_the_proxy_of_the_environment(monkeypatch):
     for name in "http_proxy", "https_proxy", "no_proxy", "NO_PROXY":
         monkeypatch.delenv(name, raising=False)
     with inbox() as proxy:
         for name in "HTTP_PROXY", "HTTPS_PROXY":
             monkeypatch.setenv(name, f"http://127.0.0.1:{proxy.server_port}")
-        delivery.post(hook.url, {})
+        delivery.post("http://hook.invalid/x", {})  # the proxy forwards nothing
         with pytest.raises(delivery.DeliveryError, match="Proxy"):
-            delivery.post(hook.url.replace("http:", "https:"), {})
-        assert (proxy.targets, hook.targets) == ([hook.url, f"127.0.0.1:{hook.server_port}"], [])
-        monkeypatch.setenv("NO_PROXY", "localhost,127.0.0.1")
-        delivery.post(hook.url, {})
-        assert (len(proxy.targets), hook.targets) == (2, ["/hush-hush"])
+            delivery.post("https://hook.invalid/x", {})
+        assert proxy.targets == ["http://hook.invalid/x", "hook.invalid:443"]
 
 
 def test_one_incident_is_a_few_messages_that_leave_no_alert_out(scene, hook, database):

@@ -15,7 +15,7 @@ def notice(folder, call_id="c", content=ROWS, **options):
 @pytest.mark.parametrize("call_id", ["c", "../up", "a/b\\c", "", "..", "\0\ud83d", "긴" * 900])
 def test_the_whole_result_is_written_inside_the_folder(tmp_path, call_id):
     told = notice(tmp_path / "spill", call_id, can_read_files=True)
-    (file,) = (path for path in tmp_path.rglob("*") if path.is_file())
+    (file,) = (path for path in tmp_path.rglob("result-*") if path.is_file())
     assert (file.parent, json.loads(file.read_bytes())) == (tmp_path / "spill", ROWS)
     assert told["spill"] == {"path": str(file), "rows": 3000, "bytes": file.stat().st_size}
     assert told["next_action"] == "read_file"

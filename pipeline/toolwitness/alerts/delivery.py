@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 import aiohttp
 
 from toolwitness.events.times import Micros
+from toolwitness.proxies import exempt_if_local
 from toolwitness.store.alerts import Episode, Told
 
 TIMEOUT_SECONDS = 5.0
@@ -76,6 +77,7 @@ def post(url: str, body: object) -> None:
 
 
 async def _post(url: str, body: object) -> int:
+    exempt_if_local(url)
     # With `trust_env`, aiohttp follows HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
     async with asyncio.timeout(TIMEOUT_SECONDS), aiohttp.ClientSession(trust_env=True) as session:
 

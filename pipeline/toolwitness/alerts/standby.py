@@ -10,6 +10,7 @@ from pathlib import Path
 
 import orjson
 
+from toolwitness.folders import make_ignored_folder
 from toolwitness.store.alerts import Episode
 from toolwitness.store.locations import Folder, locate
 
@@ -53,7 +54,7 @@ class Standby:
         if not self._file:
             return True
         try:
-            self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_ignored_folder(self._file.parent, 0o700, ours=True)
             lock = cleanup.enter_context(self._file.with_suffix(".lock").open("ab"))
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             kept = orjson.loads(self._file.read_bytes())

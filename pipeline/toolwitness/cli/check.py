@@ -16,6 +16,7 @@ from toolwitness.cli.inputs import Inputs, allowed_models_option
 from toolwitness.cli.report import Kind, print_summary
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.terminal import CommandError, counted, say, styled, warn, write_json_lines
+from toolwitness.folders import make_ignored_folder
 from toolwitness.readers.files import SUFFIXES
 
 BLOCKED, UNOBSERVABLE = 1, 3
@@ -87,7 +88,7 @@ def command(
     # A baseline of part of the input would make the rest look new.
     if write_baseline and not inputs.refusals:
         gate.baseline = gate.faults()
-        _write(write_baseline, baseline_json(gate.baseline))
+        _write(write_baseline, baseline_json(gate.baseline), for_git=True)
         warn(f"Wrote {write_baseline}, which knows {counted(sum(gate.baseline.values()), 'finding')}.")
     if junit:  # before printing, which a closed pipe would end
         from toolwitness.cli.junit import junit_xml
@@ -119,10 +120,13 @@ def _keep_apart(paths: tuple[str, ...], files: list[Path]) -> None:
                 raise CommandError(f"{file} would be among the input. Keep it outside what is checked.")
 
 
-def _write(path: Path, content: bytes) -> None:
+def _write(path: Path, content: bytes, *, for_git: bool = False) -> None:
     """With ordinary permissions, since CI often collects its reports as another user."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if for_git:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        else:
+            make_ignored_folder(path.parent)
         path.write_bytes(content)
     except OSError as error:
         raise CommandError(f"{path} cannot be written: {error.strerror}.") from error

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from toolwitness.folders import make_ignored_folder
 from toolwitness.guards.reducers import rows_key
 
 SPILL_OVER_CHARS = 1_000
@@ -18,7 +19,7 @@ def write_spill(folder: str | os.PathLike[str], call_id: str, text: str, value: 
     # The model chooses the call id and may use it again, so the digest is what tells files apart.
     name = f"result-{re.sub(r'[^A-Za-z0-9_-]', '_', str(call_id)[:40])}-{sha256(data).hexdigest()[:16]}"
     path = inside / f"{name}.{'txt' if isinstance(value, str) else 'json'}"
-    inside.mkdir(parents=True, exist_ok=True)
+    make_ignored_folder(inside)
     # Renamed into place, so that no reader sees half a file and a link at that name is not followed.
     with TemporaryDirectory(dir=inside, prefix=".") as scratch:
         draft = Path(scratch, name)

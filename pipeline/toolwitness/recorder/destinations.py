@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 from urllib.parse import SplitResult, urlsplit
 
+from toolwitness.folders import make_ignored_folder
 from toolwitness.recorder.encoding import fields_of
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class File:
         self._path = path
 
     def send(self, lines: Sequence[bytes]) -> None:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
+        make_ignored_folder(self._path.parent)
         data = b"\n".join(lines) + b"\n"
         # One appending write, so that several processes can share the file.
         with open(self._path, "ab", buffering=0, opener=partial(os.open, mode=0o600)) as file:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
+from toolwitness.folders import make_ignored_folder
+
 _GRACE_BYTES = 1024 * 1024  # extra room beyond the limit, for the reports of lost events
 
 
@@ -22,7 +24,7 @@ class Spool:
         data, name = b"\n".join(lines), f"{time.time_ns():020d}-{os.urandom(8).hex()}"
         partial = self._folder / f"{name}.partial"
         try:
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_ignored_folder(self._folder, 0o700, ours=True)
             if self._size() + len(data) > self._limit + reports * _GRACE_BYTES:
                 return False
             partial.write_bytes(data)

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+from toolwitness.proxies import exempt_if_local
 from toolwitness.sealing.errors import SealError
 from toolwitness.sealing.notes import SignedCheckpoint
 
@@ -37,7 +38,7 @@ def _save(checkpoint: SignedCheckpoint, folder: Path) -> None:
         if SignedCheckpoint.read(path).root != checkpoint.root:
             raise SealError(f"{path} is the checkpoint of another log, and was kept. Give each store its own folder.")
         return
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)  # not ignored: a repository is a good place for checkpoints
     with NamedTemporaryFile(dir=folder, prefix=".draft-", delete=False) as draft:
         draft.write(checkpoint.note.encode())
         draft.flush()
@@ -50,6 +51,7 @@ async def _post(checkpoint: SignedCheckpoint, url: str) -> None:
     import aiohttp
 
     try:
+        exempt_if_local(url)
         async with (
             asyncio.timeout(_TIMEOUT_SECONDS),
             aiohttp.ClientSession(trust_env=True) as session,

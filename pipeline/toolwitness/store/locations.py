@@ -13,14 +13,17 @@ from clickhouse_connect import get_client
 from clickhouse_connect.driver.binding import quote_identifier
 from clickhouse_connect.driver.client import Client
 from clickhouse_connect.driver.httpclient import HttpClient
+from clickhouse_connect.driver.httputil import default_pool_manager, get_proxy_manager
 from urllib3 import Timeout
 
+from toolwitness.folders import GITIGNORE, make_ignored_folder
 from toolwitness.store.database import STATEMENT_SECONDS
 from toolwitness.store.errors import StoreError, StoreUnavailable
 from toolwitness.store.sharing import is_shared
 
 DATABASE = "toolwitness"
 PASSWORD_VARIABLE = "TOOLWITNESS_STORE_PASSWORD"
+PROXY_VARIABLE = "TOOLWITNESS_STORE_PROXY"
 LOCK_WAIT_SECONDS = 5.0
 CONNECT_SECONDS = 3
 GREETING_SECONDS = 10  # for a port that accepts and never answers
@@ -83,6 +86,7 @@ class Folder:
         try:
             if not marker.exists():
                 self._found(create=create)
+            make_ignored_folder(self._path, 0o700, ours=True)
             self._lock = marker.open("ab")
         except OSError as error:
             raise StoreError(f"The store {self.name} cannot be opened: {error.strerror}.") from error
@@ -142,12 +146,13 @@ class Folder:
     def _found(self, *, create: bool) -> None:
         if self._path.is_file():
             raise StoreError(f"{self.name} is a file, not a store. Name a folder with --store.")
+        has_files = self._path.exists() and any(file.name != GITIGNORE for file in self._path.iterdir())
         # The marker is looked for again, since another process may be founding the same store.
-        if self._path.exists() and any(self._path.iterdir()) and not (self._path / _MARKER).exists():
+        if has_files and not (self._path / _MARKER).exists():
             raise StoreError(f"{self.name} holds other files and is not a store. Name a new or empty folder.")
         if not create:
             raise self.absent()
-        self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_ignored_folder(self._path, 0o700)
         self._path.chmod(0o700)
 
 
@@ -179,12 +184,15 @@ class Server:
         """Nothing was claimed."""
 
     def open_client(self) -> Client:
+        proxy = os.environ.get(PROXY_VARIABLE)
         client = get_client(
             interface=self._scheme,
             host=f"[{self._host}]" if ":" in self._host else self._host,
             port=self._port,
             username=self._user,
             password=self._password,
+            # Without a pool of ours, the client would send the password and every event to HTTP_PROXY.
+            pool_mgr=get_proxy_manager(self._host, proxy) if proxy else default_pool_manager(),
             connect_timeout=CONNECT_SECONDS,
             send_receive_timeout=GREETING_SECONDS,
             autogenerate_session_id=False,  # a session ties a client to one replica, and locks after a timeout

@@ -19,6 +19,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from toolwitness.audit.auditor import Receipt
 from toolwitness.findings.catalogue import CHECKS, REASONS
 from toolwitness.findings.finding import Finding
+from toolwitness.proxies import exempt_if_local
 
 _BATCH_SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 _EXPORT_SECONDS = 2  # a collector that is down must not hold up a shutdown
@@ -118,6 +119,7 @@ class Telemetry:
         from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 
+        exempt_if_local(endpoint)
         spans = OTLPSpanExporter(f"{endpoint}/v1/traces", timeout=_EXPORT_SECONDS)
         self._traces.add_span_processor(BatchSpanProcessor(spans))
         return PeriodicExportingMetricReader(OTLPMetricExporter(f"{endpoint}/v1/metrics", timeout=_EXPORT_SECONDS))

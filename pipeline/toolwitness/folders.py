@@ -1,0 +1,24 @@
+"""Making folders that git leaves out, since they hold what agents saw."""
+
+from contextlib import suppress
+from pathlib import Path
+
+GITIGNORE = ".gitignore"
+
+
+def make_ignored_folder(path: Path, mode: int = 0o777, *, ours: bool = False) -> None:
+    """Make the folder if it is missing, with a .gitignore that covers everything in it.
+
+    One that exists already may hold the user's own files, so it gets none unless it is `ours` alone.
+    """
+    try:
+        path.mkdir(mode, parents=True)
+    except FileExistsError:
+        if not path.is_dir():
+            raise
+        if not ours:
+            return
+    file = path / GITIGNORE
+    with suppress(OSError):  # a full disk must not keep a store from opening
+        if not file.exists() or not file.stat().st_size:
+            file.write_text("# Made by toolwitness.\n*\n")
