@@ -120,7 +120,7 @@ def test_the_result_in_a_command_is_spilled_and_reduced(trail, config, tmp_path)
     guard = GuardMiddleware(trail.recorder, cap=3000, count_tokens=len, spill=tmp_path / "spill", can_read_files=True)
     with Provider(Reply(calls=[Call("a", "stored_timetable")]), "Some.") as provider:
         run(graph := agent(provider, "chat", [stored_timetable], middleware=[guard]), config)
-    [result], [spilled] = results(graph, config), (tmp_path / "spill").iterdir()
+    [result], [spilled] = results(graph, config), (tmp_path / "spill").glob("result-*")
     assert len(result.content) <= 3000
     assert spilled.name in result.content
     assert spilled.read_text() == "Busan 08:00\n" * 900
