@@ -1,7 +1,9 @@
+from unittest.mock import patch
+
 import pytest
 
 from tests import builders as b
-from tests.audit.stores import Crash, Crashing, MemoryStore, stored_findings
+from tests.audit.stores import Crash, MemoryStore, stored_findings
 from toolwitness.audit.auditor import Auditor
 from toolwitness.findings.policy import Policy
 from toolwitness.repair import apply_patch, excerpts, mend
@@ -28,13 +30,15 @@ def test_a_faulty_history_has_its_patch_beside_the_untouched_original(database):
     assert list(database.rows(joined, binary=True)) == [(faulty.original,)]
 
 
-@pytest.mark.parametrize("writes", range(5))
-def test_no_crash_leaves_an_original_without_its_repair(writes):
-    log = Crashing(MemoryStore())
-    log.countdown = writes
-    with pytest.raises(Crash):
+@pytest.mark.parametrize("write", ["write_records", "write_repairs", "write_messages", "write_revisions"])
+def test_after_any_crash_a_repair_stands_just_if_its_original_does(write):
+    log = MemoryStore()
+    with patch.object(log, write, side_effect=Crash), pytest.raises(Crash):
         audit(log, FAULTY)
-    assert len(log.repairs) >= len(list(log.records(["trip"])))
+    auditor = Auditor(log, Policy())
+    auditor.adopt([0])
+    auditor.audit([], watermarks={0: 1})
+    assert len(log.repairs) == bool(log.messages) == (write != "write_records")
     audit(log, FAULTY)
     assert len(log.repairs) == 1
 

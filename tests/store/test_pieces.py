@@ -88,7 +88,9 @@ def test_a_crash_before_any_insert_leaves_no_event_without_its_pieces(database, 
         patch.setattr(database, "insert", crashing)
         Auditor(store.audit, Policy()).audit([read_record(line, "run:1", 0) for line in LINES[:6]])
     exact = "SELECT count(), countIf(lower(hex(SHA256(original))) != digest) FROM events"
-    assert list(database.rows(exact)) == [(6 * (inserts > 4), 0)]
+    assert list(database.rows(exact)) == [(6 * (inserts > 3), 0)]
+    Auditor(store.audit, Policy()).audit([], recheck=["a"])
+    assert list(database.rows("SELECT count() > 0 FROM stored_messages")) == [(inserts > 3,)]
     Auditor(store.audit, Policy()).audit([read_record(line, "run:1", 0) for line in LINES])
     assert list(database.rows(exact)) == [(len(LINES), 0)]
 

@@ -199,7 +199,7 @@ class Auditor:
             for name, checkpoint in checkpoints.items()
             if checkpoint.epoch >= erased.get(name, 0) and (departures[name].is_due or not checkpoint.judged)
         }
-        messages = {name: departures[name].fill(entry) for name, entry in held.items()}
+        texts = {name: departures[name].fill(entry) for name, entry in held.items()}
         for revision in store.revisions(held, {hour for name in held for hour in departures[name].hours}):
             held[revision.finding.conversation].remember(revision)
         now, emptied = self._clock(), {name for name in held if not departures[name].staying}
@@ -210,7 +210,8 @@ class Auditor:
             store.write_checkpoints([entry.next_checkpoint(now, judged=False) for entry in held.values()])
             self._write_findings(revisions, doubted)
             store.write_moves([move for name in held for move in departures[name].leaving])
-            store.write_remaining_messages(messages, emptied)
+            store.write_remaining_messages({name: rows.messages for name, rows in texts.items()}, emptied)
+            store.write_repairs([repair for rows in texts.values() for repair in rows.repairs])
             store.write_checkpoints([entry.next_checkpoint(self._clock(), judged=True) for entry in held.values()])
         store.write_trace_entries(
             [each for departure in departures.values() for each in departure.marked(is_over=True)]

@@ -26,14 +26,17 @@ class NewRows:
     repairs: list[StoredRepair] = field(default_factory=list)
 
     def write(self, store: AuditStore) -> None:
-        """The originals go last, because one that is stored is never new again, and so must not lack anything."""
+        """Messages and repairs go last, so that no view shows one of an event that a crash kept from being stored."""
+        if self.pieces:
+            store.write_pieces(self.pieces)
+        store.write_records(self.records)
+        self.write_texts(store)
+
+    def write_texts(self, store: AuditStore) -> None:
         if self.repairs:
             store.write_repairs(self.repairs)
         if self.messages:
             store.write_messages(self.messages)
-        if self.pieces:
-            store.write_pieces(self.pieces)
-        store.write_records(self.records)
 
 
 class RowDeriver:
@@ -51,18 +54,23 @@ class RowDeriver:
 
     def add(self, conversation: Conversation, record: Record, rows: NewRows) -> None:
         """Give the conversation a record. If it is new, add it to `rows` with all that is derived from it."""
+        if self.add_texts(conversation, record, rows):
+            is_long = len(record.original) >= SMALLEST_SPLIT
+            record.pieces = self._splitter.keys_of(record, rows.pieces) if is_long else b""
+            rows.records.append(record)
+
+    def add_texts(self, conversation: Conversation, record: Record, rows: NewRows) -> bool:
+        """As `add`, but `rows` gets only the messages and repairs. Tells whether the record is new."""
 
         def on_exchange(event: ModelCall | HistorySnapshot, exchange: Exchange, summary: HistorySummary | None) -> None:
             self._note_texts(record, event, exchange, rows)
             if self._mender and summary and summary.has_block:
                 rows.repairs += _repair(self._mender, record, event, exchange, summary)
 
-        if conversation.add(record, on_exchange):
+        if is_new := conversation.add(record, on_exchange):
             for event in () if record.is_plain else record.events:
                 self._note_texts(record, event, None, rows)
-            is_long = len(record.original) >= SMALLEST_SPLIT
-            record.pieces = self._splitter.keys_of(record, rows.pieces) if is_long else b""
-            rows.records.append(record)
+        return is_new
 
     def _note_texts(self, record: Record, event: Event, exchange: Exchange | None, rows: NewRows) -> None:
         thread = event.thread or event.agent or ""

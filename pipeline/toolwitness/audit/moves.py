@@ -9,7 +9,6 @@ from toolwitness.audit.stored_conversation import StoredConversation
 from toolwitness.audit.traces import TraceEntry, entry_of, is_unnamed, traces_of
 from toolwitness.events.record import Record
 from toolwitness.events.times import HOUR
-from toolwitness.history.texts import MessageText
 
 
 @dataclass
@@ -47,15 +46,15 @@ class Departure:
             else:
                 yield entry._replace(state="gone" if is_over else "leaving")
 
-    def fill(self, remainder: StoredConversation) -> list[MessageText]:
-        """Give a new conversation the records that stay, and return their messages."""
-        deriver, rows = RowDeriver(mends=False), NewRows()
+    def fill(self, remainder: StoredConversation) -> NewRows:
+        """Give a new conversation the records that stay. Returns their messages, and after a crash their repairs."""
+        deriver, rows = RowDeriver(mends=not remainder.checkpoint.judged), NewRows()
         for record in self.staying:
             if record.is_plain:
                 remainder.conversation.add(record)
             else:
-                deriver.add(remainder.conversation, record, rows)
-        return rows.messages
+                deriver.add_texts(remainder.conversation, record, rows)
+        return rows
 
 
 def departures_from(store: AuditStore, names: Collection[str]) -> dict[str, Departure]:

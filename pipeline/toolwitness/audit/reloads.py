@@ -4,8 +4,9 @@ import time
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
+from toolwitness.audit.conversion import restate_texts
 from toolwitness.audit.store import AuditStore
-from toolwitness.audit.stored_conversation import StoredConversation, load, load_in_steps
+from toolwitness.audit.stored_conversation import StoredConversation, load_in_steps
 
 TURN_SECONDS = 0.3  # spent on long reloads in each batch
 AT_ONCE_BYTES = 32 * 2**20  # of the originals that one batch reloads without a pause
@@ -41,9 +42,15 @@ class Reloads:
             if (spent := spent + costs[name]) <= AT_ONCE_BYTES:
                 at_once[name] = entries[name]
             else:
-                steps = load_in_steps(self._store, {name: entries[name]})
+                steps = self._steps({name: entries[name]})
                 self._under_way[name] = _Reload(costs[name], entries[name], steps)
-        load(self._store, at_once)
+        for _ in self._steps(at_once):
+            pass
+
+    def _steps(self, entries: Mapping[str, StoredConversation]) -> Iterator[None]:
+        # A crash may have come between their originals and their messages.
+        yield from restate_texts(self._store, [name for name, each in entries.items() if not each.checkpoint.judged])
+        yield from load_in_steps(self._store, entries)
 
     def advance(self, *, to_the_end: bool) -> None:
         """Work for one turn, on the shortest first."""

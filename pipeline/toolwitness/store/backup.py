@@ -22,7 +22,7 @@ _BOOKKEEPING = ("migrations", "alert_turns")  # a store with nothing else is emp
 
 # Writers go on meanwhile, so a row is copied before the rows that it refers to. Other tables go between these.
 _LOG = ("stored_tree_heads", "stored_ballots", "stored_leaves", "stored_seals")
-_FIRST = (*_LOG, "stored_reviews", "stored_findings", "stored_events")
+_FIRST = (*_LOG, "stored_reviews", "stored_findings", "stored_messages", "stored_repairs", "stored_events")
 _LAST = (_CHECKPOINTS, "stored_policies", "stored_erasures")
 
 
