@@ -48,6 +48,11 @@ def _no_settings_from_the_developers_shell(monkeypatch):
             monkeypatch.delenv(name)
 
 
+@pytest.fixture(autouse=True)
+def _no_state_in_the_developers_home(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state" / fresh_name()))
+
+
 @pytest.fixture(scope="session")
 def clickhouse_url(tmp_path_factory):
     """The server that TOOLWITNESS_TEST_CLICKHOUSE names, else the HTTP interface in front of chDB."""

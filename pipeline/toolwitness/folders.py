@@ -1,9 +1,16 @@
-"""Making folders that git leaves out, since they hold what agents saw."""
+"""The folders that we make. Git leaves them out, since they hold what agents saw."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
 GITIGNORE = ".gitignore"
+
+
+def state_folder() -> Path:
+    """Where this user's processes keep what belongs in no store."""
+    home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111 (never raises)
+    return Path(home, "toolwitness")
 
 
 def make_ignored_folder(path: Path, mode: int = 0o777, *, ours: bool = False) -> None:

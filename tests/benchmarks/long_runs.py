@@ -53,7 +53,7 @@ def on_disk():
 
 def served(lines, route, *, first_release=False):
     """CPU seconds, and bytes on disk for each new byte."""
-    with new_folder(first_release=first_release), serve() as server:
+    with new_folder(first_release=first_release), serve(flags=()) as server:
         before, new_bytes = cpu_so_far(server.pid), 0
         for line, new in lines:
             post(server, line, route)
@@ -77,7 +77,7 @@ def images():
 
 def trickle():
     def cost(**release):
-        with new_folder(**release), serve() as server:
+        with new_folder(**release), serve(flags=()) as server:
             post(server, orjson.dumps(call(conversation="warming")))
             time.sleep(2)
             before = cpu_so_far(server.pid)
@@ -102,7 +102,7 @@ def reload():
                     file.write(last + b"\n")
                     last, new_bytes = line, new_bytes + new
             cost_of(*TOOLWITNESS, "import", "run.jsonl")
-            with serve() as server:
+            with serve(flags=()) as server:
                 disk, before = on_disk() / new_bytes, cpu_so_far(server.pid)
                 reloading, waits = sender.submit(post, server, last), []
                 while not reloading.done():
@@ -123,7 +123,7 @@ def memory():
         "58,000 names of 1,024 characters": (f"{n:01024}" for n in range(58_000)),
     }.items():
         event = {"id": 1, "type": "tool.call", "time": runs.START, "call_id": "a", "tool": "t"}
-        with new_folder(), serve() as server:
+        with new_folder(), serve(flags=()) as server:
             post(server, b"\n".join(orjson.dumps(event | {"conversation": name}) for name in names))
             peak = int(Path(f"/proc/{server.pid}/status").read_text().split("VmHWM:")[1].split()[0])
         report(f"peak GB for one request of {what}", peak * 1024 / 1e9, 1.5, "resident")

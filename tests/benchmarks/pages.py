@@ -58,7 +58,7 @@ def main(findings=1_000_000):
         with open_store(folder, create=True) as store:
             print(f"{multiplied_week(store, int(findings)):,} findings")
             pages = dict(addresses(store.database))
-        command = [sys.executable, "-m", "toolwitness", "serve", "--store", folder, "--port", "0"]
+        command = [sys.executable, "-m", "toolwitness", "serve", "--store", folder, "--port=0", "--no-sign-in"]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
             try:
                 origin = next(found[0] for line in server.stderr if (found := re.search(r"http://[\d.:]+", line)))

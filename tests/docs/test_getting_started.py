@@ -5,11 +5,11 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
-from urllib.request import urlopen
+from urllib.request import HTTPCookieProcessor, build_opener
 
 import pytest
 
-from tests.system.serving import COMMAND, serve
+from tests.system.serving import COMMAND, link_of, serve
 
 PAGE = (Path(__file__).parents[2] / "docs" / "getting-started.md").read_text(encoding="utf-8")
 ADDRESS = "http://127.0.0.1:4318"
@@ -25,8 +25,11 @@ def follow(command, shown):
     assert re.match(pattern, done.stdout, re.S), done.stdout
 
 
+BROWSER = build_opener(HTTPCookieProcessor())
+
+
 def fetch(url):
-    with urlopen(url, timeout=60) as response:
+    with BROWSER.open(url, timeout=60) as response:
         return response.read().decode()
 
 
@@ -37,7 +40,8 @@ def test_the_walk_leads_from_an_agent_to_a_reviewed_block(tmp_path, monkeypatch)
     [agent] = re.findall(r"(?s)```python\n(.*?)```", PAGE)
     assert ADDRESS in agent, "without the address to replace, the agent would send to the default port"
     *steps, review = re.findall(r"(?s)```console\n\$ (.*?)\n(.*?)```", PAGE)
-    with serve() as server:
+    with serve(flags=()) as server:
+        fetch(link_of(server))
         address = f"http://127.0.0.1:{server.port}"
         Path("agent.py").write_text(agent.replace(ADDRESS, address))
         for step in steps:

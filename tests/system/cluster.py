@@ -101,7 +101,7 @@ class Cluster:
             print(f"--- {service.name}\n{service.log.read_text()[-3000:]}", file=sys.stderr)
 
     def add_serve(self, *flags):
-        serve = self._launch(f"serve-{len(self._services)}", [*TOOLWITNESS, "serve", *flags])
+        serve = self._launch(f"serve-{len(self._services)}", [*TOOLWITNESS, "serve", "--no-sign-in", *flags])
         self.until(serve.ready, "serve to be ready")
         return serve
 

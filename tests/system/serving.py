@@ -11,8 +11,9 @@ COMMAND = [sys.executable, "-m", "toolwitness"]
 
 
 @contextmanager
-def serve(port=0):
-    with subprocess.Popen([*COMMAND, "serve", "--port", str(port)], stderr=subprocess.PIPE, text=True) as process:
+def serve(port=0, *, flags=("--no-sign-in",)):
+    command = [*COMMAND, "serve", "--port", str(port), *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
             line = process.stderr.readline()
             assert "Listening on http://127.0.0.1:" in line
@@ -20,6 +21,11 @@ def serve(port=0):
             yield process
         finally:
             process.kill()
+
+
+def link_of(process):
+    """The link that signs in. It is printed once."""
+    return re.search(r"http://\S+", process.stdout.readline())[0]
 
 
 def post(process, *events):

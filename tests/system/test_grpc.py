@@ -51,7 +51,7 @@ def stop(process):
     process.terminate()
     assert process.wait(60) == 0
     assert [line.split(": ")[1] for line in process.stderr] == ["Stopping", "Stopped.\n"]
-    return process.stdout.read() == "True\n"
+    return process.stdout.read().endswith("True\n")
 
 
 def test_all_signals_are_taken_on_the_usual_port_and_survive_sigkill(monkeypatch):

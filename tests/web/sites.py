@@ -22,11 +22,11 @@ from toolwitness.web.visitors import Reviewers
 
 
 @asynccontextmanager
-async def site_client(database, *, tokens=None, on_loopback=True, public_url=None, clock=wall_clock, routes=()):
+async def site_client(database, *, tokens=None, on_loopback=True, clock=wall_clock, routes=(), **access):
     """An aiohttp test client that keeps cookies."""
     migrate(database)
     store = AsyncStore(lambda: database, clock=clock)
-    reviewers = Reviewers(store, tokens or {}, on_loopback=on_loopback, public_url=public_url)
+    reviewers = Reviewers(store, tokens or {}, on_loopback=on_loopback, **access)
     with closing(Telemetry("test")) as telemetry:
         site = Site([*routes, *review_routes(store, reviewers)], telemetry)
         async with asyncio.timeout(300), TestClient(TestServer(site.app)) as client:

@@ -8,7 +8,7 @@ from toolwitness.events.times import SECOND
 from toolwitness.store.reviews import system_user
 from toolwitness.web.app import intake_routes
 from toolwitness.web.bodies import BodyReceiver, Limits
-from toolwitness.web.visitors import SESSION_SECONDS
+from toolwitness.web.sessions import SESSION_SECONDS
 
 TOKENS = {"심사 a": "a" * 20, "b": "b" * 20}
 GUARDED = ["/", "/queue", "/reviewer", f"/findings/{'0' * 32}", "/api/v1/findings", "/api/v1/originals"]
@@ -75,7 +75,7 @@ async def test_an_oversize_form_is_refused(client, database):
 async def test_each_token_opens_only_its_own_door(client, database):
     for headers in None, bearer(""), bearer("ingest"), bearer("a" * 19):
         assert await statuses(client, headers) == {401}
-    assert (await post(client, "/reviewer", token="ingest")).status == 403
+    assert (await post(client, "/sign-in", token="ingest")).status == 403
     assert (await client.get("/api/v1/findings", headers=bearer(TOKENS["b"]))).status == 200
     assert (await client.post("/v1/events", data="{}", headers=bearer(TOKENS["b"]))).status == 401
 
@@ -86,15 +86,15 @@ async def test_a_token_does_not_excuse_another_host_or_origin(client, database):
     assert (await client.get("/", headers=token | public)).status == 200
     assert await statuses(client, token | {"Host": "site.example"}) == {403}
     assert await statuses(client, token | public | {"Origin": "https://site.example"}) == {403}
-    assert (await post(client, "/reviewer", {"Origin": "https://site.example"}, token=TOKENS["b"])).status == 403
-    assert "Secure" in (await post(client, "/reviewer", public, token=TOKENS["b"])).headers["Set-Cookie"]
+    assert (await post(client, "/sign-in", {"Origin": "https://site.example"}, token=TOKENS["b"])).status == 403
+    assert "Secure" in (await post(client, "/sign-in", public, token=TOKENS["b"])).headers["Set-Cookie"]
 
 
 @visiting(tokens=TOKENS)
 async def test_signing_in_and_out(client, database):
     assert 'name="next" value="/queue?tool=a"' in await (await client.get("/queue?tool=a")).text()
     assert "my note" in await (await post(client, "/decisions", note="my note")).text()
-    cookie = (await post(client, "/reviewer", token=TOKENS["심사 a"])).headers["Set-Cookie"]
+    cookie = (await post(client, "/sign-in", token=TOKENS["심사 a"])).headers["Set-Cookie"]
     assert "HttpOnly" in cookie and "SameSite=Lax" in cookie and TOKENS["심사 a"] not in cookie
     assert "심사 a" in await (await client.get("/reviewer")).text()
     assert (await post(client, "/sign-out")).status == 403
@@ -115,11 +115,11 @@ def test_a_session_and_its_forms_outlive_a_restart_but_not_its_token_or_its_time
     async def visit():
         site = {"tokens": TOKENS, "clock": lambda: 0}
         async with site_client(database, **site) as client:
-            await post(client, "/reviewer", token=TOKENS["b"])
+            await post(client, "/sign-in", token=TOKENS["b"])
             csrf = await csrf_of(client)
             cookies = "; ".join(f"{each.key}={each.value}" for each in client.session.cookie_jar)
         async with site_client(database, **site | restarted) as client:
-            sent = cookies.replace("=b:", "=b:9") if forged else cookies
+            sent = cookies.replace(f"={SESSION_SECONDS}:", f"=9{SESSION_SECONDS}:") if forged else cookies
             assert (await post(client, "/sign-out", {"Cookie": sent}, csrf=csrf)).status == status
 
     asyncio.run(visit())
@@ -146,7 +146,7 @@ def test_signing_out_ends_that_session_for_good_and_no_other(database):
         site, sessions = {"tokens": TOKENS, "clock": lambda: 0}, []
         async with site_client(database, **site) as client:
             for _ in range(2):
-                cookie = (await post(client, "/reviewer", token=TOKENS["b"])).cookies["toolwitness_session"]
+                cookie, _ = (await post(client, "/sign-in", token=TOKENS["b"])).cookies.values()
                 sessions.append({"Cookie": f"{cookie.key}={cookie.value}"})
             await post(client, "/sign-out", csrf=await csrf_of(client))
         async with site_client(database, **site) as client:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import orjson
 
-from toolwitness.folders import make_ignored_folder
+from toolwitness.folders import make_ignored_folder, state_folder
 from toolwitness.store.alerts import Episode
 from toolwitness.store.locations import Folder, locate
 
@@ -21,8 +21,7 @@ def standby_file(store: str) -> Path:
     """Return the path of the copy. It is the same for all of this user's processes that watch the store."""
     location = locate(store)
     name = location.socket.parent.resolve() if isinstance(location, Folder) else location.name
-    home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111 (pathlib may raise)
-    return Path(home, "toolwitness", f"alerts-{sha256(os.fsencode(name)).hexdigest()[:16]}.json")
+    return state_folder() / f"alerts-{sha256(os.fsencode(name)).hexdigest()[:16]}.json"
 
 
 class Standby:

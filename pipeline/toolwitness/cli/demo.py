@@ -46,7 +46,8 @@ def command(store: str, then_serve: bool) -> None:
             say(f"{purpose}:")
             say("", styled(shlex.join([sys.argv[0], *arguments, "--store", opened.database.name]), bold=True))
     if then_serve:
-        serve.run(Settings(store, Policy()), _HOST, _free_port(), _announce)
+        say()
+        serve.run(Settings(store, Policy()), _HOST, _free_port())
 
 
 def _free_port() -> int:
@@ -55,12 +56,6 @@ def _free_port() -> int:
     except OSError:
         return 0
     return DEFAULT_PORT
-
-
-def _announce(port: int) -> None:
-    say()
-    say(f"Review the blocks at {styled(f'http://{_HOST}:{port}/', bold=True)} (Ctrl-C stops it).")
-    sys.stdout.flush()
 
 
 def _load(store: Store) -> None:

@@ -24,7 +24,7 @@ from toolwitness.stream.intake import Service
 from toolwitness.stream.telemetry import Telemetry
 from toolwitness.tokenizer import TokenizerError
 from toolwitness.web.access import is_loopback
-from toolwitness.web.app import Route, Site, probe_routes
+from toolwitness.web.app import Route, Site
 from toolwitness.web.server import ListenError, SecondServer, run_behind
 
 logger = logging.getLogger(__name__)
@@ -91,7 +91,7 @@ def run_until_signalled(
     service: Service,
     telemetry: Telemetry,
     listener: socket.socket | None,
-    routes: Sequence[Route] = (),
+    routes: Sequence[Route],
     grpc: SecondServer | None = None,
 ) -> None:
     async def run() -> None:
@@ -111,7 +111,7 @@ def run_until_signalled(
             loop.add_signal_handler(number, on_signal, number)
         gc.freeze()  # the modules are loaded, and need not be walked again
         collect()
-        await run_behind(service, Site([*routes, *probe_routes(service, telemetry)], telemetry), listener, stop, grpc)
+        await run_behind(service, Site(routes, telemetry), listener, stop, grpc)
 
     try:
         asyncio.run(run())

@@ -24,8 +24,6 @@ if TYPE_CHECKING:
     from toolwitness.stream.intake import Intake
     from toolwitness.stream.processor import Timer
     from toolwitness.stream.telemetry import Telemetry
-    from toolwitness.web.async_store import AsyncStore
-    from toolwitness.web.visitors import Reviewers
 
 logger = logging.getLogger(__name__)
 
@@ -48,43 +46,46 @@ logger = logging.getLogger(__name__)
     metavar="N",
     help=f"The port for OTLP over gRPC; 0 takes a free one. The default is {DEFAULT_GRPC_PORT}, or none with --port.",
 )
+@click.option(
+    "--no-sign-in", is_flag=True, help="Without reviewers' tokens, open the pages to every user of this machine."
+)
 @options.policy()
 @options.mask
 @options.kafka
-def command(host: str, port: int, grpc_port: int | None, **flags: Any) -> None:
+def command(host: str, port: int, grpc_port: int | None, no_sign_in: bool, **flags: Any) -> None:
     """Take events over HTTP and gRPC, and host the review pages.
 
     Post events to /v1/events, or point an OpenTelemetry exporter at the same address or at the gRPC port. It
     stores and judges them itself; with --kafka it hands them to the events topic, for workers to judge.
 
-    An address other than loopback needs TOOLWITNESS_INGEST_TOKEN, and for the pages TOOLWITNESS_REVIEWER_TOKENS.
+    It prints a link that signs you in to the pages. Give others their own tokens with TOOLWITNESS_REVIEWER_TOKENS.
+    An address other than loopback needs TOOLWITNESS_INGEST_TOKEN.
+
     SIGTERM or Ctrl-C finishes what was taken in, and exits 0.
     """
     settings = load_settings(**flags)
     if settings.kafka:
         options.refuse_policy(flags)
     by_default = click.get_current_context().get_parameter_source("port") is ParameterSource.DEFAULT
-    run(settings, host, port, grpc_port=grpc_port, try_grpc=by_default)
+    run(settings, host, port, grpc_port=grpc_port, try_grpc=by_default, sign_in=not no_sign_in)
 
 
 def run(
     settings: Settings,
     host: str,
     port: int,
-    announce: Callable[[int], None] = lambda port: None,
     *,
     grpc_port: int | None = None,
     try_grpc: bool = False,
+    sign_in: bool = True,
 ) -> None:
-    """`announce` is told the port, once requests to it will be answered.
-
-    Without a `grpc_port`, `try_grpc` takes the usual one if it is free.
-    """
+    """Without a `grpc_port`, `try_grpc` takes the usual one if it is free."""
     from toolwitness.alerts.watch import Watch
+    from toolwitness.cli.access import reviewers_for
     from toolwitness.cli.alerts import evaluator
     from toolwitness.cli.running import listen, long_running, run_until_signalled, sealing
     from toolwitness.stream.retention import Retention
-    from toolwitness.web.app import intake_routes
+    from toolwitness.web.app import intake_routes, probe_routes
     from toolwitness.web.async_store import AsyncStore
     from toolwitness.web.bodies import BodyReceiver, Limits
     from toolwitness.web.reviewing import review_routes
@@ -108,8 +109,8 @@ def run(
             grpc = GrpcReceiver(reserved, receiver, settings.ingest_token, telemetry)
         routes = intake_routes(receiver, settings.ingest_token)
         store = AsyncStore(database)
-        routes += review_routes(store, _reviewers(store, settings, listener))
-        announce(listener.getsockname()[1])
+        reviewers = reviewers_for(settings, store, database, listener, sign_in=sign_in)
+        routes += [*review_routes(store, reviewers), *probe_routes(intake, telemetry, reviewers.is_trusted)]
         with watch.running(evaluator(settings, database, settings.public_url or _address(listener)).run):
             run_until_signalled(intake, telemetry, listener, routes, grpc)
 
@@ -151,17 +152,6 @@ def _address(listener: socket.socket) -> str:
     if host in ("0.0.0.0", "::"):
         host = socket.gethostname()
     return f"http://{host_and_port(host, port)}"
-
-
-def _reviewers(store: "AsyncStore", settings: Settings, listener: socket.socket) -> "Reviewers":
-    from toolwitness.web.access import is_loopback
-    from toolwitness.web.visitors import Reviewers
-
-    on_loopback = is_loopback(listener.getsockname()[0])
-    reviewers = Reviewers(store, settings.reviewer_tokens, on_loopback=on_loopback, public_url=settings.public_url)
-    if reviewers.closed:
-        logger.warning("The review pages and the API are closed. Set TOOLWITNESS_REVIEWER_TOKENS to open them.")
-    return reviewers
 
 
 def _intake_and_store(

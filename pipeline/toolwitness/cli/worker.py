@@ -42,6 +42,7 @@ def command(host: str, port: int | None, otlp_topics: tuple[str, ...], **flags: 
     # Imported here, so that `--help` does not load Faust and aiohttp.
     from toolwitness.cli.running import listen, long_running, run_until_signalled, sealing
     from toolwitness.stream.kafka.worker import Worker
+    from toolwitness.web.app import probe_routes
 
     with (
         long_running("worker", settings) as telemetry,
@@ -50,6 +51,5 @@ def command(host: str, port: int | None, otlp_topics: tuple[str, ...], **flags: 
         # `serve` seals a server. It cannot reach a worker's folder.
         sealing(settings, applies="://" not in settings.store)(lambda: store.database),
     ):
-        run_until_signalled(
-            Worker(settings.kafka, store.audit, settings.policy, telemetry, masker=masker), telemetry, listener
-        )
+        worker = Worker(settings.kafka, store.audit, settings.policy, telemetry, masker=masker)
+        run_until_signalled(worker, telemetry, listener, probe_routes(worker, telemetry))

@@ -8,6 +8,7 @@ from toolwitness.demo.week import MINUTE, ROUTES, week_records
 from toolwitness.events.record import Record
 from toolwitness.events.times import HOUR, Micros
 from toolwitness.findings.policy import Policy
+from toolwitness.store.database import Database
 
 # How long before the end each batch is judged. Finer towards the end, where alerts look.
 _BATCHES = [
@@ -22,6 +23,19 @@ class WeekPresent(Exception):
     def __init__(self, *, whole: bool) -> None:
         super().__init__("already has the synthetic week" if whole else "has a part of the synthetic week")
         self.whole = whole
+
+
+def holds_only_the_week(database: Database) -> bool:
+    """Whether the store has synthetic events, and nothing that anyone sent or imported."""
+
+    def has(rows: str) -> bool:
+        return bool(list(database.rows(f"SELECT 1 FROM {rows} LIMIT 1")))
+
+    return (
+        not has("stored_conversations WHERE NOT startsWith(conversation, 'demo-')")  # written before all else
+        and not has("stored_events WHERE NOT startsWith(source, concat('synthetic/', conversation, ':'))")
+        and has("stored_events")
+    )
 
 
 def load_week(store: AuditStore, now: Micros) -> list[Record]:

@@ -1,29 +1,51 @@
-"""Who may use a route. Every route names one of these rules, so none is open by oversight."""
+"""Who is asking. Every route names a rule that says so or refuses, so none is open by oversight."""
 
 import hmac
 from collections.abc import Awaitable, Callable, Mapping
 from hashlib import sha256
 from http import HTTPStatus
 from ipaddress import ip_address
-from typing import TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 from urllib.parse import urlsplit
 
 from aiohttp import hdrs, web
 
 from toolwitness.web.refusals import Refusal
 
-Rule: TypeAlias = Callable[[web.Request], Awaitable[None]]  # raises a Refusal
+
+class Identity(NamedTuple):
+    """Who sent a request.
+
+    A `reviewer` has one of the reviewers' tokens, and its name. The `owner` has the store's access token, and a
+    `guest` is let in with no token; these two choose their names.
+    """
+
+    kind: Literal["anonymous", "sender", "guest", "owner", "reviewer"]
+    name: str = ""
 
 
-async def anyone(request: web.Request) -> None:
+Rule: TypeAlias = Callable[[web.Request], Awaitable[Identity]]  # raises a Refusal
+
+ANONYMOUS = Identity("anonymous")
+IDENTITY = web.RequestKey("identity", Identity)
+
+
+def identity_of(request: web.Request) -> Identity:
+    """What the rule of the request's route gave."""
+    return request[IDENTITY]
+
+
+async def anyone(request: web.Request) -> Identity:
     """For routes that change nothing and tell nothing of what agents did."""
+    return ANONYMOUS
 
 
 def senders(token: str | None) -> Rule:
     """Whoever has the ingest token, or this machine if there is none."""
 
-    async def rule(request: web.Request) -> None:
+    async def rule(request: web.Request) -> Identity:
         _check_sender(token, bearer_token(request), lambda: is_local(request))
+        return Identity("sender")
 
     return rule
 

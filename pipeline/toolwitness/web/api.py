@@ -19,12 +19,13 @@ from toolwitness.store.filters import FILTERS
 from toolwitness.store.queries import FindingFilter, count_findings, select_findings
 from toolwitness.store.reviews import ReviewError, add_reviews, reviews_of, reviews_of_withdrawn
 from toolwitness.store.timeline import StoredTimeline
+from toolwitness.web.access import Rule, identity_of
 from toolwitness.web.app import Route
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.search import get_hits
 from toolwitness.web.pages.selection import Selection
 from toolwitness.web.refusals import Refusal
-from toolwitness.web.visitors import Reviewers, read_body, visitor_of
+from toolwitness.web.visitors import read_body
 
 DEFAULT_LIMIT = 100
 MAX_LIMIT = 1000
@@ -35,12 +36,11 @@ _REVIEW_FIELDS = ("decision", "note", "verdict", "reason", "reviewer")
 _CURSOR = re.compile("([0-9]{1,18})-([0-9a-f]{32})")
 
 
-def api_routes(store: AsyncStore, reviewers: Reviewers) -> list[Route]:
-    rule = reviewers.admit
+def api_routes(store: AsyncStore, rule: Rule) -> list[Route]:
     return [
         Route("GET", "/api/v1/findings", rule, partial(_list_findings, store)),
         Route("GET", "/api/v1/findings/{id}", rule, partial(_get_finding, store)),
-        Route("POST", "/api/v1/findings/{id}/reviews", rule, partial(_add_review, store, reviewers)),
+        Route("POST", "/api/v1/findings/{id}/reviews", rule, partial(_add_review, store)),
         Route("GET", "/api/v1/conversations", rule, partial(get_hits, store)),
         Route("GET", "/api/v1/originals", rule, partial(_get_original, store)),
     ]
@@ -76,9 +76,9 @@ async def _get_finding(store: AsyncStore, request: web.Request) -> web.Response:
     return json_response((await store.run(read)).to_json())
 
 
-async def _add_review(store: AsyncStore, reviewers: Reviewers, request: web.Request) -> web.Response:
+async def _add_review(store: AsyncStore, request: web.Request) -> web.Response:
     body = await object_in(request, _REVIEW_FIELDS, "decision", DECISIONS)
-    reviewer = reviewer_in(request, body, reviewers)
+    reviewer = reviewer_in(request, body)
 
     def add(database: Database) -> dict[str, Any]:
         finding = _standing(database, request.match_info["id"], HTTPStatus.CONFLICT)
@@ -102,12 +102,11 @@ def refuse_unknown(request: web.Request, known: Sequence[str]) -> None:
             raise _bad(f"{excerpt(name, 40)!r} is unknown or repeated. Give any of {', '.join(known)} once.")
 
 
-def reviewer_in(request: web.Request, body: Mapping[str, str], reviewers: Reviewers) -> str:
-    visitor = visitor_of(request)
-    assert visitor
-    reviewer = body.get("reviewer", visitor.name)
-    if reviewers.need_tokens and reviewer != visitor.name:
-        raise Refusal(HTTPStatus.FORBIDDEN, f"This token reviews as {visitor.name}. Leave `reviewer` out.")
+def reviewer_in(request: web.Request, body: Mapping[str, str]) -> str:
+    identity = identity_of(request)
+    reviewer = body.get("reviewer", identity.name)
+    if identity.kind == "reviewer" and reviewer != identity.name:
+        raise Refusal(HTTPStatus.FORBIDDEN, f"This token reviews as {identity.name}. Leave `reviewer` out.")
     return reviewer
 
 

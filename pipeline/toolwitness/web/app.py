@@ -15,11 +15,11 @@ from toolwitness.readers.otlp.exports import LOGS, SPANS
 from toolwitness.stream.intake import Busy, Service
 from toolwitness.stream.telemetry import Telemetry
 from toolwitness.web import otlp
-from toolwitness.web.access import Rule, anyone, is_local, senders
+from toolwitness.web.access import IDENTITY, Rule, anyone, is_local, senders
 from toolwitness.web.bodies import BodyReceiver
 from toolwitness.web.events import post_events
 from toolwitness.web.refusals import Refusal, refusal_for
-from toolwitness.web.visitors import hand_over_cookies
+from toolwitness.web.sessions import hand_over_cookies
 
 # On every response.
 _HEADERS = {
@@ -57,7 +57,11 @@ def intake_routes(receiver: BodyReceiver, token: str | None) -> list[Route]:
     ]
 
 
-def probe_routes(service: Service, telemetry: Telemetry) -> list[Route]:
+def probe_routes(
+    service: Service, telemetry: Telemetry, is_trusted: Callable[[web.Request], bool] = is_local
+) -> list[Route]:
+    """Only a trusted request is told why the service is not ready."""
+
     async def health(request: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
@@ -65,7 +69,7 @@ def probe_routes(service: Service, telemetry: Telemetry) -> list[Route]:
         if (trouble := service.trouble()) is None:
             return web.Response(text="ready\n")
         # The reason names hosts and folders, and may quote the store.
-        reason = f"not ready: {trouble}" if is_local(request) else "not ready"
+        reason = f"not ready: {trouble}" if is_trusted(request) else "not ready"
         return web.Response(text=f"{reason}\n", status=HTTPStatus.SERVICE_UNAVAILABLE)
 
     async def metrics(request: web.Request) -> web.Response:
@@ -118,7 +122,7 @@ class Site:
     async def _answer(self, route: Route, request: web.Request) -> web.StreamResponse:
         self._under_way += 1
         try:
-            await route.rule(request)
+            request[IDENTITY] = await route.rule(request)
             if self._draining:
                 raise Busy("The server is shutting down.")
             response = await route.handler(request)

@@ -10,22 +10,21 @@ from aiohttp import web
 from toolwitness.store.database import Database
 from toolwitness.store.problem_statuses import GIVEN_STATUSES, status_changes
 from toolwitness.store.problems import select_problems, with_tokens
+from toolwitness.web.access import Rule
 from toolwitness.web.api import FILTER_PARAMETERS, json_response, object_in, refuse_unknown, reviewer_in
 from toolwitness.web.app import Route
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.problems import give_status, named, selection_of, statuses_of
 from toolwitness.web.refusals import Refusal
-from toolwitness.web.visitors import Reviewers
 
 _STATUS_FIELDS = ("status", "note", "until", "reviewer")
 
 
-def problem_routes(store: AsyncStore, reviewers: Reviewers) -> list[Route]:
-    rule = reviewers.admit
+def problem_routes(store: AsyncStore, rule: Rule) -> list[Route]:
     return [
         Route("GET", "/api/v1/problems", rule, partial(_list_problems, store)),
         Route("GET", "/api/v1/problems/{id}", rule, partial(_get_problem, store)),
-        Route("POST", "/api/v1/problems/{id}/statuses", rule, partial(_add_status, store, reviewers)),
+        Route("POST", "/api/v1/problems/{id}/statuses", rule, partial(_add_status, store)),
     ]
 
 
@@ -50,7 +49,7 @@ async def _get_problem(store: AsyncStore, request: web.Request) -> web.Response:
     return json_response(await store.run(read))
 
 
-async def _add_status(store: AsyncStore, reviewers: Reviewers, request: web.Request) -> web.Response:
+async def _add_status(store: AsyncStore, request: web.Request) -> web.Response:
     body = await object_in(request, _STATUS_FIELDS, "status", GIVEN_STATUSES)
-    change = await give_status(store, request, body, reviewer_in(request, body, reviewers))
+    change = await give_status(store, request, body, reviewer_in(request, body))
     return json_response(change.to_json(), HTTPStatus.CREATED)

@@ -1,5 +1,7 @@
 """All the routes that reviewers use."""
 
+from functools import partial
+
 from toolwitness.web.api import api_routes
 from toolwitness.web.app import Route
 from toolwitness.web.async_store import AsyncStore
@@ -10,6 +12,7 @@ from toolwitness.web.visitors import Reviewers
 
 
 def review_routes(store: AsyncStore, reviewers: Reviewers) -> list[Route]:
-    pages = [*page_routes(store, reviewers.admit), *signin_routes(reviewers)]
-    api = [*api_routes(store, reviewers), *problem_routes(store, reviewers)]
-    return [*api, *(route._replace(refuse=refusal_page) for route in pages)]
+    rule, refuse = reviewers.admit, partial(refusal_page, reviewers)
+    pages = [route._replace(refuse=refuse) for route in (*page_routes(store, rule), *signin_routes(reviewers))]
+    routes = [*api_routes(store, rule), *problem_routes(store, rule), *pages]
+    return [route._replace(handler=partial(reviewers.answer, route.handler)) for route in routes]

@@ -1,11 +1,6 @@
-"""Who is reviewing, and proof that a form came from a page of ours.
-
-A session is a signed cookie, and the store keeps only those that were signed out. So a restart or another replica
-signs nobody out and spoils no open page.
-"""
+"""Who is reviewing, and proof that a form came from a page of ours."""
 
 import asyncio
-import hmac
 import secrets
 from collections.abc import Callable, Mapping
 from http import HTTPStatus
@@ -14,22 +9,28 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from aiohttp import hdrs, web
 from aiohttp.http import HttpProcessingError
+from aiohttp.typedefs import Handler
 from multidict import MultiDict
 
-from toolwitness.events.times import SECOND
 from toolwitness.findings.review import is_reviewer_name
+from toolwitness.store.database import Database
 from toolwitness.store.reviews import system_user
-from toolwitness.store.sign_outs import add_sign_out, is_signed_out
-from toolwitness.web.access import bearer_token, host_name, is_local, is_local_name, same_secret
+from toolwitness.web.access import (
+    ANONYMOUS,
+    Identity,
+    bearer_token,
+    host_name,
+    identity_of,
+    is_local,
+    is_local_name,
+    same_secret,
+)
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.refusals import Refusal, too_large
-from toolwitness.web.throttle import Throttle, client_address
+from toolwitness.web.sessions import LASTING_SECONDS, Sessions, set_cookie
 
-SESSION_SECONDS = 30 * 24 * 3600
-
-_BROWSER, _SESSION, _NAME = "toolwitness_browser", "toolwitness_session", "toolwitness_name"
-_KNOWN = "toolwitness_known"  # proves that this browser has signed in before, and opens nothing
-_LASTING_SECONDS = 365 * 24 * 3600
+_BROWSER, _NAME = "toolwitness_browser", "toolwitness_name"
+_OWNER = "owner"  # what the access token is called among the sessions' tokens
 _BODY_SECONDS = 30
 _FORM_FIELDS = 5000
 _PROXY_HEADERS = ("Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-IP")
@@ -37,13 +38,14 @@ _SET_TOKENS = 'Set TOOLWITNESS_REVIEWER_TOKENS, such as {"NAME": "A-LONG-RANDOM-
 
 
 class Visitor(NamedTuple):
+    """What a page needs to know of whom it is drawn for."""
+
     name: str
     csrf: str
     origin: str  # this server, as the visitor reaches it
 
 
 _VISITOR = web.RequestKey("visitor", Visitor)
-_COOKIES = web.RequestKey("cookies", list[Callable[[web.StreamResponse], None]])
 
 
 def visitor_of(request: web.Request) -> Visitor | None:
@@ -51,7 +53,10 @@ def visitor_of(request: web.Request) -> Visitor | None:
 
 
 class Reviewers:
-    """Those who have a token; or, if there are no tokens and the server is on loopback, this machine."""
+    """Those who have one of `tokens`. Without any, whoever has `access_token`. Without that, this machine.
+
+    Beside an access token, this machine still gets in unasked for as long as `is_public` holds of the store.
+    """
 
     def __init__(
         self,
@@ -60,121 +65,122 @@ class Reviewers:
         *,
         on_loopback: bool,
         public_url: str | None = None,
+        access_token: str | None = None,
+        is_public: Callable[[Database], bool] | None = None,
     ) -> None:
+        self.are_named = bool(tokens)
+        tokens = tokens or ({_OWNER: access_token} if access_token else {})
         self.need_tokens = bool(tokens)
         self.closed = not tokens and not on_loopback
-        self._tokens = tokens
         self._public = urlsplit(public_url.lower()) if public_url else None
         self._store = store
-        self._throttle = Throttle(store.clock)
+        self._is_public = is_public if on_loopback and not self.are_named else None
+        # An access token is too long to guess, and a throttle would let another user of the machine shut its owner out.
+        self._sessions = Sessions(store, tokens, throttled=self.are_named, proxied=self._public is not None)
 
-    async def admit(self, request: web.Request) -> None:
+    async def admit(self, request: web.Request) -> Identity:
         """The rule of the pages and the API. It sets the visitor."""
         await self.approach(request)
-        if not self.need_tokens:
-            chosen = unquote(request.cookies.get(_NAME, ""))
-            name: str | None = chosen if is_reviewer_name(chosen) else system_user()
-        elif (token := bearer_token(request)) is not None:
-            name = self._owner(request, token)
+        if self.need_tokens and (token := bearer_token(request)) is not None:
+            holder = self._sessions.holder(request, token)
         else:
-            name = await self._signed_in(request.cookies.get(_SESSION, ""))
-        if name is None:
-            raise Refusal(
-                HTTPStatus.UNAUTHORIZED,
-                "A reviewer's token is missing or wrong. Sign in, or send it as `Authorization: Bearer TOKEN`.",
-                {hdrs.WWW_AUTHENTICATE: "Bearer"},
-            )
+            holder = await self._sessions.signed_in(request)
+        if holder is not None:
+            identity = Identity("reviewer", holder) if self.are_named else Identity("owner", _chosen_name(request))
+        elif await self._takes_as_guest(request):
+            identity = Identity("guest", _chosen_name(request))
+        else:
+            raise self._unknown()
         if not (browser := request.cookies.get(_BROWSER)):
             browser = secrets.token_urlsafe()
-            set_cookie(request, _BROWSER, browser, _LASTING_SECONDS)
+            set_cookie(request, _BROWSER, browser, LASTING_SECONDS)
         public = self._public if self.need_tokens else None
         origin = f"{public.scheme}://{public.netloc}" if public else str(request.url.origin())
-        request[_VISITOR] = Visitor(name, _signature(self._tokens.get(name, ""), f"form {browser}"), origin)
+        request[_VISITOR] = Visitor(identity.name, self._sessions.signature(holder, f"form {browser}"), origin)
+        return identity
 
-    async def approach(self, request: web.Request) -> None:
+    async def approach(self, request: web.Request) -> Identity:
         """The rule of the sign-in form: all that is asked of a request but who sends it."""
         if self.closed:
             raise _forbidden(f"This server listens beyond loopback, so its pages and API are closed. {_SET_TOKENS}")
+        if self.need_tokens:
+            self._check_site(request)
+        elif not _is_direct(request):
+            raise _forbidden(
+                "This is open only to this machine, as localhost or 127.0.0.1, and not through a proxy or to "
+                f"other sites' pages. Do others need it? {_SET_TOKENS}"
+            )
+        return ANONYMOUS
+
+    async def answer(self, handler: Handler, request: web.Request) -> web.StreamResponse:
+        """Run a handler. A guest's answer is withheld if the store stopped being public while it was read."""
+        try:
+            return await handler(request)
+        finally:
+            if identity_of(request).kind == "guest" and not await self._takes_as_guest(request):
+                del request[_VISITOR]
+                raise self._unknown()
+
+    def is_trusted(self, request: web.Request) -> bool:
+        """Whether this request would be admitted, as far as can be told while the store is down."""
         if not self.need_tokens:
-            if not is_local(request) or any(header in request.headers for header in _PROXY_HEADERS):
-                raise _forbidden(
-                    "This is open only to this machine, as localhost or 127.0.0.1, and not through a proxy or to "
-                    f"other sites' pages. Do others need it? {_SET_TOKENS}"
-                )
-            return
-        if not (is_local_name(host_name(request)) or self._by_public_name(request)):
+            return _is_direct(request)
+        try:
+            return (token := bearer_token(request)) is not None and self._sessions.holder(request, token) is not None
+        except Refusal:
+            return False
+
+    def sign_in(self, request: web.Request, token: str) -> bool:
+        if (name := self._sessions.holder(request, token.strip())) is not None:
+            self._sessions.begin(request, name)
+        return name is not None
+
+    async def sign_out(self, request: web.Request) -> None:
+        await self._sessions.end(request)
+
+    async def _takes_as_guest(self, request: web.Request) -> bool:
+        if not self.need_tokens:
+            return True
+        if self._is_public and _is_direct(request):
+            if await self._store.run(self._is_public):
+                return True
+            self._is_public = None
+        return False
+
+    def _unknown(self) -> Refusal:
+        token = "A reviewer's token" if self.are_named else "The access token, from the file access.token,"
+        return Refusal(
+            HTTPStatus.UNAUTHORIZED,
+            f"{token} is missing or wrong. Sign in, or send it as `Authorization: Bearer TOKEN`.",
+            {hdrs.WWW_AUTHENTICATE: "Bearer"},
+        )
+
+    def _check_site(self, request: web.Request) -> None:
+        public, host = self._public, host_name(request)
+        if not (is_local_name(host) or (public and host == public.hostname)):
             raise _forbidden(
                 "The server does not know itself by this name. Set TOOLWITNESS_PUBLIC_URL to the address that "
                 "reviewers use, such as https://audit.example.com."
             )
         origins = [None, f"http://{request.headers.get(hdrs.HOST)}"]
-        if public := self._public:
+        if public:
             default_port = ":443" if public.scheme == "https" else ":80"
             origins.append(f"{public.scheme}://{public.netloc.removesuffix(default_port)}")
         if request.headers.get(hdrs.ORIGIN) not in origins:
             raise _forbidden("Another site's page sent this. If that site is this one, set TOOLWITNESS_PUBLIC_URL.")
 
-    def sign_in(self, request: web.Request, token: str) -> bool:
-        if (name := self._owner(request, token.strip())) is None:
-            return False
-        claim = f"{quote(name, safe='')}:{self._store.clock() // SECOND + SESSION_SECONDS}:{secrets.token_hex(16)}"
-        set_cookie(request, _SESSION, f"{claim}:{self._seal(name, claim)}", SESSION_SECONDS)
-        set_cookie(request, _KNOWN, _signature(self._tokens[name], "known"), _LASTING_SECONDS)
-        return True
 
-    async def sign_out(self, request: web.Request) -> None:
-        session = request.cookies.get(_SESSION, "")
-        await self._store.run(lambda database: add_sign_out(database, session))
-        set_cookie(request, _SESSION, "", 0)
-
-    def rename(self, request: web.Request, name: str) -> None:
-        set_cookie(request, _NAME, quote(name, safe=""), _LASTING_SECONDS)
-
-    def _owner(self, request: web.Request, token: str) -> str | None:
-        client = self._client(request)
-        self._throttle.check(client)
-        owner = next(iter([name for name, own in self._tokens.items() if same_secret(token, own)]), None)
-        if owner is None:
-            self._throttle.count(client, token)
-        return owner
-
-    def _client(self, request: web.Request) -> str:
-        """A browser that has signed in before is throttled apart, so no stranger at its address can lock it out."""
-        proof = request.cookies.get(_KNOWN, "")
-        if any(same_secret(proof, _signature(token, "known")) for token in self._tokens.values()):
-            return proof
-        return client_address(request, proxied=self._public is not None)
-
-    async def _signed_in(self, session: str) -> str | None:
-        claim, _, seal = session.rpartition(":")
-        quoted, _, rest = claim.partition(":")
-        name, expiry = unquote(quoted), rest.partition(":")[0]
-        genuine = name in self._tokens and same_secret(seal, self._seal(name, claim))
-        if not genuine or self._store.clock() // SECOND >= int(expiry):
-            return None
-        return None if await self._store.run(lambda database: is_signed_out(database, session)) else name
-
-    def _seal(self, name: str, claim: str) -> str:
-        """Keyed by the reviewer's token, so changing that ends all of their sessions."""
-        return _signature(self._tokens[name], f"session {claim}")
-
-    def _by_public_name(self, request: web.Request) -> bool:
-        return self._public is not None and host_name(request) == self._public.hostname
+def _is_direct(request: web.Request) -> bool:
+    return is_local(request) and not any(header in request.headers for header in _PROXY_HEADERS)
 
 
-def set_cookie(request: web.Request, name: str, value: str, seconds: int) -> None:
-    """Have the response to this request set a cookie."""
-    # A proxy may rewrite the Host, but it leaves the Origin of a form alone.
-    secure = request.headers.get(hdrs.ORIGIN, "").startswith("https:")
-    request.setdefault(_COOKIES, []).append(
-        # Lax, so that a link in an alert opens signed in. No GET changes anything.
-        lambda response: response.set_cookie(name, value, max_age=seconds, httponly=True, samesite="Lax", secure=secure)
-    )
+def choose_name(request: web.Request, name: str) -> None:
+    set_cookie(request, _NAME, quote(name, safe=""), LASTING_SECONDS)
 
 
-def hand_over_cookies(request: web.Request, response: web.StreamResponse) -> None:
-    for add_to in request.get(_COOKIES, ()):
-        add_to(response)
+def _chosen_name(request: web.Request) -> str:
+    chosen = unquote(request.cookies.get(_NAME, ""))
+    return chosen if is_reviewer_name(chosen) else system_user()
 
 
 async def checked_form(request: web.Request) -> MultiDict[str]:
@@ -203,10 +209,6 @@ async def read_body(request: web.Request) -> bytes:
         raise too_large(f"The body is larger than {request.client_max_size:,} bytes.") from None
     except (TimeoutError, ConnectionError, HttpProcessingError, web.RequestPayloadError):
         raise Refusal(HTTPStatus.BAD_REQUEST, "The body broke off. Send it again.") from None
-
-
-def _signature(key: str, text: str) -> str:
-    return hmac.digest(key.encode(), text.encode(errors="replace"), "sha256").hex()
 
 
 def _forbidden(message: str) -> Refusal:

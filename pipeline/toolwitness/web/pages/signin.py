@@ -8,27 +8,31 @@ from http import HTTPStatus
 from aiohttp import hdrs, web
 
 from toolwitness.findings.review import MAX_REVIEWER_CHARS, is_reviewer_name
+from toolwitness.web.access import identity_of
 from toolwitness.web.app import Route
 from toolwitness.web.pages.rendering import render
 from toolwitness.web.refusals import Refusal
-from toolwitness.web.visitors import Reviewers, checked_form, read_form, visitor_of
+from toolwitness.web.visitors import Reviewers, checked_form, choose_name, read_form, visitor_of
 
 # Browsers read `//host` and `/\host` as another site, and drop tabs and newlines before they do.
 _ON_THIS_SITE = re.compile(r"/(?![/\\])[!-~]*")
+SIGN_IN = "/sign-in"
 
 
 def signin_routes(reviewers: Reviewers) -> list[Route]:
-    routes = [Route("GET", "/reviewer", reviewers.admit, partial(_get_reviewer, reviewers))]
-    if not reviewers.need_tokens:
-        return [*routes, Route("POST", "/reviewer", reviewers.admit, partial(_rename, reviewers))]
-    return [
-        *routes,
-        Route("POST", "/reviewer", reviewers.approach, partial(_sign_in, reviewers)),
-        Route("POST", "/sign-out", reviewers.admit, partial(_sign_out, reviewers)),
-    ]
+    routes = [Route("GET", "/reviewer", reviewers.admit, _get_reviewer)]
+    if not reviewers.are_named:
+        routes.append(Route("POST", "/reviewer", reviewers.admit, _rename))
+    if reviewers.need_tokens:
+        routes += [
+            Route("GET", SIGN_IN, reviewers.approach, partial(_follow_link, reviewers)),
+            Route("POST", SIGN_IN, reviewers.approach, partial(_sign_in, reviewers)),
+            Route("POST", "/sign-out", reviewers.admit, partial(_sign_out, reviewers)),
+        ]
+    return routes
 
 
-async def refusal_page(request: web.Request, refusal: Refusal) -> web.Response:
+async def refusal_page(reviewers: Reviewers, request: web.Request, refusal: Refusal) -> web.Response:
     """Render a refusal as a page.
 
     If a decision was refused, its note is shown so that the reviewer does not lose it.
@@ -42,7 +46,7 @@ async def refusal_page(request: web.Request, refusal: Refusal) -> web.Response:
     if unknown:
         problem = "You were signed out, so nothing was recorded." if posted else None
         onward = _page_of_form(request) if posted else str(request.rel_url)
-        page = _form(request, "token", onward, refusal.status, problem, note)
+        page = _sign_in_form(reviewers, request, onward, refusal.status, problem, note)
     else:
         title = refusal.status.phrase.capitalize()
         page = render(
@@ -57,18 +61,28 @@ def _page_of_form(request: web.Request) -> str:
     return re.sub(r"^https?://[^/]*", "", request.headers.get(hdrs.REFERER, "/"))
 
 
-async def _get_reviewer(reviewers: Reviewers, request: web.Request) -> web.Response:
-    return _form(request, "nothing" if reviewers.need_tokens else "name", request.query.get("next", ""))
+async def _get_reviewer(request: web.Request) -> web.Response:
+    return _reviewer_form(request, request.query.get("next", ""))
 
 
-async def _rename(reviewers: Reviewers, request: web.Request) -> web.Response:
+async def _rename(request: web.Request) -> web.Response:
     form = await checked_form(request)
     name, onward = form.get("name", "").strip(), form.get("next", "")
     if not is_reviewer_name(name):
         problem = f"A name must be 1 to {MAX_REVIEWER_CHARS} printable characters."
-        return _form(request, "name", onward, HTTPStatus.BAD_REQUEST, problem)
-    reviewers.rename(request, name)
+        return _reviewer_form(request, onward, HTTPStatus.BAD_REQUEST, problem)
+    choose_name(request, name)
     return _redirect(onward)
+
+
+async def _follow_link(reviewers: Reviewers, request: web.Request) -> web.Response:
+    """An address that holds a token only redirects, so the token is in no address bar and in no Referer."""
+    if (token := request.query.get("token")) is None:
+        problem = "That link is not this server's, or its token was changed." if "refused" in request.query else None
+        return _sign_in_form(reviewers, request, "/", HTTPStatus.OK, problem)
+    # Reviewers may come through a proxy, which would log their tokens.
+    signed_in = not reviewers.are_named and reviewers.sign_in(request, token)
+    return _redirect("/" if signed_in else f"{SIGN_IN}?refused")
 
 
 async def _sign_in(reviewers: Reviewers, request: web.Request) -> web.Response:
@@ -78,10 +92,11 @@ async def _sign_in(reviewers: Reviewers, request: web.Request) -> web.Response:
         if reviewers.sign_in(request, form.get("token", "")):
             return _redirect(onward)
     except Refusal as throttled:
-        page = _form(request, "token", onward, throttled.status, str(throttled))
+        page = _sign_in_form(reviewers, request, onward, throttled.status, str(throttled))
         page.headers.update(throttled.headers or {})
         return page
-    return _form(request, "token", onward, HTTPStatus.FORBIDDEN, "That is not a reviewer's token.")
+    problem = "That is not a reviewer's token." if reviewers.are_named else "That is not this server's access token."
+    return _sign_in_form(reviewers, request, onward, HTTPStatus.FORBIDDEN, problem)
 
 
 async def _sign_out(reviewers: Reviewers, request: web.Request) -> web.Response:
@@ -90,10 +105,16 @@ async def _sign_out(reviewers: Reviewers, request: web.Request) -> web.Response:
     return _redirect(form.get("next", ""))
 
 
-def _form(
-    request: web.Request, asks: str, onward: str, status: int = 200, problem: str | None = None, note: str = ""
+def _sign_in_form(
+    reviewers: Reviewers, request: web.Request, onward: str, status: int, problem: str | None, note: str = ""
 ) -> web.Response:
-    return render(request, "signin.html", status=status, asks=asks, onward=_safe(onward), problem=problem, note=note)
+    named = reviewers.are_named
+    return render(request, "signin.html", status=status, named=named, onward=_safe(onward), problem=problem, note=note)
+
+
+def _reviewer_form(request: web.Request, onward: str, status: int = 200, problem: str | None = None) -> web.Response:
+    kind = identity_of(request).kind
+    return render(request, "reviewer.html", status=status, kind=kind, onward=_safe(onward), problem=problem, note="")
 
 
 def _redirect(onward: str) -> web.Response:
