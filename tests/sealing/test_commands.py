@@ -1,6 +1,7 @@
 """The commands, from a new key to a proof that others check."""
 
 import json
+import os
 import shutil
 import subprocess
 import threading
@@ -82,6 +83,13 @@ def test_serve_with_kafka_seals_once_more_before_it_closes_the_store(verifier, r
         assert "Sealing failed" not in cluster.serve.log.read_text()
         said = run("verify", "--checkpoint", max(Path("kept").iterdir()), "--verifier", verifier).stdout
     assert "Sealed: 2 events, 1 policy. Not yet sealed: nothing." in said
+
+
+def test_a_checkpoints_name_is_synced_once_it_has_it(tmp_path, monkeypatch):
+    folder, synced = tmp_path / "kept", []
+    monkeypatch.setattr(os, "fsync", lambda number: synced.append((os.fstat(number).st_ino, any(folder.glob("0*")))))
+    hand_over(KEY.sign(1, bytes(32)), str(folder))
+    assert {(folder.stat().st_ino, True), (tmp_path.stat().st_ino, True)} <= set(synced)
 
 
 def test_a_checkpoint_is_posted_to_a_url(monkeypatch):

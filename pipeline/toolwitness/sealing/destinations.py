@@ -38,6 +38,7 @@ def _save(checkpoint: SignedCheckpoint, folder: Path) -> None:
         if SignedCheckpoint.read(path).root != checkpoint.root:
             raise SealError(f"{path} is the checkpoint of another log, and was kept. Give each store its own folder.")
         return
+    new_folders = [each for each in (folder, *folder.parents) if not each.exists()]
     folder.mkdir(parents=True, exist_ok=True)  # not ignored: a repository is a good place for checkpoints
     with NamedTemporaryFile(dir=folder, prefix=".draft-", delete=False) as draft:
         draft.write(checkpoint.note.encode())
@@ -45,6 +46,12 @@ def _save(checkpoint: SignedCheckpoint, folder: Path) -> None:
         os.fchmod(draft.fileno(), 0o644)  # it holds no secret, and auditors read it
         os.fsync(draft.fileno())
     Path(draft.name).replace(path)
+    for each in (folder, *(made.parent for made in new_folders)):  # or a power cut could lose the new names
+        descriptor = os.open(each, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 async def _post(checkpoint: SignedCheckpoint, url: str) -> None:
