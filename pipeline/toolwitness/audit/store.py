@@ -28,6 +28,10 @@ class Checkpoint(NamedTuple):
     deadline: Micros | None = None
     revision: Micros = 0  # rises with every write, so a changed one shows that another writer was here
 
+    def following(self, now: Micros, **changes: Any) -> "Checkpoint":
+        """The row that a writer who has judged the conversation puts in this one's place."""
+        return self._replace(revision=max(now, self.revision + 1), **changes)
+
 
 class Revision(Struct, gc=False):
     """A finding as it is stored. The highest version counts."""

@@ -87,16 +87,14 @@ class StoredConversation:
         return revisions + [_withdrawal(stored.pop(name), version - 1) for name in sorted(gone)]
 
     def next_checkpoint(self, now: Micros, *, judged: bool) -> Checkpoint:
-        old, conversation = self.checkpoint, self.conversation
-        self.checkpoint = Checkpoint(
-            conversation=old.conversation,
+        conversation = self.conversation
+        self.checkpoint = self.checkpoint.following(
+            now,
             policy=conversation.policy.id,
-            epoch=old.epoch,
             events=conversation.events,
             judged=judged,
             settled_until=self.settled_until,
             deadline=conversation.deadline,
-            revision=max(now, old.revision + 1),
         )
         return self.checkpoint
 
