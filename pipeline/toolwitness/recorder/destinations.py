@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -61,6 +61,8 @@ class File:
         data = b"\n".join(lines) + b"\n"
         # One appending write, so that several processes can share the file.
         with open(self._path, "ab", buffering=0, opener=partial(os.open, mode=0o600)) as file:
+            if _ends_in_a_cut_line(self._path, file.tell()):
+                data = b"\n" + data
             if (written := file.write(data)) < len(data):
                 file.truncate(file.tell() - written)
                 raise OSError("the disk is full")
@@ -68,6 +70,14 @@ class File:
 
     def close(self) -> None:
         """Nothing stays open."""
+
+
+def _ends_in_a_cut_line(path: Path, size: int) -> bool:
+    """A process that was killed as it wrote leaves one, which must not spoil the next event."""
+    with suppress(OSError), path.open("rb") as file:
+        file.seek(size - 1)
+        return file.read(1) != b"\n"
+    return False
 
 
 class Http:

@@ -1,4 +1,8 @@
-"""The background thread: redacts, sends, and spools what cannot be sent."""
+"""The background threads. The sender redacts and sends, and spools what cannot be sent.
+
+A send can take any time, and the process can be killed at any moment. So the keeper, which never waits for the
+destination, spools whatever has waited too long.
+"""
 
 import atexit
 import json
@@ -11,12 +15,14 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from toolwitness.recorder.destinations import Destination, Forbidden, Refused
 from toolwitness.recorder.encoding import encode, fields_of
 from toolwitness.recorder.losses import Losses, anonymous
-from toolwitness.recorder.spool import Spool
+from toolwitness.recorder.spool import Spool, in_batches, remove
 
 logger = logging.getLogger("toolwitness.recorder")
 
@@ -26,13 +32,23 @@ QUEUE_BYTES = 128 * 1024 * 1024
 EVENT_BYTES = 32 * 1024 * 1024  # as intake's limit
 _BATCH_BYTES = 2 * 1024 * 1024
 _LINGER_SECONDS = 0.2
+_LATE_SECONDS = 0.35  # with the keeper's own pause, well within the second that is promised
 _MAX_BACKOFF_SECONDS = 15.0
+_REPORT_SECONDS = 60.0  # between the reports of losses that are spooled during an outage
 _SPOOL_SCAN_SECONDS = 30.0
 _EXIT_SECONDS = 5.0
 
 _exporters: "weakref.WeakSet[BatchExporter]" = weakref.WeakSet()
 _inherited: list[Destination] = []  # a parent process's; never closed or freed, since their threads are gone
 _exit_by: float | None = None
+
+
+@dataclass
+class _Batch:
+    lines: list[bytes]  # redacted and masked
+    since: float = 0.0  # when the oldest was recorded
+    are_reports: bool = False
+    copy: Path | None = None  # in the spool
 
 
 class BatchExporter:
@@ -51,6 +67,8 @@ class BatchExporter:
         self._new_id = new_id
         self.reset()
         _exporters.add(self)
+        if spool.files():  # an earlier process left them
+            self._start()
 
     def reset(self) -> None:
         """Start with empty state.
@@ -60,15 +78,20 @@ class BatchExporter:
         self._lock = threading.RLock()  # reentrant, since a signal handler or a finalizer may record
         self._queue: deque[bytes] = deque()
         self._queued_bytes = 0
-        self._in_flight: list[bytes] = []  # being sent
+        self._queued_since = 0.0
+        self._moving = threading.RLock()  # held while events move on from the queue, and never during a send
+        self._in_flight: _Batch | None = None  # being sent
+        self._held: _Batch | None = None  # the keeper's, until the spool or the sender takes it
+        self._diverted = False  # the keeper has spooled events that the sender has not looked for
         self._unredacted: list[bytes] = []  # taken from the queue, but not yet through the redaction hook
-        self._reports_in_flight: list[bytes] = []
         self._losses = Losses(self._new_id)
         self._waiters: deque[list[Any]] = deque()  # one for each flush: an event to set, and its outcome
         self._wake = threading.Event()
         self._thread: threading.Thread | None = None
         self._closing = self._warned_of_forbidden = False
-        self._backoff = self._retry_at = self._scan_spool_at = 0.0
+        self._backoff = self._retry_at = self._scan_spool_at = self._report_at = 0.0
+        self._round_began = time.monotonic()  # of the sender's latest round that was not in a backoff
+        self._spool.seal()
         if parents := getattr(self, "_destination", None):
             _inherited.append(parents)
         self._destination: Destination | None = None
@@ -76,6 +99,8 @@ class BatchExporter:
     def put(self, line: bytes, event: Mapping[str, Any]) -> None:
         with self._lock:
             if fits := self._queued_bytes + len(line) <= QUEUE_BYTES:
+                if not self._queue:
+                    self._queued_since = time.monotonic()
                 self._queue.append(line)
                 self._queued_bytes += len(line)
                 self._start()
@@ -109,14 +134,15 @@ class BatchExporter:
             with suppress(RuntimeError):  # another thread is only just starting it
                 thread.join(timeout)
         # If the thread is still waiting for a response, its batch may arrive twice. The server deduplicates it.
-        # Take these first: the thread moves a batch from here to `_in_flight`.
+        # Take these in the order that events move in.
         unredacted, self._unredacted = self._unredacted, []
-        in_flight, self._in_flight = self._in_flight, []
-        self._write_to_spool(in_flight)
-        self._write_to_spool(self._sendable(unredacted))
+        held, self._held = self._held, None
+        for batch in filter(None, (self._in_flight, held)):
+            self._keep(batch)
+        self._keep(_Batch(self._sendable(unredacted)))
         for _ in range(self._queued_bytes // _BATCH_BYTES + 1):  # what is queued now, however fast more comes
-            self._write_to_spool(self._sendable(self._take()))
-        if reports := self._reports_in_flight + self._reports():
+            self._keep(_Batch(self._sendable(self._take())))
+        if reports := self._reports():
             self._spool.add(reports, reports=True)
 
     def _close_if_exiting(self) -> None:
@@ -132,6 +158,11 @@ class BatchExporter:
             self._thread.start()
         except RuntimeError:  # the interpreter is exiting, or out of threads; closing still spools
             self._thread = None
+        else:
+            with suppress(RuntimeError):
+                threading.Thread(
+                    target=self._watch, args=[self._thread], name="toolwitness-keeper", daemon=True
+                ).start()
         # A multiprocessing child leaves without running atexit.
         if (processes := sys.modules.get("multiprocessing")) and processes.parent_process():
             sys.modules["multiprocessing.util"].Finalize(None, _close_all, exitpriority=0)
@@ -143,6 +174,8 @@ class BatchExporter:
             closing, waiters = self._closing, [self._waiters.popleft() for _ in range(len(self._waiters))]
             if closing or waiters:
                 self._retry_at = self._scan_spool_at = 0.0
+            if not self._backoff:
+                self._round_began = time.monotonic()
             delivered = self._deliver_all()
             for waiter in waiters:
                 waiter[1] = delivered
@@ -154,44 +187,88 @@ class BatchExporter:
         if destination:
             destination.close()
 
+    def _watch(self, sender: threading.Thread) -> None:
+        while self._thread is sender:
+            sender.join(_LINGER_SECONDS)
+            with self._moving:
+                self._spool_what_is_late(time.monotonic())
+
+    def _spool_what_is_late(self, now: float) -> None:
+        """What the spool does not take stays in memory, since the destination may yet answer."""
+        if (sending := self._in_flight) and sending.lines and now - sending.since > _LATE_SECONDS:
+            sending.copy = sending.copy or self._spool.add(sending.lines, reports=sending.are_reports)
+        for _ in range(self._queued_bytes // _BATCH_BYTES + 1):
+            if self._held or not self._queue or now - self._queued_since <= _LATE_SECONDS:
+                break
+            self._held = batch = self._next_batch()
+            self._unredacted, self._diverted = [], True
+            if not batch.lines or self._spool.add(batch.lines, merge=True):
+                self._held = None
+        if self._losses and now - self._round_began > _LATE_SECONDS and now >= self._report_at:
+            self._report_at, self._diverted = now + _REPORT_SECONDS, True
+            if reports := self._reports():
+                self._spool.add(reports, reports=True)
+
     def _deliver_all(self) -> bool:
         """Send everything, spooled events first to keep the order.
 
-        During a backoff, less than a batch waits in memory.
+        During a backoff, less than a batch is left to the keeper.
         """
-        if (backing_off := time.monotonic() < self._retry_at) and self._queued_bytes < _BATCH_BYTES:
+        if (backing_off := time.monotonic() < self._retry_at) and self._queued_bytes < _BATCH_BYTES and not self._held:
             return False
         delivered = not backing_off and self._deliver_spooled()
+        for _ in range(self._queued_bytes // _BATCH_BYTES + 1 + bool(self._held)):  # however fast more comes
+            with self._moving:
+                self._in_flight = batch = self._held or self._next_batch()
+                self._held, self._unredacted = None, []
+            delivered &= self._deliver(batch, backing_off=not delivered and bool(self._backoff))
+            if self._diverted and not self._backoff:
+                delivered &= self._deliver_spooled()
         backing_off = not delivered and bool(self._backoff)
-        for _ in range(self._queued_bytes // _BATCH_BYTES + 1):  # what is queued now, however fast more comes
-            self._unredacted = self._take()
-            self._in_flight = lines = self._sendable(self._unredacted)
-            self._unredacted = []
-            if lines and (backing_off or not self._send(lines)):
-                delivered, backing_off = False, bool(self._backoff)
-                self._write_to_spool(lines)
-            self._in_flight = []
         if self._losses and (not backing_off or self._closing):
-            self._reports_in_flight = reports = self._reports()
-            if backing_off or not self._send(reports):
-                self._spool.add(reports, reports=True)
-            self._reports_in_flight, delivered = [], False
-        return delivered
+            with self._moving:
+                self._in_flight = batch = _Batch(self._reports(), time.monotonic(), are_reports=True)
+            self._deliver(batch, backing_off=backing_off)
+            return False
+        return delivered and not self._held
+
+    def _deliver(self, batch: _Batch, *, backing_off: bool) -> bool:
+        """Send the batch that is in flight, or else spool it."""
+        sent = not batch.lines or (not backing_off and self._send(batch.lines))
+        with self._moving:
+            if not sent:
+                self._keep(batch)
+            elif batch.copy:
+                remove(batch.copy)
+            self._in_flight = None
+        return sent
 
     def _deliver_spooled(self) -> bool:
         now, delivered = time.monotonic(), True
-        if self._backoff or now >= self._scan_spool_at:
-            self._scan_spool_at = now + _SPOOL_SCAN_SECONDS
-            for file in self._spool.files():
-                with suppress(OSError):  # another process has taken it
-                    # A power cut can leave one empty.
-                    if not (lines := file.read_bytes().splitlines()) or self._send(lines):
-                        file.unlink()
-                    elif self._backoff:
-                        return False
-                    else:  # this file was forbidden, but later ones may be accepted
-                        delivered = False
+        if not (self._backoff or self._diverted or now >= self._scan_spool_at):
+            return True
+        with self._moving:
+            files, self._diverted = self._spool.files(), False
+        self._scan_spool_at = now + _SPOOL_SCAN_SECONDS
+        self._spool.measure()
+        for batch in in_batches(files, _BATCH_BYTES):
+            # A power cut can leave a file empty.
+            if not (lines := [line for each in batch.values() for line in each]) or self._send(lines):
+                remove(*batch)
+                continue
+            for file, lines in batch.items():  # unless the destination is down, some were forbidden
+                if self._backoff:
+                    return False
+                if not lines or (len(batch) > 1 and self._send(lines)):
+                    remove(file)
+                else:
+                    delivered = False
         return delivered
+
+    def _next_batch(self) -> _Batch:
+        """Until the caller has put the batch where `close` looks, `close` finds its lines in `_unredacted`."""
+        since, self._unredacted = self._queued_since, self._take()
+        return _Batch(self._sendable(self._unredacted), since)
 
     def _take(self) -> list[bytes]:
         lines, size = [], 0
@@ -264,9 +341,12 @@ class BatchExporter:
         self._backoff = 0.0
         return True
 
-    def _write_to_spool(self, lines: Sequence[bytes]) -> None:
-        if lines and not self._spool.add(lines):
-            self._lose(lines, "the spool was full or could not be written")
+    def _keep(self, batch: _Batch) -> None:
+        """Spool the batch, or count it as lost."""
+        if batch.lines and not batch.copy:
+            batch.copy = self._spool.add(batch.lines, reports=batch.are_reports)
+            if not (batch.copy or batch.are_reports):
+                self._lose(batch.lines, "the spool was full or could not be written")
 
     def _lose(self, lines: Sequence[bytes], why: str) -> None:
         for line in lines:
