@@ -1,6 +1,7 @@
 """Seeded conversations in which everything goes wrong, often: few ids, skewed clocks, trimmed histories."""
 
 from tests import builders as b
+from tests.masking.samples import github_token
 
 IDS = "abc"
 ARTIFACT = {"type": "input_json_delta", "partial_json": '{"port"'}
@@ -92,6 +93,13 @@ def _loop(rng, history):
     return b.snapshot(*history)
 
 
+def _leak(rng, history):
+    """A key that a tool returns, or that the user pastes."""
+    said = f"TOKEN={github_token(rng.randrange(3))}"
+    history += rng.choice([[b.asks("a"), b.tells("a", content=said)], [{"role": "user", "content": said}]])
+    return b.request(*history, status=rng.choice([None, 200, 400]))
+
+
 def _oddity(rng, history):
     chained = {"model": "gpt-5", "previous_response_id": "r", "input": [_OUTPUT | {"call_id": rng.choice(IDS)}]}
     return rng.choice(
@@ -110,4 +118,4 @@ _OUTPUT = {"type": "function_call_output", "output": "On time."}
 
 STEPS = (
     [_call] * 4 + [_result] * 4 + [_request] * 3 + [_claim] * 5 + [_reduction, _reduction, _repair, _snapshot, _oddity]
-)
+) + [_leak]

@@ -66,7 +66,8 @@ def test_the_settings_give_kinds_patterns_and_a_key():
 @pytest.mark.parametrize(
     ("flags", "settings", "said"),
     [
-        (["--mask", "phones"], "", "The kinds are secrets, cards, emails"),
+        (["--mask", "phones"], "", "The kinds are credentials, secrets, cards, emails"),
+        (["--mask", "none,cards"], "", "no kind can be named beside it"),
         (["--mask", ""], "", "it must name"),
         (["--mask", "cards"], "mask_key = 'short'", "at least 16 characters"),
         (["--mask", "cards", "--kafka", "127.0.0.1:1"], "", "Set mask_key"),

@@ -4,7 +4,9 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.masking.samples import github_token
 from toolwitness.integrations.credentials import Credentials
+from toolwitness.masking.masker import Masker
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
@@ -25,3 +27,9 @@ def test_a_stand_in_for_a_key_is_a_word_in_a_conversation():
     credentials.without_fields({"api_key": "test"})
     assert credentials.hide("the latest test") == "the latest test"
     assert credentials.hide_in_error("the latest test, sk-ab***yz") == "the latest [redacted], [redacted]"
+
+
+def test_the_request_s_own_key_keeps_its_token_where_the_model_is_shown_it():
+    credentials, key = Credentials(), github_token(1)
+    body = credentials.hide(credentials.without_fields({"api_key": key, "messages": [{"content": key}]}))
+    assert body == {"api_key": "[redacted]", "messages": [{"content": Masker().mask_name(key)}]}

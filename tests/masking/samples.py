@@ -1,17 +1,19 @@
 """Synthetic values, made at run time from a seed, so that no file holds anything that looks like a real secret."""
 
+import base64
 import json
+from random import Random
 from string import ascii_letters, ascii_lowercase, ascii_uppercase, digits
 
 from toolwitness.masking.masker import Masker
-from toolwitness.masking.rules import KINDS, MaskRules
+from toolwitness.masking.rules import KEYED_KINDS, MaskRules
 
 KEY = "a key for tests, and nothing else"
 ALPHANUMERIC = ascii_letters + digits
 URL_SAFE = ALPHANUMERIC + "-_"
 
 
-def masker(key=KEY, kinds=KINDS, **patterns):
+def masker(key=KEY, kinds=KEYED_KINDS, **patterns):
     return Masker(MaskRules(kinds, patterns, key))
 
 
@@ -56,6 +58,41 @@ def private_key(rng):
     return "\n".join(["-----BEGIN {0} KEY-----", *lines, "-----END {0} KEY-----"]).format("PRIVATE")
 
 
+def signed_token(rng):
+    parts = ({"alg": "HS256", "typ": "JWT"}, {"sub": noise(rng, 12), "exp": 1_900_000_000})
+    encoded = [base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in parts]
+    return ".".join([*encoded, noise(rng, 43, URL_SAFE)])
+
+
+def credential(rng):
+    """Of any issuer, with its real length and alphabet."""
+    start, alphabet, length = rng.choice(
+        [
+            ("sk ant api03 ", URL_SAFE, 95),
+            ("sk ant oat01 ", URL_SAFE, 95),
+            ("sk proj ", URL_SAFE, 156),
+            ("sk ", ALPHANUMERIC, 48),
+            ("sk or v1 ", "0123456789abcdef", 64),
+            ("sk_live_", ALPHANUMERIC, 99),
+            ("ghp_", ALPHANUMERIC, 36),
+            ("github_pat_", ALPHANUMERIC, 82),
+            ("glpat ", URL_SAFE, 20),
+            ("hf_", ALPHANUMERIC, 34),
+            ("npm_", ALPHANUMERIC, 36),
+            ("gsk_", ALPHANUMERIC, 52),
+            ("ya29.", URL_SAFE, 180),
+            (f"xoxb {noise(rng, 12, digits)} {noise(rng, 13, digits)} ", ALPHANUMERIC, 24),
+            ("AK" + "IA", ascii_uppercase + "234567", 16),
+            ("AI" + "za", URL_SAFE, 35),
+        ]
+    )
+    return start.replace(" ", "-") + noise(rng, length, alphabet)
+
+
+def github_token(seed):
+    return "_".join(["ghp", noise(Random(seed), 36)])
+
+
 def alone(make):
     return lambda rng: (make(rng), "{}")
 
@@ -73,6 +110,14 @@ COVERED = {
     "headers and URLs": lambda rng: (
         noise(rng, 24),
         rng.choice(["Authorization: Bearer {}", "postgres://app:{}@db.example.com/app"]),
+    ),
+}
+CREDENTIALS = {
+    "credentials with a prefix": alone(credential),
+    "signed tokens": alone(signed_token),
+    "AWS secret keys": lambda rng: (
+        noise(rng, 40, ALPHANUMERIC + "+/"),
+        rng.choice(["aws_secret_access_key = {}", '"SecretAccessKey": "{}"', "AWS_SECRET_ACCESS_KEY='{}'"]),
     ),
 }
 NOT_COVERED = {

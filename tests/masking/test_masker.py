@@ -26,7 +26,7 @@ def test_a_value_goes_at_any_depth_and_every_size_stays(kind):
         sent = samples.nested(rng, text, depth := rng.randint(1, 3))
         kept = masked(sent)
         before, after = samples.levels(sent, depth), samples.levels(kept, depth)
-        assert not any(part in after[-1] for part in re.split(r"\s", value) if len(part) > 5)
+        assert not any(part in after[-1] for part in re.split(r"\s", value) if len(part) > 10)
         assert value not in after[-1] and after[-1] == masked(text)
         assert len(after[-1].encode()) == len(text.encode())
         assert [len(each.split()) for each in after] == [len(each.split()) for each in before]
@@ -38,7 +38,7 @@ def test_a_token_names_its_kind_and_depends_on_the_value_and_the_key():
     rng = Random(1)
     assert masked(ADDRESS).startswith("email@")
     assert masked(card(rng, " ")).startswith("card_")
-    assert masked(samples.api_key(rng)).startswith("secret_")
+    assert masked(f"Bearer {samples.noise(rng, 24)}").startswith("Bearer secret_")
     assert masked(ADDRESS) == masked(ADDRESS, masker()) != masked(ADDRESS, masker("another key, long enough"))
     assert len({masked(f"user{n:04}@example.com") for n in range(2000)}) == 2000
 

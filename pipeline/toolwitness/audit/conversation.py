@@ -58,10 +58,12 @@ class Conversation:
         return None if since is None else since + self.policy.wait
 
     def add(self, record: Record, on_exchange: OnExchange | None = None) -> bool:
-        """Take in a record, and tell whether it is new."""
+        """Take in a record, and tell whether it is new. It is not, if it was taken in with its credentials in clear."""
+        if record.problem and record.clear_digest in self._values:
+            return False
         key = record.digest if record.problem else record.id
         values = self._values.setdefault(key, [])
-        if values and any(value.digest == record.digest for value in values):
+        if values and any(value.digest in (record.digest, record.clear_digest) for value in values):
             return False
         facts = self._extract(record, on_exchange)
         if values:

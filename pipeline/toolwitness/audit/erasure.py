@@ -19,5 +19,5 @@ class Erasure(NamedTuple):
         named_by_content = record.form != "event" and record.id == record.conversation
         if record.time <= self.until or named_by_content:
             return True
-        digests = record.digest, sha256(f"{record.time} {record.id}".encode()).digest()
-        return any(int.from_bytes(digest[:8], "little") in self.marks for digest in digests)
+        digests = record.digest, record.clear_digest, sha256(f"{record.time} {record.id}".encode()).digest()
+        return any(int.from_bytes(digest[:8], "little") in self.marks for digest in digests if digest)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from sys import intern
 from typing import Any, TypeAlias
 
+from toolwitness.audit.exposures import CredentialFinder
 from toolwitness.checks import citation, custom, publication, recovery, reduction, repair, routing
 from toolwitness.dialects import result_text
 from toolwitness.dialects.fields import Json, mapping
@@ -97,10 +98,11 @@ class Extractor:
     def __init__(self, count_tokens: CountTokens | None) -> None:
         self._count_tokens = count_tokens
         self._reader: IncrementalReader | None = None  # many conversations never have a history
+        self._finder: CredentialFinder | None = None
 
     @property
     def memory(self) -> int:
-        return self._reader.memory if self._reader else 0
+        return (self._reader.memory if self._reader else 0) + (self._finder.memory if self._finder else 0)
 
     def fact(self, event: Event, origin: Origin, on_exchange: OnExchange | None) -> Fact:
         # By `type`, since pydantic's metaclass makes each failed isinstance test cost as much as a whole check.
@@ -137,7 +139,10 @@ class Extractor:
         self, event: ModelCall | HistorySnapshot, origin: Origin, on_exchange: OnExchange | None
     ) -> ExchangeFact:
         reader = self._reader = self._reader or IncrementalReader(self._count_tokens)
+        finder = self._finder = self._finder or CredentialFinder()
         exchange = reader.read(event)
+        in_prompt = origin.node.role.credentials if origin.node else ()
+        credentials = finder.sightings(exchange, in_prompt) if exchange.sent else None
         origin.provider, origin.model = exchange.provider, shortened(exchange.model)
         history, answer = reader.summarise(exchange), exchange.answer or Answer("completed")
         blamed = blame(exchange, history.blocks() if history else ()) if answer.error else None
@@ -165,6 +170,7 @@ class Extractor:
             clears_input=asks_for_clearing(mapping(exchange.body)),
             call_as_text=call_as_text(exchange),
             usage=answer.usage,
+            credentials=credentials,
             preamble=origin.node.role.preamble if origin.node else _preamble(mapping(exchange.body)),
             used_server_tools=any(
                 isinstance(part, Call) and part.server for turn in answer.turns for part in turn.parts

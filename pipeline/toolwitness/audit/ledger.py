@@ -7,6 +7,7 @@ from typing import Any
 from toolwitness.audit.calls import CallLedger
 from toolwitness.audit.changes import ChangeLog
 from toolwitness.audit.claims import ClaimLedger
+from toolwitness.audit.exposures import ExposureLedger
 from toolwitness.audit.rounds import spread
 from toolwitness.audit.routes import ThreadRouter, witness_of
 from toolwitness.audit.runs import RunLedger
@@ -70,6 +71,7 @@ class Ledger:
         self._by_id_name: dict[str, list[ThreadLedger]] = {}
         self._router: ThreadRouter | None = None  # once there is a span
         self._runs: RunLedger | None = None
+        self._exposures: ExposureLedger | None = None
         self._claims: ClaimLedger | None = None
         self._histories: dict[str, ConversationHistories] = {}  # the only one, once there is a history
         self._attempts: dict[str, ModelAttempt] = {}  # by event id
@@ -207,6 +209,9 @@ class Ledger:
             twin.witnesses += (witness_of(origin),)
         if router and (call := attempt or twin):
             router.note_attempt(origin, call)
+        if fact.credentials:
+            self._exposures = self._exposures or ExposureLedger(self._changes)
+            self._exposures.request(fact, thread.calls.invocations)
         if fact.chat:
             first = twin.first if twin else origin
             self._count_history(fact, first.span or first.id)

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from toolwitness.checks import (
     arguments,
     citation,
+    credentials,
     custom,
     execution,
     history,
@@ -21,7 +22,7 @@ from toolwitness.checks import (
 )
 from toolwitness.findings.policy import Policy
 from toolwitness.subjects.base import Subject, UnjudgedInput
-from toolwitness.subjects.claims import CitationClaim, DraftOutcome, FallbackClaim, OwnCheck
+from toolwitness.subjects.claims import CitationClaim, DraftOutcome, ExposedCredential, FallbackClaim, OwnCheck
 from toolwitness.subjects.outcome import Outcome
 from toolwitness.subjects.threads import (
     ConversationHistories,
@@ -48,6 +49,7 @@ JUDGES: dict[type[Subject], dict[str, Judge]] = {
     HistoryViolation: {"history": history.judge_violation},
     ConversationHistories: {"history": history.judge_conversation},
     ModelAttempt: {"response": response.judge, "recovery": recovery.judge, "routing": routing.judge_call},
+    ExposedCredential: {"credentials": credentials.judge},
     ReportedRepair: {"repair": repair.judge},
     FallbackClaim: {"routing": routing.judge_fallback},
     CitationClaim: {"citation": citation.judge},

@@ -17,6 +17,7 @@ from toolwitness.cli.report import Kind, print_summary
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.terminal import CommandError, counted, say, styled, warn, write_json_lines
 from toolwitness.folders import make_ignored_folder
+from toolwitness.masking.masker import Masker
 from toolwitness.readers.files import SUFFIXES
 
 BLOCKED, UNOBSERVABLE = 1, 3
@@ -74,7 +75,7 @@ def command(
     _keep_apart(paths, [file for file in (baseline, write_baseline, junit) if file])
     policy = load_settings(**flags).policy
     gate = QualityGate(Counter[Signature](), fail_on, ignored, read_baseline(baseline) if baseline else {})
-    inputs, explainer = Inputs(paths, allowed_models), Explainer(show_all)
+    inputs, explainer = Inputs(paths, allowed_models, masker=Masker()), Explainer(show_all)
     tally, not_passed = Counter[Kind](), []
     explains = junit or not as_json
     with inputs.records() as records:

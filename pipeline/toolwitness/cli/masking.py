@@ -10,7 +10,7 @@ from tempfile import NamedTemporaryFile
 from toolwitness.cli.settings import Settings
 from toolwitness.cli.terminal import CommandError
 from toolwitness.masking.masker import Masker
-from toolwitness.masking.rules import KINDS, MaskingError, MaskRules
+from toolwitness.masking.rules import KEYED_KINDS, MaskingError, MaskRules
 
 KEY_FILE = "mask.key"
 
@@ -21,9 +21,9 @@ class Masking:
     def __init__(self, settings: Settings, *, with_kafka: bool) -> None:
         self.masker: Masker | None = None
         self._unkept: tuple[Path, str] | None = None
-        if not (rules := settings.masking).is_on:
+        if settings.masking.is_off:
             return
-        if rules.key is None:
+        if (rules := settings.masking.over(MaskRules())).needs_key and rules.key is None:
             if with_kafka or not (file := _key_file(settings)):
                 raise CommandError(
                     "With Kafka or a ClickHouse server, masking needs one key for every process. "
@@ -55,12 +55,12 @@ class Masking:
 
 def with_tokens(settings: Settings, names: Iterable[str]) -> dict[str, list[str]]:
     """Each name as it was given and, if the store's key is at hand and masking changes it, as it is stored."""
-    rules, spellings = settings.masking, {name: [name] for name in names}
+    rules, spellings = settings.masking.over(MaskRules()), {name: [name] for name in names}
     if spellings and rules.key is None and (file := _key_file(settings)) and (key := _read_key(file)):
         rules = _with_key(rules, key, file)
     if spellings and rules.key:
         # The kinds may have been a flag of the command that stored it.
-        maskers = [_masker(replace(rules, kinds=kinds)) for kinds in dict.fromkeys((rules.kinds, KINDS))]
+        maskers = [_masker(replace(rules, kinds=kinds)) for kinds in dict.fromkeys((rules.kinds, KEYED_KINDS))]
         return {name: list(dict.fromkeys([name, *(each.mask_name(name) for each in maskers)])) for name in spellings}
     return spellings
 

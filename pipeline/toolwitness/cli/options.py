@@ -8,7 +8,7 @@ import click
 from toolwitness.cli.defaults import DEFAULT_STORE, MAX_CALL_TIMEOUT, MAX_CAP
 from toolwitness.findings.policy import Policy
 from toolwitness.kafka.settings import KafkaSettings
-from toolwitness.masking.rules import KINDS, MaskingError, kinds_in
+from toolwitness.masking.rules import KINDS, NONE, MaskingError, kinds_in
 from toolwitness.memory import parse_size
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -125,7 +125,7 @@ def _kinds(ctx: click.Context, param: click.Parameter, lists: tuple[str, ...]) -
     except MaskingError as error:
         raise click.BadParameter(str(error)) from None
     if lists and not kinds:  # an unset shell variable must not switch masking off
-        raise click.BadParameter(f"it must name {one_of(KINDS)}.")
+        raise click.BadParameter(f"it must name {one_of((*KINDS, NONE))}.")
     return kinds or None
 
 
@@ -134,7 +134,8 @@ mask = click.option(
     multiple=True,
     callback=_kinds,
     metavar="KIND,...",
-    help=f"Replace these with tokens before anything is kept: {', '.join(KINDS)}.",
+    help=f"Replace these with tokens before anything is kept: {', '.join(KINDS)}. `none` keeps everything.  "
+    "[default: credentials, and what the store masks]",
 )
 kafka = together(
     click.option("--kafka", metavar="HOST:PORT", help="A Kafka broker, or several with commas between them."),

@@ -21,6 +21,7 @@ from toolwitness.cli.inputs import Inputs
 from toolwitness.cli.outputs import is_stream, save
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.terminal import CommandError, counted, say, styled, warn, write_bytes
+from toolwitness.events.masks import token_spans
 from toolwitness.events.record import Record
 from toolwitness.events.values import digest_of, excerpt
 from toolwitness.repair import RepairResult, mend
@@ -73,6 +74,8 @@ def command(name: str, output: str | None, force: bool, thread: str | None, stor
         output = _STANDARD if name == _STANDARD else _default_output(name, is_file, in_lines)
     # The escape that this handler writes for half a surrogate pair is also JSON's.
     _write(copy.encode(errors="backslashreplace"), output, name if is_file else None, force)
+    if not is_file and any(token_spans(copy.encode(errors="replace"), apart=True)):
+        warn("The store masked values in this history, so the copy has tokens in their place.")
     with redirect_stdout(sys.stderr if output == _STANDARD else sys.stdout):
         for each, repair, (before, after) in zip(histories, repairs, versions, strict=True):
             _print_repair(each, repair, _diff(before, after, each.record.source, output))

@@ -8,7 +8,7 @@ from toolwitness.cli.defaults import DEFAULT_STORE, FILE, PREFIX, overlaid
 from toolwitness.cli.terminal import CommandError
 from toolwitness.findings.policy import Policy
 from toolwitness.kafka.settings import BrokerError, KafkaSettings
-from toolwitness.masking.rules import MaskingError, MaskRules, kinds_in
+from toolwitness.masking.rules import MaskingError, MaskSettings, kinds_in
 from toolwitness.memory import set_budget
 
 _KAFKA_NAMES = ("topic", "findings_topic", "group", "otlp_topics")
@@ -26,7 +26,7 @@ class Settings(NamedTuple):
     alert_webhook: str | None = None  # a secret
     alertmanager: str | None = None  # may hold a password
     retention_days: float | None = None  # None keeps everything
-    masking: MaskRules = MaskRules()
+    masking: MaskSettings = MaskSettings()
     signing_key: str | None = None  # a file
     checkpoints: str | None = None  # a folder, or a URL that may be a secret
 
@@ -77,10 +77,10 @@ def load_settings(**flags: Any) -> Settings:
     )
 
 
-def _take_masking(values: dict[str, Any]) -> MaskRules:
+def _take_masking(values: dict[str, Any]) -> MaskSettings:
     try:
-        return MaskRules(
-            kinds_in(values.pop("mask", ())), values.pop("mask_patterns", {}), values.pop("mask_key", None)
+        return MaskSettings(
+            kinds_in(values.pop("mask", ())), values.pop("mask_patterns", None), values.pop("mask_key", None)
         )
     except MaskingError as error:
         raise CommandError(str(error)) from None

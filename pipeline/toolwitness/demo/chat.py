@@ -20,6 +20,8 @@ from toolwitness.demo.wire import (
 )
 from toolwitness.events.record import Record
 from toolwitness.events.times import SECOND, Micros, to_rfc3339
+from toolwitness.masking.masker import credential_masker
+from toolwitness.readers.masked import without_credentials
 from toolwitness.readers.otlp.exports import items_of
 from toolwitness.readers.otlp.records import read_item
 from toolwitness.readers.records import read_record
@@ -81,6 +83,7 @@ class Chat:
                 self._keep(record)
 
     def _keep(self, record: Record) -> str:
+        record = without_credentials(record, credential_masker())
         record.received = self.time
         self.records.append(record)
         return record.id

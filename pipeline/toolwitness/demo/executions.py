@@ -1,4 +1,6 @@
-"""Scenarios in which a tool fails, a run dies, or a person has to approve a call."""
+"""Scenarios in which a tool fails, a run dies, a tool leaks a key, or a person has to approve a call."""
+
+from string import ascii_letters, digits
 
 from toolwitness.demo.agents import ANALYST, CODER, SUPPORT, ToolStep
 from toolwitness.demo.chat import Chat, Scenario
@@ -21,6 +23,12 @@ def _tool_ends_the_run(chat: Chat) -> None:
 def _agent_crashes(chat: Chat) -> None:
     chat.use(chat.task.steps[0])
     chat.report("run.failure", error="OSError: no space left for the checkpoint")
+
+
+def _tool_leaks_a_key(chat: Chat) -> None:
+    key = "ghp_" + "".join(chat.random.choices(ascii_letters + digits, k=36))  # made up, and masked like a real one
+    chat.use(ToolStep("read_file", {"path": ".env"}, f"# Synthetic\nLOG_LEVEL=info\nGITHUB_TOKEN={key}\n"))
+    chat.finish()
 
 
 def _asks_for_approval(chat: Chat) -> DemoCall:
@@ -59,6 +67,7 @@ SCENARIOS = [
     Scenario(18, ANALYST, _tool_fails_once),
     Scenario(4, ANALYST, _tool_ends_the_run),
     Scenario(1, CODER, _agent_crashes),
+    Scenario(2, CODER, _tool_leaks_a_key),
     Scenario(3, SUPPORT, _asks_for_approval),
     Scenario(5, SUPPORT, _approval_denied),
     Scenario(2, ANALYST, _structured_output),

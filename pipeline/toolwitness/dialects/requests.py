@@ -32,6 +32,11 @@ def system_prompt(request: Json) -> Any:
     return prompt.get("parts") if isinstance(prompt, dict) else prompt
 
 
+def other_inputs(request: Json) -> list[Any]:
+    """What a request with no history gives its model."""
+    return [request[key] for key in _OTHER_INPUTS if key in request]
+
+
 def continues_on_server(request: Json) -> bool:
     """Whether the provider holds the earlier part of this request's history."""
     return any(dialect.continues_on_server(request) for dialect in _WITH_SERVER_STATE)

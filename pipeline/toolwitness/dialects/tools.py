@@ -1,6 +1,7 @@
 """The tools that a request offers, in any provider's spelling."""
 
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from toolwitness.dialects.fields import Json, identifier, mapping, objects, word
@@ -11,6 +12,7 @@ ADDING_TOOLS = re.compile(
 )
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "parametersJsonSchema", "parameters_json_schema", "inputSchema")
+_READ_KEYS = ("description", *_SCHEMA_KEYS)
 _GROUP_KEYS = ("functionDeclarations", "function_declarations")
 _ELSEWHERE = ("prompt", "cachedContent", "cached_content", "mcp_servers", "agent", "thread", "promptVariables")
 _CALL_MARKUP = re.compile(
@@ -30,15 +32,10 @@ class OfferedTools(NamedTuple):
 
 def offered_tools(request: Json) -> OfferedTools | None:
     """None if the record shows none."""
-    config = mapping(request.get("toolConfig") or request.get("config"))
-    listed = request.get("tools") or request.get("functions") or config.get("tools")
     schemas: dict[str, Any] = {}
     is_complete = not any(map(request.get, _ELSEWHERE))
-    for _, entry in objects([listed] if isinstance(listed, dict) else listed):
-        group = next(filter(None, map(entry.get, _GROUP_KEYS)), None)
-        for _, tool in objects(
-            group or [entry.get("function") or entry.get("toolSpec") or entry.get("custom") or entry]
-        ):
+    for entry, group, tools in _entries(request):
+        for tool in tools:
             name = identifier(tool.get("name"))
             if (
                 name is None
@@ -52,6 +49,22 @@ def offered_tools(request: Json) -> OfferedTools | None:
                 schemas[name] = None if name in schemas else mapping(schema).get("json", schema)
         is_complete = is_complete and not (group and len(entry) > 1 and sum(map(bool, entry.values())) > 1)
     return OfferedTools(schemas, is_complete, not _forbids_calls(request)) if schemas else None
+
+
+def tool_texts(request: Json) -> list[Any]:
+    """The descriptions and schemas, which the model reads, and not how a hosted tool is reached."""
+    tools = (tool for _, _, each in _entries(request) for tool in each)
+    return [tool[key] for tool in tools for key in _READ_KEYS if key in tool]
+
+
+def _entries(request: Json) -> Iterator[tuple[Json, Any, list[Json]]]:
+    """Each entry of the list of tools, its group of declarations if it is one, and its tools."""
+    config = mapping(request.get("toolConfig") or request.get("config"))
+    listed = request.get("tools") or request.get("functions") or config.get("tools")
+    for _, entry in objects([listed] if isinstance(listed, dict) else listed):
+        group = next(filter(None, map(entry.get, _GROUP_KEYS)), None)
+        tools = group or [entry.get("function") or entry.get("toolSpec") or entry.get("custom") or entry]
+        yield entry, group, [tool for _, tool in objects(tools)]
 
 
 def call_markup(text: str, tools: OfferedTools) -> str | None:

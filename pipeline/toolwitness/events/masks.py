@@ -20,12 +20,12 @@ _NUMBER = re.compile(rb"100(?<![0-9]...)[0-9]{6,}+")
 _NAME_CHARACTER = re.compile(rb"[\w-]")
 
 
-def word_token(label: bytes, length: int, noise: bytes) -> bytes:
-    """`label` ends in its separator, and `noise` has at least `length` bytes."""
+def word_token(label: bytes, length: int, noise: bytes, name: str = "") -> bytes:
+    """`label` ends in its separator, and `noise` has at least `length` bytes. A `name` begins the letters."""
     if length - len(label) < _SHORTEST_BODY:
         label = label[:1] + label[-1:]
     size = max(length, SHORTEST) - len(label)
-    body = [ascii_letters[byte % 52] for byte in noise[:size]]
+    body = [*name, *(ascii_letters[byte % 52] for byte in noise[: size - len(name)])]
     body[0], body[-2] = body[0].upper(), body[-2].upper()
     return label + _with_checksum("".join(body).encode())
 
@@ -35,6 +35,11 @@ def number_token(length: int, noise: bytes) -> bytes:
         return b"1".ljust(length, b"0")
     digits = b"100" + bytes(48 + byte % 10 for byte in noise[: length - 6])
     return digits + b"%03d" % (crc32(digits) % 1000)
+
+
+def is_word_token(body: bytes) -> bool:
+    """Whether what follows a label ends in its checksum."""
+    return len(body) >= SHORTEST - 2 and body == _with_checksum(body)
 
 
 def is_number_token(digits: bytes) -> bool:
@@ -47,11 +52,7 @@ def token_spans(text: bytes, *, apart: bool = False) -> Iterator[tuple[int, int]
     """Where words that are tokens stand. With `apart`, not inside a longer name, where base64 has some by chance."""
     for found in _WORD.finditer(text):
         body, at = found[1], found.start()
-        if (
-            len(body) >= SHORTEST - 2
-            and body == _with_checksum(body)
-            and (label := _LABEL.search(text, max(at - 32, 0), at))
-        ):
+        if is_word_token(body) and (label := _LABEL.search(text, max(at - 32, 0), at)):
             start, end = label.start(), found.end()
             is_inside = _NAME_CHARACTER.match(text, end) or (start and text[start - 1 : start].isalnum())
             if not (apart and is_inside):

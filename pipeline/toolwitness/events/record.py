@@ -54,6 +54,7 @@ class SpanRole(Struct, frozen=True, gc=False):
     has_call_id: bool = False
     preamble: int = 0  # the length of a model call's prompt and tools, which are not among its messages
     output_tools: tuple[str, ...] = ()  # a call to one of these is a model's structured output
+    credentials: tuple[str, ...] = ()  # the names of those in a model call's prompt
     # What an agent's or a step's span says of how it ended.
     error: str | None = None
     pauses: bool = False  # the calls that have no result wait for a person
@@ -89,6 +90,7 @@ class Record(Struct):
     is_plain: bool = False  # a short tool call or result, whose text SQL can read from the original as it is
     pieces: bytes = b""  # the keys of the pieces that it is stored as, one after another; none if it is stored whole
     masked: bool = False  # tokens stand in `original` for values
+    clear_digest: bytes | None = None  # what `digest` was before its credentials were masked; it is not stored
 
     def file_under(self, conversation: str) -> None:
         self.conversation = conversation

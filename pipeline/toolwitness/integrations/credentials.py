@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from toolwitness.masking.masker import credential_masker
+
 HIDDEN = "[redacted]"
 
 _SECRET_NAME = re.compile(
@@ -42,11 +44,15 @@ class Credentials:
         return settings
 
     def hide(self, value: Any) -> Any:
-        """A copy of text or JSON with the noted credentials hidden wherever they stand."""
-        return _replaced(value, self._longest_first(_SHORTEST))
+        """A copy of text or JSON with the noted credentials hidden wherever they stand.
+
+        One that masking knows gets its token, so that it is still found if the model was shown it.
+        """
+        hidden = {secret: credential_masker().mask_name(secret) for secret in self._longest_first(_SHORTEST)}
+        return _replaced(value, {secret: HIDDEN if token == secret else token for secret, token in hidden.items()})
 
     def hide_in_error(self, text: str) -> str:
-        return _KEY_SHAPE.sub(HIDDEN, _replaced(text, self._longest_first(_SHORTEST_IN_ERROR)))
+        return _KEY_SHAPE.sub(HIDDEN, _replaced(text, dict.fromkeys(self._longest_first(_SHORTEST_IN_ERROR), HIDDEN)))
 
     def _field(self, name: str, value: Any) -> Any:
         if name in _CONTENT or not value:
@@ -86,15 +92,15 @@ def bare_url(url: str) -> str:
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
 
 
-def _replaced(value: Any, secrets: list[str]) -> Any:
+def _replaced(value: Any, secrets: dict[str, str]) -> Any:
     if isinstance(value, dict):
         return {name: _replaced(each, secrets) for name, each in value.items()}
     if isinstance(value, list):
         return [_replaced(each, secrets) for each in value]
     if isinstance(value, str):
-        for secret in secrets:
+        for secret, hidden in secrets.items():
             if len(secret) >= _SHORTEST:
-                value = value.replace(secret, HIDDEN)
+                value = value.replace(secret, hidden)
             else:
-                value = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", HIDDEN, value)
+                value = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", hidden, value)
     return value

@@ -1,1 +1,1 @@
-"""Replacing secrets, card numbers and email addresses with tokens, before anything is kept."""
+"""Replacing credentials, secrets, card numbers and email addresses with tokens, before anything is kept."""

@@ -16,11 +16,16 @@ _ESCAPE_OR_ZERO = re.compile(rb"(%b|\x00++)" % _ESCAPE_FORM)  # without its zero
 _OUTSIDE_ESCAPES = re.compile(rb"[^\\]{6}")
 _LETTERS = dict(zip(b'nrtbf/"', b'\n\r\t\b\f/"', strict=True))
 _BLOCK = 2**16  # bytes; it bounds the memory that a text full of escapes takes
+_BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/_-"
+_BLOB = 128  # characters of base64 around a match, from which on it is taken for chance
+
+Span = tuple[int, int]
+Edit = tuple[int, int, bytes]  # the start and end of what is replaced, and its replacement
 
 
 class Unescaped:
     def __init__(self, raw: bytes) -> None:
-        self._raw = raw
+        self.raw = raw
         self._escape = _ESCAPE_OR_ZERO if b"\0" in raw else ESCAPE
         self._cuts = [0]
         while found := _OUTSIDE_ESCAPES.search(raw, self._cuts[-1] + _BLOCK):
@@ -47,10 +52,18 @@ class Unescaped:
 
     def _parts(self, block: int) -> tuple[list[bytes], list[bytes]]:
         """Text and escapes in turn: as they came, and resolved."""
-        raw = self._escape.split(self._raw[self._cuts[block] : self._cuts[block + 1]])
+        raw = self._escape.split(self.raw[self._cuts[block] : self._cuts[block + 1]])
         plain = raw.copy()
         plain[1::2] = map(_resolved, [escape[-6:] for escape in raw[1::2]])
         return raw, plain
+
+
+def is_in_base64(text: bytes, start: int, end: int) -> bool:
+    """Images and the signatures of thinking blocks must stay as they are."""
+    if text[start:end].strip(_BASE64):
+        return False
+    before, after = text[max(start - _BLOB, 0) : start], text[end : end + _BLOB]
+    return len(before) - len(before.rstrip(_BASE64)) + len(after) - len(after.lstrip(_BASE64)) >= _BLOB
 
 
 @lru_cache(maxsize=2**14)

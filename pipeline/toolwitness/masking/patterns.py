@@ -1,9 +1,12 @@
 """Finding values in unescaped text. RE2 runs every pattern, since it never backtracks."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from toolwitness.masking.credentials import credential_tokens, credentials_in
+from toolwitness.masking.escapes import Span
 from toolwitness.masking.rules import MaskingError, MaskRules
 
 _KEY_BODY = r"(?:[A-Za-z0-9+/=\s:,|→]|-[A-Za-z0-9])*"  # with an encrypted key's headers, and a listing's line numbers
@@ -39,17 +42,18 @@ _ISSUED = re.compile(
 _FILE_TYPES = (b".png", b".jpg", b".jpeg", b".gif", b".svg", b".webp")  # as in logo@2x.png
 _FRACTION = re.compile(rb"\.0*[1-9]")
 _DIGIT = re.compile(rb"\d")
+_LETTER_OR_DIGIT = re.compile(rb"[A-Za-z0-9\x80-\xff]")
 _WORDS = re.compile(rb"(?:[A-Za-z][a-z]{0,19}+(?:[./-]|\Z))++")
 _NO_SECRET = re.compile(rb"(?i)[$%/~*]|.*(?:redacted|scrubbed|://)")
 _IN_A_URL = re.compile(rb"://[^\s/@\"]*\Z")
 _WINDOW = 4096  # bytes
 
-Span = tuple[int, int]
+Find = Callable[[bytes], Iterator[Span]]
 
 
 class Pattern(NamedTuple):
     label: bytes  # how its tokens begin
-    find: Callable[[bytes], Iterator[Span]]
+    find: Find
 
 
 def patterns_for(rules: MaskRules) -> list[Pattern]:
@@ -66,6 +70,10 @@ def patterns_for(rules: MaskRules) -> list[Pattern]:
         Pattern(label, _built_in(_compiled(pattern, kind), accepts))
         for kind, label, pattern, accepts in built_in
         if kind in rules.kinds
+    ]
+    patterns = [
+        each._replace(find=_sparing_credentials(each.find, rules)) if each.label == b"secret_" else each
+        for each in patterns
     ]
     for name, pattern in sorted(rules.patterns.items()):
         if (compiled := _compiled(pattern, name)).search(b""):
@@ -91,7 +99,7 @@ def _compiled(pattern: str, name: str) -> Any:
         ) from None
 
 
-def _built_in(compiled: Any, accepts: Callable[[bytes, int, int], bool] | None) -> Callable[[bytes], Iterator[Span]]:
+def _built_in(compiled: Any, accepts: Callable[[bytes, int, int], bool] | None) -> Find:
     def find(text: bytes) -> Iterator[Span]:
         at = 0
         while found := compiled.search(text, at):
@@ -104,7 +112,26 @@ def _built_in(compiled: Any, accepts: Callable[[bytes, int, int], bool] | None) 
     return find
 
 
-def _own(compiled: Any) -> Callable[[bytes], Iterator[Span]]:
+def _sparing_credentials(find: Find, rules: MaskRules) -> Find:
+    """A secret that is no more than a credential gets a credential's token, by which its exposure can be found."""
+
+    def find_others(text: bytes) -> Iterator[Span]:
+        if not (secrets := list(find(text))):
+            return
+        spared = [token.span() for token in credential_tokens(text)]
+        if not rules.credentials_as_secrets:
+            spared = sorted(spared + [(each.spans[0][0], each.spans[-1][1]) for each in credentials_in(text)])
+        for start, end in secrets:
+            after = bisect_right(spared, start, key=lambda span: span[1])
+            first, last = spared[after] if after < len(spared) else (end, end)
+            has_more = _LETTER_OR_DIGIT.search(text, start, first) or _LETTER_OR_DIGIT.search(text, last, end)
+            if first >= end or (has_more and not text.startswith(b"-----BEGIN", start)):
+                yield start, end
+
+    return find_others
+
+
+def _own(compiled: Any) -> Find:
     """One search is linear, but each of many could read on to the text's end. So a search sees only a window."""
 
     def find(text: bytes) -> Iterator[Span]:

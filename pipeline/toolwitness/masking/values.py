@@ -6,13 +6,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from toolwitness.events.masks import is_number_token, token_spans
-from toolwitness.masking.patterns import Pattern, Span
+from toolwitness.masking.escapes import Span, is_in_base64
+from toolwitness.masking.patterns import Pattern
 
 _INSIDE_A_STRING = re.compile(rb'[^"\\\s](?:[^"\\]*[^"\\\s])?')
 _BETWEEN_STRINGS = re.compile(rb"\s*+[:,\[\]{}](?:[\s:,\[\]{}\d.eE+-]++|true|false|null|NaN|Infinity)*+")
 _DIGITS = re.compile(rb"\d+")
-_BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/_-"
-_BLOB = 128  # characters of base64 around a match, from which on it is taken for chance
 # One span id in about 100,000 reads as a card number.
 _TELEMETRY_FIELD = re.compile(rb'(?i)(?:(?:span|trace)_?id|unix_?nano)"\s*:\s*"[0-9a-f]*\Z')
 _INTEGER_FIELD = re.compile(rb'"int_?[vV]alue"\s*:\s*"-?\Z')
@@ -53,7 +52,7 @@ def _merged(text: bytes, matches: list[FoundValue], tokens: list[Span]) -> list[
     merged: list[FoundValue] = []
     for value in sorted(matches, key=lambda each: (each.start, -each.end)):
         is_masked = _is_within(tokens, value.start, value.end) or _is_masked_number(text, value)
-        if is_masked or _is_in_base64(text, value) or _follows(_TELEMETRY_FIELD, text, value.start):
+        if is_masked or is_in_base64(text, value.start, value.end) or _follows(_TELEMETRY_FIELD, text, value.start):
             continue
         if merged and value.start < merged[-1].end:
             merged[-1] = merged[-1]._replace(end=max(value.end, merged[-1].end))
@@ -70,14 +69,6 @@ def _is_within(spans: list[Span], start: int, end: int) -> bool:
 def _is_masked_number(text: bytes, value: FoundValue) -> bool:
     digits = text[value.start : value.end]
     return len(digits) > 8 and digits.isdigit() and is_number_token(digits)
-
-
-def _is_in_base64(text: bytes, value: FoundValue) -> bool:
-    """Images and the signatures of thinking blocks must stay as they are."""
-    if text[value.start : value.end].strip(_BASE64):
-        return False
-    before, after = text[max(value.start - _BLOB, 0) : value.start], text[value.end : value.end + _BLOB]
-    return len(before) - len(before.rstrip(_BASE64)) + len(after) - len(after.lstrip(_BASE64)) >= _BLOB
 
 
 def _follows(field: re.Pattern[bytes], text: bytes, at: int) -> bool:

@@ -13,6 +13,7 @@ from toolwitness.events.values import canonical
 from toolwitness.masking.masker import Masker
 from toolwitness.readers.errors import InputError
 from toolwitness.readers.forms import LITELLM_CONFIG, recognise
+from toolwitness.readers.masked import without_credentials
 from toolwitness.readers.parsing import parse
 from toolwitness.readers.records import read_form
 
@@ -38,9 +39,10 @@ class ConfigReader:
             fields["allowed_models"] = sorted(set(self.allowed_models))
         elif fields["fallbacks"]:
             self.note(f"{name}: a config does not say what a key may use; give the key's list with --allowed-models.")
-        original, masked = masker.mask(canonical(fields)) if masker else (canonical(fields), False)
+        original, masked = masker.mask_keyed(canonical(fields)) if masker else (canonical(fields), False)
         record = read_form(original, LITELLM_CONFIG.name, f"{masker.mask_name(name) if masker else name}:1", now)
         record.masked = masked
+        record = without_credentials(record, masker) if masker else record
         if record.problem:  # a gate must not pass a config that it did not check
             raise InputError(f"{name}: {record.problem.detail}.")
         return record

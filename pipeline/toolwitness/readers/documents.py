@@ -22,11 +22,11 @@ from toolwitness.readers.forms import (
     UNKNOWN,
 )
 from toolwitness.readers.framing import frames
-from toolwitness.readers.masked import MaskedFrames
+from toolwitness.readers.masked import MaskedExportReader, MaskedFrames, without_credentials
 from toolwitness.readers.otlp.exports import ExportError, items_of
 from toolwitness.readers.otlp.records import ExportReader
 from toolwitness.readers.parsing import Unparsed, parse
-from toolwitness.readers.records import read_event, read_form, read_record
+from toolwitness.readers.records import read_event, read_form, read_record, revive
 from toolwitness.readers.scanner import Frame
 
 MAX_UNRECOGNISED = 20_000  # records before the first that is recognised
@@ -36,6 +36,7 @@ _FOREIGN_LOG_RECORDS = 10
 _RECORDS_AHEAD = 500
 _BYTES_AHEAD = 8 * 2**20
 _BY_RESEMBLANCE = tuple(form.name for form in (REQUEST, EXCHANGE, MESSAGES, MESSAGE_LINES, PARTIAL_LINES))
+_FILING = ("form", "conversation", "id", "time", "source")
 _LONG_LINE = 2**14
 
 
@@ -55,14 +56,19 @@ def read_stream(
     that it holds events, so whatever it holds is kept. Otherwise `skipped` gets, at the end, the number of spans and
     log records that show no model call or tool call.
     """
-    texts, telemetry, masking = frames(stream), ExportReader(masker), masker and MaskedFrames(masker)
-    if masking:
-        texts, name = masking.masked(texts), masking.masker.mask_name(name)
-    if events_only:
-        records = _records(texts, name, now, refuse, telemetry)
-    else:
-        records = _if_any_recognised(texts, name, now, refuse, skipped, telemetry)
-    return masking.marked(records) if masking else records
+    telemetry, name = MaskedExportReader(masker), masker.mask_name(name) if masker else name
+
+    def read(refuse: Callable[[InputError], None]) -> Iterator[Record]:
+        if masker and masker.rules.needs_key:
+            keyed = MaskedFrames(masker)
+            records = keyed.marked(_records(keyed.masked(frames(stream)), name, now, refuse, telemetry))
+        else:
+            records = _records(frames(stream), name, now, refuse, telemetry)
+        if not masker:
+            return records
+        return (each if each.role else without_credentials(each, masker) for each in records)  # spans have had theirs
+
+    return read(refuse) if events_only else _if_any_recognised(read, name, refuse, skipped, telemetry)
 
 
 def line_of(record: Record) -> int:
@@ -124,9 +130,8 @@ def _split(export: Record, now: Micros, telemetry: ExportReader) -> list[Record]
 
 
 def _if_any_recognised(
-    texts: Iterable[Frame],
+    read: Callable[[Callable[[InputError], None]], Iterator[Record]],
     name: str,
-    now: Micros,
     refuse: Callable[[InputError], None],
     skipped: Callable[[int], None] | None,
     telemetry: ExportReader,
@@ -138,7 +143,7 @@ def _if_any_recognised(
         cause = None
         refuse(error)
 
-    records = _records(texts, name, now, refuse_part, telemetry)
+    records = read(refuse_part)
     held = 0
     with SpooledTemporaryFile(_HELD_IN_MEMORY) as waiting:
         for record in records:
@@ -151,7 +156,8 @@ def _if_any_recognised(
                     NothingRecognisedError(name, f"given up after its first {held:,} records; {cause or 'none fits'}")
                 )
                 return
-            marshal.dump((record.original, record.form, record.source, record.time), waiting)
+            filing = {each: getattr(record, each) for each in _FILING}
+            marshal.dump((record.original, filing, record.masked, record.clear_digest), waiting)
             held += 1
         else:
             if cause and telemetry.skipped:
@@ -166,7 +172,10 @@ def _if_any_recognised(
             return
         waiting.seek(0)
         for _ in range(held):
-            yield read_form(*marshal.load(waiting))
+            original, filing, *masking = marshal.load(waiting)
+            record = revive(original, **filing)
+            record.masked, record.clear_digest = masking
+            yield record
     yield from ahead
     yield from records
     if skipped:

@@ -73,11 +73,11 @@ def revive(
         known = _read_cut(original, source, digest) if digest and form == EVENT.name else None
         record = known or read_form(original, form, source, time)
     record.digest = digest or record.digest
-    if form == EVENT.name and record.id != id and record.events:
-        record.events[0].id = id  # format 7 rounded ids that are numbers of over 64 bits
-    if record.place:
-        record.file_under(conversation)
-    record.form, record.conversation, record.id, record.time = form, conversation, id, time
+    # A name may derive from credentials that have been masked since, and format 7 rounded ids of over 64 bits.
+    for event in record.events:
+        event.id = id if event.id == record.id else event.id
+    record.file_under(conversation)
+    record.form, record.id, record.time = form, id, time
     return record
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from toolwitness.events.times import Micros, to_rfc3339
+from toolwitness.masking.masker import credential_masker
 from toolwitness.store.database import Database
 from toolwitness.store.queries import FindingFilter
 
@@ -159,7 +160,7 @@ def _first(word: str) -> list[str]:
 
 
 def _passage(text: str, words: list[str]) -> str:
-    text = _ESCAPES.sub(_unescaped, text)
+    text = credential_masker().mask_name(_ESCAPES.sub(_unescaped, text))  # the store may keep credentials
     found = re.search(re.escape(words[0]), text, re.IGNORECASE)
     start, end = (max(found.start() - _BEFORE, 0), found.end() + _AFTER) if found else (0, _AFTER)
     return "…" * (start > 0) + " ".join(text[start:end].split()) + "…" * (end < len(text))

@@ -7,6 +7,7 @@ from toolwitness.events.order import ORDER_IN_SQL
 from toolwitness.events.record import MAX_EVENT_BYTES, Record
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
+from toolwitness.masking.masker import credential_masker
 from toolwitness.store.database import Database
 from toolwitness.store.originals import StoredOriginal, select_originals
 from toolwitness.store.rows import SELECT_FINDING, decode_finding
@@ -109,12 +110,12 @@ class StoredTimeline:
         originals = {(each.id, each.digest.hex()): each for each in found}
         for row in rows:
             if original := originals.pop((row.id, row.digest), None):
-                yield row, original.record()
+                yield row, _without_credentials(original).record()
 
     def original(self, digest: str) -> StoredOriginal | None:
         condition = "conversation = %(conversation)s AND lower(hex(digest)) = %(digest)s"
         found = select_originals(self._database, condition, {"conversation": self.conversation, "digest": digest})
-        return next(iter(list(found)), None)
+        return next(map(_without_credentials, list(found)), None)
 
     def faults(self, events: Collection[str], *, limit: int) -> list[Finding]:
         """The blocks, and then the unobservable findings, that these events are the first to show."""
@@ -147,6 +148,11 @@ class StoredTimeline:
 
     def _select(self, sql: str, **values: object) -> list[tuple[Any, ...]]:
         return list(self._database.rows(sql, {"conversation": self.conversation, **values}))
+
+
+def _without_credentials(stored: StoredOriginal) -> StoredOriginal:
+    """No page shows one, even if the store keeps it."""
+    return stored._replace(original=credential_masker().mask_credentials(stored.original).text)
 
 
 def _within(rows: Iterable[EventRow], budget: int) -> list[EventRow]:

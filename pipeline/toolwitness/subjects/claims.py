@@ -1,4 +1,4 @@
-"""Subjects that belong to a conversation as a whole: citations, drafts, fallbacks and the user's own checks."""
+"""Subjects that belong to a conversation as a whole: citations, drafts, fallbacks, credentials and own checks."""
 
 from typing import Generic, TypeVar
 
@@ -26,6 +26,16 @@ class OwnCheck(Claim[CustomFact]):
 class CitationClaim(Claim[CitationFact], kw_only=True):
     decided: bool = False  # its draft has a decision
     published_by: Origin | None = None  # the decision that let it through unresolved
+
+
+class ExposedCredential(Subject, kw_only=True):
+    """A credential, as the first request to hold it has it. `tool` is the one that returned it."""
+
+    what: str  # such as "An AWS key"
+    place: str = ""  # as in Sighting
+    path: str = ""
+    call_id: str | None = None
+    accepted: bool = False  # a provider took a request that held it
 
 
 class DraftOutcome(Subject, kw_only=True):

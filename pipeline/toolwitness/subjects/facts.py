@@ -1,10 +1,11 @@
 """The little that the checks need of each event. Facts hold figures and excerpts, never payloads."""
 
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
-from toolwitness.dialects.shape import NO_USAGE, Usage
+from toolwitness.dialects.shape import NO_USAGE, Path, Usage
 from toolwitness.events.dimensions import NO_DIMENSIONS, Dimensions
 from toolwitness.events.models import Verdict
 from toolwitness.events.order import Order
@@ -123,6 +124,25 @@ class CallRoute(NamedTuple):
     request: int | None  # a hash of the body, where it may be compared with another
 
 
+class Sighting(NamedTuple):
+    """A credential in a request."""
+
+    name: str  # how its token begins
+    place: str  # result, call, prompt, tools or input; or else the role of its message
+    path: Path = ()
+    call_id: str | None = None
+    tool: str | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Sightings:
+    """Those of one message, and of all before it. Requests that begin alike share them."""
+
+    earlier: "Sightings | None"
+    index: int | None  # of the message; None for what stands beside the history
+    found: tuple[Sighting, ...]
+
+
 class ExchangeFact(Struct):
     """A model call or a snapshot."""
 
@@ -145,6 +165,7 @@ class ExchangeFact(Struct):
     usage: Usage = NO_USAGE
     preamble: int = 0  # changes with the size of its prompt and tools
     used_server_tools: bool = False  # whose results count as input, though the request does not hold them
+    credentials: Sightings | None = None
 
     @property
     def accepted(self) -> bool:

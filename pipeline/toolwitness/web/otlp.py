@@ -11,9 +11,9 @@ from aiohttp import web
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.events.record import MAX_EVENT_BYTES, Record
 from toolwitness.masking.masker import Masker
+from toolwitness.readers.masked import MaskedExportReader
 from toolwitness.readers.otlp import exports
 from toolwitness.readers.otlp.exports import SPANS, ExportError, ExportTooLargeError, Signal
-from toolwitness.readers.otlp.records import ExportReader
 from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.stream.intake import Oversize
 from toolwitness.stream.telemetry import Telemetry
@@ -54,7 +54,7 @@ async def take_export(
     if signal is None:
         await take(partial(_drop_metrics, binary, telemetry))
         return Rejected()
-    reading = ExportReader(masker)
+    reading = MaskedExportReader(masker)
 
     def read(body: BinaryIO) -> Iterator[Record]:
         with _decoding():

@@ -1,7 +1,7 @@
 """Every reason's verdict, explanation and action. The terminal, the pages and the docs all read them from here."""
 
 from toolwitness.findings.catalogue.entries import Check, Reason
-from toolwitness.findings.catalogue.exchanges import ARGUMENTS, EXECUTION, HISTORY, PAIRING, RESPONSE, SIZE
+from toolwitness.findings.catalogue.exchanges import ARGUMENTS, CREDENTIALS, EXECUTION, HISTORY, PAIRING, RESPONSE, SIZE
 from toolwitness.findings.catalogue.reports import (
     CITATION,
     INTAKE,
@@ -24,6 +24,7 @@ CHECKS: dict[str, Check] = {
     "repair": Check("each repair", REPAIR),
     "response": Check("each model call that has a status, a response or an error", RESPONSE),
     "execution": Check("each loop, each run that failed, and each call that failed or was denied", EXECUTION),
+    "credentials": Check("each credential in a conversation's requests", CREDENTIALS),
     "recovery": Check("each model call with `retry_of`", RECOVERY),
     "routing": Check("each fallback of each config", ROUTING),
     "citation": Check("each check of a citation", CITATION),

@@ -272,3 +272,10 @@ EXECUTION = {
     "call_denied": passed("A person denied the call, so its tool did not run."),
     "failure_reported": passed("The tool failed, and its result says so."),
 }
+
+CREDENTIALS = {
+    "credential_exposed": blocked(
+        "A request held a key or a signed token where the model reads it, so the provider has it too.",
+        "Revoke the credential. Then keep it out of what the tool returns, or of the prompt.",
+    ),
+}

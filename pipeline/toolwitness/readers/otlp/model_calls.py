@@ -4,7 +4,9 @@ import re
 from typing import Any
 
 from toolwitness.dialects.fields import Json, decoded, mapping, objects, sequence, token_sum, word
+from toolwitness.events.values import canonical
 from toolwitness.history.pieces import decoded_lazily
+from toolwitness.masking.credentials import credential_names
 from toolwitness.readers.otlp.attributes import LENGTH_LIMIT, REDACTED, Attributes
 from toolwitness.readers.otlp.conventions import ANY, GEN_AI, OPENLLMETRY
 from toolwitness.readers.otlp.histories import SpanMessages
@@ -148,6 +150,11 @@ def output_tools(attributes: Attributes) -> tuple[str, ...]:
 def preamble_length(attributes: Attributes) -> int:
     found = (attributes.values.get(key) for key in ANY.preamble)
     return sum(len(each) for each in found if isinstance(each, str | list))
+
+
+def credentials_in_prompt(attributes: Attributes) -> tuple[str, ...]:
+    prompt = attributes.values.get("gen_ai.system_instructions")
+    return tuple(credential_names(canonical(prompt))) if prompt else ()
 
 
 def _failure(seen: Observation, error: str) -> Json:

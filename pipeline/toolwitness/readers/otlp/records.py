@@ -14,15 +14,14 @@ from toolwitness.events.dimensions import dimensions_of
 from toolwitness.events.models import EVENT_MODELS
 from toolwitness.events.record import LINK, MAX_EVENT_BYTES, ReadError, Record, SpanPlace, SpanRole
 from toolwitness.events.times import LATEST, Micros, to_datetime
-from toolwitness.events.values import canonical, digest_of, loads
-from toolwitness.masking.masker import Masker
+from toolwitness.events.values import canonical, digest_of
 from toolwitness.readers.otlp.attributes import Attributes, plain_pairs
 from toolwitness.readers.otlp.conventions import ANY
-from toolwitness.readers.otlp.exports import SPANS, ExportError, ExportTooLargeError, Item, items_of
+from toolwitness.readers.otlp.exports import SPANS, ExportTooLargeError, Item
 from toolwitness.readers.otlp.histories import SpanMessages
 from toolwitness.readers.otlp.labels import labels_of
 from toolwitness.readers.otlp.messages import CHOICE, EVENT_ROLES, event_message
-from toolwitness.readers.otlp.model_calls import model_call, output_tools, preamble_length
+from toolwitness.readers.otlp.model_calls import credentials_in_prompt, model_call, output_tools, preamble_length
 from toolwitness.readers.otlp.observations import DETAILS, Kind, Observation
 from toolwitness.readers.otlp.outlines import outline, reduced
 from toolwitness.readers.otlp.tool_calls import tool_call
@@ -50,8 +49,7 @@ _ONE_BY_ONE = (
 class ExportReader:
     """The records of one export, with a count of what did not become one."""
 
-    def __init__(self, masker: Masker | None = None) -> None:
-        self._masker = masker
+    def __init__(self) -> None:
         self.skipped = 0  # no part of an agent's run
         self.oversize = 0
 
@@ -60,7 +58,7 @@ class ExportReader:
         for number, item in enumerate(items):
             if number == MAX_ITEMS:
                 raise ExportTooLargeError(f"it holds more than {MAX_ITEMS:,} spans or log records")
-            record = _read_masked(item, source, now, self._masker) if self._masker else read_item(item, source, now)
+            record = self._read(item, source, now)
             if record and (size := size + len(record.original)) > MAX_SPLIT_BYTES:
                 raise ExportTooLargeError(f"its spans, each with its resource, exceed {MAX_SPLIT_BYTES // 2**20} MiB")
             self.skipped += record is None or record.type == LINK
@@ -70,6 +68,9 @@ class ExportReader:
                 self.oversize += 1
             else:
                 yield record
+
+    def _read(self, item: Item, source: str, now: Micros) -> Record | None:
+        return read_item(item, source, now)
 
 
 def read_item(item: Item, source: str, now: Micros, original: bytes | None = None) -> Record | None:
@@ -136,17 +137,6 @@ def read_item(item: Item, source: str, now: Micros, original: bytes | None = Non
     return record
 
 
-def _read_masked(item: Item, source: str, now: Micros, masker: Masker) -> Record | None:
-    text, has_tokens = masker.mask(clear := canonical(item.alone()))
-    masked = item if text is clear else next(items_of(loads(text)), None)
-    if masked is None:
-        raise ExportError("a pattern in mask_patterns matches the names of its fields")
-    if record := read_item(masked, source, now):
-        # The record of an agent's or a step's span keeps only a part of it.
-        record.masked = has_tokens and (record.original == text or masker.mask(record.original).has_tokens)
-    return record
-
-
 def _link(item: Item, conversation: str | None, source: str, now: Micros) -> Record | None:
     """For a span that is no part of an agent's run, but names its trace's conversation, as a web request's may."""
     if conversation is None:
@@ -174,6 +164,7 @@ def _role(seen: Observation, kind: Kind, service: str, described: list[Json], sp
         has_call_id=first.get("call_id", span) != span,
         preamble=preamble_length(seen.attributes) if is_model else 0,
         output_tools=output_tools(seen.attributes) if is_model else (),
+        credentials=credentials_in_prompt(seen.attributes) if is_model else (),
     )
 
 

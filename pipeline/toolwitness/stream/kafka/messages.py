@@ -13,11 +13,13 @@ from toolwitness.events.record import Record
 from toolwitness.events.times import LATEST, Micros
 from toolwitness.kafka.sender import Headers, KafkaMessage
 from toolwitness.masking.masker import Masker
+from toolwitness.readers.masked import without_credentials
 from toolwitness.readers.records import read_record, revive
 
 FILING = "toolwitness-filing"  # for input that does not itself say where it belongs
 IMPORTED = "toolwitness-imported"  # its waits are over
 MASKED = "toolwitness-masked"  # tokens stand in it for values
+CLEAR_DIGEST = "toolwitness-clear-digest"  # the SHA-256 that it had before its credentials were masked
 RECHECK = "toolwitness-recheck"  # no event: the conversation in the key is to be judged again from the store
 REFILE = "toolwitness-refile"  # beside RECHECK: some of its spans belong to another conversation
 
@@ -34,6 +36,8 @@ def record_message(topic: str, record: Record, *, imported: bool = False, partit
     headers: Headers = [(IMPORTED, b"1")] if imported else []
     if record.masked:
         headers.append((MASKED, b"1"))
+    if record.clear_digest:
+        headers.append((CLEAR_DIGEST, record.clear_digest))
     if record.problem or record.form != "event":
         headers.append((FILING, orjson.dumps({name: getattr(record, name) for name in _FilingHeader.model_fields})))
     return KafkaMessage(topic, record.conversation.encode(), record.original, headers or None, partition)
@@ -53,10 +57,10 @@ def headers_of(message: Any) -> dict[str, bytes]:
 
 def read_message(value: bytes, filing: bytes | None, source: str, now: Micros, masker: Masker | None = None) -> Record:
     if masker:  # anyone may have written to the topic, so nothing is taken to be masked already
-        value, has_tokens = masker.mask(value)
+        value, has_tokens = masker.mask_keyed(value)
         record = read_message(value, filing and masker.mask(filing).text, source, now)
         record.masked = has_tokens
-        return record
+        return without_credentials(record, masker)
     if filing:
         with suppress(ValidationError):  # anyone can write a header; the value is still kept and read
             return revive(value, **_FilingHeader.model_validate_json(filing).model_dump())

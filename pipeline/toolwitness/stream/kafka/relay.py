@@ -16,9 +16,10 @@ from toolwitness.events.values import canonical
 from toolwitness.kafka.sender import Sender, TooLarge
 from toolwitness.kafka.settings import BrokerUnavailable, KafkaSettings
 from toolwitness.masking.masker import Masker
+from toolwitness.readers.masked import MaskedExportReader
 from toolwitness.readers.otlp import exports, protobuf
 from toolwitness.readers.otlp.exports import ExportError, ExportTooLargeError, Item
-from toolwitness.readers.otlp.records import MAX_ITEMS, ExportReader
+from toolwitness.readers.otlp.records import MAX_ITEMS
 from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.readers.records import read_record
 from toolwitness.stream.kafka.messages import read_message, record_message
@@ -73,7 +74,7 @@ class Relay:
 
     def _split(self, message: Any) -> list[Record]:
         value, now = message.value() or b"", wall_clock()
-        reading = ExportReader(self._masker)
+        reading = MaskedExportReader(self._masker)
         try:
             items = _items_of(value)
             records = list(reading.records(items, _place(message), now))

@@ -228,6 +228,7 @@ class Worker:
             source = f"{topic}/{partition}:{message.offset()}"
             record = messages.read_message(value, headers.get(messages.FILING), source, now, self._masker)
             record.masked |= messages.MASKED in headers
+            record.clear_digest = record.clear_digest or headers.get(messages.CLEAR_DIGEST)
             record.received, imported = now, messages.IMPORTED in headers
             if self._partition_of(record.conversation) == partition:
                 records[imported].append(record)

@@ -20,6 +20,7 @@ from toolwitness.events.models import (
 )
 from toolwitness.events.values import as_text, excerpt
 from toolwitness.findings.finding import Finding
+from toolwitness.masking.escapes import Unescaped
 from toolwitness.store.repairs import repair_of
 from toolwitness.subjects.changes import in_words
 from toolwitness.web.pages import passages
@@ -31,6 +32,7 @@ from toolwitness.web.pages.transcript import APPROVAL_TITLES, Entry, abridged, e
 _EDITS_SHOWN = 8
 _MARKS_SHOWN = 4
 _CHANGES_SHOWN = 8
+_NEAR_CHARS = 200
 _CHECKS_OF_HISTORIES = ("pairing", "arguments", "history", "response")
 _OUTCOMES = {
     "verified": "reported as verified",
@@ -258,6 +260,19 @@ def _changes(case: FindingEvents, changes: dict[str, Any]) -> Panel:
     return Panel("What changed since the last accepted request", in_words(changes), entries=entries)
 
 
+def _credentials(case: FindingEvents) -> Iterator[Panel]:
+    """The lines that hold its token, since the message may be long; and then that message in its history."""
+    name = case.finding.subject
+    for reading in case.readings[:1]:
+        text = Unescaped(reading.record.original).text.decode(errors="replace")
+        if (at := text.find(name)) >= 0:
+            before, after = text[max(at - _NEAR_CHARS, 0) : at], text[at : at + 2 * _NEAR_CHARS]
+            near = before.rpartition('"')[2] + after.partition('"')[0]
+            yield Panel("What the model was sent", "a token stands for the value", [passage("Near it", near)])
+    if "path" in case.evidence:
+        yield from _history(case)
+
+
 def _recovery(case: FindingEvents) -> Iterator[Panel]:
     sides: list[Passage] = []
     for label, reading in zip(("The retry", "The call that failed"), case.readings, strict=False):
@@ -330,6 +345,7 @@ _PANELS: dict[str, Callable[[FindingEvents], Iterator[Panel]]] = {
     "reduction": _reduction,
     "repair": _repair,
     "response": _response,
+    "credentials": _credentials,
     "recovery": _recovery,
     "routing": _routing,
     "citation": _citation,
