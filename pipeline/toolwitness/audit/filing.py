@@ -47,7 +47,7 @@ class Filer:
             return conversation == ERASED or (conversation in erasures and erasures[conversation].covers(record))
 
         links = [
-            entry_of(record)._replace(conversation=ERASED)
+            entry_of(record)._replace(conversation=ERASED, user="")
             if erasures and is_erased(record, record.conversation)
             else entry_of(record)
             for record in placed
@@ -72,7 +72,7 @@ class Filer:
                 dropped += 1
             elif is_erased(record, home):
                 dropped += 1
-                links.append(entry._replace(conversation=ERASED, state="gone"))  # for its children to follow
+                links.append(entry._replace(conversation=ERASED, state="gone", user=""))  # for its children to follow
             elif self._partition_of(home) == self._partition_of(record.conversation):
                 record.file_under(home)
                 here.append(record)

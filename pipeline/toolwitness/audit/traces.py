@@ -1,9 +1,11 @@
 """Which conversation a span belongs to when it names none. That follows from the set of its trace's spans alone."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import sha256
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
+from toolwitness.events.bounds import shortened
 from toolwitness.events.record import LINK, Record
 from toolwitness.events.times import Micros
 
@@ -22,21 +24,30 @@ class TraceEntry(NamedTuple):
     conversation: str
     named: bool
     state: Literal["filed", "leaving", "gone"] = "filed"  # one that names its conversation never leaves it
+    user: str = ""  # the digest of the user that it names
 
     @property
     def key(self) -> tuple[object, ...]:
-        return self[:-1]
+        return self.trace, self.span, self.parent, self.time, self.conversation, self.named
+
+
+def user_digest(user: str) -> str:
+    """Most spans that name a user are no part of an agent's run, so the id itself is not kept for them."""
+    return sha256(shortened(user).encode(errors="replace")).hexdigest()[:32]
 
 
 def entry_of(record: Record) -> TraceEntry:
     """Of a record that has a place."""
     assert record.place
-    trace, span, parent, named = record.place
-    return TraceEntry(trace, span, parent, record.time, record.conversation, named)
+    trace, span, parent, named, user = record.place
+    digest = user_digest(user) if user else ""
+    if record.type == LINK and not named:  # it names only a user, and has no say in where its trace is filed
+        return TraceEntry(trace, span, "", record.time, ERASED, named, "gone", digest)
+    return TraceEntry(trace, span, parent, record.time, record.conversation, named, "filed", digest)
 
 
 def is_unnamed(record: Record) -> bool:
-    return record.place is not None and not record.place.names_conversation
+    return record.place is not None and not record.place.names_conversation and record.type != LINK
 
 
 class Trace:
@@ -78,6 +89,24 @@ def traces_of(entries: Iterable[TraceEntry]) -> dict[str, Trace]:
     return {name: Trace(name, each) for name, each in by_trace.items()}
 
 
+def users_by_conversation(trace: Sequence[TraceEntry]) -> dict[str, set[str]]:
+    """A trace that names one user is all theirs. In any other, a span is of the nearest user at it or above it."""
+    users = {entry.span: entry.user for entry in trace if entry.user}
+    parents = {entry.span: entry.parent for entry in trace if entry.parent}
+    found: dict[str, set[str]] = {}
+    only = everyone if len(everyone := set(users.values())) == 1 else set()
+    for entry in trace:
+        if entry.conversation == ERASED or entry.state == "gone":
+            continue
+        span, path = entry.span, set()
+        while span not in users and span in parents and span not in path:
+            path.add(span)
+            span = parents[span]
+        users |= dict.fromkeys((span, *path), user := users.get(span, ""))
+        found.setdefault(entry.conversation, set(only)).update([user] if user else [])
+    return found
+
+
 def filed(records: Iterable[Record]) -> Iterator[Record]:
     """Each record in its final conversation, given all the input. Those that name none come last."""
     entries, unnamed = [], []
@@ -88,7 +117,7 @@ def filed(records: Iterable[Record]) -> Iterator[Record]:
             unnamed.append(record)
         elif record.type != LINK:
             yield record
-    needed = {entry.trace for entry in entries if not entry.named}
+    needed = {entry_of(record).trace for record in unnamed}
     traces = traces_of(entry for entry in entries if entry.trace in needed)
     unnamed.reverse()
     while unnamed:  # each is let go as soon as it has been read

@@ -1,6 +1,7 @@
 """`toolwitness erase`."""
 
 import sys
+from itertools import chain
 from typing import Any
 
 import click
@@ -15,7 +16,9 @@ from toolwitness.events.values import excerpt
 from toolwitness.store.database import Database
 from toolwitness.store.erasures import erase, erasures_of, expire, held
 from toolwitness.store.reviews import system_user
-from toolwitness.store.users import conversations_of_user
+from toolwitness.store.users import belongings_of, forget_user, unreadable_of
+
+_MOST_NAMED = 20
 
 
 @click.command("erase")
@@ -40,6 +43,7 @@ def command(conversations: tuple[str, ...], users: tuple[str, ...], expired: boo
         raise CommandError(
             "Nothing expires, since no retention is set. Set retention_days or TOOLWITNESS_RETENTION_DAYS."
         )
+    doubts: dict[str, str] = {}
     with opened_store(settings.store) as store:
         database = store.database
         if expired:
@@ -51,18 +55,32 @@ def command(conversations: tuple[str, ...], users: tuple[str, ...], expired: boo
             names = held(database, wanted) | erasures_of(database, wanted).keys()
             if unknown := [name for name, spelled in spellings.items() if names.isdisjoint(spelled)]:
                 raise CommandError(f"The store has no conversation {excerpt(min(unknown))!r}. Nothing was erased.")
-            for user, spelled in with_tokens(settings, users).items():
-                names |= _of_user(database, user, spelled)
+            spelled_users = with_tokens(settings, users)
+            for user, spelled in spelled_users.items():
+                names |= _of_user(database, user, spelled, doubts)
+            names |= unreadable_of(database, names)
+            doubts = {name: cause for name, cause in doubts.items() if name not in names}
             _confirm(counted(len(names), "conversation"), database, yes)
             erased = erase(database, names, by=system_user(), now=wall_clock())
+            for each in () if doubts else chain.from_iterable(spelled_users.values()):
+                forget_user(database, each)
     line = f"Erased {counted(erased.conversations, 'conversation')} with {counted(erased.events, 'event')}"
     earlier = len(names) - erased.conversations
     say(f"{line}; {earlier:,} had been erased before." if earlier > 0 else f"{line}.")
+    if doubts:
+        listed = "".join(f"\n  {name}: {cause}" for name, cause in sorted(doubts.items())[:_MOST_NAMED])
+        raise CommandError(
+            f"It cannot be told whether {counted(len(doubts), 'more conversation')} must go too:{listed}\n"
+            "Their originals are in the view `events`. Erase those that are the user's by name."
+        )
 
 
-def _of_user(database: Database, user: str, spellings: list[str]) -> set[str]:
-    if names := {name for each in spellings for name in conversations_of_user(database, each)}:
-        return names
+def _of_user(database: Database, user: str, spellings: list[str], doubts: dict[str, str]) -> set[str]:
+    found = [belongings_of(database, each) for each in spellings]
+    for each in found:
+        doubts |= each.doubtful
+    if any(each.conversations or each.doubtful for each in found):
+        return {name for each in found for name in each.conversations}
     raise CommandError(
         f"No stored event names the user {excerpt(user)!r}. Nothing was erased. "
         "If an erasure of this user was interrupted, `toolwitness verify` names the conversations to erase."

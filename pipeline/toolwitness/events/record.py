@@ -12,7 +12,7 @@ from toolwitness.events.times import Micros
 MAX_EVENT_BYTES = 32 * 1024 * 1024
 MAX_DEPTH = 200
 SMALLEST_SPLIT = 4096  # bytes; a shorter original is stored whole
-LINK = "span.link"  # the type of a record that only names its trace's conversation, and is not stored
+LINK = "span.link"  # the type of a record that only names its trace's conversation or user, and is not stored
 
 
 class ReadError(NamedTuple):
@@ -40,6 +40,7 @@ class SpanPlace(NamedTuple):
     span: str
     parent: str  # empty for a root, and for a log record
     names_conversation: bool  # if not, the reader files it under the id of its trace
+    user: str = ""  # the one that it names
 
 
 class SpanRole(Struct, frozen=True, gc=False):

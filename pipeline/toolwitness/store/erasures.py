@@ -75,6 +75,12 @@ _UNUSED_LINKS = f"""
         AND sipHash64(conversation) NOT IN (SELECT sipHash64(conversation) FROM stored_conversations)
     GROUP BY conversation HAVING toUnixTimestamp(max(written_at)) <= %(seconds)s LIMIT {20 * _PAGE}"""
 
+_UNUSED_USERS = f"""
+    SELECT DISTINCT trace FROM stored_traces
+    WHERE conversation = '' AND user != '' AND toUnixTimestamp(written_at) <= %(seconds)s
+        AND sipHash64(trace) NOT IN (SELECT sipHash64(trace) FROM stored_traces WHERE conversation != '')
+    LIMIT {20 * _PAGE}"""
+
 
 class Erased(NamedTuple):
     conversations: int = 0
@@ -138,6 +144,11 @@ def expire(database: Database, days: float | None, now: Micros) -> Erased:
     with database.exclusive():
         if names := [name for (name,) in database.rows(_UNUSED_LINKS, {"seconds": until // SECOND})]:
             delete(database, "stored_traces", names)
+    # They can name a user too, in a trace that has no conversation, or none any more.
+    while traces := [trace for (trace,) in database.rows(_UNUSED_USERS, {"seconds": until // SECOND})]:
+        with database.exclusive():
+            marks = "trace IN %(traces)s AND conversation = '' AND user != ''"
+            delete_where(database, "stored_traces", marks, {"traces": traces})
     return erased
 
 

@@ -39,7 +39,7 @@ MESSAGE_COLUMNS = PIECE_COLUMNS | _attributes(
 )
 TRACE_COLUMNS = _attributes(
     trace="String", span="String", parent="String", time="Int64", conversation="String", named="Bool", state=WORD
-)
+) | _attributes(user="String")
 MOVE_COLUMNS = {
     **_attributes("record.", conversation="String", id="String", digest="FixedString(32)"),
     "moved_to": Column("String", attrgetter("to")),

@@ -52,14 +52,23 @@ def outline(item: Item, seen: Observation, role: SpanRole) -> tuple[Item, SpanRo
         pending=tuple(map(shortened, note.pending[:_MOST_CALLS])),
         denied=tuple(map(shortened, note.denied[:_MOST_CALLS])),
     )
-    return (item if failed else reduced(item, note)), role
+    return (item if failed else _reduced(item, note)), role
 
 
-def reduced(item: Item, note: _Note | None = None) -> Item:
+def linking(item: Item, user: str | None) -> Item:
+    """What a span that is not kept says of its trace."""
+    return _reduced(item, _Note(user=user))
+
+
+def noted_user(seen: Observation) -> str | None:
+    return note.user if (note := _noted(seen)) else None
+
+
+def _reduced(item: Item, note: _Note) -> Item:
     body = {key: item.body[key] for key in _KEPT_FIELDS if key in item.body}
     body["attributes"] = [
         *(pair for _, pair in objects(item.body.get("attributes")) if word(pair.get("key")) in _KEPT_ATTRIBUTES),
-        {"key": _NOTE, "value": {"stringValue": msgspec.json.encode(note or {}).decode()}},
+        {"key": _NOTE, "value": {"stringValue": msgspec.json.encode(note).decode()}},
     ]
     return item._replace(body=body)
 

@@ -23,7 +23,7 @@ from toolwitness.readers.otlp.labels import labels_of
 from toolwitness.readers.otlp.messages import CHOICE, EVENT_ROLES, event_message
 from toolwitness.readers.otlp.model_calls import credentials_in_prompt, model_call, output_tools, preamble_length
 from toolwitness.readers.otlp.observations import DETAILS, Kind, Observation
-from toolwitness.readers.otlp.outlines import outline, reduced
+from toolwitness.readers.otlp.outlines import linking, noted_user, outline
 from toolwitness.readers.otlp.tool_calls import tool_call
 from toolwitness.readers.validation import as_name
 
@@ -81,11 +81,11 @@ def read_item(item: Item, source: str, now: Micros, original: bytes | None = Non
     kind, attributes = seen.kind if is_span else "model", seen.attributes
     described = _span_events(seen, kind, span) if is_span else _log_events(seen, span_id)
     traced = _IDS.fullmatch(span) is not None
-    if kind is None:
-        return _link(item, as_name(attributes.name(*ANY.conversation)), source, now) if traced else None
     if not (described or (traced and is_span)):
         return None
     resource = Attributes(plain_pairs(mapping(item.by_resource.get("resource")).get("attributes")))
+    if kind is None:
+        return _link(item, seen, resource, source, now)
     service = resource.name("service.name") or "unknown_service"
     labels = labels_of(attributes, resource, has_prefixed=bool(seen.convention.labels))
     role = _role(seen, kind, service, described, span, labels)
@@ -104,7 +104,8 @@ def read_item(item: Item, source: str, now: Micros, original: bytes | None = Non
     values = tuple(sorted(map(_hashable, attributes.values.items()))) if described else role.agent
     record.fingerprint = hash((values, seen.name))
     if traced:
-        record.place = SpanPlace(trace_id, span_id, word(body.get("parentSpanId")), named is not None)
+        parent, user = word(body.get("parentSpanId")), role.dimensions.user or ""
+        record.place = SpanPlace(trace_id, span_id, parent, named is not None, user)
     elif is_span:
         record.problem = ReadError("unreadable_event", "a span needs a `traceId` of 32 hex digits and a `spanId` of 16")
         return record
@@ -137,13 +138,15 @@ def read_item(item: Item, source: str, now: Micros, original: bytes | None = Non
     return record
 
 
-def _link(item: Item, conversation: str | None, source: str, now: Micros) -> Record | None:
-    """For a span that is no part of an agent's run, but names its trace's conversation, as a web request's may."""
-    if conversation is None:
+def _link(item: Item, seen: Observation, resource: Attributes, source: str, now: Micros) -> Record | None:
+    """For a span that is no part of an agent's run, but names a conversation or a user, as a web request's may."""
+    named = as_name(seen.attributes.name(*ANY.conversation))
+    user = noted_user(seen) or dimensions_of(labels_of(seen.attributes, resource, has_prefixed=False)).user
+    if not (named or user):
         return None
-    body, original = item.body, canonical(reduced(item).alone())
-    place = SpanPlace(body["traceId"], body["spanId"], word(body.get("parentSpanId")), names_conversation=True)
-    name, time = f"{place.trace}-{place.span}", _time(body, _TIMES) or now
+    body, original = item.body, canonical(linking(item, user).alone())
+    place = SpanPlace(body["traceId"], body["spanId"], word(body.get("parentSpanId")), named is not None, user or "")
+    conversation, name, time = named or place.trace, f"{place.trace}-{place.span}", _time(body, _TIMES) or now
     return Record(original, sha256(original).digest(), SPANS.form, conversation, name, LINK, time, source, place=place)
 
 
