@@ -17,6 +17,7 @@ from toolwitness.masking.masker import Masker
 from toolwitness.readers.configs import ConfigReader, is_config
 from toolwitness.readers.documents import read_stream
 from toolwitness.readers.errors import InputError, NothingRecognisedError
+from toolwitness.readers.own_outputs import own_file
 
 if sys.version_info >= (3, 14):
     from compression.zstd import ZstdError, ZstdFile
@@ -128,7 +129,9 @@ def _read_file(
             stream = BufferedReader(_UntilFailure(unpacked, failures, None), _BUFFER)
         head = stream.read(_BUFFER)
         whole = BufferedReader(_Rewound(head, stream), _BUFFER)
-        if is_config(name, head):
+        if own := own_file(head):
+            refuse(InputError(f"{name}: not read, because it is {own}."))
+        elif is_config(name, head):
             try:
                 config = configs.read(whole, name, Path(path).parent, now, masker)
                 if not failures:  # half a config can mean something else

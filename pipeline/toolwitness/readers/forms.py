@@ -10,6 +10,7 @@ from toolwitness.events.values import excerpt
 from toolwitness.readers.atif import is_trajectory, trajectory_fields
 from toolwitness.readers.logs.litellm_payloads import is_payload, payload_fields
 from toolwitness.readers.otlp.exports import LOGS, SPANS, is_export
+from toolwitness.readers.own_outputs import own_object
 from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.readers.scanner import Scanner
 from toolwitness.readers.validation import Fields, event_type, respell_keys
@@ -18,6 +19,12 @@ ENVELOPE = ("id", "type", "time", "conversation")
 
 _REQUEST_MARKS = ("model", "modelId", "contents", "input", "toolConfig")
 _REQUEST_HISTORIES = ("messages", "contents", "input")
+# What a model is given in place of a history, or the name under which its provider holds one.
+_REQUEST_INPUTS = (
+    *("input", "inputs", "inputText", "prompt", "texts", "documents", "content", "instances", "requests"),
+    *("previous_response_id", "previous_interaction_id", "cachedContent", "cached_content"),
+    *("instructions", "system", "tools", "toolConfig", "contents"),
+)
 _OWN_FIELDS = tuple(name for name in BaseEvent.model_fields if name not in ("id", "v"))
 _EXCHANGE_FIELDS = tuple(name for name in ModelCall.model_fields if name not in ("id", "v", "type", "partial"))
 _NESTING_SEARCHED = 4
@@ -34,7 +41,7 @@ def recognise(value: Any) -> Form | None:
     """The surest signs come first, since a request can have a `conversation` and a message a `model`."""
     if isinstance(value, list):
         return MESSAGES if looks_like_messages(value) else None
-    if not isinstance(value, dict):
+    if not isinstance(value, dict) or own_object(value):
         return None
     own = respell_keys(value, (*ENVELOPE, "request", "status", "response"))
     if event_type(own.get("type")) or all(name in own for name in ENVELOPE):
@@ -52,7 +59,7 @@ def recognise(value: Any) -> Form | None:
     if looks_like_messages([value]):
         return MESSAGE_LINES
     # A data set's record may name its model beside a history of its own naming.
-    if _has_any(value, _REQUEST_MARKS) and _message_lists(value).keys() <= {"input"}:
+    if _has_any(value, _REQUEST_MARKS) and _gives_input(value) and _message_lists(value).keys() <= {"input"}:
         return REQUEST
     if _message_lists(value):
         return MESSAGES
@@ -67,6 +74,11 @@ def resembles_event(value: Any) -> bool:
 
 def _has_any(value: Any, keys: Iterable[str]) -> bool:
     return isinstance(value, dict) and any(value.get(key) is not None for key in keys)
+
+
+def _gives_input(body: Fields) -> bool:
+    """A request gives its model something to read. Reports and usage logs name a model too, and count its `input`."""
+    return any(isinstance(body.get(key), str | list | dict) for key in _REQUEST_INPUTS)
 
 
 def _message_lists(record: Fields) -> dict[str, list[Any]]:
@@ -128,6 +140,13 @@ def _partial_snapshot(messages: list[Any]) -> Fields | ReadError:
     return fields if isinstance(fields, ReadError) else fields | {"partial": True}
 
 
+def _unknown(value: Any) -> ReadError:
+    own = own_object(value)
+    return ReadError(
+        "unreadable_event", f"it is {own}" if own else "not an event, request, exchange or list of messages"
+    )
+
+
 def _parse_each(original: bytes) -> Any:
     values = [parse(text or b"") for _, text in Scanner(original).values()]
     return next((value for value in values if type(value) is Unparsed), values)
@@ -149,9 +168,7 @@ SPAN = Form(SPANS.form, lambda _: _NOT_SPLIT)
 LOG = Form(LOGS.form, lambda _: _NOT_SPLIT)
 LITELLM_PAYLOAD = Form("litellm-payload", payload_fields, "litellm")
 ATIF = Form("atif", trajectory_fields, "trajectory")
-UNKNOWN = Form(
-    "unknown", lambda _: ReadError("unreadable_event", "not an event, request, exchange or list of messages")
-)
+UNKNOWN = Form("unknown", _unknown)
 
 FORMS = {
     form.name: form

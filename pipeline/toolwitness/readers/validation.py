@@ -14,6 +14,7 @@ from toolwitness.events.record import ReadError
 from toolwitness.events.times import LATEST, SECOND, Micros, to_micros
 from toolwitness.events.values import excerpt
 from toolwitness.readers.dates import HOW_TO_WRITE, read_time
+from toolwitness.readers.own_outputs import own_object
 
 if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
@@ -37,6 +38,8 @@ def validate_exact(fields: Any) -> tuple[Event, Micros] | None:
     try:
         event: Event = EVENT_MODELS[fields["type"]].__pydantic_validator__.validate_python(fields)
     except (KeyError, TypeError, ValidationError):
+        return None
+    if "digest" in fields and own_object(fields):  # a row of the `events` view has the fields of every event
         return None
     time = to_micros(event.time)
     return (event, time) if _EIGHT_DIGITS <= time < LATEST else None
