@@ -19,6 +19,9 @@ x-toolwitness: &toolwitness
 
 x-writer: &writer
   TOOLWITNESS_KAFKA: kafka:19092
+  TOOLWITNESS_KAFKA_OPTIONS: >-
+    {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "PLAIN",
+    "sasl.username": "toolwitness", "sasl.password": "${KAFKA_PASSWORD:?set it in infra/.env}"}
   TOOLWITNESS_STORE: http://writer@clickhouse:8123/toolwitness
   TOOLWITNESS_STORE_PASSWORD: &writer-password ${CLICKHOUSE_WRITER_PASSWORD:?set it in infra/.env}
 
@@ -45,12 +48,18 @@ services:
     environment:
       KAFKA_NODE_ID: "1"
       KAFKA_PROCESS_ROLES: broker,controller
-      KAFKA_LISTENERS: STACK://:19092,HOST://:9092,CONTROLLER://:9093
-      KAFKA_ADVERTISED_LISTENERS: STACK://kafka:19092,HOST://127.0.0.1:9092
-      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: STACK:PLAINTEXT,HOST:PLAINTEXT,CONTROLLER:PLAINTEXT
-      KAFKA_INTER_BROKER_LISTENER_NAME: STACK
+      # The topics hold originals, so only the container's own loopback takes a client without the password.
+      KAFKA_LISTENERS: STACK://:19092,HOST://:9092,SELF://127.0.0.1:19093,CONTROLLER://127.0.0.1:9093
+      KAFKA_ADVERTISED_LISTENERS: STACK://kafka:19092,HOST://127.0.0.1:9092,SELF://127.0.0.1:19093
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: STACK:SASL_PLAINTEXT,HOST:SASL_PLAINTEXT,SELF:PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_SASL_ENABLED_MECHANISMS: PLAIN
+      KAFKA_LISTENER_NAME_STACK_PLAIN_SASL_JAAS_CONFIG: &account >-
+        org.apache.kafka.common.security.plain.PlainLoginModule required
+        user_toolwitness="${KAFKA_PASSWORD:?set it in infra/.env}";
+      KAFKA_LISTENER_NAME_HOST_PLAIN_SASL_JAAS_CONFIG: *account
+      KAFKA_INTER_BROKER_LISTENER_NAME: SELF
       KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
-      KAFKA_CONTROLLER_QUORUM_VOTERS: 1@kafka:9093
+      KAFKA_CONTROLLER_QUORUM_VOTERS: 1@127.0.0.1:9093
       KAFKA_LOG_DIRS: /var/lib/kafka/data
       KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
       KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: "1"
@@ -63,7 +72,7 @@ services:
     stop_grace_period: 1m
     healthcheck:
       <<: *probe
-      test: [CMD, /opt/kafka/bin/kafka-topics.sh, --bootstrap-server, "kafka:19092", --list]
+      test: [CMD, /opt/kafka/bin/kafka-topics.sh, --bootstrap-server, "127.0.0.1:19093", --list]
       timeout: 30s
 
   clickhouse:

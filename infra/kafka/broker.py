@@ -83,9 +83,13 @@ def free_port() -> int:
 
 
 class Broker:
-    """After `stop` or `kill`, `start` brings it back on the same port with the same data."""
+    """After `stop` or `kill`, `start` brings it back on the same port with the same data.
 
-    def __init__(self, folder: Path, port: int | None = None) -> None:
+    `settings` replace those of server.properties.
+    """
+
+    def __init__(self, folder: Path, port: int | None = None, settings: dict[str, str] | None = None) -> None:
+        self._settings = "".join(f"{name}={value}\n" for name, value in (settings or {}).items())
         self.folder = folder.resolve()
         self.port = port or free_port()
         self.log = self.folder / "broker.log"
@@ -106,7 +110,7 @@ class Broker:
         self.folder.mkdir(parents=True, exist_ok=True)
         properties = self.folder / "server.properties"
         template = (HERE / "server.properties").read_text()
-        properties.write_text(template.format(port=self.port, controller_port=self._controller_port))
+        properties.write_text(template.format(port=self.port, controller_port=self._controller_port) + self._settings)
         with self.log.open("wb") as log:
             launch = functools.partial(subprocess.Popen, cwd=self.folder, env=environment, stdout=log, stderr=log)
             if not (self.folder / "data" / "meta.properties").exists():

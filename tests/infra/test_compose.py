@@ -9,8 +9,13 @@ from urllib.parse import urlsplit
 
 import pytest
 import yaml
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AdminClient
 
+from infra.kafka.broker import Broker, free_port
+from tests import builders as b
 from tests.brokers import unavailable
+from tests.cli.invoke import run, write
 from toolwitness.cli.app import toolwitness
 
 ROOT = Path(__file__).parents[2]
@@ -62,6 +67,8 @@ def test_each_service_gets_only_its_own_secrets_and_none_has_a_default(services)
         name: {value for key, value in service["environment"].items() if re.search("PASSWORD|TOKEN|SECRET", key)}
         for name, service in services.items()
     }
+    kafka = {name for name, service in services.items() if SECRETS["KAFKA_PASSWORD"] in json.dumps(service)}
+    assert kafka == {"kafka", *OURS}
     writer, reader = SECRETS["CLICKHOUSE_WRITER_PASSWORD"], SECRETS["CLICKHOUSE_READER_PASSWORD"]
     assert given == {
         "kafka": set(),
@@ -71,6 +78,37 @@ def test_each_service_gets_only_its_own_secrets_and_none_has_a_default(services)
         "serve": {writer, SECRETS["TOOLWITNESS_INGEST_TOKEN"], SECRETS["TOOLWITNESS_REVIEWER_TOKENS"]},
         "grafana": {reader, SECRETS["GRAFANA_ADMIN_PASSWORD"]},
     }
+
+
+def test_only_the_brokers_own_container_reaches_it_without_a_password(services):
+    broker = services["kafka"]["environment"]
+    protocols = dict(each.split(":") for each in broker["KAFKA_LISTENER_SECURITY_PROTOCOL_MAP"].split(","))
+    listeners = dict(each.split("://") for each in broker["KAFKA_LISTENERS"].split(","))
+    exposed = {protocols[name] for name, address in listeners.items() if not address.startswith("127.0.0.1:")}
+    assert exposed == {"SASL_PLAINTEXT"}
+    assert listeners["SELF"] in services["kafka"]["healthcheck"]["test"]
+
+
+@pytest.mark.system
+@pytest.mark.usefixtures("real_kafka")
+def test_the_brokers_settings_let_our_services_in_and_keep_others_out(services, tmp_path, monkeypatch):
+    ports = {port: free_port() for port in ("19092", "9092", "19093", "9093")}
+    settings = {
+        name.removeprefix("KAFKA_").lower().replace("_", "."): re.sub(
+            r"(?<=[/@])[\w.]*:(\d+)", lambda address: f"127.0.0.1:{ports[address[1]]}", value
+        )
+        for name, value in services["kafka"]["environment"].items()
+    }
+    options = services["serve"]["environment"]["TOOLWITNESS_KAFKA_OPTIONS"]
+    monkeypatch.setenv("TOOLWITNESS_KAFKA_OPTIONS", options)
+    write(tmp_path / "events.jsonl", *b.events_of([b.call()], "trip"))
+    with Broker(tmp_path / "kafka", settings=settings | {"log.dirs": "data"}):
+        run("init", "--kafka", f"127.0.0.1:{ports['19092']}", "--partitions", "1")
+        for address in f"127.0.0.1:{ports['19092']}", f"127.0.0.1:{ports['9092']}":
+            run("import", "--kafka", address, tmp_path / "events.jsonl")
+            for stranger in {}, json.loads(options) | {"sasl.password": "wrong"}:
+                with pytest.raises(KafkaException):
+                    AdminClient(stranger | {"bootstrap.servers": address, "log_level": 0}).list_topics(timeout=1)
 
 
 def test_ports_are_published_on_loopback_only(services):
