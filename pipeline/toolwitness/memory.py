@@ -19,11 +19,11 @@ _SIZE = re.compile(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?")
 
 
 class Budget(NamedTuple):
-    """In bytes. What the shares leave is for the program itself, and for the batch in hand."""
+    """In bytes. What the shares leave is for the program itself."""
 
     total: int
     clickhouse: int  # the embedded engine: its queries, inserts, merges and caches together
-    conversations: int  # those that auditors keep
+    conversations: int  # those that auditors keep, with the batch in hand
     requests: int  # bodies that are arriving, or waiting to be written
     recent: int  # what was worked out about recent requests and their messages
     reading: int  # the pieces that one reader of stored originals keeps
@@ -35,11 +35,11 @@ class Budget(NamedTuple):
         percent = (max(total, LEAST) - _PROGRAM) // 100
         return cls(
             total=total,
-            clickhouse=35 * percent,
-            conversations=25 * percent,
-            requests=15 * percent,
-            recent=6 * percent,
-            reading=4 * percent,
+            clickhouse=30 * percent,
+            conversations=47 * percent,
+            requests=10 * percent,
+            recent=7 * percent,
+            reading=2 * percent,
             rows=2 * percent,
             journal=min(percent, 16 * MIB),  # a reader waits while it is moved
         )

@@ -4,6 +4,7 @@ from tests import builders as b
 from tests.audit.stores import Clock, MemoryStore, stored, stored_findings
 from toolwitness.audit import calls
 from toolwitness.audit.auditor import Auditor
+from toolwitness.audit.cache import ConversationCache
 from toolwitness.checks import JUDGES
 from toolwitness.findings.policy import Policy
 from toolwitness.subjects.threads import ToolInvocation
@@ -121,7 +122,7 @@ def test_what_another_writer_added_is_loaded_before_going_on(log):
 
 
 def test_only_evicted_conversations_are_reloaded(log):
-    auditor = Auditor(log, Policy(), capacity=10)
+    auditor = Auditor(log, Policy(), cache=ConversationCache(10))
     for n in range(30):
         auditor.audit(records(b.call(), conversation=f"c{n}"))
     auditor.audit(records(b.call(), b.result(), conversation="c29"))

@@ -1,4 +1,4 @@
-"""A conversation's weight, by which the auditor bounds its memory, covers what it really holds."""
+"""A conversation's weight, by which the auditor bounds its memory, is close to what it really holds."""
 
 import pytest
 
@@ -9,5 +9,5 @@ from toolwitness.audit.conversation import WEIGHT_BYTES
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("form", ["events", "spans"])
-def test_a_unit_of_weight_stands_for_at_most_its_bytes(shape, form):
-    assert WEIGHT_BYTES / 3 < bytes_per_weight(sent(120, form, shape=shape), form) <= WEIGHT_BYTES
+def test_a_unit_of_weight_stands_for_about_its_bytes(shape, form):
+    assert 0.75 < bytes_per_weight(sent(120, form, shape=shape), form) / WEIGHT_BYTES < 1.1

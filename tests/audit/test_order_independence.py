@@ -8,6 +8,7 @@ from tests.audit import traffic
 from tests.audit.stores import Clock, Crash, Crashing, MemoryStore, stored_findings
 from tests.builders import records_of
 from toolwitness.audit.auditor import Auditor
+from toolwitness.audit.cache import ConversationCache
 from toolwitness.audit.offline import judge_all
 from toolwitness.findings.catalogue import CHECKS
 from toolwitness.findings.policy import Policy
@@ -29,7 +30,7 @@ def deliver(log, events, rng, *, largest_batch):
     log, clock = Crashing(log), Clock()
 
     def start():
-        auditor = Auditor(log, Policy(), clock=clock, capacity=rng.choice([0, 20, 10_000]))
+        auditor = Auditor(log, Policy(), clock=clock, cache=ConversationCache(rng.choice([0, 20, 10_000])))
         auditor.adopt([0])
         return auditor
 

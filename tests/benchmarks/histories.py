@@ -49,6 +49,7 @@ def bytes_per_weight(lines, form="events"):
     for record in records(lines, form):
         held.add(record, NewRows())
         held.revise(0, "intake")
+        held.pack()
     gc.collect()
     weight, before = held.weight, tracemalloc.get_traced_memory()[0]
     del held
@@ -83,7 +84,7 @@ def main():
         report(f"{shape} {form}, ten times the steps, CPU a byte", many / few, 1.3, f"{many:.1f} ns a byte")
         if form != "indexed spans":
             used = bytes_per_weight(long, form)
-            report(f"{shape} {form}, memory / its bound", used / WEIGHT_BYTES, 1, f"{used:.0f} bytes a unit of weight")
+            report(f"{shape} {form}, memory / its estimate", used / WEIGHT_BYTES, 1.1, f"{used:.0f} bytes a unit")
 
     orderly = cpu_of(sent(10 * STEPS, name="orderly"))
     skewed = shifted(sent(10 * STEPS, name="skewed"), lambda n, _: 12 * (n % 2))

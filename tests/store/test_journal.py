@@ -5,9 +5,10 @@ import pytest
 from tests import builders as b
 from tests.audit.stores import Crash
 from tests.audit.test_order_independence import at_once, conversations
+from toolwitness import memory
 from toolwitness.audit.auditor import Auditor, wall_clock
 from toolwitness.findings.policy import Policy
-from toolwitness.store import Store, journal, journaled_audit_store
+from toolwitness.store import Store
 from toolwitness.store.erasures import erase
 from toolwitness.store.journal import JournaledDatabase
 from toolwitness.store.journaled_audit_store import JournaledAuditStore
@@ -54,8 +55,8 @@ def test_any_delivery_with_crashes_in_mid_flush_gives_the_findings_of_judging_al
     seed, start, database, monkeypatch
 ):
     rng, insert = random.Random(seed), database.insert
-    monkeypatch.setattr(journal, "CAPACITY", rng.choice([15_000, 100_000]))
-    monkeypatch.setattr(journaled_audit_store, "REMEMBERED_BYTES", rng.choice([500, 10**6]))
+    shares = {"journal": rng.choice([15_000, 100_000]), "rows": rng.choice([500, 10**6])}
+    monkeypatch.setattr(memory, "_budget", memory.budget()._replace(**shares))
 
     def crashing(*arguments):
         if rng.random() < 0.08:

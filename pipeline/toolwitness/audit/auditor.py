@@ -11,12 +11,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from toolwitness.audit.batches import batched
+from toolwitness.audit.cache import ConversationCache, shared_cache
 from toolwitness.audit.conversation import Conversation
 from toolwitness.audit.deadlines import Deadlines
 from toolwitness.audit.derived import NewRows
-from toolwitness.audit.erasure import Erasure
 from toolwitness.audit.filing import Filer, Partitions
-from toolwitness.audit.moves import Departure, departures_from
+from toolwitness.audit.moves import Departures
 from toolwitness.audit.reloads import Reloads
 from toolwitness.audit.store import AuditStore, Checkpoint, Revision
 from toolwitness.audit.stored_conversation import StoredConversation
@@ -29,9 +29,8 @@ from toolwitness.tokenizer import TokenizerError, load_counter
 
 logger = logging.getLogger(__name__)
 
-CAPACITY = 100_000  # the weight of the conversations that are kept in memory; see WEIGHT_BYTES
 _DUE_PER_BATCH = 2_000
-_REFILED_PER_BATCH = 200  # conversations, whose originals are all in memory meanwhile
+_REFILED_PER_BATCH = 200  # conversations
 
 
 def wall_clock() -> Micros:
@@ -46,6 +45,7 @@ class Receipt(NamedTuple):
     postponed: Sequence[Record] = ()  # not taken, since their conversation is still being reloaded
     moved_to: Collection[str] = ()  # the conversations that stored spans have moved to
     emptied: Collection[str] = ()  # those that all their spans have left
+    reloads: int = 0
 
     def plus(self, other: "Receipt") -> "Receipt":
         return Receipt(
@@ -56,6 +56,7 @@ class Receipt(NamedTuple):
             postponed=[*self.postponed, *other.postponed],
             moved_to={*self.moved_to, *other.moved_to},
             emptied={*self.emptied, *other.emptied},
+            reloads=self.reloads + other.reloads,
         )
 
     @property
@@ -75,7 +76,7 @@ class Auditor:
         partition_of: Callable[[str], int] = lambda conversation: 0,
         publish: Callable[[Sequence[Revision]], None] = lambda revisions: None,
         partitions: Partitions | None = None,
-        capacity: int = CAPACITY,
+        cache: ConversationCache | None = None,
     ) -> None:
         load_counter(policy.tokenizer)  # fail now, not at the first result
         self._store = store
@@ -86,12 +87,10 @@ class Auditor:
         self._partitions = partitions
         self._filer = Filer(store, partition_of, partitions)
         self._misfiled: set[str] = set()  # its own conversations that spans have yet to leave
-        self._capacity = capacity
+        self._cache = cache or shared_cache()
+        self._owner = object()  # stands for this auditor in the cache
         self._policies: dict[str, Policy] = {}  # those known to be in the store
-        self._held: dict[str, StoredConversation] = {}  # the least recently used first
-        self._erasures: dict[str, Erasure] = {}  # of those of them that were once erased
         self._reloads = Reloads(store)
-        self._weight = 0
         self._deadlines: defaultdict[int, Deadlines] = defaultdict(Deadlines)
 
     def adopt(self, partitions: Collection[int]) -> None:
@@ -105,7 +104,8 @@ class Auditor:
         for partition in partitions:
             self._deadlines.pop(partition, None)
         self._misfiled = {name for name in self._misfiled if self._partition_of(name) not in partitions}
-        self._forget([name for name in (*self._held, *self._reloads.names) if self._partition_of(name) in partitions])
+        known = *self._cache.names(self._owner), *self._reloads.names
+        self._forget([name for name in known if self._partition_of(name) in partitions])
 
     @property
     def is_reloading(self) -> bool:
@@ -137,7 +137,8 @@ class Auditor:
         worker that no longer owned them may have written to them. With `may_postpone`, a long conversation is reloaded
         over several calls, and until then its records are handed back in the receipt.
         """
-        receipt = self._take(records, imported, watermarks or {}, recheck, may_postpone)
+        take = self._take if may_postpone else self._take_all
+        receipt = take(records, imported, watermarks or {}, recheck)
         return receipt.plus(self.refile(())) if self._misfiled else receipt
 
     def refile(self, conversations: Collection[str]) -> Receipt:
@@ -155,7 +156,7 @@ class Auditor:
 
     def _move_out_of(self, names: Collection[str]) -> Receipt:
         with self._store.exclusive():
-            checkpoints, departures = self._store.look_up(names)[0], departures_from(self._store, names)
+            checkpoints, departures = self._store.look_up(names)[0], Departures(self._store, names)
         if not departures:
             return Receipt(0, 0, [])
         # They are copied first, so a crash can leave a span in two conversations for a while, but never in none.
@@ -163,34 +164,31 @@ class Auditor:
         self._forget(names)
         with self._store.exclusive():
             # Those that have just taken in copies are read again, or they would be judged without them.
-            if again := departures.keys() & set(receipt.moved_to):
-                for name, departure in departures_from(self._store, again).items():
-                    departures[name] = departure.limited_to(departures[name].leaving)
+            if departures.keys() & set(receipt.moved_to):
+                copied, departures = departures, Departures(self._store, departures)
+                departures.limit_to(copied)
             receipt = receipt.plus(self._retire(departures))
-        if any(move.to == ERASED for departure in departures.values() for move in departure.leaving):
+        if any(ERASED in departure.leaving.values() for departure in departures.values()):
             with self._store.exclusive():
                 self._store.purge_dropped()
         return receipt
 
-    def _copy(self, departures: Mapping[str, Departure], checkpoints: Mapping[str, Checkpoint]) -> Receipt:
-        copies: dict[bool, list[Record]] = {False: [], True: []}  # by whether their waits are over
-        for name, departure in departures.items():
-            for record, home in departure.leaving:
+    def _copy(self, departures: Departures, checkpoints: Mapping[str, Checkpoint]) -> Receipt:
+        revisions, homes = [], set[str]()
+        for batch in batched(departures.leaving(departures)):
+            copies: defaultdict[bool, list[Record]] = defaultdict(list)  # by whether their waits are over
+            for record, home in map(departures.move_of, batch):
                 if home != ERASED:
-                    moved = copy(record)
+                    name, moved = record.conversation, copy(record)
                     moved.file_under(home)
                     copies[name in checkpoints and record.received <= checkpoints[name].settled_until].append(moved)
-        revisions, homes = [], set[str]()
-        for imported, records in copies.items():
-            for batch in batched(records):
-                own = self._filer.not_forwarded(batch, imported=imported)
-                revisions += (
-                    self._take(own, imported, {}, (), may_postpone=False, are_moving=True).revisions if own else []
-                )
-                homes.update(record.conversation for record in batch)
+                    homes.add(home)
+            for imported, records in sorted(copies.items()):
+                if own := self._filer.not_forwarded(records, imported=imported):
+                    revisions += self._take_all(own, imported, {}, (), are_moving=True).revisions
         return Receipt(0, 0, revisions, moved_to=homes)
 
-    def _retire(self, departures: Mapping[str, Departure]) -> Receipt:
+    def _retire(self, departures: Departures) -> Receipt:
         """Judge the conversations without what has left them, under a new epoch, since they now have fewer events."""
         store = self._store
         checkpoints, erased = store.look_up(departures)
@@ -199,7 +197,7 @@ class Auditor:
             for name, checkpoint in checkpoints.items()
             if checkpoint.epoch >= erased.get(name, 0) and (departures[name].is_due or not checkpoint.judged)
         }
-        texts = {name: departures[name].fill(entry) for name, entry in held.items()}
+        texts = departures.fill(held)
         for revision in store.revisions(held, {hour for name in held for hour in departures[name].hours}):
             held[revision.finding.conversation].remember(revision)
         now, emptied = self._clock(), {name for name in held if not departures[name].staying}
@@ -209,7 +207,8 @@ class Auditor:
             store.write_trace_entries([each for name in held for each in departures[name].marked(is_over=False)])
             store.write_checkpoints([entry.next_checkpoint(now, judged=False) for entry in held.values()])
             self._write_findings(revisions, doubted)
-            store.write_moves([move for name in held for move in departures[name].leaving])
+            for batch in batched(departures.leaving(held)):
+                store.write_moves([departures.move_of(record) for record in batch])
             store.write_remaining_messages({name: rows.messages for name, rows in texts.items()}, emptied)
             store.write_repairs([repair for rows in texts.values() for repair in rows.repairs])
             store.write_checkpoints([entry.next_checkpoint(self._clock(), judged=True) for entry in held.values()])
@@ -221,13 +220,27 @@ class Auditor:
             entry.conversation.clear()
         return Receipt(0, 0, revisions, emptied=emptied)
 
+    def _take_all(
+        self,
+        records: Sequence[Record],
+        imported: bool,
+        clocks: Mapping[int, Micros],
+        recheck: Collection[str],
+        are_moving: bool = False,
+    ) -> Receipt:
+        """Still in turns, so that not all the conversations that it reloads are in memory at once."""
+        receipt = self._take(records, imported, clocks, recheck, are_moving)
+        while self.is_reloading:
+            later = self._take(receipt.postponed, imported, clocks, (), are_moving)
+            receipt = receipt._replace(postponed=()).plus(later)
+        return receipt
+
     def _take(
         self,
         records: Sequence[Record],
         imported: bool,
         clocks: Mapping[int, Micros],
         recheck: Collection[str],
-        may_postpone: bool,
         are_moving: bool = False,
     ) -> Receipt:
         names = dict.fromkeys([*self._due_to_be_judged(clocks), *recheck])
@@ -240,7 +253,8 @@ class Auditor:
                 records, dropped, misfiled = self._filer.file(records, imported=imported, are_moving=are_moving)
                 receiving = dict.fromkeys(record.conversation for record in records)
                 names = receiving | names
-                held, postponed = self._check_out(names, receiving, may_postpone) if names else {}, []
+                held, reloaded = self._check_out(names, receiving) if names else ({}, {})
+                postponed = []
                 if self.is_reloading:
                     postponed = [record for record in records if record.conversation not in held]
                     records = [record for record in records if record.conversation in held]
@@ -249,12 +263,12 @@ class Auditor:
             self._forget(names)  # memory may be ahead of the store
             self._policies.clear()
             raise
-        self._check_in(held)
+        self._check_in(held, reloaded)
         if misfiled and self._partitions:
             self._partitions.ask_to_refile(misfiled)
         elif not are_moving:  # a copy tells nothing new of its trace
             self._misfiled.update(misfiled)
-        return receipt._replace(postponed=postponed, dropped=receipt.dropped + dropped)
+        return receipt._replace(postponed=postponed, dropped=receipt.dropped + dropped, reloads=len(reloaded))
 
     def _settle(
         self,
@@ -265,7 +279,7 @@ class Auditor:
     ) -> Receipt:
         now = self._clock()
         arrived = len(records)
-        if erasures := self._erasures:
+        if erasures := {name: entry.erasure for name, entry in held.items() if entry.erasure}:
             records = [
                 record
                 for record in records
@@ -318,9 +332,12 @@ class Auditor:
             self._store.write_checkpoints([row._replace(judged=False, revision=row.revision + 1) for row in rows])
 
     def _check_out(
-        self, names: Collection[str], receiving: Collection[str], may_postpone: bool
-    ) -> dict[str, StoredConversation]:
-        """Each conversation: from memory if nobody else has written to it, else from the store."""
+        self, names: Collection[str], receiving: Collection[str]
+    ) -> tuple[dict[str, StoredConversation], dict[str, Micros]]:
+        """Each conversation: from memory if nobody else has written to it, else from the store.
+
+        Also those whose reload has ended, each with the time of its previous write.
+        """
         checkpoints, erased = self._store.look_up(names)
         # An unfinished erasure is finished first, or what it left would become part of the new beginning.
         if leftovers := [name for name in erased if name in checkpoints and checkpoints[name].epoch < erased[name]]:
@@ -332,11 +349,7 @@ class Auditor:
             self._store.sweep(emptied)
         held, reloads, once_erased = {}, [], []
         for name in names:
-            checkpoint, entry = checkpoints.get(name), self._held.pop(name, None)
-            if entry:
-                self._weight -= entry.weight
-            else:
-                entry = self._reloads.entry(name)
+            checkpoint, entry = checkpoints.get(name), self._cache.take(self._owner, name) or self._reloads.entry(name)
             if entry is None or entry.checkpoint != checkpoint:
                 self._reloads.cancel(name)
                 if entry:
@@ -348,27 +361,20 @@ class Auditor:
                 if checkpoint:
                     reloads.append(name)
             held[name] = entry
-        if once_erased:
-            self._erasures |= self._store.erasures(once_erased)
+        for name, erasure in self._store.erasures(once_erased).items() if once_erased else ():
+            held[name].erasure = erasure
+        reloading = [*self._reloads.names, *reloads]
         self._reloads.begin({name: held[name] for name in reloads})
-        self._reloads.advance(to_the_end=not may_postpone)
+        self._reloads.advance()
         for name in self._reloads.names:
             del held[name]
-        return held
+        return held, {name: held[name].checkpoint.revision for name in reloading if name in held}
 
-    def _check_in(self, held: dict[str, StoredConversation]) -> None:
+    def _check_in(self, held: dict[str, StoredConversation], reloaded: Mapping[str, Micros]) -> None:
         for name, entry in held.items():
             self._deadlines[self._partition_of(name)].set(name, entry.checkpoint.deadline)
-            self._weight += entry.weight
-        # Those of this batch stay whatever they weigh, or one long conversation would be reloaded for every batch.
-        evicted, weight = [], self._weight
-        for name, entry in self._held.items():
-            if weight <= self._capacity:
-                break
-            evicted.append(name)
-            weight -= entry.weight
-        self._forget(evicted)
-        self._held.update(held)
+            entry.pack()
+        self._cache.put(self._owner, held, reloaded)
 
     def _open(self, checkpoint: Checkpoint) -> StoredConversation:
         """A conversation keeps the policy that it began under."""
@@ -383,9 +389,6 @@ class Auditor:
         return StoredConversation(Conversation(checkpoint.conversation, policy, count_tokens), checkpoint)
 
     def _forget(self, names: Collection[str]) -> None:
+        self._cache.drop(self._owner, names)
         for name in names:
-            self._erasures.pop(name, None)
             self._reloads.cancel(name)
-            if entry := self._held.pop(name, None):
-                self._weight -= entry.weight
-                entry.conversation.clear()

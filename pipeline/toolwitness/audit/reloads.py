@@ -52,12 +52,12 @@ class Reloads:
         yield from restate_texts(self._store, [name for name, each in entries.items() if not each.checkpoint.judged])
         yield from load_in_steps(self._store, entries)
 
-    def advance(self, *, to_the_end: bool) -> None:
+    def advance(self) -> None:
         """Work for one turn, on the shortest first."""
         until = time.monotonic() + TURN_SECONDS
         for name in sorted(self._under_way, key=lambda name: self._under_way[name].cost):
             for _ in self._under_way[name].steps:
-                if not to_the_end and time.monotonic() >= until:
+                if time.monotonic() >= until:
                     return
             del self._under_way[name]
 

@@ -1,18 +1,23 @@
 """A conversation beside what the store holds of it, and the writes that bring the store up to date."""
 
 from collections.abc import Iterator, Mapping
+from math import ceil
 from typing import Literal, TypeAlias
 
 from msgspec.structs import replace
 
 from toolwitness.audit.conversation import WEIGHT_BYTES, Conversation
 from toolwitness.audit.derived import NewRows, RowDeriver
+from toolwitness.audit.erasure import Erasure
 from toolwitness.audit.store import AuditStore, Checkpoint, Revision
+from toolwitness.audit.stored_findings import StoredFindings
 from toolwitness.events.record import Record
 from toolwitness.events.times import HOUR, Micros
 from toolwitness.findings.finding import Finding
 
 Occasion: TypeAlias = Literal["intake", "import", "replay"]
+
+_MARK_BYTES = 100
 
 
 class StoredConversation:
@@ -21,12 +26,15 @@ class StoredConversation:
         self.checkpoint = checkpoint  # as last written
         self.settled_until = checkpoint.settled_until
         self.deriver: RowDeriver | None = None  # a conversation of short tool events needs none
-        self._stored: dict[str, Revision] = {}
+        self.erasure: Erasure | None = None  # if it was once erased
+        self._stored = StoredFindings()
         self._strays: list[Revision] = []  # one finding under two hours, which two writers can leave
 
     @property
     def weight(self) -> int:
-        return self.conversation.weight + (self.deriver.memory // WEIGHT_BYTES if self.deriver else 0)
+        size = self._stored.memory + (self.deriver.memory if self.deriver else 0)
+        size += len(self.erasure.marks) * _MARK_BYTES if self.erasure else 0
+        return self.conversation.weight + ceil(size / WEIGHT_BYTES)
 
     @property
     def _version(self) -> int:
@@ -43,23 +51,26 @@ class StoredConversation:
             rows.records.append(record)
 
     def findings(self) -> dict[str, Finding]:
-        return {name: revision.finding for name, revision in self._stored.items()}
+        return {revision.finding.id: revision.finding for revision in self._stored}
 
     def restated(self) -> list[Revision]:
         """Every finding that stands, at the current version."""
-        return [replace(revision, version=self._version) for revision in self._stored.values()]
+        return [replace(revision, version=self._version) for revision in self._stored]
 
     def remember(self, revision: Revision) -> None:
-        if other := self._stored.get(revision.finding.id):
+        if other := self._stored.put(revision):
             self._strays.append(other)
-        self._stored[revision.finding.id] = revision
+
+    def pack(self) -> None:
+        """Make it smaller, before it is put aside."""
+        self._stored.pack()
 
     def revise(self, now: Micros, occasion: Occasion) -> list[Revision]:
         """Judge, and return what differs from the store. After a crash, that is taken to be everything."""
         afresh, findings = self.conversation.judge(self.settled_until)
         version, an_hour_ago = self._version, now - HOUR
         policy, stored, trusted = self.conversation.policy.id, self._stored, self.checkpoint.judged
-        gone = set(stored) if afresh else set()
+        gone = {revision.finding.id for revision in stored} if afresh else set()
         revisions = [_withdrawal(stray, version) for stray in self._strays]
         self._strays = []
         for name, finding in findings:
@@ -82,9 +93,9 @@ class StoredConversation:
                 new.was_flagged = old.finding.verdict != "passed" or not trusted
                 if old.finding.time // HOUR != finding.time // HOUR:  # the store replaces only within an hour
                     revisions.append(_withdrawal(old, version))
-            stored[name] = new
+            stored.put(new)
             revisions.append(new)
-        return revisions + [_withdrawal(stored.pop(name), version - 1) for name in sorted(gone)]
+        return revisions + [_withdrawal(old, version - 1) for name in sorted(gone) if (old := stored.pop(name))]
 
     def next_checkpoint(self, now: Micros, *, judged: bool) -> Checkpoint:
         conversation = self.conversation

@@ -10,12 +10,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from msgspec.structs import replace
 
 from toolwitness.dialects import Dialect
-from toolwitness.dialects.detection import Clues, clues_in
+from toolwitness.dialects.detection import Clues, clues_in, history_dialect
 from toolwitness.dialects.shape import Flaw, Turn
 from toolwitness.history.chunks import Chunked, ChunkPool
 from toolwitness.history.exchange import Exchange, ExchangeReader, History, has_unknown_tool, read_flaws, read_turn
@@ -29,15 +29,17 @@ from toolwitness.history.summaries import CountTokens, PairSummary, content_sign
 from toolwitness.history.violations import Violation, find_violations
 
 T = TypeVar("T", PairSummary, Violation)
+_Summaries: TypeAlias = dict[Segment | tuple[Segment, int, Sequel], SegmentSummary]  # with the place, if that matters
 
 _HAS_BLOCK = attrgetter("has_block")
 
 # Roughly the bytes that each thing takes, as tests/audit/test_memory.py checks.
-_CLUES_BYTES = 200
-_MESSAGE_BYTES = 880
-_PART_BYTES = 450
-_SEGMENT_BYTES = 1400
-_SUMMARY_BYTES = 400
+_CLUES_BYTES = 120
+_MESSAGE_BYTES = 300
+_PART_BYTES = 300
+_SEGMENT_BYTES = 400
+_SUMMARY_BYTES = 250
+_PAIR_BYTES = 1200  # with what the ledger makes of it
 _POINTER_BYTES = 8
 
 
@@ -130,12 +132,13 @@ class IncrementalReader(ExchangeReader):
     def __init__(self, count_tokens: CountTokens | None) -> None:
         self._count_tokens = count_tokens
         self._clues_by_digest: dict[bytes, Clues] = {}
+        self._latest_clues: tuple[list[bytes], dict[Clues, int]] = [], {}  # a history, and where it first shows each
         self._known: dict[_Style, dict[bytes, KnownMessage]] = {}
         self._indexes: dict[tuple[_Style, bool], _SegmentIndex] = {}
-        self._term_numbers: dict[PairingTerms, int] = {}
+        self._summaries: dict[PairingTerms, _Summaries] = {}
         self._shared: dict[Any, Any] = {}
         self._pool = ChunkPool[SegmentSummary]()
-        self._latest_pairing: tuple[int, list[Segment], list[SegmentSummary], list[int]] = -1, [], [], []
+        self._latest_pairing: tuple[_Summaries, list[Segment], list[SegmentSummary], list[int]] = {}, [], [], []
         self._summaries_made = 0
         self._bytes = 0
 
@@ -185,6 +188,18 @@ class IncrementalReader(ExchangeReader):
             self._clues_by_digest[digest] = self._shared.setdefault(clues, clues)
             self._bytes += _CLUES_BYTES
         return clues
+
+    def _detect(self, messages: Sequence[Any], model: str | None) -> Dialect:
+        assert isinstance(messages, MessageList)
+        # A repeated clue decides nothing, and a long history has only a few distinct ones.
+        before, first_places = self._latest_clues
+        kept = shared_start(messages.digests, before)
+        first_places = {clues: place for clues, place in first_places.items() if place < kept}
+        while kept < len(messages) and not any(clues.by_shape for clues in first_places):
+            first_places.setdefault(self._clues(messages, kept), kept)
+            kept += 1
+        self._latest_clues = messages.digests[:kept], first_places
+        return history_dialect(first_places, model)
 
     def _history(self, messages: Sequence[Any], key: str, dialect: Dialect, *, sent: bool, has_gaps: bool) -> History:
         assert isinstance(messages, MessageList)
@@ -261,33 +276,32 @@ class IncrementalReader(ExchangeReader):
         if (segment := index.by_digests.get(key := tuple(digests[start:end]))) is None:
             messages = tuple(map(index.messages.__getitem__, key))
             segment = index.by_digests[key] = Segment(messages, start, index.style.dialect, has_gaps=index.has_gaps)
-            self._bytes += _SEGMENT_BYTES + 12 * _POINTER_BYTES * len(messages)
+            self._bytes += _SEGMENT_BYTES + 4 * _POINTER_BYTES * len(messages)
         return segment
 
     def _pair(self, history: SegmentedHistory, terms: PairingTerms) -> list[SegmentSummary]:
-        number = self._term_numbers.setdefault(terms, len(self._term_numbers))  # quicker to look up than the terms
-        segments, last_said = history.segments, None
+        known, segments, last_said = self._summaries.setdefault(terms, {}), history.segments, None
         # Each summary is what the latest history had, or the sound one for these terms, or has to be made.
-        terms_before, before, summaries, unsound = self._latest_pairing
-        kept = shared_start(segments, before) if terms_before == number else 0
+        known_before, before, summaries, unsound = self._latest_pairing
+        kept = shared_start(segments, before) if known_before is known else 0
         again = [n for n in unsound if n < kept]
         summaries, unsound = summaries[:kept], []
         for n in (*again, *range(kept, len(segments))):
             segment = segments[n]
-            summary = segment.summaries.get(number)
+            summary = known.get(segment)
             if summary is None:
                 if last_said is None:
                     last_said = last_with_user_content(segments)
                 # The wording of a fault names positions, and whether a call is overdue depends on what follows.
                 start, sequel = history.starts[n], Sequel(n + 1 < len(segments), n < last_said)
-                summary = segment.summaries.get((number, start, sequel))
+                summary = known.get((segment, start, sequel))
                 if summary is None:
                     summary = self._pair_segment(segment, start, terms, sequel)
-                    segment.summaries[number if summary.is_sound else (number, start, sequel)] = summary
+                    known[segment if summary.is_sound else (segment, start, sequel)] = summary
             summaries[n : n + 1] = [summary]
             if not summary.is_sound:
                 unsound.append(n)
-        self._latest_pairing = number, segments, summaries, unsound
+        self._latest_pairing = known, segments, summaries, unsound
         return summaries
 
     def _pair_segment(self, segment: Segment, start: int, terms: PairingTerms, sequel: Sequel) -> SegmentSummary:
@@ -310,7 +324,7 @@ class IncrementalReader(ExchangeReader):
         """The same values, each replaced by an equal one that is kept already, if there is one."""
         before = len(self._shared)
         shared = tuple(self._shared.setdefault(value, value) for value in values)
-        self._bytes += (len(self._shared) - before) * 2 * _SUMMARY_BYTES + len(shared) * _POINTER_BYTES
+        self._bytes += (len(self._shared) - before) * _PAIR_BYTES + len(shared) * _POINTER_BYTES
         return shared
 
 

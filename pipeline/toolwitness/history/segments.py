@@ -44,14 +44,13 @@ class Segment:
 
     __slots__ = (
         "call_ids", "has_server_calls", "has_suspects", "has_user_content", "is_open", "messages", "missed_by_name",
-        "missed_ids", "probe", "refers_to_server", "signed_thinking", "summaries",
+        "missed_ids", "probe", "refers_to_server", "signed_thinking",
     )  # fmt: skip
 
     def __init__(self, messages: tuple[KnownMessage, ...], start: int, dialect: Dialect, *, has_gaps: bool) -> None:
         """`start` is the index at which it first stands."""
         self.messages = messages
         self.probe: list[bytes] = []  # its messages' digests, and that of the message which followed it last time
-        self.summaries: dict[object, SegmentSummary] = {}  # by the terms, and the place if that matters
         turns = self.turns_at(start)  # which also makes two turns of a message that stands twice
         self.refers_to_server = any(message.refers_to_server for message in messages)
         self.has_suspects = any(map(suspects_in, turns))

@@ -14,8 +14,8 @@ from toolwitness.history.recent import shared_start
 KEY_BYTES = 16
 
 _SHORTEST = 512  # bytes, except at the end of a message
-_KEY_MEMORY = 170  # bytes for each piece that is known
-_MESSAGE_MEMORY = 200
+_KEY_MEMORY = 140  # bytes for each piece that is known
+_MESSAGE_MEMORY = 110
 
 
 class Piece(NamedTuple):
@@ -50,12 +50,12 @@ class Splitter:
 
     def __init__(self, stored: Iterable[bytes] = ()) -> None:
         self._stored = set(stored)
-        self._by_message: dict[bytes, bytes] = {}  # the keys of each, by the separator before it and its digest
+        self._by_message: dict[bytes, dict[bytes, bytes]] = {}  # its keys, by the separator before it and its digest
         self._latest: tuple[bytes, list[bytes], list[bytes]] = b"", [], []  # a history's separator, digests and keys
 
     @property
     def memory(self) -> int:
-        return len(self._stored) * _KEY_MEMORY + len(self._by_message) * _MESSAGE_MEMORY
+        return len(self._stored) * _KEY_MEMORY + sum(map(len, self._by_message.values())) * _MESSAGE_MEMORY
 
     def keys_of(self, record: Record, new: list[Piece]) -> bytes:
         """The keys of its pieces, one after another. The pieces that are not yet stored are added to `new`."""
@@ -75,8 +75,9 @@ class Splitter:
         found = found[: shared_start(digests, before) if separator == layout.separator else 0]
         for n in range(len(found), len(digests)):
             separator = layout.separator if n else b""
-            if (known := self._by_message.get(name := separator + digests[n])) is None:
-                known = self._by_message[name] = keys(separator + layout.text_of(n))
+            by_digest = self._by_message.setdefault(separator, {})
+            if (known := by_digest.get(digests[n])) is None:
+                known = by_digest[digests[n]] = keys(separator + layout.text_of(n))
             found.append(known)
         self._latest = layout.separator, digests, found
         head, tail = record.original[: layout.start], record.original[layout.end :]

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from sys import intern
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, cast
 
 from msgspec import Struct
 
 from toolwitness.dialects.fields import compact
 from toolwitness.dialects.interruptions import is_denial
 from toolwitness.dialects.markers import Marker, find_marker
-from toolwitness.dialects.shape import Block, Call, Part, Path, Result, Turn
+from toolwitness.dialects.shape import Block, Call, Part, Path, Result, Role, Turn
 from toolwitness.events.bounds import shortened
 from toolwitness.events.masks import without_tokens
 from toolwitness.events.values import as_text, canonical, digest_of, excerpt
@@ -183,7 +184,7 @@ def stripped(turn: Turn, count_tokens: CountTokens | None) -> Turn:
 
     Each payload gives way to its summary, and overlong ids and names are shortened.
     """
-    return Turn(turn.path, turn.role, [_strip(part, count_tokens) for part in turn.parts])
+    return Turn(_shared(turn.path), cast(Role, intern(turn.role)), [_strip(part, count_tokens) for part in turn.parts])
 
 
 def summarise_pair(pair: Pair) -> PairSummary:
@@ -209,11 +210,12 @@ def summarise_pair(pair: Pair) -> PairSummary:
 
 def _strip(part: Part, count_tokens: CountTokens | None) -> Part:
     fields = {name: getattr(part, name) for name in part.__slots__}
+    fields["path"] = _shared(part.path)
     if isinstance(part, Block):
         summary = summarise_block(part) if part.kind in SUSPECT_KINDS else None
-        fields |= {"raw": None, "type": shortened(part.type)}
+        fields |= {"raw": None, "type": intern(shortened(part.type))}
         return _StrippedBlock(**fields, summary=summary, is_signed=is_signed_thinking(part))
-    fields |= {"id": shortened(part.id), "tool": part.tool and intern(shortened(part.tool))}
+    fields |= {"id": part.id and intern(shortened(part.id)), "tool": part.tool and intern(shortened(part.tool))}
     if isinstance(part, Result):
         fields["text"] = str(hash(part.text)) if part.may_repeat else None  # enough to tell its reports apart
         return _StrippedResult(**fields, size=measure(part.text, count_tokens))
@@ -221,6 +223,12 @@ def _strip(part: Part, count_tokens: CountTokens | None) -> Part:
     identity = call.id or digest_of([call.tool, arguments_value(call.arguments)])
     fields["arguments"] = None
     return _StrippedCall(**fields, summary=summarise_call(call), identity=identity, digest=call_digest(call))
+
+
+@lru_cache(maxsize=4096)
+def _shared(path: Path) -> Path:
+    """One copy for all conversations."""
+    return path
 
 
 def _digest(content: Any) -> str:

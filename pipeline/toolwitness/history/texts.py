@@ -17,7 +17,7 @@ from toolwitness.history.exchange import Exchange, read_turn
 from toolwitness.history.incremental import SegmentedHistory
 from toolwitness.history.recent import shared_start
 
-_ENTRY_MEMORY = 180  # bytes
+_ENTRY_MEMORY = 90  # bytes
 
 
 class MessageText(NamedTuple):

@@ -15,10 +15,9 @@ from typing import Any
 
 import msgspec
 
+from toolwitness.memory import budget
 from toolwitness.store.database import Database, Insert, Parameters
 from toolwitness.store.errors import StoreError, StoreUnavailable
-
-CAPACITY = 16 * 2**20  # bytes; a larger write goes straight to ClickHouse
 
 _SET_UP = """
     PRAGMA page_size = 16384; PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
@@ -38,15 +37,16 @@ class JournaledDatabase:
         self._lock = threading.RLock()
         self._file: sqlite3.Connection | None = None
         self._files = path, path.with_name(f"{path.name}-wal")
-        self._size = CAPACITY if any(map(Path.exists, self._files)) else 0  # what a crash left goes first
+        self.capacity = budget().journal  # bytes; a larger write goes straight to ClickHouse
+        self._size = self.capacity if any(map(Path.exists, self._files)) else 0  # what a crash left goes first
 
     def append(self, inserts: Sequence[Insert]) -> None:
         """Make them durable, in their order. The rows of each must be whole, so that more can follow them."""
         size = sum(len(insert.data) for insert in inserts)
         with self._lock, self._explained():
-            if self._size + size > CAPACITY:
+            if self._size + size > self.capacity:
                 self.flush()
-            if size > CAPACITY:
+            if size > self.capacity:
                 for insert in inserts:
                     self.engine.insert(*insert)
             else:

@@ -9,14 +9,14 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from hashlib import sha256
 from sys import byteorder
+from weakref import WeakSet
 
 from toolwitness.audit.store import Checkpoint
 from toolwitness.audit.traces import TraceEntry
+from toolwitness.memory import budget
 from toolwitness.store.audit_store import ClickHouseAuditStore
 from toolwitness.store.database import Database, Insert
 from toolwitness.store.journal import JournaledDatabase
-
-REMEMBERED_BYTES = 32 * 2**20
 
 _CHECKPOINT_BYTES = 400  # without its name
 _ENTRY_BYTES = 500
@@ -27,6 +27,7 @@ _NAMES = """
         UNION ALL SELECT name_digest FROM stored_erasures
         UNION ALL SELECT SHA256(trace) FROM (SELECT DISTINCT trace FROM stored_traces))
     ORDER BY name"""
+_OPEN = WeakSet["JournaledAuditStore"]()  # they have equal parts of the budget for rows
 
 
 class JournaledAuditStore(ClickHouseAuditStore):
@@ -50,6 +51,7 @@ class JournaledAuditStore(ClickHouseAuditStore):
         self._queries = 0
         database.on_change = self._note_change
         database.on_flush = self._in_journal.clear
+        _OPEN.add(self)
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
@@ -127,6 +129,8 @@ class JournaledAuditStore(ClickHouseAuditStore):
             super()._send(insert)
         else:
             self._inserts.append(insert)
+            if sum(len(each.data) for each in self._inserts) > self._journal.capacity:
+                self._append()  # they will go straight to ClickHouse anyway
 
     def _note_change(self, table: str | None) -> None:
         if table in (None, "stored_conversations", "stored_erasures", "stored_traces"):
@@ -134,7 +138,7 @@ class JournaledAuditStore(ClickHouseAuditStore):
 
     def _refresh(self) -> None:
         """Forget everything, if it may be untrue or has grown too large."""
-        if not self._is_stale and self._remembered_bytes <= REMEMBERED_BYTES:
+        if not self._is_stale and self._remembered_bytes <= budget().rows // len(_OPEN):
             return
         self._append()  # what this batch has written must be found again
         self._traces, self._with_unnamed = {}, set()

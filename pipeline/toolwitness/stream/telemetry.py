@@ -50,6 +50,9 @@ class Telemetry:
         self._findings = meter.create_counter("toolwitness.findings", description="Findings written or revised.")
         self._store_errors = meter.create_counter("toolwitness.store.errors", description="Failed uses of the store.")
         self._pushbacks = meter.create_counter("toolwitness.pushbacks", description="Requests told to try again.")
+        self._reloads = meter.create_counter(
+            "toolwitness.reloads", description="Conversations that were not in memory, and were read from the store."
+        )
         self._forwarded = meter.create_counter(
             "toolwitness.forwarded", description="Records sent on to their conversation's partition."
         )
@@ -84,6 +87,7 @@ class Telemetry:
         self._events.add(receipt.new, {"state": "new"})
         self._events.add(receipt.known, {"state": "known"})
         self._events.add(receipt.dropped, {"state": "erased"})
+        self._reloads.add(receipt.reloads)
         for (verdict, check, reason), count in Counter(map(_kind, receipt.findings)).items():
             self._findings.add(count, {"verdict": verdict, "check": check, "reason": reason})
 

@@ -11,11 +11,13 @@ from toolwitness.subjects.threads import CountedRequest, RoundWeight, ToolInvoca
 
 def weigh(invocation: ToolInvocation, policy: Policy) -> RoundWeight:
     """The round of a call; a call with no round stands alone."""
-    if invocation.round is None:
+    if (round_ := invocation.round) is None:
         return _weigh_round([invocation], None, policy)
-    if invocation.round.weight is None:
-        invocation.round.weight = _weigh_round(invocation.round.members, invocation.round.counted_in, policy)
-    return invocation.round.weight
+    weight = round_.weight or _weigh_round(round_.members, round_.counted_in, policy)
+    # It takes a sixth of a step's memory, so it is kept only where it will be asked for again.
+    if len(round_.members) > 1 or invocation in invocation.thread.oversize:
+        round_.weight = weight
+    return weight
 
 
 def is_over_cap(invocation: ToolInvocation, round_: RoundWeight) -> bool:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http import HTTPStatus
 from io import BytesIO
 from typing import TypeAlias
@@ -15,6 +15,7 @@ from aiohttp.http import HttpProcessingError
 
 from toolwitness.events.record import Record
 from toolwitness.masking.masker import Masker
+from toolwitness.memory import budget
 from toolwitness.stream.intake import Busy, Intake
 from toolwitness.web.compression import declared_compression, decompressed, evident_compression
 from toolwitness.web.refusals import Refusal, too_large
@@ -33,9 +34,10 @@ _READERS = 4
 class Limits:
     body_bytes: int = 64 * MIB
     events: int = 200_000
-    held_bytes: int = 256 * MIB  # of all requests together
+    held_bytes: int = field(default_factory=lambda: budget().requests * 7 // 8)  # of all requests together
     small_bytes: int = MIB
-    reserved_bytes: int = 32 * MIB  # further room for small requests only, so that large ones cannot shut them out
+    # Further room for small requests only, so that large ones cannot shut them out.
+    reserved_bytes: int = field(default_factory=lambda: budget().requests // 8)
     pause_seconds: float = 10
     upload_seconds: float = 120
     arriving_messages: int = 16  # over gRPC
