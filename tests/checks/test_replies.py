@@ -44,14 +44,14 @@ def doubling(levels):
 @pytest.mark.parametrize(
     ("schema", "due"),
     [
-        ({"$ref": "http://127.0.0.1:9/schema.json"}, "valid_arguments"),
-        ({"$ref": "#"}, "valid_arguments"),
+        ({"$ref": "http://127.0.0.1:9/schema.json"}, "schema_not_checked"),
+        ({"$ref": "#"}, "schema_not_checked"),
         (doubling(3), "schema_mismatch"),
-        (doubling(60), "valid_arguments"),
+        (doubling(60), "schema_not_checked"),
         ({"properties": {"port": {"pattern": "^(a+)+$"}}}, "schema_mismatch"),
         ({"properties": {"port": {"type": "STRING"}}}, "valid_arguments"),
         ({"properties": {"port": {"type": "INTEGER"}}}, "schema_mismatch"),
-        ({"properties": 7}, "valid_arguments"),
+        ({"properties": 7}, "schema_not_checked"),
     ],
 )
 def test_a_schema_fetches_nothing_and_cannot_take_long(schema, due):

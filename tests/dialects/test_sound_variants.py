@@ -4,7 +4,7 @@ import pytest
 
 from tests import builders as b
 from toolwitness.guards import check_history
-from toolwitness.history.schemas import schema_mismatch
+from toolwitness.history.schemas import schema_misfits
 from toolwitness.readers.atif import trajectory_fields
 
 CALL = {"type": "function_call", "id": "a", "name": "ferries", "arguments": {}}
@@ -35,14 +35,22 @@ def test_a_custom_tool_of_the_ai_sdk_takes_plain_text(given, is_sound):
     [
         ({"multipleOf": 0.01}, 19.99, 19.995),
         ({"type": "INTEGER", "enum": ["1", "2"]}, 1, 3),
+        ({"type": 5, "items": {"type": 1}}, ["a"], [1]),
+        ({"type": "ARRAY", "maxItems": "1"}, [1], [1, 2]),
+        ({"items": [{"type": "string"}], "additionalItems": False}, ["a"], ["a", 1]),
+        ({"dependencies": {"a": ["b"]}}, {"a": 1, "b": 1}, {"a": 1}),
+        ({"uniqueItems": True}, [1, True, {"a": 1}], [{"a": 1}, {"a": 1.0}]),
+        ({"patternProperties": {"^x-": {}}, "additionalProperties": False}, {"x-a": 1}, {"a": 1}),
+        ({"allOf": [{"properties": {"a": {}}}], "unevaluatedProperties": False}, {"a": 1}, {"b": 1}),
+        ({"pattern": r"^(?!\.)(?!.*\.\.)[\w.]+$"}, "a.b", "a..b"),
         ({"type": "string", "pattern": r"^\<a\>$"}, "<a>", 1),
         ({"type": "string", "pattern": "^[a-z&&]+$"}, "a&b", 1),
         ({"pattern": r"^[\w-]+[0-9]$"}, "a-1", "a b"),
     ],
 )
 def test_a_schema_is_read_as_its_author_means_it(schema, fits, breaks):
-    assert schema_mismatch({"x": fits}, {"properties": {"x": schema}}) is None
-    assert schema_mismatch({"x": breaks}, {"properties": {"x": schema}})
+    fitting, breaking = schema_misfits([("t", {"x": fits}), ("t", {"x": breaks})], {"t": {"properties": {"x": schema}}})
+    assert (fitting, breaking.reason) == (None, "schema_mismatch")
 
 
 def test_a_trajectory_without_any_observation_says_nothing_about_results():

@@ -12,7 +12,7 @@ from tests.audit import traffic
 from tests.masking import samples
 from toolwitness.audit import offline
 from toolwitness.findings.policy import Policy
-from toolwitness.history.schemas import schema_mismatch
+from toolwitness.history.schemas import schema_misfits
 from toolwitness.readers.documents import read_stream
 from toolwitness.readers.records import revive
 
@@ -97,7 +97,9 @@ def test_a_quote_with_another_address_is_still_blocked():
 def test_masked_arguments_fit_their_schema_as_they_did(value, schema, fits):
     sent = json.dumps([{"to": value}, {"properties": {"to": schema}}]).encode()
     assert (kept := MASKER.mask(sent).text) != sent
-    assert [schema_mismatch(*json.loads(text)) is None for text in (sent, kept)] == [fits, fits]
+    for arguments, offered in map(json.loads, (sent, kept)):
+        [misfit] = schema_misfits([("send", arguments)], {"send": offered})
+        assert (misfit and misfit.reason) == (None if fits else "schema_mismatch")
 
 
 @pytest.mark.parametrize(("cap", "verdict"), [(50, "blocked"), (120, "unobservable"), (400, "passed")])

@@ -167,7 +167,10 @@ class CallLedger:
         self, invocation: ToolInvocation, call: CallSummary, path: Path | None, origin: Origin
     ) -> Occurrence | None:
         """Note what is wrong with this record of the arguments. Returns the occurrence if they are invalid."""
-        if call.misfit:
+        if call.misfit and call.misfit.reason == "schema_not_checked":
+            if invocation.call:  # `see_call` has saved it
+                invocation.call.not_checked = call.misfit.detail
+        elif call.misfit:
             detail = f"Call {invocation.label} {call.misfit.detail}."
             self.note_fault(invocation, call.misfit.reason, origin, detail, path_evidence(call_path=path))
         if not (call.problem or call.cut_off):

@@ -20,6 +20,8 @@ def judge(invocation: ToolInvocation, policy: Policy) -> Outcome | None:
 
 def _outcome(invocation: ToolInvocation, call: CallRecord) -> Outcome:
     if not invocation.faults or not (reasons := ranked("arguments", invocation.faults)):
+        if call.not_checked:
+            return Outcome("schema_not_checked", call.origin, (), {}, f"Call {invocation.label} {call.not_checked}.")
         if call.arguments_seen:
             return Outcome("valid_arguments", call.origin, (), {})
         message = f"A logger cut or redacted the arguments of call {invocation.label}, so they could not be checked."

@@ -1,35 +1,44 @@
 """What a reply gets wrong about the tools that its own request offered."""
 
-from toolwitness.dialects.fields import mapping
+from typing import Any
+
+from toolwitness.dialects.fields import decoded, mapping
 from toolwitness.dialects.shape import Block, Call, Part
 from toolwitness.dialects.tools import ADDING_TOOLS, call_markup, offered_tools
 from toolwitness.events.values import excerpt
-from toolwitness.history.arguments import argument_problem, arguments_value
+from toolwitness.history.arguments import argument_problem
 from toolwitness.history.exchange import Exchange
-from toolwitness.history.schemas import schema_mismatch
+from toolwitness.history.schemas import not_checked, schema_misfits
 from toolwitness.history.summaries import Misfit
 
 _NAMES_LISTED = 12
 
 
 def misfits(exchange: Exchange) -> dict[object, Misfit]:
-    """For each of the reply's calls that names an unknown tool or breaks its schema, by the call's path."""
+    """For each of the reply's calls that names an unknown tool or is not known to fit its schema, by the call's path."""
     calls = [part for part in _reply(exchange) if isinstance(part, Call) and not part.server and part.tool]
     if not calls or (tools := offered_tools(mapping(exchange.body))) is None:
         return {}
     found: dict[object, Misfit] = {}
+    names = excerpt(", ".join(list(tools.schemas)[:_NAMES_LISTED]), 400)
+    more = f" and {len(tools.schemas) - _NAMES_LISTED:,} more" * (len(tools.schemas) > _NAMES_LISTED)
+    whole: dict[object, tuple[str, dict[str, Any]]] = {}
     for call in calls:
         if call.tool not in tools.schemas:
             if tools.is_complete:
-                names = excerpt(", ".join(list(tools.schemas)[:_NAMES_LISTED]), 400)
-                more = f" and {len(tools.schemas) - _NAMES_LISTED:,} more" * (len(tools.schemas) > _NAMES_LISTED)
                 detail = f"names the tool {excerpt(call.tool or '', 100)!r}, but its request offered {names}{more}"
                 found[call.path] = Misfit("unknown_tool", detail)
         elif not (call.free_text or call.cut_off or argument_problem(call)):
-            arguments = arguments_value(call.arguments)
-            if isinstance(arguments, dict) and (how := schema_mismatch(arguments, tools.schemas[call.tool])):
-                found[call.path] = Misfit("schema_mismatch", f"breaks its tool's schema: {how}")
-    return {} if found and _history_adds_tools(exchange) else found
+            given = call.arguments
+            if isinstance(
+                arguments := decoded(given) if isinstance(given, str) and given.strip() else given or {}, dict
+            ):
+                whole[call.path] = call.tool, arguments
+    outcomes = schema_misfits(list(whole.values()), tools.schemas)
+    found |= {path: misfit for path, misfit in zip(whole, outcomes, strict=True) if misfit}
+    if found and _history_adds_tools(exchange):
+        return dict.fromkeys(found.keys() & whole, not_checked("the history may have defined the tool anew"))
+    return found
 
 
 def call_as_text(exchange: Exchange) -> str | None:

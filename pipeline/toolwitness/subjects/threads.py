@@ -58,6 +58,7 @@ class CallRecord(Struct, eq=False):
     in_span: bool = False  # a tool's span did
     in_reply: bool = False
     arguments_seen: bool = False  # in some record that no logger had damaged
+    not_checked: str | None = None  # why its tool's schema could not be decided, as a `Misfit` words it
 
     @property
     def reported(self) -> bool:

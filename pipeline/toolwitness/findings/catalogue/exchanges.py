@@ -87,6 +87,10 @@ ARGUMENTS = {
         "Answer with the validation error instead of running the call. Use strict tools where they exist.",
         "Retrying can help, once the model is told what was wrong.",
     ),
+    "schema_not_checked": unobservable(
+        "A reply's arguments are whole, but whether they fit their tool's JSON Schema could not be decided.",
+        "The message says why. Make the schema valid and self-contained, or simplify it.",
+    ),
     "arguments_not_captured": unobservable(
         "A logger cut or redacted the arguments in every record of the call.",
         "Turn off the logger's truncation or redaction, or report the call as a `tool.call` event.",
