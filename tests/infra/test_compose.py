@@ -57,9 +57,9 @@ def services(compose):
 @pytest.mark.parametrize("name", SECRETS)
 def test_the_stack_refuses_a_secret_that_is_missing_or_left_as_in_the_example(compose, name):
     assert f"\n{name}=\n" in EXAMPLE.read_text()
-    for run in compose({key: value for key, value in SECRETS.items() if key != name}), compose(SECRETS | {name: ""}):
-        assert run.returncode != 0
-        assert name in run.stderr
+    for ran in compose({key: value for key, value in SECRETS.items() if key != name}), compose(SECRETS | {name: ""}):
+        assert ran.returncode != 0
+        assert name in ran.stderr
 
 
 def test_each_service_gets_only_its_own_secrets_and_none_has_a_default(services):

@@ -96,7 +96,8 @@ def test_a_quote_with_another_address_is_still_blocked():
 )
 def test_masked_arguments_fit_their_schema_as_they_did(value, schema, fits):
     sent = json.dumps([{"to": value}, {"properties": {"to": schema}}]).encode()
-    assert (kept := MASKER.mask(sent).text) != sent
+    kept = MASKER.mask(sent).text
+    assert kept != sent
     for arguments, offered in map(json.loads, (sent, kept)):
         [misfit] = schema_misfits([("send", arguments)], {"send": offered})
         assert (misfit and misfit.reason) == (None if fits else "schema_mismatch")

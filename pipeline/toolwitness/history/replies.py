@@ -15,7 +15,7 @@ _NAMES_LISTED = 12
 
 
 def misfits(exchange: Exchange) -> dict[object, Misfit]:
-    """For each of the reply's calls that names an unknown tool or is not known to fit its schema, by the call's path."""
+    """For each of the reply's calls that names an unknown tool or is not known to fit its schema, by its path."""
     calls = [part for part in _reply(exchange) if isinstance(part, Call) and not part.server and part.tool]
     if not calls or (tools := offered_tools(mapping(exchange.body))) is None:
         return {}
