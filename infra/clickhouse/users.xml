@@ -7,6 +7,14 @@
         <reader>
             <readonly>1</readonly>
             <max_execution_time>60</max_execution_time>
+            <!-- One query, and all of them together, leave the server its memory and threads for the writer. -->
+            <max_memory_usage>1000000000</max_memory_usage>
+            <max_memory_usage_for_user>2000000000</max_memory_usage_for_user>
+            <max_concurrent_queries_for_user>50</max_concurrent_queries_for_user>
+            <memory_overcommit_ratio_denominator>1</memory_overcommit_ratio_denominator>
+            <max_bytes_before_external_group_by>67108864</max_bytes_before_external_group_by>
+            <max_bytes_before_external_sort>250000000</max_bytes_before_external_sort>
+            <max_bytes_before_external_join>250000000</max_bytes_before_external_join>
             <!-- toolwitness sets these itself where it may. verify and replay name thousands of conversations a query. -->
             <max_query_size>67108864</max_query_size>
             <select_sequential_consistency>1</select_sequential_consistency>

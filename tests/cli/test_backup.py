@@ -128,6 +128,7 @@ def test_an_older_format_is_restored_and_then_migrated_even_in_a_store_from_init
     known = migrations()
     with monkeypatch.context() as patch:
         patch.setattr(sys.modules[migrations.__module__], "migrations", lambda: known[:1])
+        patch.setattr(sys.modules[migrations.__module__], "views", dict)
         with open_store("old", create=True) as old:
             old.database.insert("stored_policies", ("id", "settings"), b"p\t{}\n", "TSV")
     run("backup", "old.zip", "--store", "old")
@@ -136,7 +137,7 @@ def test_an_older_format_is_restored_and_then_migrated_even_in_a_store_from_init
     for location, number in (("old", 1), ("new", known[-1].number)):
         with closing(connect(location, create=False)) as database:
             assert format_of(database) == number
-            assert list(database.rows("SELECT id FROM policies")) == [("p",)]
+            assert list(database.rows("SELECT id FROM stored_policies")) == [("p",)]
 
 
 def back_up_during(change):

@@ -13,6 +13,7 @@ from random import Random
 
 import pytest
 
+from tests.benchmarks import runs
 from tests.cli.invoke import call, result
 from tests.readers.otlp import spans
 from tests.system.serving import COMMAND, post, serve
@@ -201,3 +202,35 @@ def test_import_refuses_bombs_and_keeps_the_rest(tmp_path):
     assert "given up after its first 20,000 records" in done.stderr
     assert "Stored 5,001 new events" in done.stdout
     assert peak < MOST_KIB
+
+
+def sql(server, query, format="TSVWithNames"):
+    command = [*COMMAND, "sql", "--store", server.store, "--format", format, query]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def test_greedy_queries_fail_alone_and_say_why(server):
+    greedy = [sql(server, "SELECT length(groupArray(toString(number))) FROM numbers(1e9)") for _ in range(4)]
+    for number in range(2000):
+        post(server, call(conversation=f"beside-{number}"))
+        if all(each.poll() is not None for each in greedy):
+            break
+    for each in greedy:
+        assert "--memory" in each.communicate()[1]
+    assert "readonly" in sql(server, "SELECT 1 SETTINGS max_memory_usage = 0").communicate()[1]
+
+
+def test_a_huge_result_that_nobody_reads_holds_nothing_up(server):
+    with sql(server, "SELECT number, repeat('x', 100) FROM numbers(1e9)") as unread:
+        assert unread.stdout.readline().startswith("number")
+        for number in range(50):
+            post(server, call(conversation=f"meanwhile-{number}"))
+        unread.kill()
+    assert "streamed" in sql(server, "SELECT randomPrintableASCII(100) FROM numbers(1e8)", "JSON").communicate()[1]
+
+
+def test_the_originals_of_a_long_run_are_read_in_sql(server):
+    for line, _ in runs.lines(400, name="long"):
+        assert send(server, line)[0] == 200
+    query = "SELECT countIf(lower(hex(SHA256(original))) = digest) = count(), count() >= 400 FROM events"
+    assert sql(server, f"{query} WHERE conversation = 'long'", "TSV").communicate() == ("1\t1\n", "")

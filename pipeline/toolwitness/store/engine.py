@@ -4,13 +4,14 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, Literal, TypeAlias, cast
 
 from clickhouse_connect.driver.binding import finalize_query, quote_identifier
 from clickhouse_connect.driver.client import Client
 from clickhouse_connect.driver.exceptions import ClickHouseError, OperationalError
 from urllib3.exceptions import HTTPError
 
+from toolwitness.memory import MIB
 from toolwitness.store.database import WRITER_WAIT_SECONDS, Database, Parameters
 from toolwitness.store.errors import StatementInterrupted, StoreError, StoreUnavailable
 from toolwitness.store.journal import JournaledDatabase
@@ -20,14 +21,18 @@ from toolwitness.store.sharing import SharedDatabase
 _SETTINGS = {
     "async_insert": 0,  # a server's default may answer before the rows are on disk, or hold them back for others
     "input_format_parallel_parsing": 0,  # for a batch, its threads cost more than they save
-    "max_query_size": 64 * 1024 * 1024,  # a batch's conversations are looked up in one query
+    "max_bytes_before_external_group_by": 64 * MIB,  # the `events` view groups the pieces of all that it returns
+    "max_query_size": 64 * MIB,  # a batch's conversations are looked up in one query
     "optimize_on_insert": 0,  # a batch holds no row twice, so there is nothing to merge
     "select_sequential_consistency": 1,  # behind a balancer, a read must see what was written through another replica
     "session_timezone": "UTC",
 }
 # `readonly` goes last, since nothing can be set after it.
-_EXPORT_SETTINGS = _SETTINGS | {"output_format_pretty_color": 0, "readonly": 1}
-_CHUNK_BYTES = 1024 * 1024
+_EXPORT_SETTINGS = {"output_format_pretty_color": 0, "readonly": 1}
+_CHUNK_BYTES = MIB
+# The embedded engine builds a result in any other format whole, and the client then copies it.
+_STREAMED = re.compile(r"(TSV|TabSeparated|CSV)(WithNames|WithNamesAndTypes)?|JSONEachRow|RowBinary|Native")
+_LEAST_MEMORY = 400 * MIB  # what the insert of the largest record needs
 
 # ClickHouse's names for the errors that can pass without anyone changing the statement.
 _TRANSIENT = frozenset(
@@ -61,7 +66,9 @@ _CLIENT_NOISE = re.compile(r"^.*DB::Exception: | \(for url .*\)$| \(version .*$"
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|`(?:[^`\\]|\\.)*`""", re.DOTALL)
 _SELECT = re.compile(r"\(*(SELECT|WITH)\b")
 _INSPECTION = re.compile(r"(SHOW|DESCRIBE|EXISTS|EXPLAIN)\b")
-_OWN_FORMAT = re.compile(r" FORMAT \w+( SETTINGS .*)?$")
+_OWN_FORMAT = re.compile(r" FORMAT (\w+)( SETTINGS .*)?$")
+
+_Use: TypeAlias = Literal["own", "export", "whole export"]
 
 
 def connect(location: str, *, create: bool) -> Database:
@@ -75,21 +82,22 @@ def connect(location: str, *, create: bool) -> Database:
         return SharedDatabase(location, held.socket)
 
 
-def hold(location: Location, *, create: bool) -> Database:
-    """Open it in this very process. A folder comes with its journal."""
-    database = PooledDatabase(location, create=create)
+def hold(location: Location, *, create: bool, memory: int | None = None) -> Database:
+    """Open it in this very process. A folder comes with its journal, and its statements share `memory` bytes."""
+    database = PooledDatabase(location, create=create, memory=memory if isinstance(location, Folder) else None)
     return JournaledDatabase(database, location.journal) if isinstance(location, Folder) else database
 
 
 class PooledDatabase:
     """A client runs one call at a time, so each call borrows one."""
 
-    def __init__(self, location: Location, *, create: bool) -> None:
+    def __init__(self, location: Location, *, create: bool, memory: int | None = None) -> None:
         self.name = location.name
+        self._memory = memory and max(memory, _LEAST_MEMORY)
         self._location = location
         self._writing = threading.RLock()
         self._clients: list[Client] = []
-        self._idle: dict[bool, list[Client]] = {False: [], True: []}  # by whether they are read-only
+        self._idle: dict[_Use, list[Client]] = {"own": [], "export": [], "whole export": []}
         self._closed = False
         try:
             with self._explained():
@@ -121,21 +129,29 @@ class PooledDatabase:
     def export(self, sql: str, format: str, parameters: Parameters | None = None) -> Iterator[bytes]:
         if not re.fullmatch(r"\w+", format):
             raise StoreError(f"{format!r} is not the name of a ClickHouse output format. Try CSV or JSONEachRow.")
-        with self._client(readonly=True) as client:
+        with self._client("export") as client:
             query = _parse_one(client, _bind(sql, parameters))
-            keywords = _QUOTED.sub("''", query)
-            selects = _SELECT.match(keywords)
-            # The embedded engine writes an OUTFILE even for a read-only client.
-            if not (selects or _INSPECTION.match(keywords)) or " INTO OUTFILE " in keywords:
-                raise StoreError(
-                    f"The store {self.name} takes only read-only queries here: SELECT, SHOW, DESCRIBE, EXISTS or "
-                    "EXPLAIN, without INTO OUTFILE. To save a result, redirect the output."
-                )
-            fmt = None if _OWN_FORMAT.search(keywords) else format
-            if not selects:  # the embedded engine streams nothing else
-                yield client.raw_query(query, fmt=fmt)
+        keywords = _QUOTED.sub("''", query)
+        selects = _SELECT.match(keywords)
+        # The embedded engine writes an OUTFILE even for a read-only client.
+        if not (selects or _INSPECTION.match(keywords)) or " INTO OUTFILE " in keywords:
+            raise StoreError(
+                f"The store {self.name} takes only read-only queries here: SELECT, SHOW, DESCRIBE, EXISTS or "
+                "EXPLAIN, without INTO OUTFILE. To save a result, redirect the output."
+            )
+        if own := _OWN_FORMAT.search(keywords):
+            format, query = own[1], "".join(query.rsplit(f" FORMAT {own[1]}", 1))
+        can_stream = selects and " WITH TOTALS" not in keywords  # in the embedded engine
+        streamed = _STREAMED.fullmatch(format) if can_stream else None
+        with self._client("export" if streamed or format == "Parquet" else "whole export") as client:
+            if not can_stream:
+                yield client.raw_query(query, fmt=format)
                 return
-            with cast(BinaryIO, client.raw_stream(query, fmt=fmt)) as stream:
+            header = b""
+            if streamed and streamed[2]:  # which the embedded engine would repeat, or else not stream
+                header, format = client.raw_query(f"SELECT * FROM ({query}) LIMIT 0", fmt=format), streamed[1]
+            with cast(BinaryIO, client.raw_stream(query, fmt=format)) as stream:
+                yield header + stream.read(_CHUNK_BYTES)
                 yield from iter(lambda: stream.read(_CHUNK_BYTES), b"")
 
     @contextmanager
@@ -164,31 +180,32 @@ class PooledDatabase:
                 raise self._location.absent()
             client.command(f"CREATE DATABASE IF NOT EXISTS {quote_identifier(database)}")
         client.database = database
-        self._idle[False].append(client)
+        self._idle["own"].append(client)
 
-    def _open_client(self, *, readonly: bool = False) -> Client:
+    def _open_client(self, use: _Use = "own") -> Client:
         client = self._location.open_client()
         self._clients.append(client)
-        for name, value in (_EXPORT_SETTINGS if readonly else _SETTINGS).items():
+        limits = _memory_limits(self._memory, use) if self._memory else {}
+        for name, value in (_SETTINGS | limits | ({} if use == "own" else _EXPORT_SETTINGS)).items():
             # A read-only account may set none of them.
             if name in client.server_settings and not client.server_settings[name].readonly:
                 client.set_client_setting(name, value)
         return client
 
     @contextmanager
-    def _client(self, *, readonly: bool = False) -> Iterator[Client]:
+    def _client(self, use: _Use = "own") -> Iterator[Client]:
         if self._closed:
             raise StoreError(f"The store {self.name} was used after it was closed.")
         with self._explained():
             try:
-                client = self._idle[readonly].pop()
+                client = self._idle[use].pop()
             except IndexError:
-                client = self._open_client(readonly=readonly)
+                client = self._open_client(use)
                 client.database = self._location.database
             try:
                 yield client
             finally:
-                self._idle[readonly].append(client)
+                self._idle[use].append(client)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -198,9 +215,31 @@ class PooledDatabase:
             detail = self._location.conceal(_CLIENT_NOISE.sub("", str(error).strip()))
             if getattr(error, "name", None) in _INTERRUPTED:
                 raise StatementInterrupted(f"The store {self.name} is unavailable: {detail}") from error
+            if self._memory and getattr(error, "name", None) == "MEMORY_LIMIT_EXCEEDED":
+                raise StoreUnavailable(
+                    f"The store {self.name} stopped this query, since all queries together may use "
+                    f"{self._memory // MIB:,} MiB. Ask for less, or give `serve` more with --memory."
+                ) from error
+            if self._memory and "Limit for result exceeded" in detail:
+                raise StoreError(
+                    f"The result is too large for the store {self.name} to build in memory. Ask for less, or for a "
+                    "format that is streamed: TSV, CSV or JSONEachRow."
+                ) from error
             if _is_transient(error):
                 raise StoreUnavailable(f"The store {self.name} is unavailable: {detail}") from error
             raise StoreError(f"The store {self.name} answered: {detail}") from error
+
+
+def _memory_limits(memory: int, use: _Use) -> dict[str, int]:
+    """Past the limit for all, ClickHouse stops the statement that uses most over its denominator, and others wait."""
+    return {
+        "max_memory_usage_for_user": memory,
+        "max_memory_usage": 0 if use == "own" else memory * 9 // 10,
+        "max_result_bytes": memory // 4 if use == "whole export" else 0,
+        "memory_overcommit_ratio_denominator_for_user": memory if use == "own" else 1,
+        "max_bytes_before_external_sort": memory // 4,
+        "max_bytes_before_external_join": memory // 4,
+    }
 
 
 def _bind(sql: str, parameters: Parameters | None) -> str:

@@ -1,6 +1,10 @@
-"""Numbered migrations. Each statement is safe to run again, after a crash or by two workers at once."""
+"""Numbered migrations make the tables. The views are defined once, and made again whenever the format changes.
+
+Each statement is safe to run again, after a crash or by two workers at once.
+"""
 
 import re
+from collections.abc import Iterator
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -15,9 +19,9 @@ ENGINE = ReplacingMergeTree ORDER BY number SETTINGS fsync_after_insert = 1, fsy
 COMMENT 'Internal. The migrations that have been applied; the highest number is the store format.'
 """
 _ADDITION = re.compile(
-    r"\s*(CREATE (TABLE IF NOT EXISTS|VIEW|OR REPLACE VIEW) .*|ALTER TABLE \w+\s+ADD (?!.*\b(DROP|MODIFY|RENAME)\b).*)",
-    re.DOTALL,
+    r"(CREATE TABLE IF NOT EXISTS .*|ALTER TABLE \w+\s+ADD (?!.*\b(DROP|MODIFY|RENAME)\b).*)", re.DOTALL
 )
+_VIEW = re.compile(r"CREATE (?:OR REPLACE VIEW|VIEW IF NOT EXISTS) (\w+)")
 
 
 class Migration(NamedTuple):
@@ -28,17 +32,40 @@ class Migration(NamedTuple):
     @property
     def only_adds(self) -> bool:
         """Whether rows of the format before it can be inserted into its tables as they are."""
-        return all(_ADDITION.fullmatch(re.sub(r"--.*", "", statement)) for statement in self.statements)
+        return all(map(_ADDITION.fullmatch, self.statements))
 
 
 def migrations() -> list[Migration]:
-    found = []
-    for file in files(__package__).joinpath("migrations").iterdir():
+    """Without the views that early ones define, since those are replaced anyway."""
+    return [
+        Migration(int(name[:4]), name[5:], [each for each in statements if not _VIEW.match(each)])
+        for name, statements in _read("migrations")
+    ]
+
+
+def views() -> dict[str, str]:
+    """The statement that defines each, after those that it reads."""
+    return {match[1]: each for _, statements in _read("views") for each in statements if (match := _VIEW.match(each))}
+
+
+def define_views(database: Database) -> None:
+    for statement in views().values():
+        database.command(statement)
+
+
+def redefined_views(database: Database) -> list[str]:
+    """Both sides are compared as ClickHouse formats them. It puts the database's name before each table's."""
+    query = "SELECT name, as_select, database FROM system.tables WHERE database = currentDatabase() AND engine = 'View'"
+    stored = {name: re.sub(rf"`?\b{re.escape(own)}`?\.", "", select) for name, select, own in database.rows(query)}
+    due = database.rows("SELECT formatQuerySingleLine(arrayJoin(%(views)s))", {"views": list(views().values())})
+    return [name for name, (text,) in zip(views(), due, strict=True) if not text.endswith(f" AS {stored.get(name)}")]
+
+
+def _read(folder: str) -> Iterator[tuple[str, list[str]]]:
+    for file in sorted(files(__package__).joinpath(folder).iterdir(), key=lambda file: file.name):
         if file.name.endswith(".sql"):
-            number, _, name = file.name.removesuffix(".sql").partition("_")
-            statements = [text for text in file.read_text(encoding="utf-8").split(";\n") if text.strip()]
-            found.append(Migration(int(number), name, statements))
-    return sorted(found)
+            text = re.sub(r"(?m)^ *--.*\n", "", file.read_text(encoding="utf-8"))
+            yield file.name.removesuffix(".sql"), [each.strip() for each in text.split(";\n") if each.strip()]
 
 
 def format_of(database: Database) -> int:
@@ -64,6 +91,8 @@ def migrate(database: Database) -> list[Migration]:
         with database.exclusive():
             for statement in (STATUS_TABLE, *migration.statements):
                 database.command(statement)
+            if migration is pending[-1]:
+                define_views(database)
             row = f"{migration.number}\t{migration.name}\n".encode()
             database.insert("migrations", ("number", "name"), row, "TabSeparated")
     return pending

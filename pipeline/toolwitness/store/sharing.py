@@ -24,6 +24,7 @@ from toolwitness.store.errors import StoreError, StoreUnavailable
 logger = logging.getLogger(__name__)
 
 LEASE_SECONDS = 60.0  # a writer that is silent for so long, as after Ctrl-Z, loses the lock
+MOST_EXPORTS = 8  # users' queries, each of which may keep every core busy
 
 _LONGEST_ADDRESS = 103  # bytes, on macOS; Linux allows 107
 _ROWS_PER_PART = 500
@@ -218,6 +219,11 @@ class _Holder:
                 while part := list(islice(rows, _ROWS_PER_PART)):
                     line.send(("part", part))
             case "export":
+                if len(self._exporting) >= MOST_EXPORTS:
+                    raise StoreUnavailable(
+                        f"The store {self._database.name} is running {MOST_EXPORTS} queries for other commands, "
+                        "which is the most at a time. Try again when one has ended."
+                    )
                 self._exporting.add(threading.current_thread())
                 try:
                     for chunk in self._database.export(*arguments):
