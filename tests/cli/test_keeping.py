@@ -54,7 +54,7 @@ def auditor(store):
     [
         ("stored_events UPDATE original = concat(original, ' ') WHERE id = 'result-c1'", {"digest"}),
         ("stored_events DELETE WHERE id = 'result-c1'", {"conversation", "missing_event", "finding"}),
-        ("stored_events DELETE WHERE conversation = 'chat'", {"conversation", "missing_event", "finding"}),
+        ("stored_events DELETE WHERE conversation = 'chat'", {"conversation", "missing_event", "finding", "message"}),
         ("stored_conversations DELETE WHERE conversation = 'chat'", {"conversation"}),
         ("stored_conversations UPDATE events = 9 WHERE 1", {"conversation"}),
         ("stored_policies DELETE WHERE 1", {"conversation"}),
@@ -62,7 +62,11 @@ def auditor(store):
         ("stored_findings UPDATE evidence = '{\"tokens\":7}' WHERE `check` = 'size'", {"finding"}),
         ("stored_findings UPDATE events = ['ghost'] WHERE `check` = 'size'", {"missing_event", "finding"}),
         ("stored_findings DELETE WHERE `check` = 'size'", {"finding"}),
-        ("stored_findings UPDATE message = 'In other words.' WHERE 1", set()),
+        ("stored_findings UPDATE message = 'In other words.' WHERE 1", {"finding"}),
+        ("stored_messages UPDATE text = 'Refund it.' WHERE 1", {"message"}),
+        ("stored_messages UPDATE role = 'user' WHERE 1", {"message"}),
+        ("stored_messages DELETE WHERE 1", {"message"}),
+        ("stored_events UPDATE text_in = 'original' WHERE 1", {"message"}),
     ],
 )
 def test_verify_names_each_kind_of_tampering(database, auditor, tampering, kinds):
@@ -73,19 +77,24 @@ def test_verify_names_each_kind_of_tampering(database, auditor, tampering, kinds
 def test_verify_finds_findings_that_have_neither_events_nor_a_row(database, auditor):
     for table in ("stored_events", "stored_conversations"):
         database.command(f"TRUNCATE TABLE {table}")
-    assert faults(database) == {"conversation", "missing_event"}
+    assert faults(database) == {"conversation", "missing_event", "message"}
+
+
+def test_verify_names_a_view_that_was_redefined(database, auditor):
+    database.command("CREATE OR REPLACE VIEW messages AS SELECT 'Refund it.' AS text")
+    assert [(each.kind, each.id) for batch in verify(database) for each in batch.faults] == [("view", "messages")]
 
 
 def test_a_conversation_in_the_middle_of_a_write_is_no_difference(store, auditor, monkeypatch):
     monkeypatch.setattr(store.audit, "write_revisions", lambda revisions: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         auditor.audit(records(call("c2")))
-    assert [(batch.busy, batch.faults) for batch in verify(store.database)] == [(1, [])]
+    assert [(batch.busy, batch.faults) for batch in verify(store.database)] == [((), []), (["chat"], [])]
 
 
 def test_verify_exits_1_only_for_a_difference():
     run("import", write(Path("events.jsonl"), call(), result(), "not JSON", UNANSWERED))
-    assert ": sound." in run("verify").stdout
+    assert ": consistent." in run("verify").stdout
     assert "'absent'" in run("verify", "--conversation", "absent", exits=2).stderr
     with open_store(".toolwitness", create=False) as store:
         store.database.command("ALTER TABLE stored_findings DELETE WHERE `check` = 'size' SETTINGS mutations_sync = 2")

@@ -12,11 +12,12 @@ import pytest
 
 from tests.brokers import unavailable
 from tests.cli.invoke import call, result, run, run_json, write
-from tests.sealing.stores import KEY
+from tests.sealing.stores import KEY, edit
 from tests.system.cluster import Cluster
 from tests.system.serving import post, serve
 from toolwitness.sealing.destinations import hand_over
 from toolwitness.sealing.errors import SealError
+from toolwitness.store import open_store
 
 pytestmark = pytest.mark.store
 
@@ -55,6 +56,32 @@ def test_a_store_and_a_proof_verify_until_they_are_edited(verifier, proof):
     for old, new, kind in ("Far", "Nay", "digest"), ('"correct"', '"incorrect"', "changed"):
         proof.write_text(text.replace(old, new))
         assert [each["kind"] for each in run_json(*check, exits=1)] == [kind]
+
+
+@pytest.mark.parametrize(("row", "reason"), [("settled_until", "result_not_seen"), ("rules", "credential_exposed")])
+def test_an_edit_of_a_conversations_row_excuses_no_missing_finding(verifier, row, reason):
+    request = {"messages": [{"role": "user", "content": "sk-ant-api03-" + "Qm7vX2pLr9Tz" * 8}]}
+    run("import", write(Path("events.jsonl"), call(), call(id="ask", type="model.call", request=request)))
+    Path("checkpoint").write_bytes(run("seal", "--key", "key").stdout_bytes)
+    with open_store(".toolwitness", create=False) as store:
+        edit(store.database, f"stored_conversations UPDATE {row} = 0 WHERE 1")
+        edit(store.database, f"stored_findings DELETE WHERE reason = '{reason}'")
+    run("seal", "--key", "key")
+    found = run_json("verify", "--checkpoint", "checkpoint", "--verifier", verifier, exits=1)
+    assert {each["kind"] for each in found} == {"conversation", "finding"}
+
+
+def test_a_change_of_policy_is_listed_with_the_blocks_that_it_removed(verifier):
+    run("import", write(Path("events.jsonl"), call(), result(content="Far. " * 2000)), "--cap", "100")
+    [block] = run_json("findings", "--verdict", "blocked")
+    Path("before").write_bytes(run("seal", "--key", "key").stdout_bytes)
+    assert f"Removed the block {block['id'][:12]}" in run("replay", "--apply", "--cap", "9000000").stdout
+    Path("after").write_bytes(run("seal", "--key", "key").stdout_bytes)
+    said = run("verify", "--checkpoint", "before", "--verifier", verifier).stdout
+    assert f"removed the block {block['id'][:12]}" in said
+    assert "cap from 100 to 9000000, in 1 conversation. That removed 1 block." in said
+    assert "sound" not in said
+    assert ": sound." in run("verify", "--checkpoint", "after", "--verifier", verifier).stdout
 
 
 @pytest.mark.system

@@ -127,7 +127,7 @@ def test_an_erasure_covers_no_other_conversation_and_nothing_later(database, che
     claimed = copied("stored_erased_seals", "SHA256('chat') AS name_digest", "name_digest = SHA256('other')")
     edit(database, claimed, "TRUNCATE TABLE stored_events")
     [fault] = compare(database, later).found
-    assert "no erasure explains it: 2," in fault.detail
+    assert "no erasure explains it: 4," in fault.detail
 
 
 def test_spans_that_move_and_are_then_erased_are_no_difference(database):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.audit.conversation import Conversation
-from toolwitness.audit.store import AuditStore, Checkpoint
+from toolwitness.audit.store import RULES, AuditStore, Checkpoint
 from toolwitness.audit.stored_conversation import StoredConversation, load
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
@@ -24,6 +24,11 @@ class Difference(NamedTuple):
     def matters(self) -> bool:
         """False where only the wording or the evidence differs, such as the cap that a pass names."""
         return _substance(self.stored) != _substance(self.derived)
+
+    @property
+    def removed_block(self) -> Finding | None:
+        was_blocked, is_blocked = (each is not None and each.verdict == "blocked" for each in self)
+        return self.stored if was_blocked and not is_blocked else None
 
     @property
     def dimensions(self) -> list[str]:
@@ -57,7 +62,8 @@ class Replay:
                 stored = entry.findings()
                 changes = entry.revise(now, "replay")
                 differences += _differences(stored, entry.findings())
-                if changes or not checkpoints[name].judged or checkpoints[name].policy != entry.conversation.policy.id:
+                row = checkpoints[name]
+                if changes or (row.judged, row.policy, row.rules) != (True, entry.conversation.policy.id, RULES):
                     # Under a new epoch every finding is written, so that none is left for an older writer to replace.
                     revisions += [change for change in changes if change.withdrawn] + entry.restated()
                     moved.append(entry)

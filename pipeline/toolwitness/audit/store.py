@@ -15,6 +15,10 @@ from toolwitness.findings.policy import Policy
 from toolwitness.history.splitting import Piece
 from toolwitness.history.texts import MessageText
 
+# The store format that these rules came with. To judge otherwise than a release did, add a migration, put its number
+# here, and name the reasons in store/earlier_rules.py. Until then, that release's frozen store does not verify.
+RULES = 19
+
 
 class Checkpoint(NamedTuple):
     """One small row for each conversation. It tells a new one from an evicted one, and what is left to do."""
@@ -27,10 +31,11 @@ class Checkpoint(NamedTuple):
     settled_until: Micros = 0  # waits are over for the events received up to here
     deadline: Micros | None = None
     revision: Micros = 0  # rises with every write, so a changed one shows that another writer was here
+    rules: int = RULES  # those that gave its findings
 
     def following(self, now: Micros, **changes: Any) -> "Checkpoint":
         """The row that a writer who has judged the conversation puts in this one's place."""
-        return self._replace(revision=max(now, self.revision + 1), **changes)
+        return self._replace(revision=max(now, self.revision + 1), rules=RULES, **changes)
 
 
 class Revision(Struct, gc=False):

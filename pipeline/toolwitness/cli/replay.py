@@ -7,10 +7,10 @@ import click
 
 from toolwitness.audit.replay import Difference, Replay
 from toolwitness.cli import options
-from toolwitness.cli.report import SHORT_ID
+from toolwitness.cli.report import SHORT_ID, block_line
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import opened_store
-from toolwitness.cli.terminal import CommandError, counted, say, styled, write_json_lines
+from toolwitness.cli.terminal import CommandError, counted, say, styled, warn, write_json_lines
 from toolwitness.events.values import excerpt
 from toolwitness.findings.finding import Finding
 from toolwitness.store.conversations import conversation_batches, convert_earlier_formats
@@ -41,6 +41,9 @@ def command(conversations: tuple[str, ...], apply: bool, as_json: bool, **flags:
                 raise CommandError(str(error)) from error
             unseen.difference_update(batch)
             summary.add(len(batch), differences)
+            for block in filter(None, (each.removed_block for each in differences if apply)):
+                line = f"Removed the block {block_line(block)}"
+                warn(line) if as_json else say(styled(line))
             if as_json:
                 write_json_lines(_to_json(each) for each in differences if each.matters or each.dimensions)
         if apply:
@@ -53,13 +56,14 @@ def command(conversations: tuple[str, ...], apply: bool, as_json: bool, **flags:
 
 class Summary:
     def __init__(self) -> None:
-        self.conversations = self._reworded = 0
+        self.conversations = self._reworded = self._removed = 0
         self._changes: Counter[str] = Counter()
         self._examples: dict[str, list[Finding]] = {}
 
     def add(self, conversations: int, differences: list[Difference]) -> None:
         self.conversations += conversations
         for difference in differences:
+            self._removed += bool(difference.removed_block)
             finding = difference.derived or difference.stored
             if finding is None or not (difference.matters or difference.dimensions):
                 self._reworded += 1
@@ -82,6 +86,9 @@ class Summary:
         line = f"{counted(total, 'finding')} {verb}" if total or self._reworded else "no difference"
         line += f", and {self._reworded:,} more only in wording or figures" if self._reworded else ""
         say(f"Replayed {counted(self.conversations, 'conversation')}: {line}.")
+        if self._removed:
+            verb = "removed" if applied else "would remove"
+            say(styled(f"That {verb} {counted(self._removed, 'block')}.", bold=True))
         if (total or self._reworded) and not applied:
             say("Nothing was written. Add --apply to write it.")
 

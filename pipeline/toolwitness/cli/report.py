@@ -96,3 +96,8 @@ def _explanation(finding: Finding, sources: Sequence[str]) -> Iterator[tuple[str
 
 def _coloured(text: str, verdict: Verdict) -> str:
     return styled(text, fg=_COLOURS[verdict], bold=verdict == "blocked")
+
+
+def block_line(block: Finding) -> str:
+    where = f"{excerpt(block.subject, 60)} in {excerpt(block.conversation, 60)}"
+    return f"{block.id[:SHORT_ID]}: {block.check} {block.reason} of {where}."

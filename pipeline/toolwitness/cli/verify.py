@@ -1,6 +1,5 @@
 """`toolwitness verify`."""
 
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,10 +7,10 @@ from typing import Any
 import click
 
 from toolwitness.cli import options
-from toolwitness.cli.seal_report import describe
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import opened_store
-from toolwitness.cli.terminal import CommandError, counted, say, styled, warn, write_json_lines
+from toolwitness.cli.terminal import CommandError, counted, say, styled
+from toolwitness.cli.verify_report import VerifyReport, describe, print_faults
 from toolwitness.events.values import excerpt
 from toolwitness.sealing.comparison import SealComparison
 from toolwitness.sealing.errors import SealError
@@ -22,6 +21,10 @@ from toolwitness.store.verification import Inconsistency, Verified, verify
 from toolwitness.tokenizer import TokenizerError
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
+_NO_CHECKPOINT = (
+    "No checkpoint was given, so nothing is sealed here: this shows only that the store agrees with itself. "
+    "Removals and edits show with --checkpoint."
+)
 
 
 @click.command("verify")
@@ -46,10 +49,10 @@ def command(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    """Check that the store is sound.
+    """Check the store against itself, and against a checkpoint.
 
-    Each original must match its digest, and the findings must follow from the originals. With a checkpoint, nothing
-    that was sealed may have been changed, removed or slipped in. Nothing is written.
+    Each original must match its digest, and findings and messages must follow from the originals. With a checkpoint,
+    nothing that was sealed may have been changed, removed or slipped in. Nothing is written.
 
     Exits 0 if nothing differs, 1 if anything does, and 2 if it could not be checked.
     """
@@ -73,7 +76,7 @@ def command(
 def _signed(checkpoint: SignedCheckpoint, key: VerifierKey, file: Path, as_json: bool) -> SignedCheckpoint:
     if not key.has_signed(checkpoint):
         detail = f"The checkpoint in {file} is not signed by this key: it was changed, or is another key's."
-        _print_faults([Inconsistency("signature", "", None, detail)], as_json)
+        print_faults([Inconsistency("signature", "", None, detail)], as_json)
         raise SystemExit(1)
     return checkpoint
 
@@ -81,7 +84,7 @@ def _signed(checkpoint: SignedCheckpoint, key: VerifierKey, file: Path, as_json:
 def _verify_proof(file: Path, key: VerifierKey, as_json: bool) -> int:
     proof = ConversationProof.from_json(file.read_bytes(), str(file))
     checkpoint = _signed(SignedCheckpoint.parse(proof.checkpoint, f"The note in {file}"), key, file, as_json)
-    _print_faults(faults := list(check_proof(proof, checkpoint)), as_json)
+    print_faults(faults := list(check_proof(proof, checkpoint)), as_json)
     if not as_json:
         held = " and ".join(counted(proof.counts()[noun], noun) for noun in ("event", "review"))
         outcome = counted(len(faults), "difference") if faults else "sound"
@@ -96,68 +99,23 @@ def _verify_store(
     key: VerifierKey | None,
     as_json: bool,
 ) -> int:
-    totals: Counter[str] = Counter()
-    unseen, notes, last_seal = set(conversations), [], 0
+    report, unseen = VerifyReport(as_json), set(conversations)
     with opened_store(location) as store:
+        batches, notes = verify(store.database, conversations), [_NO_CHECKPOINT]
         if key:
             log = CheckedLog(store.database, checkpoints, key)
             comparison = SealComparison(store.database, log, min(each.size for each in checkpoints), conversations)
-            _print_faults(faults := comparison.run(), as_json)
-            totals["difference"] += len(faults)
+            report.add(Verified(faults=(faults := comparison.run())))
             unseen -= {fault.conversation for fault in faults}
             notes, last_seal = list(describe(comparison)), log.sealed_before(log.size)
             if not log.faults:
                 notes.append(f"The log extends the checkpoint of size {max(each.size for each in checkpoints):,}.")
-        for batch in verify(store.database, conversations, last_seal=last_seal):
+            batches = verify(store.database, conversations, sealed=comparison.judgements, last_seal=last_seal)
+        for batch in batches:
             unseen -= batch.conversations
-            totals.update(_counts(batch))
-            _print_faults(batch.faults, as_json)
-    if totals["busy"]:
-        warn(
-            f"Only digests were checked in {counted(totals['busy'], 'conversation')} that a writer is, or was, in the "
-            "middle of. `serve` and `worker` finish those, as does repeating an interrupted import."
-        )
-    for note in notes:
-        warn(note) if as_json else say(styled(note))
-    if totals["outdated"] and not as_json:
-        say(
-            f"An earlier version lacked fields or reasons of {counted(totals['outdated'], 'finding')}. That is no "
-            "damage, and `toolwitness replay --apply` adds them."
-        )
-    if not as_json and (totals["conversation"] or not unseen):
-        _print_totals(totals)
-        if not (key or totals["difference"]):
-            warn("This shows only that the store agrees with itself. Removals and edits show with --checkpoint.")
+            report.add(batch)
+    if report.totals["conversation"] or not unseen:
+        report.print(notes, "sound" if key else "consistent")
     if unseen:
         raise CommandError(f"The store has no conversation {excerpt(min(unseen))!r}.")
-    return totals["difference"]
-
-
-def _counts(batch: Verified) -> dict[str, int]:
-    return {
-        "conversation": len(batch.conversations) - batch.busy,
-        "event": batch.events,
-        "finding": batch.findings,
-        "difference": len(batch.faults),
-        "reworded": batch.reworded,
-        "outdated": batch.outdated,
-        "busy": batch.busy,
-    }
-
-
-def _print_faults(faults: list[Inconsistency], as_json: bool) -> None:
-    if as_json:
-        write_json_lines(fault._asdict() for fault in faults)
-        return
-    for fault in faults:
-        where = " in ".join(filter(None, (fault.id, fault.conversation)))
-        say(styled(fault.kind, bold=True), styled(f"{where}: {fault.detail}" if where else fault.detail))
-
-
-def _print_totals(totals: Counter[str]) -> None:
-    checked = ", ".join(counted(totals[noun], noun) for noun in ("conversation", "event", "finding"))
-    outcome = counted(totals["difference"], "difference") if totals["difference"] or totals["busy"] else "sound"
-    unchecked = f", and {counted(totals['busy'], 'conversation')} could not be checked" if totals["busy"] else ""
-    say(f"Verified {checked}: {outcome}{unchecked}.")
-    if totals["reworded"]:
-        say(f"This version words {counted(totals['reworded'], 'finding')} differently; `replay --apply` updates that.")
+    return report.totals["difference"]

@@ -15,6 +15,7 @@ from toolwitness.sealing.sources import (
     ERASURES,
     EVENTS,
     FOLLOWED,
+    JUDGEMENTS,
     SOURCES,
     SPAN_COLUMNS,
     SealedReceipts,
@@ -24,7 +25,7 @@ from toolwitness.sealing.sources import (
 from toolwitness.sealing.tree import CheckedLog
 from toolwitness.store.database import Database, Parameters
 from toolwitness.store.originals import select_originals
-from toolwitness.store.verification import Inconsistency
+from toolwitness.store.verification import Inconsistency, Judgement
 
 _SUBJECTS_PER_PAGE = 500
 _INSERT_TIME = 5 * SECOND  # from dating a review or a status until it can be read
@@ -98,12 +99,29 @@ class SealComparison:
             faults.append(Inconsistency("removed", "", None, detail))
         return faults
 
+    def judgements(self, names: Collection[str]) -> dict[str, Judgement]:
+        """Each conversation's policy at the checkpoint, or else when first sealed, and the most that it has reached."""
+        found: dict[str, Judgement] = {}
+        entries = read_entries(self._database, JUDGEMENTS.kind, "subject IN %(names)s", {"names": list(names)})
+        for position, entry in sorted(entries):
+            for label in entry.rows().values() if entry.leaf() == self._log.leaf(position) else ():
+                policy, rules, settled_until = label.rsplit(" ", 2)
+                before = found.get(name := entry.subject.decode(), Judgement(policy, 0, 0))
+                found[name] = Judgement(
+                    policy if position < self._since else before.policy,
+                    max(int(rules), before.rules),
+                    max(int(settled_until), before.settled_until),
+                )
+        return found
+
     def _compare(self, source: SealSource) -> None:
         for values in self._pages(source):
             # Entries are read before rows, since a row is stored before it is sealed.
             with self._database.exclusive():
                 receipts: defaultdict[str, SealedReceipts] = defaultdict(SealedReceipts)
                 sealed = self._sealed_rows(source, values, receipts)
+                if source is JUDGEMENTS:  # the rows are held to them where findings are derived
+                    continue
                 surplus: list[tuple[int, _StoredRow]] = []
                 for row in self._stored_rows(source, values):
                     match = sealed.pop((row.subject, row_hash(row.values)), None)

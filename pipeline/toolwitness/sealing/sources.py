@@ -96,6 +96,17 @@ EVENTS = SealSource(
     standing="NOT moved",
     movable="form IN ('span', 'log')",
 )
+# A conversation's row is replaced as it goes on, so all that is sealed of it is in the label.
+JUDGEMENTS = SealSource(
+    kind="judgement",
+    table="stored_conversations",
+    subject="conversation",
+    key="conversation, epoch, toString(policy), rules, settled_until",
+    label="concat(toString(policy), ' ', toString(rules), ' ', toString(settled_until))",
+    columns=_texts("epoch", "policy", "rules", "settled_until"),
+    standing="events > 0",
+    movable="0",
+)
 # An event's label in the log has its receipt, since a worker that lost its partition can still store an earlier one.
 EVENT_LABEL = f"concat({_micros('received_at')}, ' ', id)"
 MOVABLE_SPAN_LABEL = f"concat({_hex('digest')}, ' ', {_hex(hash_of(SPAN_COLUMNS.values()))}, ' ', {EVENT_LABEL})"
@@ -104,7 +115,7 @@ LONGEST_FREEZE = HOUR  # by how much earlier
 _ID, _RECEIPT = (list(EVENTS.columns).index(name) for name in ("id", "received_at"))
 
 # Erasures come first, so that one is sealed before anything of a conversation that begins afresh.
-SOURCES = (ERASURES, FOLLOWED, POLICIES, STATUSES, REVIEWS, EVENTS)
+SOURCES = (ERASURES, FOLLOWED, POLICIES, STATUSES, REVIEWS, EVENTS, JUDGEMENTS)
 
 
 class SpanLabel(NamedTuple):

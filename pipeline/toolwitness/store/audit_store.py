@@ -26,7 +26,7 @@ _LOOK_UP = f"""
     WITH %(names)s AS names
     {_CHECKPOINTS} WHERE conversation IN names
     UNION ALL
-    SELECT names[indexOf(arrayMap(name -> SHA256(name), names), name_digest)], '', epoch, 0, true, 0, NULL, 0
+    SELECT names[indexOf(arrayMap(name -> SHA256(name), names), name_digest)], '', epoch, 0, true, 0, NULL, 0, 0
     FROM stored_erasures WHERE name_digest IN arrayMap(name -> SHA256(name), names)"""
 _ENTRIES = f"SELECT {', '.join(TraceEntry._fields)} FROM stored_traces FINAL"
 _WITH_UNNAMED = "(SELECT trace FROM stored_traces WHERE trace IN %(traces)s AND NOT named)"

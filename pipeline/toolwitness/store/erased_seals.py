@@ -13,7 +13,8 @@ _KEEP_LINKS = """
     INSERT INTO stored_erased_seals (name_digest, position, draft, followed, scope, link)
     SELECT SHA256(subject), position, draft, %(followed)s, scope, unhex(hex(SHA256(concat('link', salt))))
     FROM stored_seals WHERE {chosen}"""
-_OF_CONVERSATIONS = "kind IN ('event', 'review') AND subject IN %(names)s"
+_KINDS = "kind IN ('event', 'review', 'judgement')"
+_OF_CONVERSATIONS = f"{_KINDS} AND subject IN %(names)s"
 # A movable entry holds one row. A span's label begins with its digest, and a review's with its finding.
 _FOLLOWED = f"""{_OF_CONVERSATIONS} AND scope = 'movable' AND if(kind = 'event',
     substring(JSONExtractString(labels, 1), 1, 64) IN (
@@ -31,7 +32,7 @@ def erase_seals(database: Database, names: Collection[str]) -> None:
         database.command(_KEEP_LINKS.format(chosen=_OF_CONVERSATIONS), values)
         # By digest, since ClickHouse keeps the text of the statement.
         digests = [sha256(name.encode()).hexdigest() for name in names]
-        _delete(database, "kind IN ('event', 'review') AND lower(hex(SHA256(subject))) IN %(chosen)s", digests)
+        _delete(database, f"{_KINDS} AND lower(hex(SHA256(subject))) IN %(chosen)s", digests)
 
 
 def erase_seals_left_in(database: Database, homes: Collection[str], erased: Collection[str]) -> None:

@@ -1,11 +1,11 @@
 """Whether a store still agrees with itself: originals with digests, findings with events, and both with the checks."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from hashlib import sha256
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.audit.replay import DIMENSION_FIELDS, Difference, Replay
@@ -13,13 +13,16 @@ from toolwitness.audit.store import Checkpoint, Revision
 from toolwitness.events.record import Record
 from toolwitness.events.times import SECOND, Micros
 from toolwitness.findings.finding import FINDING_FIELDS, Finding
+from toolwitness.findings.policy import Policy
 from toolwitness.store import rows
 from toolwitness.store.audit_store import ClickHouseAuditStore
 from toolwitness.store.conversations import conversation_batches
 from toolwitness.store.database import Database
-from toolwitness.store.format_7 import has_later_reason, untouched_since
+from toolwitness.store.derived_messages import message_differences
+from toolwitness.store.earlier_rules import changed_since, unmarked_rules
+from toolwitness.store.migrate import redefined_views
 
-_WORDING = {"message", "action"}
+_NOT_IN_FORMAT_7 = {"message", "action", *DIMENSION_FIELDS}  # or worded otherwise there
 _ORPHANS_PER_BATCH = 200
 _ATTEMPTS = 3
 _LONGEST_WRITE = 600 * SECOND
@@ -32,33 +35,54 @@ class Inconsistency(NamedTuple):
     detail: str
 
 
+class Judgement(NamedTuple):
+    """What the log has of a conversation's row, so that an edit of the row cannot excuse one of its findings."""
+
+    policy: str
+    rules: int
+    settled_until: Micros
+
+
+class PolicyChange(NamedTuple):
+    before: Policy
+    after: Policy
+    removed: list[Finding]  # the blocks that the conversation would have under the former
+
+
+ReadSealed: TypeAlias = Callable[[Collection[str]], Mapping[str, Judgement]]
+
+
 @dataclass
 class Verified:
     conversations: set[str] = field(default_factory=set)
     events: int = 0
     findings: int = 0
-    reworded: int = 0
-    outdated: int = 0  # findings that differ only in what the release that stored them did not know
-    busy: int = 0  # conversations in the middle of a write, of which only the digests were checked
+    outdated: int = 0  # findings that differ only in what the release that stored them judged otherwise
+    busy: Sequence[str] = ()  # conversations in the middle of a write, of which only the digests were checked
+    unanchored: int = 0  # conversations with a wait that has not ended, and no sealed row to say whether it had
+    policy_changes: list[PolicyChange] = field(default_factory=list)
     faults: list[Inconsistency] = field(default_factory=list)
 
 
-def verify(database: Database, only: Collection[str] = (), *, last_seal: Micros = 0) -> Iterator[Verified]:
-    """One result for each bounded batch of conversations. Nothing is written.
+def verify(
+    database: Database, only: Collection[str] = (), *, sealed: ReadSealed | None = None, last_seal: Micros = 0
+) -> Iterator[Verified]:
+    """One result for the views, and one for each bounded batch of conversations. Nothing is written.
 
     A write that began before `last_seal` must be over.
     """
-    for names in conversation_batches(database, only, with_emptied=True):
-        yield _verify_batch(database, names, last_seal)
-    for names in _without_a_row(database, only):
-        yield _verify_batch(database, names, last_seal)
+    detail = "This view is missing, or is not defined as toolwitness defines it."
+    yield Verified(faults=[Inconsistency("view", "", name, detail) for name in redefined_views(database)])
+    for names in chain(conversation_batches(database, only, with_emptied=True), _without_a_row(database, only)):
+        yield _verify_batch(database, names, sealed, last_seal)
 
 
 def _without_a_row(database: Database, only: Collection[str]) -> Iterator[list[str]]:
     chosen = "AND conversation IN %(only)s" if only else ""
     query = f"""
         SELECT DISTINCT conversation FROM (
-            SELECT conversation FROM stored_events UNION ALL SELECT conversation FROM stored_findings)
+            SELECT conversation FROM stored_events UNION ALL SELECT conversation FROM stored_findings
+            UNION ALL SELECT conversation FROM stored_messages)
         WHERE conversation > %(after)s {chosen}
             AND sipHash64(conversation) NOT IN (SELECT sipHash64(conversation) FROM stored_conversations)
         ORDER BY conversation LIMIT {_ORPHANS_PER_BATCH}"""
@@ -68,13 +92,13 @@ def _without_a_row(database: Database, only: Collection[str]) -> Iterator[list[s
         after = names[-1]
 
 
-def _verify_batch(database: Database, names: Sequence[str], last_seal: Micros) -> Verified:
+def _verify_batch(database: Database, names: Sequence[str], sealed: ReadSealed | None, last_seal: Micros) -> Verified:
     verified = Verified(set(names))
     for attempt in range(_ATTEMPTS):
         # The lock keeps out an embedded store's writer. A server's workers show in the rows that they change.
         with database.exclusive():
-            reading = _VerifyingStore(database, names)
-            after = {checkpoint.conversation: checkpoint for checkpoint in reading.checkpoints(names)}
+            reading = _VerifyingStore(database, names, sealed)
+            after = reading.look_up(names)[0]
         if not attempt:
             verified.faults += reading.altered
         busy = []
@@ -94,22 +118,25 @@ def _verify_batch(database: Database, names: Sequence[str], last_seal: Micros) -
                 verified.faults.append(Inconsistency("unfinished", name, None, detail))
         if not (names := busy):
             break
-    verified.busy = len(names)
+    verified.busy = names
     return verified
 
 
 class _VerifyingStore(ClickHouseAuditStore):
     """A replay of some conversations, with notes on what it read."""
 
-    def __init__(self, database: Database, names: Sequence[str]) -> None:
+    def __init__(self, database: Database, names: Sequence[str], sealed: ReadSealed | None) -> None:
         super().__init__(database)
+        self._has_log = sealed is not None
+        self._sealed = sealed(names) if sealed else {}  # first, since it tells of earlier rows
         self.altered: list[Inconsistency] = []
         self._originals: Counter[str] = Counter()
         self._event_ids: defaultdict[str, set[str]] = defaultdict(set)
         self._findings: defaultdict[str, list[Finding]] = defaultdict(list)
         self._differences: defaultdict[str, list[Difference]] = defaultdict(list)
         self.before, erased = self.look_up(names)
-        self._of_format_7 = untouched_since(database, names)
+        self._rules = {name: self._raised(row).rules for name, row in self.before.items()}
+        self._rules |= unmarked_rules(database, [name for name, rules in self._rules.items() if not rules])
         self._policies = {policy for (policy,) in database.rows("SELECT id FROM policies")}
         self.unerased = {name for name, row in self.before.items() if row.epoch < erased.get(name, 0)}
         derivable = [name for name, row in self.before.items() if row.policy in self._policies]
@@ -119,6 +146,30 @@ class _VerifyingStore(ClickHouseAuditStore):
                     self._differences[finding.conversation].append(difference)
         if others := set(names).difference(derivable):
             deque(chain(self.records(others), self.revisions(others, ())), maxlen=0)  # read for the notes alone
+        self._messages: defaultdict[str, list[Inconsistency]] = defaultdict(list)
+        for name, key, detail in message_differences(database, names, sealed=self._has_log):
+            self._messages[name].append(Inconsistency("message", name, key, detail))
+        self._policy_changes = dict(self._changes_of_policy(derivable))
+
+    def checkpoints(self, conversations: Collection[str]) -> Iterator[Checkpoint]:
+        return map(self._raised, super().checkpoints(conversations))
+
+    def _raised(self, row: Checkpoint) -> Checkpoint:
+        """With each value that can only rise made no lower than the log has it."""
+        then = self._sealed.get(row.conversation, row)
+        return row._replace(rules=max(row.rules, then.rules), settled_until=max(row.settled_until, then.settled_until))
+
+    def _changes_of_policy(self, names: Collection[str]) -> Iterator[tuple[str, PolicyChange]]:
+        changed: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        for name in self._sealed.keys() & names:
+            if (former := self._sealed[name].policy) != self.before[name].policy and former in self._policies:
+                changed[former, self.before[name].policy].append(name)
+        for policies, chosen in changed.items():
+            before, after = map(self.policy, policies)
+            back = Replay(ClickHouseAuditStore(self._database), asdict(before)).run(chosen, apply=False)
+            removed = [block for now, then in back if (block := Difference(then, now).removed_block)]
+            for name in chosen:
+                yield name, PolicyChange(before, after, [each for each in removed if each.conversation == name])
 
     def records(self, conversations: Collection[str]) -> Iterator[Record]:
         for record in super().records(conversations):
@@ -158,14 +209,14 @@ class _VerifyingStore(ClickHouseAuditStore):
             if count > 1:
                 faults.append(Inconsistency("finding", name, twice, f"It stands {count} times, in different hours."))
         for difference in self._differences[name]:
-            if not (fault := _fault(name, difference, _WORDING)):
-                verified.reworded += 1
-            elif name in self._of_format_7 and (
-                has_later_reason(difference) or not _fault(name, difference, {*_WORDING, *DIMENSION_FIELDS})
-            ):
+            if _is_outdated(difference, self._rules[name]):
                 verified.outdated += 1
             else:
-                faults.append(fault)
+                faults.append(_fault(name, difference))
+        faults += self._messages[name]
+        verified.policy_changes += filter(None, [self._policy_changes.get(name)])
+        if self._has_log and checkpoint and checkpoint.deadline and name not in self._sealed:
+            verified.unanchored += 1
 
     def _disagreement(self, name: str, checkpoint: Checkpoint | None) -> str | None:
         stored = self._originals[name]
@@ -176,25 +227,31 @@ class _VerifyingStore(ClickHouseAuditStore):
             return f"Its policy {checkpoint.policy} is not stored, so its findings cannot be derived."
         if checkpoint.events != stored:
             return f"Events judged: {checkpoint.events:,}. Events stored: {stored:,}."
+        if checkpoint != self._raised(checkpoint):
+            return "Its row says that it was judged less far, or by earlier rules, than when it was sealed."
         return None
 
 
-def _fault(name: str, difference: Difference, ignored: Collection[str]) -> Inconsistency | None:
-    """None where only the ignored fields differ."""
+def _is_outdated(difference: Difference, rules: int) -> bool:
+    if any(each and each.reason in changed_since(rules) for each in difference):
+        return True
+    return rules == 7 and all(difference) and set(_differing(difference)) <= _NOT_IN_FORMAT_7
+
+
+def _differing(difference: Difference) -> list[str]:
+    return [name for name in FINDING_FIELDS if getattr(difference.stored, name) != getattr(difference.derived, name)]
+
+
+def _fault(name: str, difference: Difference) -> Inconsistency:
     stored, derived = difference
     if stored and derived:
-        changed = [each for each in FINDING_FIELDS if getattr(stored, each) != getattr(derived, each)]
-        if not (differing := [each for each in changed if each not in ignored]):
-            return None
-        detail = f"Stored as {_state(stored)}, derived as {_state(derived)}. They differ in {', '.join(differing)}."
-        return Inconsistency("finding", name, stored.id, detail)
-    if stored:
-        return Inconsistency("finding", name, stored.id, f"Stored as {_state(stored)}, but the events do not give it.")
-    return (
-        Inconsistency("finding", name, derived.id, f"Derived as {_state(derived)}, but not stored.")
-        if derived
-        else None
-    )
+        fields = ", ".join(_differing(difference))
+        detail = f"Stored as {_state(stored)}, derived as {_state(derived)}. They differ in {fields}."
+    elif stored:
+        detail = f"Stored as {_state(stored)}, but the events do not give it."
+    elif derived:
+        detail = f"Derived as {_state(derived)}, but not stored."
+    return Inconsistency("finding", name, next(filter(None, difference)).id, detail)
 
 
 def _state(finding: Finding) -> str:

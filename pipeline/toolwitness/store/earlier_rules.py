@@ -1,12 +1,11 @@
-"""What the release that wrote format 7 did not know, so that `verify` does not take its findings for damage."""
+"""What earlier releases judged otherwise, so that `verify` does not take their findings for damage."""
 
 from collections.abc import Collection
 
-from toolwitness.audit.replay import Difference
 from toolwitness.findings.catalogue import REASONS
 from toolwitness.store.database import Database
 
-_ITS_REASONS = """
+_OF_FORMAT_7 = """
     allow_list_unknown already_answered arguments_invented arguments_not_captured auto_truncation broken_json
     call_not_seen check_failed citation_not_found completed content_not_captured content_removed context_overflow
     draft_patched duplicate_call_id duplicate_result fabricated_result fallback_allowed fallback_not_allowed
@@ -22,11 +21,19 @@ _ITS_REASONS = """
     stopped_by_gate stream_interrupted streaming_artifact substituted token_count_unavailable truncated_arguments
     unknown_event_type unreadable_event valid_arguments verified within_cap wrong_reason
 """
-_LATER_REASONS = {key for key in REASONS if key[1] not in _ITS_REASONS.split()}
+# By the version of the rules: the reasons that it gives in other cases, or in other words, than the one before it.
+_CHANGED_IN = {
+    17: {reason for _, reason in REASONS} - set(_OF_FORMAT_7.split()),
+    19: {"credential_exposed", "schema_mismatch", "schema_not_checked"},
+}
 
 
-def untouched_since(database: Database, names: Collection[str]) -> set[str]:
-    """The conversations that have not been judged since format 7, whose findings have no `labels_json`.
+def changed_since(rules: int) -> set[str]:
+    return {reason for version, reasons in _CHANGED_IN.items() if version > rules for reason in reasons}
+
+
+def unmarked_rules(database: Database, names: Collection[str]) -> dict[str, int]:
+    """The rules of conversations whose row does not say. Format 7 gave findings no `labels_json`.
 
     One that had no findings is known by its events, until a restore converts them.
     """
@@ -36,9 +43,5 @@ def untouched_since(database: Database, names: Collection[str]) -> set[str]:
         UNION ALL
         SELECT conversation FROM stored_events FINAL WHERE conversation IN %(names)s AND NOT moved
         GROUP BY conversation HAVING max(text_in != '') = 0"""
-    return {name for (name,) in database.rows(query, {"names": list(names)})}
-
-
-def has_later_reason(difference: Difference) -> bool:
-    derived = difference.derived
-    return derived is not None and (derived.check, derived.reason) in _LATER_REASONS
+    oldest = database.rows(query, {"names": list(names)}) if names else ()
+    return dict.fromkeys(names, 17) | {name: 7 for (name,) in oldest}
