@@ -17,6 +17,7 @@ from toolwitness.audit.offline import judge_all
 from toolwitness.events.masks import token_spans
 from toolwitness.findings.policy import Policy
 from toolwitness.masking.escapes import Unescaped
+from toolwitness.masking.masker import Masker
 from toolwitness.readers.files import read_paths
 
 SAMPLES = 500
@@ -43,9 +44,12 @@ def cost():
         with TemporaryDirectory() as folder:
             (file := Path(folder, "events.jsonl")).write_bytes(b"\n".join(line.rstrip() for line in lines()))
             command = [sys.executable, "-m", "toolwitness", "import", str(file), "--store"]
-            off = measuring.cost_of(*command, f"{folder}/off")[0]
-            on = measuring.cost_of(*command, f"{folder}/on", "--mask", "secrets,cards,emails")[0]
-            print(f"{name}: import takes {on / off:.2f} times the CPU ({file.stat().st_size / 1e6:.0f} MB, {on:.1f} s)")
+            costs = [
+                min(measuring.cost_of(*command, f"{folder}/{kinds}{n}", "--mask", kinds)[0] for n in range(3))
+                for kinds in ("none", "credentials", "secrets,cards,emails")
+            ]
+            default, every = (cost / costs[0] for cost in costs[1:])
+            print(f"{name}: import takes {default:.2f} times the CPU by default, and {every:.2f} with every kind")
 
 
 def growth():
@@ -68,8 +72,8 @@ def recall():
         print(f"{kind}: {found} of {SAMPLES} masked")
 
 
-def survey(folder):
-    masker, tokens, totals = samples.masker(), Counter(), Counter()
+def survey(folder, masker):
+    tokens, totals = Counter(), Counter()
     for file in sorted(path for path in folder.rglob("*") if re.search(r"\.(jsonl?|ya?ml|traj)(\.gz)?$", path.name)):
         for record in read_paths([str(file)], now=1, refuse=lambda error: None, masker=masker):
             text = Unescaped(record.original).text
@@ -89,7 +93,8 @@ def survey(folder):
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        survey(Path(sys.argv[1]))
+        for each in Masker(), samples.masker():
+            survey(Path(sys.argv[1]), each)
     else:
         recall()
         growth()

@@ -7,6 +7,7 @@ import pytest
 from tests.cli.invoke import UNANSWERED, call, result, run, run_json, write
 from tests.masking.samples import KEY
 from tests.readers.otlp import spans as s
+from toolwitness.store import open_store
 
 pytestmark = pytest.mark.store
 
@@ -79,3 +80,52 @@ def test_masking_that_cannot_be_set_up_stops_the_command(flags, settings, said):
     file = write(Path("in.jsonl"), UNANSWERED)
     assert said in run("import", file, *flags, exits=2).output
     assert sorted(path.name for path in Path().iterdir()) == ["in.jsonl", "toolwitness.toml"]
+
+
+def load(name, *flags, exits=0):
+    event = result(conversation=name, content=f"{ADDRESS} EMP-0123456789012", labels={"user": ADDRESS})
+    return run("import", write(Path("in.jsonl"), event), *STORE, *flags, exits=exits).output
+
+
+def in_clear():
+    return [each["conversation"] for each in sql("SELECT conversation FROM events WHERE original LIKE '%someone%'")]
+
+
+def test_a_store_remembers_its_masking_until_a_setting_lowers_it():
+    Path("toolwitness.toml").write_text("[mask_patterns]\nstaff = 'EMP-\\d+'\n")
+    load("first", "--mask", "emails")
+    Path("toolwitness.toml").unlink()
+    load("second")
+    assert not in_clear()
+    assert "EMP-" not in str(sql("SELECT original FROM events") + sql("SELECT * FROM stored_maskings"))
+    assert "no longer masks emails, staff" in load("third", "--mask", "none")
+    load("fourth")
+    assert sorted(in_clear()) == ["fourth", "third"]
+    assert "Erased 4 conversations" in run("erase", "--user", ADDRESS, *STORE).output
+
+
+def test_a_restored_store_neither_takes_events_nor_erases_a_user_without_its_key(monkeypatch):
+    load("first", "--mask", "emails")
+    run("backup", "all.zip", *STORE)
+    Path("store").rename("old")
+    run("restore", "all.zip", *STORE)
+    for flags in (), ("--mask", "emails"):
+        assert "its key is missing" in load("second", *flags, exits=2)
+    assert "its key is missing" in run("erase", "--user", ADDRESS, *STORE, exits=2).output
+    with monkeypatch.context() as patch:
+        patch.setenv("TOOLWITNESS_MASK_KEY", KEY)
+        assert "this is another key" in load("second", exits=2)
+        assert "this is another key" in run("erase", "--user", ADDRESS, *STORE, exits=2).output
+    Path("old/mask.key").rename("store/mask.key")
+    load("second")
+    assert not in_clear()
+    assert "Erased 2 conversations" in run("erase", "--user", ADDRESS, *STORE).output
+
+
+def test_a_store_that_an_earlier_release_masked_stays_masked():
+    load("first", "--mask", "emails")
+    with open_store("store", create=False) as store:
+        store.database.command("TRUNCATE TABLE stored_maskings")
+    assert "noted no kinds" in load("second")
+    assert "noted no kinds" not in load("third")
+    assert not in_clear()

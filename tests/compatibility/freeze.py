@@ -25,7 +25,7 @@ from toolwitness.readers.records import read_record
 from toolwitness.store import open_store
 from toolwitness.store.alerts import Episode, save_episodes
 from toolwitness.store.erasures import erase
-from toolwitness.store.migrate import migrations
+from toolwitness.store.migrate import migrations, views
 
 STORES = Path(__file__).parent / "stores"
 NOW = builders.START * 1_000_000
@@ -38,6 +38,10 @@ _KEPT = ("events", "findings", "reviews", "policies", "repairs", "alerts", "eras
 def migration_digests():
     found = (file for file in files("toolwitness.store").joinpath("migrations").iterdir() if file.name.endswith(".sql"))
     return dict(sorted((file.name, hashlib.sha256(file.read_text("utf-8").encode()).hexdigest()) for file in found))
+
+
+def views_digest():
+    return hashlib.sha256("".join(views().values()).encode()).hexdigest()
 
 
 def rows_of(database, view, columns):
@@ -108,11 +112,11 @@ def freeze():
         run("backup", "frozen/backup.zip", "--store", "store")
         with open_store("store", create=False) as opened:
             columns = columns_of(opened.database)
-            views = {
+            kept = {
                 view: {"columns": list(columns[view]), "rows": rows_of(opened.database, view, columns[view])}
                 for view in _KEPT
             }
-        expected = {"migrations": migration_digests(), "views": views}
+        expected = {"migrations": migration_digests(), "definitions": views_digest(), "views": kept}
         Path("frozen/expected.json").write_text(json.dumps(expected, indent=1, ensure_ascii=False) + "\n", "utf-8")
         with tarfile.open("frozen/store.tar.gz", "w:gz") as archive:
             archive.add("store", filter=_anonymous)

@@ -7,7 +7,7 @@ import pytest
 
 from tests import builders
 from tests.cli.invoke import run, run_json, write
-from tests.compatibility.freeze import NOW, STORES, migration_digests, rows_of
+from tests.compatibility.freeze import NOW, STORES, migration_digests, rows_of, views_digest
 from toolwitness.audit.auditor import Auditor
 from toolwitness.events.models import EVENT_MODELS
 from toolwitness.findings.policy import Policy
@@ -45,6 +45,7 @@ def test_an_earlier_store_holds_what_it_held_and_goes_on(frozen, copy, tmp_path)
         auditor.adopt([0])
         assert auditor.due({0: NOW + Policy().wait + 1}) == ["waiting"]
 
+    run("verify", "--store", store)  # if rules have changed, store/earlier_rules.py must name their reasons
     steps = [builders.call(), builders.result()]
     events = [event for name in ("waiting", "private", "new") for event in builders.events_of(steps, name)]
     run("import", write(tmp_path / "next.jsonl", *events), "--store", store)
@@ -65,6 +66,7 @@ def test_released_migrations_are_never_edited(frozen):
 def test_the_current_format_is_frozen_with_something_of_every_kind(tmp_path):
     frozen = STORES / f"format-{migrations()[-1].number}"
     assert frozen.exists(), "Run `python -m tests.compatibility.freeze`, and commit what it writes."
+    assert expected(frozen)["definitions"] == views_digest(), "Views are made again only by a migration. Add one."
     with open_store(unpacked(frozen, tmp_path), create=False) as store:
 
         def values(query):

@@ -10,6 +10,7 @@ import click
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.cli import serve
 from toolwitness.cli.defaults import DEFAULT_PORT
+from toolwitness.cli.masking import Masking
 from toolwitness.cli.settings import Settings
 from toolwitness.cli.storage import opened_store
 from toolwitness.cli.terminal import CommandError, counted, say, styled
@@ -40,6 +41,7 @@ _WORTH_TRYING = {
 def command(store: str, then_serve: bool) -> None:
     """Load a synthetic week of four agents, ending now."""
     with opened_store(store, create=True) as opened:
+        Masking(Settings(store, Policy()), with_kafka=False).follow(opened.database)
         _load(opened)
         for purpose, arguments in _WORTH_TRYING.items():
             say()

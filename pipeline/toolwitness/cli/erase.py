@@ -8,7 +8,7 @@ import click
 
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.cli import options
-from toolwitness.cli.masking import with_tokens
+from toolwitness.cli.masking import Spellings
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import opened_store
 from toolwitness.cli.terminal import CommandError, counted, say, styled
@@ -50,12 +50,15 @@ def command(conversations: tuple[str, ...], users: tuple[str, ...], expired: boo
             _confirm(f"every conversation that has received no event for {days:g} days", database, yes)
             erased = expire(database, days, wall_clock())
         else:
-            spellings = with_tokens(settings, names)
+            stored_as = Spellings(settings, database)
+            if doubt := stored_as.doubt([*names, *users]):
+                raise CommandError(f"{doubt} Nothing was erased.")
+            spellings = stored_as.of(names)
             wanted = {each for spelled in spellings.values() for each in spelled}
             names = held(database, wanted) | erasures_of(database, wanted).keys()
             if unknown := [name for name, spelled in spellings.items() if names.isdisjoint(spelled)]:
                 raise CommandError(f"The store has no conversation {excerpt(min(unknown))!r}. Nothing was erased.")
-            spelled_users = with_tokens(settings, users)
+            spelled_users = stored_as.of(users)
             for user, spelled in spelled_users.items():
                 names |= _of_user(database, user, spelled, doubts)
             names |= unreadable_of(database, names)

@@ -9,7 +9,7 @@ import click
 
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.cli import options
-from toolwitness.cli.masking import with_tokens
+from toolwitness.cli.masking import Spellings
 from toolwitness.cli.report import SHORT_ID, clock, print_fields, print_list, print_summary
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import opened_store
@@ -73,7 +73,7 @@ def wanted_by(filters: Mapping[str, Any], database: Database) -> FindingFilter:
 
 def _with_masked_names(wanted: FindingFilter, database: Database) -> FindingFilter:
     names = [*wanted.conversations, *wanted.users, *(value for _, value in wanted.labels)]
-    spellings = with_tokens(load_settings(store=database.name), names)
+    spellings = Spellings(load_settings(store=database.name), database).of(names)
     return replace(
         wanted,
         conversations=[each for name in wanted.conversations for each in spellings[name]],

@@ -15,7 +15,7 @@ from toolwitness.cli.inputs import Inputs, allowed_models_option
 from toolwitness.cli.masking import Masking
 from toolwitness.cli.report import print_summary
 from toolwitness.cli.settings import Settings, load_settings
-from toolwitness.cli.storage import opened_store
+from toolwitness.cli.storage import existing_store, opened_store
 from toolwitness.cli.terminal import CommandError, counted, say, styled, warn
 from toolwitness.events.record import LINK, Record
 from toolwitness.findings.policy import Policy
@@ -73,13 +73,16 @@ def _send(inputs: Inputs, kafka: KafkaSettings) -> None:
 
 def _store(inputs: Inputs, settings: Settings, masking: Masking) -> None:
     with ExitStack() as until_reported:
+        if opened := until_reported.enter_context(existing_store(settings.store)):
+            masking.follow(opened.database)
         with inputs.records() as records:
-            # Before the store is opened, so that a mistyped path or tokenizer leaves no empty store behind.
+            # Before a store is made, so that a mistyped path or tokenizer leaves no empty one behind.
             load_counter(settings.policy.tokenizer)
             if (first := next(records, None)) is None:
                 return
-            opened = until_reported.enter_context(opened_store(settings.store, create=True))
-            masking.keep_key()
+            if not opened:
+                opened = until_reported.enter_context(opened_store(settings.store, create=True))
+                masking.follow(opened.database)
             imported = import_records(chain([first], records), opened, settings.policy)
         imported.print(opened)
 

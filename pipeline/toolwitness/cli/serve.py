@@ -99,7 +99,7 @@ def run(
         timers = _timers(settings, watch.timer, retention.timer)
         sealed = sealing(settings, applies=not settings.kafka or "://" in settings.store)
         intake, database = _intake_and_store(settings, telemetry, timers, cleanup)
-        masking.keep_key()
+        _follow_the_store(masking, database, with_kafka=settings.kafka is not None)
         cleanup.enter_context(retention.running(database))
         cleanup.enter_context(sealed(database))
         receiver, grpc = BodyReceiver(intake, Limits(), masking.masker), None
@@ -113,6 +113,15 @@ def run(
         routes += [*review_routes(store, reviewers), *probe_routes(intake, telemetry, reviewers.is_trusted)]
         with watch.running(evaluator(settings, database, settings.public_url or _address(listener)).run):
             run_until_signalled(intake, telemetry, listener, routes, grpc)
+
+
+def _follow_the_store(masking: Masking, database: Callable[[], Database], *, with_kafka: bool) -> None:
+    try:
+        masking.follow(database())
+    except StoreError:
+        if not with_kafka:
+            raise
+        logger.info("The store was not asked what it masks. Its workers mask that, whatever the topic holds.")
 
 
 def _reserve_for_grpc(

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import click
 
 from toolwitness.cli import options
-from toolwitness.cli.masking import with_tokens
+from toolwitness.cli.masking import Spellings
 from toolwitness.cli.report import SHORT_ID, clock, headline, print_fields, print_finding, print_list, print_summary
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.storage import opened_store
@@ -49,7 +49,7 @@ def command(name: str, store: str | None, as_json: bool, original: str | None) -
     settings = load_settings(store=store)
     with opened_store(settings.store) as opened:
         database = opened.database
-        name, *tokens = with_tokens(settings, [name])[name]
+        name, *tokens = Spellings(settings, database).of([name])[name]
         name = next((each for each in reversed(tokens) if has_conversation(database, each)), name)
         finding = None if has_conversation(database, name) else finding_named(database, name, "conversation or finding")
         conversation = finding.conversation if finding else name

@@ -38,7 +38,7 @@ def command(host: str, port: int | None, otlp_topics: tuple[str, ...], **flags: 
     settings = load_settings(otlp_topics=otlp_topics or None, **flags)
     if settings.kafka is None:
         raise click.UsageError("A worker reads from Kafka. Name a broker with --kafka or TOOLWITNESS_KAFKA.")
-    masker = Masking(settings, with_kafka=True).masker
+    masking = Masking(settings, with_kafka=True)
     # Imported here, so that `--help` does not load Faust and aiohttp.
     from toolwitness.cli.running import listen, long_running, run_until_signalled, sealing
     from toolwitness.stream.kafka.worker import Worker
@@ -51,5 +51,6 @@ def command(host: str, port: int | None, otlp_topics: tuple[str, ...], **flags: 
         # `serve` seals a server. It cannot reach a worker's folder.
         sealing(settings, applies="://" not in settings.store)(lambda: store.database),
     ):
-        worker = Worker(settings.kafka, store.audit, settings.policy, telemetry, masker=masker)
+        masking.follow(store.database)
+        worker = Worker(settings.kafka, store.audit, settings.policy, telemetry, masker=masking.masker)
         run_until_signalled(worker, telemetry, listener, probe_routes(worker, telemetry))

@@ -1,5 +1,6 @@
 """A whole store as one ZIP file: a manifest, and each table as ClickHouse's TSVWithNames, which keeps any byte."""
 
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,17 +14,26 @@ from pydantic import BaseModel, Field
 
 from toolwitness.store.database import Database
 from toolwitness.store.errors import StoreError
-from toolwitness.store.migrate import STATUS_TABLE, UNFINISHED_RESTORE, format_of, migrate, migrations
+from toolwitness.store.migrate import (
+    STATUS_TABLE,
+    UNFINISHED_RESTORE,
+    define_views,
+    format_of,
+    migrate,
+    migrations,
+    views,
+)
+from toolwitness.store.mutations import delete_where
 
 _MANIFEST = "manifest.json"
 _INSERT_BYTES = 8 * 1024 * 1024
 _CHECKPOINTS = "stored_conversations"
-_BOOKKEEPING = ("migrations", "alert_turns")  # a store with nothing else is empty
+_BOOKKEEPING = ("migrations", "alert_turns", "stored_maskings")  # a store with nothing else is empty
 
 # Writers go on meanwhile, so a row is copied before the rows that it refers to. Other tables go between these.
 _LOG = ("stored_tree_heads", "stored_ballots", "stored_leaves", "stored_seals")
 _FIRST = (*_LOG, "stored_reviews", "stored_findings", "stored_messages", "stored_repairs", "stored_events")
-_LAST = (_CHECKPOINTS, "stored_policies", "stored_erasures")
+_LAST = (_CHECKPOINTS, "stored_policies", "stored_maskings", "stored_erasures")
 
 
 class _Member(BaseModel):
@@ -59,7 +69,6 @@ def write_backup(database: Database, file: BinaryIO) -> Manifest:
             query = f"SELECT {', '.join(values)} FROM {quote_identifier(table)} {final}"
             manifest.rows[table] = 0
             with archive.open(name, "w", force_zip64=True) as member:
-                # The header is written here, since the embedded engine builds TSVWithNames whole in memory.
                 member.write("\t".join(columns).encode() + b"\n")
                 for chunk in database.export(query, "TSV"):
                     member.write(chunk)
@@ -109,7 +118,8 @@ class Backup:
                     data = b"".join([header, rows, stream.readline()])
                     database.insert(member.table, header.decode().split(), data, "TSVWithNames")
         database.command(f"DROP VIEW {UNFINISHED_RESTORE}")
-        migrate(database)
+        if not migrate(database):
+            define_views(database)
         return self.manifest.rows.keys() - tables.keys()
 
     def _prepare(self, database: Database) -> None:
@@ -129,9 +139,11 @@ class Backup:
                 "Restore into a new folder or database."
             )
         database.command(f"CREATE OR REPLACE VIEW {UNFINISHED_RESTORE} AS SELECT '{self.manifest.id}' AS backup")
+        if "stored_maskings" in _names(database):  # the defaults of an idle `serve` must not outrank the backup's
+            delete_where(database, "stored_maskings", "empty(kinds) AND NOT has_patterns", {})
         if current > wanted:
             ours = " ".join(statement for each in migrations() for statement in each.statements)
-            created = [name for name in _names(database) if f"IF NOT EXISTS {name} " in ours.replace("\n", " ")]
+            created = {*re.findall(r"CREATE TABLE IF NOT EXISTS (\w+)", ours), *views()}.intersection(_names(database))
             for name in (*created, "migrations"):
                 database.command(f"DROP TABLE {quote_identifier(name)} SYNC")
         database.command(STATUS_TABLE)  # its rows come from the backup
@@ -184,9 +196,9 @@ def _columns(database: Database, table: str) -> list[str]:
 
 def _count_erasures(database: Database) -> int:
     """Not those of retention, which could fail every long backup. The restore finishes them."""
-    if "erasures" not in _names(database):
+    if "stored_erasures" not in _names(database):
         return 0
-    [(count,)] = database.rows("SELECT count() FROM erasures WHERE cause = 'request'")
+    [(count,)] = database.rows("SELECT count() FROM stored_erasures FINAL WHERE cause = 'request'")
     return int(count)
 
 

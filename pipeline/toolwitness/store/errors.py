@@ -11,3 +11,7 @@ class StoreUnavailable(StoreError):
 
 class StatementInterrupted(StoreUnavailable):
     """ClickHouse broke it off, as it does with a deletion when another client alters the table."""
+
+
+class StoreAbsent(StoreError):
+    """There is none yet."""

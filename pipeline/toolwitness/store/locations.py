@@ -18,7 +18,7 @@ from urllib3 import Timeout
 
 from toolwitness.folders import GITIGNORE, make_ignored_folder
 from toolwitness.store.database import STATEMENT_SECONDS
-from toolwitness.store.errors import StoreError, StoreUnavailable
+from toolwitness.store.errors import StoreAbsent, StoreError, StoreUnavailable
 from toolwitness.store.sharing import is_shared
 
 DATABASE = "toolwitness"
@@ -126,7 +126,7 @@ class Folder:
             )
 
     def absent(self) -> StoreError:
-        return StoreError(
+        return StoreAbsent(
             f"There is no store at {self.name}. Create one with `toolwitness import`, or name another with --store."
         )
 
@@ -205,7 +205,7 @@ class Server:
         client.raw_insert(table, columns, cast(bytes, data), fmt=format)  # it takes either, and a copy is dear
 
     def absent(self) -> StoreError:
-        return StoreError(
+        return StoreAbsent(
             f"There is no store at {self.name}: the server has no such database. Create it with `toolwitness import`."
         )
 
