@@ -104,3 +104,11 @@ def test_a_stored_conversation_gets_its_real_result_back_in_the_thread_that_is_c
     [copy] = Path().glob("___trip-*.repaired.json")
     assert "Late by an hour." in copy.read_text()
     run("check", copy)
+
+
+def test_a_credential_stays_in_the_copy_and_out_of_the_diff():
+    key = "sk-ant-api03-" + "Qm7vX2pLr9Tz" * 8
+    request = UNANSWERED | {"messages": [*UNANSWERED["messages"][:2], {"role": "user", "content": key}]}
+    said = run("repair", write(Path("leak.json"), request)).output
+    assert (key[-12:] in said, "credential_" in said, "still holds credentials" in said) == (False, True, True)
+    assert key in Path("leak.repaired.json").read_text()

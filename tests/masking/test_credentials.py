@@ -8,14 +8,13 @@ import pytest
 from tests import builders as b
 from tests.benchmarks import runs
 from tests.masking import samples
-from tests.masking.samples import KEY, github_token, noise
+from tests.masking.samples import github_token, noise
 from tests.readers.logs import writing
 from tests.readers.otlp import spans as s
 from toolwitness.audit.conversation import Conversation
 from toolwitness.findings.policy import Policy
 from toolwitness.masking.credentials import credential_names
 from toolwitness.masking.masker import Masker
-from toolwitness.masking.rules import KEYED_KINDS, MaskRules
 from toolwitness.readers.documents import read_stream
 
 MASKER = Masker()
@@ -126,13 +125,6 @@ def test_placeholders_ordinary_text_and_code_stay_exact():
         samples.private_key(rng).replace("PRIVATE", "PUBLIC"),
     ):
         assert MASKER.mask(text.encode()) == (text.encode(), False) and not credential_names(text.encode()), text
-
-
-def test_a_store_that_masked_secrets_keeps_its_tokens():
-    """The token is the one that the release with store format 17 made."""
-    earlier = Masker(MaskRules(KEYED_KINDS, key=KEY, credentials_as_secrets=True))
-    assert masked(TOKEN, earlier) == "secret_GNvrWldDsSrxYDzIvivnojnHqzdWeQzO8"
-    assert masked(f"password={masked(TOKEN)}.", earlier) == f"password={masked(TOKEN)}."
 
 
 def test_a_secret_that_is_more_than_a_credential_goes_whole():

@@ -234,3 +234,5 @@ def test_the_originals_of_a_long_run_are_read_in_sql(server):
         assert send(server, line)[0] == 200
     query = "SELECT countIf(lower(hex(SHA256(original))) = digest) = count(), count() >= 400 FROM events"
     assert sql(server, f"{query} WHERE conversation = 'long'", "TSV").communicate() == ("1\t1\n", "")
+    with sql(server, "SELECT original FROM events WHERE conversation = 'long' ORDER BY time", "TSV") as in_order:
+        assert sum(1 for _ in in_order.stdout) >= 400

@@ -73,7 +73,10 @@ def wanted_by(filters: Mapping[str, Any], database: Database) -> FindingFilter:
 
 def _with_masked_names(wanted: FindingFilter, database: Database) -> FindingFilter:
     names = [*wanted.conversations, *wanted.users, *(value for _, value in wanted.labels)]
-    spellings = Spellings(load_settings(store=database.name), database).of(names)
+    stored_as = Spellings(load_settings(store=database.name), database)
+    if doubt := stored_as.doubt(names):
+        warn(doubt)
+    spellings = stored_as.of(names)
     return replace(
         wanted,
         conversations=[each for name in wanted.conversations for each in spellings[name]],

@@ -30,4 +30,4 @@ def command(file: Path, name: str | None) -> None:
     except OSError as error:
         raise CommandError(f"{file} cannot be written: {error.strerror}. Name a new file.") from error
     say(str(key.verifier))
-    warn(f"Wrote the private key to {file}. Keep it from those who can write to the store.")
+    warn(f"Wrote the private key to {file}. Keep it out of git, and from those who can write to the store.")

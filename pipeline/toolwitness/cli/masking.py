@@ -61,7 +61,7 @@ class Masking:
         given = self._given
         if given.is_off or (given.key and given.kinds and (given.patterns is not None or not last.has_patterns)):
             warn(f"{store} was masked with another key. A value gets another token from now on.")
-            return MaskRules(credentials_as_secrets=last.credentials_as_secrets)
+            return MaskRules()
         raise CommandError(
             f"The store {store} is masked, and {_key_trouble(self._kept_key)} Nothing was stored. If the key is lost, "
             f"set a new mask_key together with --mask and any mask_patterns, or give --mask {NONE}."
@@ -108,7 +108,8 @@ class Spellings:
                 if each.has_patterns or Masker(MaskRules(tuple(each.kinds), key="any key")).mask_name(name) != name:
                     return (
                         f"It cannot be told what {self._store} holds of {name!r}: it was masked, and "
-                        f"{_key_trouble(self._key)} Or give the token that stands for it."
+                        f"{_key_trouble(self._key)} Or give its token, "
+                        "which `toolwitness findings --json` shows for any of its conversations."
                     )
         return None
 

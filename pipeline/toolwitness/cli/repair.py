@@ -24,6 +24,7 @@ from toolwitness.cli.terminal import CommandError, counted, say, styled, warn, w
 from toolwitness.events.masks import token_spans
 from toolwitness.events.record import Record
 from toolwitness.events.values import digest_of, excerpt
+from toolwitness.masking.masker import credential_masker
 from toolwitness.repair import RepairResult, mend
 
 _STANDARD = "-"
@@ -76,6 +77,8 @@ def command(name: str, output: str | None, force: bool, thread: str | None, stor
     _write(copy.encode(errors="backslashreplace"), output, name if is_file else None, force)
     if not is_file and any(token_spans(copy.encode(errors="replace"), apart=True)):
         warn("The store masked values in this history, so the copy has tokens in their place.")
+    if credential_masker().mask_name(copy) != copy:
+        warn("The copy still holds credentials, since a repair changes no content. `toolwitness check` names them.")
     with redirect_stdout(sys.stderr if output == _STANDARD else sys.stdout):
         for each, repair, (before, after) in zip(histories, repairs, versions, strict=True):
             _print_repair(each, repair, _diff(before, after, each.record.source, output))
@@ -153,7 +156,7 @@ def _is_input(path: Path, source: str) -> bool:
 
 
 def _diff(before: Any, after: Any, old_name: str, new_name: str) -> Iterator[str]:
-    old, new = _written(before, 2).split("\n"), _written(after, 2).split("\n")
+    old, new = (credential_masker().mask_name(_written(each, 2)).split("\n") for each in (before, after))
     start = _shared(old, new)
     end = _shared(old[start:][::-1], new[start:][::-1])
     old, new = old[start : len(old) - end], new[start : len(new) - end]

@@ -8,6 +8,7 @@ import click
 from toolwitness.audit.auditor import Auditor, wall_clock
 from toolwitness.cli import options
 from toolwitness.cli.backup import contents
+from toolwitness.cli.masking import KEY_FILE
 from toolwitness.cli.settings import load_settings
 from toolwitness.cli.terminal import CommandError, say, styled, warn
 from toolwitness.findings.policy import Policy
@@ -18,6 +19,7 @@ from toolwitness.store.engine import hold
 from toolwitness.store.erasures import expire
 from toolwitness.store.errors import StoreError
 from toolwitness.store.locations import locate
+from toolwitness.store.maskings import maskings_of
 
 _REJUDGED_PER_BATCH = 200
 
@@ -38,6 +40,10 @@ def command(file: Path, store: str | None) -> None:
             expire(database, None, wall_clock())  # only finishes erasures that were under way
             convert_earlier_formats(database)
             _judge_the_rest(ClickHouseAuditStore(database))
+            if any(each.needs_key for each in maskings_of(database)):
+                warn(
+                    f"The store is masked, and a backup lacks its key. Set mask_key, or copy {KEY_FILE} into its folder."
+                )
     except StoreError as error:
         raise CommandError(str(error)) from error
     for table in sorted(left_out):

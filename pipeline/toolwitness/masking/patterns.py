@@ -72,8 +72,7 @@ def patterns_for(rules: MaskRules) -> list[Pattern]:
         if kind in rules.kinds
     ]
     patterns = [
-        each._replace(find=_sparing_credentials(each.find, rules)) if each.label == b"secret_" else each
-        for each in patterns
+        each._replace(find=_sparing_credentials(each.find)) if each.label == b"secret_" else each for each in patterns
     ]
     for name, pattern in sorted(rules.patterns.items()):
         if (compiled := _compiled(pattern, name)).search(b""):
@@ -112,15 +111,14 @@ def _built_in(compiled: Any, accepts: Callable[[bytes, int, int], bool] | None) 
     return find
 
 
-def _sparing_credentials(find: Find, rules: MaskRules) -> Find:
+def _sparing_credentials(find: Find) -> Find:
     """A secret that is no more than a credential gets a credential's token, by which its exposure can be found."""
 
     def find_others(text: bytes) -> Iterator[Span]:
         if not (secrets := list(find(text))):
             return
         spared = [token.span() for token in credential_tokens(text)]
-        if not rules.credentials_as_secrets:
-            spared = sorted(spared + [(each.spans[0][0], each.spans[-1][1]) for each in credentials_in(text)])
+        spared = sorted(spared + [(each.spans[0][0], each.spans[-1][1]) for each in credentials_in(text)])
         for start, end in secrets:
             after = bisect_right(spared, start, key=lambda span: span[1])
             first, last = spared[after] if after < len(spared) else (end, end)

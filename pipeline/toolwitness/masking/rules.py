@@ -22,7 +22,6 @@ class MaskRules:
     kinds: tuple[str, ...] = ()
     patterns: Mapping[str, str] = field(default_factory=dict, repr=False)  # the operator's own, by name
     key: str | None = field(default=None, repr=False)
-    credentials_as_secrets: bool = False  # what `secrets` finds keeps the token that store format 17 gave it
 
     @property
     def needs_key(self) -> bool:
@@ -50,12 +49,11 @@ class MaskSettings:
     def over(self, earlier: MaskRules) -> MaskRules:
         """The earlier rules, changed only where something is set."""
         if self.is_off:
-            return MaskRules(key=self.key, credentials_as_secrets=earlier.credentials_as_secrets)
+            return MaskRules(key=self.key)
         return MaskRules(
             kinds=tuple(kind for kind in self.kinds or earlier.kinds if kind in KEYED_KINDS),
             patterns=earlier.patterns if self.patterns is None else self.patterns,
             key=self.key,
-            credentials_as_secrets=earlier.credentials_as_secrets and not {CREDENTIALS, "secrets"} <= {*self.kinds},
         )
 
 

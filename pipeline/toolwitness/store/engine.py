@@ -2,6 +2,7 @@
 
 import re
 import threading
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, BinaryIO, Literal, TypeAlias, cast
@@ -13,7 +14,7 @@ from urllib3.exceptions import HTTPError
 
 from toolwitness.memory import MIB
 from toolwitness.store.database import WRITER_WAIT_SECONDS, Database, Parameters
-from toolwitness.store.errors import StatementInterrupted, StoreError, StoreUnavailable
+from toolwitness.store.errors import OutOfMemory, StatementInterrupted, StoreError, StoreUnavailable
 from toolwitness.store.journal import JournaledDatabase
 from toolwitness.store.locations import Folder, HeldAndShared, Location, locate
 from toolwitness.store.sharing import SharedDatabase
@@ -68,7 +69,7 @@ _SELECT = re.compile(r"\(*(SELECT|WITH)\b")
 _INSPECTION = re.compile(r"(SHOW|DESCRIBE|EXISTS|EXPLAIN)\b")
 _OWN_FORMAT = re.compile(r" FORMAT (\w+)( SETTINGS .*)?$")
 
-_Use: TypeAlias = Literal["own", "export", "whole export"]
+_Use: TypeAlias = Literal["own", "export", "whole export", "export of wide rows"]
 
 
 def connect(location: str, *, create: bool) -> Database:
@@ -97,7 +98,7 @@ class PooledDatabase:
         self._location = location
         self._writing = threading.RLock()
         self._clients: list[Client] = []
-        self._idle: dict[_Use, list[Client]] = {"own": [], "export": [], "whole export": []}
+        self._idle: defaultdict[_Use, list[Client]] = defaultdict(list)
         self._closed = False
         try:
             with self._explained():
@@ -143,16 +144,27 @@ class PooledDatabase:
             format, query = own[1], "".join(query.rsplit(f" FORMAT {own[1]}", 1))
         can_stream = selects and " WITH TOTALS" not in keywords  # in the embedded engine
         streamed = _STREAMED.fullmatch(format) if can_stream else None
-        with self._client("export" if streamed or format == "Parquet" else "whole export") as client:
-            if not can_stream:
+        use: _Use = "export" if streamed or format == "Parquet" else "whole export"
+        header = b""
+        if streamed and streamed[2]:  # which the embedded engine would repeat, or else not stream
+            header, format = b"".join(self._result(f"SELECT * FROM ({query}) LIMIT 0", format, use)), streamed[1]
+        try:
+            first = next(chunks := self._result(query, format, use, stream=bool(can_stream)), b"")
+        except OutOfMemory:
+            if not streamed:
+                raise
+            # ClickHouse counts a block in rows, and a sort copies it. A row of `events` can take megabytes.
+            first = next(chunks := self._result(query, format, "export of wide rows", stream=True), b"")
+        yield header + first
+        yield from chunks
+
+    def _result(self, query: str, format: str, use: _Use, *, stream: bool = False) -> Iterator[bytes]:
+        with self._client(use) as client:
+            if stream:
+                with cast(BinaryIO, client.raw_stream(query, fmt=format)) as result:
+                    yield from iter(lambda: result.read(_CHUNK_BYTES), b"")
+            else:
                 yield client.raw_query(query, fmt=format)
-                return
-            header = b""
-            if streamed and streamed[2]:  # which the embedded engine would repeat, or else not stream
-                header, format = client.raw_query(f"SELECT * FROM ({query}) LIMIT 0", fmt=format), streamed[1]
-            with cast(BinaryIO, client.raw_stream(query, fmt=format)) as stream:
-                yield header + stream.read(_CHUNK_BYTES)
-                yield from iter(lambda: stream.read(_CHUNK_BYTES), b"")
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
@@ -216,7 +228,7 @@ class PooledDatabase:
             if getattr(error, "name", None) in _INTERRUPTED:
                 raise StatementInterrupted(f"The store {self.name} is unavailable: {detail}") from error
             if self._memory and getattr(error, "name", None) == "MEMORY_LIMIT_EXCEEDED":
-                raise StoreUnavailable(
+                raise OutOfMemory(
                     f"The store {self.name} stopped this query, since all queries together may use "
                     f"{self._memory // MIB:,} MiB. Ask for less, or give `serve` more with --memory."
                 ) from error
@@ -237,9 +249,9 @@ def _memory_limits(memory: int, use: _Use) -> dict[str, int]:
         "max_memory_usage": 0 if use == "own" else memory * 9 // 10,
         "max_result_bytes": memory // 4 if use == "whole export" else 0,
         "memory_overcommit_ratio_denominator_for_user": memory if use == "own" else 1,
-        "max_bytes_before_external_sort": memory // 4,
+        "max_bytes_before_external_sort": memory // 8,
         "max_bytes_before_external_join": memory // 4,
-    }
+    } | ({"max_block_size": 16} if use == "export of wide rows" else {})
 
 
 def _bind(sql: str, parameters: Parameters | None) -> str:

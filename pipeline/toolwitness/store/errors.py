@@ -15,3 +15,7 @@ class StatementInterrupted(StoreUnavailable):
 
 class StoreAbsent(StoreError):
     """There is none yet."""
+
+
+class OutOfMemory(StoreUnavailable):
+    """The statement took more than the embedded engine's share of the memory budget."""

@@ -18,7 +18,6 @@ class StoredMasking(NamedTuple):
     kinds: Sequence[str] = ()
     has_patterns: bool = False
     patterns: str = ""  # encrypted, since a pattern may spell out what it hides
-    credentials_as_secrets: bool = False
 
     @property
     def needs_key(self) -> bool:
@@ -32,11 +31,11 @@ class StoredMasking(NamedTuple):
             patterns = orjson.loads(_cipher(key).decrypt(self.patterns)) if self.patterns and key else {}
         except InvalidToken:
             return None
-        return MaskRules(tuple(self.kinds), patterns, key, self.credentials_as_secrets)
+        return MaskRules(tuple(self.kinds), patterns, key)
 
 
 # Format 17 noted which originals it had masked, but not by which kinds or key.
-UNRECORDED = StoredMasking(kinds=KEYED_KINDS, credentials_as_secrets=True)
+UNRECORDED = StoredMasking(kinds=KEYED_KINDS)
 
 
 def maskings_of(database: Database) -> list[StoredMasking]:
@@ -50,7 +49,7 @@ def maskings_of(database: Database) -> list[StoredMasking]:
 def save_masking(database: Database, rules: MaskRules, earlier: Sequence[StoredMasking], now: Micros) -> None:
     patterns = _cipher(rules.key).encrypt(orjson.dumps(rules.patterns)) if rules.needs_key and rules.key else b""
     time = max([now, *(each.time + 1 for each in earlier)])
-    new = StoredMasking(time, rules.kinds, bool(rules.patterns), patterns.decode(), rules.credentials_as_secrets)
+    new = StoredMasking(time, rules.kinds, bool(rules.patterns), patterns.decode())
     insert_rows(database, "stored_maskings", [each._asdict() for each in (*earlier[-1:], new)])
 
 

@@ -1,10 +1,9 @@
 CREATE TABLE IF NOT EXISTS stored_maskings
 (
-    time                   Int64,
-    kinds                  Array(String),
-    has_patterns           Bool,
-    patterns               String,
-    credentials_as_secrets Bool
+    time         Int64,
+    kinds        Array(String),
+    has_patterns Bool,
+    patterns     String
 )
 ENGINE = ReplacingMergeTree
 ORDER BY time
