@@ -68,7 +68,7 @@ def clickhouse_url(tmp_path_factory):
 @pytest.fixture
 def store_url(clickhouse_url):
     """The URL of a database that does not exist yet; it is dropped afterwards."""
-    from toolwitness.store.engine import connect
+    from toolwitness.store.engine.clients import connect
 
     name = fresh_name()
     yield f"{clickhouse_url}/{name}"
@@ -87,8 +87,8 @@ def new_database(engine_folder):
 
     The engine stops after the test, which leaves the next one free to open a folder of its own.
     """
-    from toolwitness.store.engine import PooledDatabase
-    from toolwitness.store.locations import Folder
+    from toolwitness.store.engine.clients import PooledDatabase
+    from toolwitness.store.engine.locations import Folder
 
     with ExitStack() as cleanup:
 

@@ -9,7 +9,7 @@ from toolwitness.alerts.standby import Standby
 from toolwitness.guards.spill import write_spill
 from toolwitness.recorder.destinations import File
 from toolwitness.recorder.spool import Spool
-from toolwitness.store.locations import Folder
+from toolwitness.store.engine.locations import Folder
 
 
 @pytest.fixture

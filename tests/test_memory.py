@@ -3,9 +3,9 @@ import os
 import pytest
 
 from toolwitness import memory
-from toolwitness.cli.settings import load_settings
-from toolwitness.cli.terminal import CommandError
 from toolwitness.memory import LEAST, MIB, Budget, budget, default_total, parse_size
+from toolwitness.output.terminal import CommandError
+from toolwitness.settings.sources import load_settings
 
 GIB = 2**30
 NO_LIMIT = 9223372036854771712

@@ -9,7 +9,7 @@ import pytest
 from toolwitness.alerts import delivery
 from toolwitness.proxies import exempt_if_local
 from toolwitness.sealing.destinations import hand_over
-from toolwitness.store.engine import connect
+from toolwitness.store.engine.clients import connect
 from toolwitness.store.errors import StoreError
 from toolwitness.stream.telemetry import Telemetry
 

@@ -4,7 +4,7 @@ from dashboards.generator import panels
 from dashboards.generator.board import board
 from dashboards.generator.links import TO_PROBLEM, cell, to_queue
 from dashboards.generator.queries import AGENT, TOOL, counts_over_time, findings, shown
-from toolwitness.store.problem_statuses import STATUSES
+from toolwitness.store.reads.statuses import STATUSES
 
 _FLAGGED = findings("verdict != 'passed'")
 _RELEASE = f"{shown('release')} AS Release"

@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from toolwitness.history.summaries import CountTokens
+from toolwitness.history.rules.summaries import CountTokens
 
 # Counting a huge text in pieces bounds its memory, at the price of at most one token too many for each piece.
 _PIECE_CHARS = 1 << 18

@@ -11,7 +11,7 @@ from toolwitness.alerts.standby import Standby
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.events.times import SECOND
 from toolwitness.store.errors import StoreUnavailable
-from toolwitness.store.migrate import migrate
+from toolwitness.store.schema.migrate import migrate
 
 SITE = "https://audit.example.com"
 

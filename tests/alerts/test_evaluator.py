@@ -10,7 +10,7 @@ from toolwitness.alerts import delivery, evaluator
 from toolwitness.alerts.alertmanager import Alertmanager
 from toolwitness.alerts.watch import Watch
 from toolwitness.alerts.webhook import Webhook
-from toolwitness.store.alerts import claim_turn
+from toolwitness.store.writes.alerts import claim_turn
 from toolwitness.stream.processor import TimedApp
 
 FIRING, RESOLVED = "*Firing: Spike* (tool search)", "*Resolved: Spike* (tool search)"

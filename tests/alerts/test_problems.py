@@ -1,7 +1,7 @@
 import pytest
 
 from tests.alerts.install import Install, broken, stuck
-from toolwitness.store.migrate import STATUS_TABLE, migrate, migrations
+from toolwitness.store.schema.migrate import STATUS_TABLE, migrate, migrations
 
 HOUR = 3600
 

@@ -2,11 +2,11 @@ import pytest
 
 from tests import builders as b
 from tests.audit.stores import Clock, MemoryStore, stored, stored_findings
-from toolwitness.audit import calls
 from toolwitness.audit.auditor import Auditor
 from toolwitness.audit.cache import ConversationCache
 from toolwitness.checks import JUDGES
 from toolwitness.findings.policy import Policy
+from toolwitness.ledger import calls
 from toolwitness.subjects.threads import ToolInvocation
 
 

@@ -11,12 +11,12 @@ from toolwitness import memory
 from toolwitness.audit import reloads
 from toolwitness.audit.auditor import Auditor
 from toolwitness.audit.cache import ConversationCache
-from toolwitness.audit.conversation import WEIGHT_BYTES
 from toolwitness.audit.store import Revision
 from toolwitness.audit.stored_conversation import StoredConversation
 from toolwitness.audit.stored_findings import StoredFindings
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.policy import Policy
+from toolwitness.ledger.conversation import WEIGHT_BYTES
 
 FITTING = 50
 

@@ -10,9 +10,9 @@ from tests.audit.stores import MemoryStore, stored_findings
 from tests.history import runs
 from tests.repair.histories import SPELLINGS, Writer
 from toolwitness.audit.auditor import Auditor
-from toolwitness.audit.ledger import Ledger
 from toolwitness.audit.offline import judge_all
 from toolwitness.findings.policy import Policy
+from toolwitness.ledger.ledger import Ledger
 
 
 @pytest.mark.parametrize("seed", range(120))

@@ -4,7 +4,7 @@ import pytest
 
 from tests.benchmarks.histories import bytes_per_weight, sent
 from tests.history.runs import SHAPES
-from toolwitness.audit.conversation import WEIGHT_BYTES
+from toolwitness.ledger.conversation import WEIGHT_BYTES
 
 
 @pytest.mark.parametrize("shape", SHAPES)

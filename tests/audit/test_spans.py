@@ -23,8 +23,8 @@ from tests.readers.otlp.spans import (
     span,
     tool,
 )
-from toolwitness.audit.conversation import Conversation
 from toolwitness.findings.policy import Policy
+from toolwitness.ledger.conversation import Conversation
 
 REFUSED = failed("Error code: 400 - `tool_use` ids were found without `tool_result` blocks immediately after: call_1a")
 DONE = {"role": "assistant", "parts": [{"type": "text", "content": "At nine."}]}

@@ -13,12 +13,12 @@ from tests.benchmarks import runs
 from tests.benchmarks.measuring import event_lines, report
 from tests.history.runs import SHAPES
 from toolwitness.audit.auditor import Auditor
-from toolwitness.audit.conversation import WEIGHT_BYTES, Conversation
 from toolwitness.audit.derived import NewRows
 from toolwitness.audit.store import Checkpoint
 from toolwitness.audit.stored_conversation import StoredConversation
 from toolwitness.events.times import LATEST
 from toolwitness.findings.policy import Policy
+from toolwitness.ledger.conversation import WEIGHT_BYTES, Conversation
 from toolwitness.readers.records import read_form
 
 STEPS = 40

@@ -19,7 +19,7 @@ from tests.benchmarks.measuring import TOOLWITNESS, cost_of, cpu_so_far, report
 from tests.cli.invoke import call
 from tests.system.cluster import Cluster
 from tests.system.serving import serve
-from toolwitness.store.engine import connect
+from toolwitness.store.engine.clients import connect
 
 FIRST_RELEASE = "cd600a6"
 ROOT = Path(__file__).parents[2]

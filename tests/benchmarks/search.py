@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 
 from tests.benchmarks.stores import multiplied_week
 from toolwitness.store import open_store
-from toolwitness.store.queries import FindingFilter
-from toolwitness.store.search import list_conversations, search, unsearched_notice
+from toolwitness.store.reads.findings import FindingFilter
+from toolwitness.store.reads.search import list_conversations, search, unsearched_notice
 
 RUNS = 3
 TEXTS = ("", "zeppelin", "parcel late", "the", "배송", "0af7651916cd43dd8448eb211c80319c")

@@ -15,7 +15,7 @@ from infra.kafka.broker import Broker
 from tests.benchmarks.measuring import TOOLWITNESS, cost_of, cpu_so_far, event_lines, report, write_events
 from tests.system.cluster import Cluster
 from tests.system.serving import serve
-from toolwitness.store.audit_store import ClickHouseAuditStore
+from toolwitness.store.writes.audit_store import ClickHouseAuditStore
 
 EVENTS = 200_000
 REQUEST_EVENTS = 250

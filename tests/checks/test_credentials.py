@@ -7,9 +7,9 @@ from tests import builders as b
 from tests.masking.samples import github_token, masker
 from tests.masking.test_credentials import read
 from tests.readers.otlp import spans as s
-from toolwitness.audit import exposures
 from toolwitness.audit.offline import judge_all
 from toolwitness.findings.policy import Policy
+from toolwitness.ledger import exposures
 from toolwitness.masking.masker import Masker
 
 KEY, OTHER = github_token(1), github_token(2)

@@ -4,8 +4,8 @@ import pytest
 
 from tests import builders as b
 from tests.builders import NUDGE, QUESTION, asks, call, judge, only, reasons, request, result, snapshot, tells
-from toolwitness.audit.conversation import Conversation
 from toolwitness.findings.policy import Policy
+from toolwitness.ledger.conversation import Conversation
 
 
 def blocks(findings):

@@ -11,11 +11,12 @@ from tests.cli.invoke import UNANSWERED, call, result, run, run_json, write
 from tests.compatibility.views import contents_of
 from toolwitness.audit.auditor import Auditor, wall_clock
 from toolwitness.findings.policy import Policy
-from toolwitness.store import backup, open_store
-from toolwitness.store.engine import PooledDatabase, connect
-from toolwitness.store.erasures import erase, expire, held
+from toolwitness.store import open_store
+from toolwitness.store.engine.clients import PooledDatabase, connect
 from toolwitness.store.errors import StoreError
-from toolwitness.store.migrate import format_of, migrations
+from toolwitness.store.maintenance import backup
+from toolwitness.store.schema.migrate import format_of, migrations
+from toolwitness.store.writes.erasures import erase, expire, held
 
 AWKWARD = b"not JSON \xef\xbb\xbf\xff\x00\t\\N \\n \r '\x7f"
 

@@ -9,7 +9,7 @@ from tests.readers.otlp import spans as s
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.events.times import HOUR
 from toolwitness.store import open_store
-from toolwitness.store.erasures import expire
+from toolwitness.store.writes.erasures import expire
 
 THEIRS = {"labels": {"user": "u-7"}}
 

@@ -6,8 +6,8 @@ import pytest
 
 from tests.cli.invoke import run
 from toolwitness.cli.app import COMMANDS, toolwitness
-from toolwitness.cli.configuration import Configuration
 from toolwitness.kafka.topics import PARTITIONS
+from toolwitness.settings.model import Configuration
 
 PAGE = (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
 

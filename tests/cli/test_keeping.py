@@ -11,9 +11,10 @@ from toolwitness.audit.auditor import Auditor, wall_clock
 from toolwitness.events.times import HOUR, SECOND, to_datetime
 from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
-from toolwitness.store import Store, erasures, open_store
+from toolwitness.store import Store, open_store
 from toolwitness.store.errors import StatementInterrupted, StoreError, StoreUnavailable
-from toolwitness.store.verification import verify
+from toolwitness.store.maintenance.verification import verify
+from toolwitness.store.writes import erasures
 from toolwitness.stream.retention import Retention
 
 SECRET = "patient-4711"
@@ -144,7 +145,7 @@ def test_erasing_leaves_nothing_in_the_folder_and_importing_again_brings_nothing
 
 def test_on_a_terminal_erase_asks_first(monkeypatch):
     run("import", write(Path("events.jsonl"), call()))
-    monkeypatch.setattr("toolwitness.cli.erase._on_a_terminal", lambda: True)
+    monkeypatch.setattr("toolwitness.cli.commands.erase._on_a_terminal", lambda: True)
     assert "Nothing was erased" in run("erase", "chat", input="n\n", exits=2).stderr
     assert "Erased 1 conversation" in run("erase", "chat", "--yes").stdout
 

@@ -46,7 +46,7 @@ def test_a_mistake_records_nothing(blocks):
 
 
 def test_on_a_terminal_one_key_decides_and_a_skipped_block_stays(blocks, monkeypatch):
-    monkeypatch.setattr("toolwitness.cli.review._is_interactive", lambda: True)
+    monkeypatch.setattr("toolwitness.cli.commands.review._is_interactive", lambda: True)
     assert "1 finding left" in run("review", input="s?nwhy not\ni").stdout
     assert (having("unreviewed"), having("incorrect")) == (blocks[:1], blocks[1:])
     assert "| why not" in run("show", blocks[1]).stdout

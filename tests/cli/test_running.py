@@ -5,10 +5,10 @@ from contextlib import closing
 import pytest
 
 from tests.cli.invoke import run
-from toolwitness.cli.running import OneLine
-from toolwitness.cli.settings import Settings
 from toolwitness.findings.policy import Policy
 from toolwitness.kafka.settings import KafkaSettings
+from toolwitness.server.process import OneLine
+from toolwitness.settings.sources import Settings
 from toolwitness.stream.telemetry import Telemetry
 from toolwitness.web.app import Site
 from toolwitness.web.server import run_behind

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from tests.cli.invoke import run
-from toolwitness.cli.settings import load_settings
-from toolwitness.cli.terminal import CommandError
 from toolwitness.findings.policy import Policy
+from toolwitness.output.terminal import CommandError
+from toolwitness.settings.sources import load_settings
 
 FILE = Path("toolwitness.toml")
 

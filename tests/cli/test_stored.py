@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.invoke import UNANSWERED, call, result, run, run_json, write
-from toolwitness.cli import import_
+from toolwitness.cli.commands import import_
 
 EVENTS = Path("events.jsonl")
 ODD_LINE = json.dumps(result("c2", agent="scout", content="x" * 5000, tokens=60_000), indent=0).replace("\n", "  ")

@@ -23,9 +23,9 @@ from toolwitness.audit.auditor import Auditor, wall_clock
 from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 from toolwitness.store import open_store
-from toolwitness.store.alerts import Episode, save_episodes
-from toolwitness.store.erasures import erase
-from toolwitness.store.migrate import migrations, views
+from toolwitness.store.schema.migrate import migrations, views
+from toolwitness.store.writes.alerts import Episode, save_episodes
+from toolwitness.store.writes.erasures import erase
 
 STORES = Path(__file__).parent / "stores"
 NOW = builders.START * 1_000_000
@@ -36,7 +36,11 @@ _KEPT = ("events", "findings", "reviews", "policies", "repairs", "alerts", "eras
 
 
 def migration_digests():
-    found = (file for file in files("toolwitness.store").joinpath("migrations").iterdir() if file.name.endswith(".sql"))
+    found = (
+        file
+        for file in files("toolwitness.store.schema").joinpath("migrations").iterdir()
+        if file.name.endswith(".sql")
+    )
     return dict(sorted((file.name, hashlib.sha256(file.read_text("utf-8").encode()).hexdigest()) for file in found))
 
 

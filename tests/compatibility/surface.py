@@ -17,15 +17,15 @@ from tests.compatibility.views import columns_of
 from toolwitness import integrations
 from toolwitness.audit.auditor import Receipt
 from toolwitness.cli.app import toolwitness
-from toolwitness.cli.configuration import Configuration
 from toolwitness.findings.catalogue import REASONS
 from toolwitness.kafka.settings import KafkaSettings
+from toolwitness.settings.model import Configuration
 from toolwitness.store import open_store
 from toolwitness.stream.kafka import messages
 from toolwitness.stream.telemetry import Telemetry
 from toolwitness.web.app import intake_routes, probe_routes
+from toolwitness.web.auth.visitors import Reviewers
 from toolwitness.web.reviewing import review_routes
-from toolwitness.web.visitors import Reviewers
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 ROOT = Path(__file__).parents[2]

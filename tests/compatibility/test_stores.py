@@ -13,7 +13,7 @@ from toolwitness.events.models import EVENT_MODELS
 from toolwitness.findings.policy import Policy
 from toolwitness.readers.forms import FORMS
 from toolwitness.store import open_store
-from toolwitness.store.migrate import migrations
+from toolwitness.store.schema.migrate import migrations
 
 FROZEN = sorted(STORES.iterdir())
 each_frozen = pytest.mark.parametrize("frozen", FROZEN, ids=[folder.name for folder in FROZEN])
@@ -45,7 +45,7 @@ def test_an_earlier_store_holds_what_it_held_and_goes_on(frozen, copy, tmp_path)
         auditor.adopt([0])
         assert auditor.due({0: NOW + Policy().wait + 1}) == ["waiting"]
 
-    run("verify", "--store", store)  # if rules have changed, store/earlier_rules.py must name their reasons
+    run("verify", "--store", store)  # if rules have changed, store/maintenance/earlier_rules.py must name their reasons
     steps = [builders.call(), builders.result()]
     events = [event for name in ("waiting", "private", "new") for event in builders.events_of(steps, name)]
     run("import", write(tmp_path / "next.jsonl", *events), "--store", store)

@@ -16,10 +16,10 @@ from toolwitness.events.times import SECOND
 from toolwitness.findings.finding import VERDICTS
 from toolwitness.findings.policy import Policy
 from toolwitness.store import Store
-from toolwitness.store.engine import PooledDatabase
-from toolwitness.store.locations import Folder
-from toolwitness.store.queries import FindingFilter, count_findings, has_conversation, select_findings
-from toolwitness.web.pages.selection import Selection
+from toolwitness.store.engine.clients import PooledDatabase
+from toolwitness.store.engine.locations import Folder
+from toolwitness.store.reads.findings import FindingFilter, count_findings, has_conversation, select_findings
+from toolwitness.web.selection import Selection
 
 DAY = 24 * 3600
 NOW = b.START + 30 * DAY

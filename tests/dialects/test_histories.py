@@ -6,8 +6,8 @@ from tests.dialects import wire
 from tests.dialects.wire import ASK, CITY, CITY_TEXT, ROUNDS, calls_in, exchange, results_in
 from toolwitness.dialects import looks_like_messages
 from toolwitness.dialects.shape import format_path
-from toolwitness.history.exchange import read_snapshot
-from toolwitness.history.pairing import pair_history
+from toolwitness.history.reading.exchange import read_snapshot
+from toolwitness.history.rules.pairing import pair_history
 
 
 @pytest.mark.parametrize("spelling", ROUNDS)

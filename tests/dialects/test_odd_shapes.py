@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from tests.dialects.wire import BODIES, ROUNDS, STREAMS, exchange, refused, sse
 from toolwitness.dialects import looks_like_messages, result_text
 from toolwitness.events.models import DialectName
-from toolwitness.history.arguments import argument_problem
-from toolwitness.history.exchange import read_snapshot
-from toolwitness.history.pairing import pair_history, pair_reply
-from toolwitness.history.violations import find_violations
+from toolwitness.history.reading.arguments import argument_problem
+from toolwitness.history.reading.exchange import read_snapshot
+from toolwitness.history.rules.pairing import pair_history, pair_reply
+from toolwitness.history.rules.violations import find_violations
 
 REQUESTS = [{key: messages} for _, key, messages in ROUNDS.values()]
 RESPONSES = [

@@ -4,7 +4,7 @@ import pytest
 
 from tests.dialects.wire import text
 from toolwitness.dialects import result_text
-from toolwitness.dialects.markers import find_marker
+from toolwitness.dialects.frameworks.markers import find_marker
 
 PICTURE = {"type": "image", "source": {"type": "base64", "data": "AAAA"}}
 BODY = "a row of output\n" * 60

@@ -4,7 +4,7 @@ import pytest
 
 from tests import builders as b
 from toolwitness.guards import check_history
-from toolwitness.history.schemas import schema_misfits
+from toolwitness.history.schemas.misfits import schema_misfits
 from toolwitness.readers.atif import trajectory_fields
 
 CALL = {"type": "function_call", "id": "a", "name": "ferries", "arguments": {}}

@@ -4,7 +4,7 @@ import json
 
 from toolwitness.dialects.shape import Call, Result
 from toolwitness.events.models import ModelCall
-from toolwitness.history.exchange import read_exchange
+from toolwitness.history.reading.exchange import read_exchange
 
 CITY = {"city": "Oslo"}
 CITY_TEXT = json.dumps(CITY)

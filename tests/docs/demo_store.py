@@ -8,9 +8,9 @@ from tests.conftest import fresh_name
 from toolwitness.demo import load_week, triage_week
 from toolwitness.demo.reviews import review_week
 from toolwitness.store import Store
-from toolwitness.store.engine import PooledDatabase
-from toolwitness.store.locations import Folder
-from toolwitness.store.migrate import migrate
+from toolwitness.store.engine.clients import PooledDatabase
+from toolwitness.store.engine.locations import Folder
+from toolwitness.store.schema.migrate import migrate
 
 
 @contextmanager

@@ -14,11 +14,12 @@ from tests.repair.histories import SPELLINGS, Writer, generated
 from toolwitness.audit.offline import judge_all
 from toolwitness.dialects import DIALECTS
 from toolwitness.findings.policy import Policy
-from toolwitness.history import incremental, pieces
-from toolwitness.history.exchange import read_exchange
-from toolwitness.history.incremental import IncrementalReader
-from toolwitness.history.pairing import pair_history
-from toolwitness.history.violations import find_violations
+from toolwitness.history.incremental import summariser as incremental
+from toolwitness.history.incremental.summariser import IncrementalReader
+from toolwitness.history.reading import raw_messages as pieces
+from toolwitness.history.reading.exchange import read_exchange
+from toolwitness.history.rules.pairing import pair_history
+from toolwitness.history.rules.violations import find_violations
 from toolwitness.readers import records
 from toolwitness.readers.otlp.messages import MessageConverter
 from toolwitness.repair import mend

@@ -23,9 +23,9 @@ from tests.dialects.wire import (
     user,
 )
 from toolwitness.dialects.shape import Call
-from toolwitness.history.arguments import argument_problem
-from toolwitness.history.exchange import read_snapshot
-from toolwitness.history.pairing import pair_history, pair_reply
+from toolwitness.history.reading.arguments import argument_problem
+from toolwitness.history.reading.exchange import read_snapshot
+from toolwitness.history.rules.pairing import pair_history, pair_reply
 
 SEARCH = use("s", type="server_tool_use")
 FOUND = {"type": "web_search_tool_result", "tool_use_id": "s", "content": []}

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tests import builders as b
 from toolwitness.events.record import MAX_DEPTH
-from toolwitness.history.pieces import MessageList
+from toolwitness.history.reading.raw_messages import MessageList
 from toolwitness.readers import records
 
 LONG = {"role": "user", "content": "tide " * 1000}

@@ -8,10 +8,11 @@ import pytest
 
 from tests import builders as b
 from tests.checks.test_replies import doubling
-from toolwitness.history import patterns, schemas
-from toolwitness.history.patterns import Patterns
-from toolwitness.history.schemas import schema_misfits
-from toolwitness.history.steps import Steps, UndecidedError
+from toolwitness.history.schemas import misfits as schemas
+from toolwitness.history.schemas import patterns
+from toolwitness.history.schemas.misfits import schema_misfits
+from toolwitness.history.schemas.patterns import Patterns
+from toolwitness.history.schemas.steps import Steps, UndecidedError
 
 WIDE = {f"p{n}": {"pattern": rf"^\w{{1,{150 + n}}}$"} for n in range(250)}
 

@@ -5,7 +5,7 @@ import orjson
 import pytest
 
 from tests.benchmarks import runs
-from toolwitness.history.splitting import KEY_BYTES, Splitter, split
+from toolwitness.history.pieces import KEY_BYTES, Splitter, split
 from toolwitness.readers.records import read_form
 
 

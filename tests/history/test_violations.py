@@ -14,8 +14,8 @@ from tests.dialects.wire import (
     text,
     use,
 )
-from toolwitness.history.exchange import read_snapshot
-from toolwitness.history.violations import find_violations
+from toolwitness.history.reading.exchange import read_snapshot
+from toolwitness.history.rules.violations import find_violations
 
 DELTA = {"type": "input_json_delta", "partial_json": '{"ci'}
 THINKING = assistant({"type": "thinking", "thinking": "Hm."})

@@ -11,8 +11,8 @@ from tests.masking import samples
 from tests.masking.samples import github_token, noise
 from tests.readers.logs import writing
 from tests.readers.otlp import spans as s
-from toolwitness.audit.conversation import Conversation
 from toolwitness.findings.policy import Policy
+from toolwitness.ledger.conversation import Conversation
 from toolwitness.masking.credentials import credential_names
 from toolwitness.masking.masker import Masker
 from toolwitness.readers.documents import read_stream

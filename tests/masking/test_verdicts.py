@@ -12,7 +12,7 @@ from tests.audit import traffic
 from tests.masking import samples
 from toolwitness.audit import offline
 from toolwitness.findings.policy import Policy
-from toolwitness.history.schemas import schema_misfits
+from toolwitness.history.schemas.misfits import schema_misfits
 from toolwitness.readers.documents import read_stream
 from toolwitness.readers.records import revive
 

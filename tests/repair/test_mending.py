@@ -8,7 +8,7 @@ from tests import builders as b
 from tests.dialects import wire as w
 from tests.repair.histories import SPELLINGS, Writer, blocks_in, mended, with_history
 from toolwitness.dialects import ADDED_PREFIX
-from toolwitness.history.exchange import read_snapshot
+from toolwitness.history.reading.exchange import read_snapshot
 from toolwitness.repair import RecordedResult, mend_messages, mend_request, results_of
 from toolwitness.repair.calls import WRAPPER_KEY
 from toolwitness.repair.results import NO_RESULT

@@ -8,7 +8,7 @@ from toolwitness.audit.auditor import Auditor
 from toolwitness.findings.policy import Policy
 from toolwitness.repair import apply_patch, excerpts, mend
 from toolwitness.store import Store
-from toolwitness.store.repairs import repair_of
+from toolwitness.store.reads.repairs import repair_of
 
 FAULTY, SOUND = b.request(b.QUESTION, b.asks("a"), b.NUDGE), b.request(b.QUESTION)
 

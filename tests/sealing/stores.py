@@ -11,9 +11,10 @@ from toolwitness.sealing.comparison import SealComparison
 from toolwitness.sealing.notes import SigningKey
 from toolwitness.sealing.sealer import Sealer
 from toolwitness.sealing.tree import CheckedLog
-from toolwitness.store import Store, rows
-from toolwitness.store.problem_statuses import set_status
-from toolwitness.store.reviews import add_reviews
+from toolwitness.store import Store
+from toolwitness.store.reads.reviews import add_reviews
+from toolwitness.store.reads.statuses import set_status
+from toolwitness.store.schema import rows
 
 KEY = SigningKey.generate("example.com/log")
 

@@ -15,10 +15,10 @@ from toolwitness.events.times import HOUR, to_rfc3339
 from toolwitness.sealing.notes import SigningKey
 from toolwitness.sealing.proofs import prove
 from toolwitness.store import Store
-from toolwitness.store.backup import Backup, write_backup
-from toolwitness.store.erased_seals import erase_seals
-from toolwitness.store.erasures import TABLES, erase, expire
-from toolwitness.store.verification import verify
+from toolwitness.store.maintenance.backup import Backup, write_backup
+from toolwitness.store.maintenance.verification import verify
+from toolwitness.store.writes.erased_seals import erase_seals
+from toolwitness.store.writes.erasures import TABLES, erase, expire
 
 CHAT = "conversation = 'chat'"
 GONE = [f"{table} DELETE WHERE {CHAT}" for table in ("stored_events", "stored_reviews")]

@@ -13,8 +13,8 @@ from toolwitness.sealing.errors import SealError
 from toolwitness.sealing.notes import SigningKey
 from toolwitness.sealing.sealer import Sealer
 from toolwitness.store import open_store
-from toolwitness.store.engine import connect
-from toolwitness.store.erasures import erase
+from toolwitness.store.engine.clients import connect
+from toolwitness.store.writes.erasures import erase
 
 INSERTS = 5  # of one seal
 

@@ -7,7 +7,7 @@ from toolwitness.audit.auditor import Auditor
 from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 from toolwitness.store import Store
-from toolwitness.store.queries import FindingFilter, select_findings
+from toolwitness.store.reads.findings import FindingFilter, select_findings
 
 
 def store_blocks(database, count):

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.store.clickhouse_http import ClickHouseServer
-from toolwitness.store import locations
-from toolwitness.store.engine import connect
+from toolwitness.store.engine import locations
+from toolwitness.store.engine.clients import connect
 from toolwitness.store.errors import StoreError, StoreUnavailable
 
 NOTES = "CREATE TABLE notes (text String) ENGINE = MergeTree ORDER BY text"
@@ -122,7 +122,7 @@ def test_what_is_not_a_store_is_refused_and_left_alone(tmp_path):
 
 @pytest.mark.system
 def test_a_folder_that_another_process_holds_is_refused_until_it_lets_go(tmp_path, monkeypatch):
-    hold = "import sys; from toolwitness.store.engine import connect; d = connect(sys.argv[1], create=True); "
+    hold = "import sys; from toolwitness.store.engine.clients import connect; d = connect(sys.argv[1], create=True); "
     command = [sys.executable, "-c", hold + "print(flush=True); sys.stdin.read(); d.close()", tmp_path]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()

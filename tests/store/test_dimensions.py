@@ -6,9 +6,9 @@ from tests import builders as b
 from tests.audit.test_dimensions import REFUSED
 from toolwitness.audit.auditor import Auditor
 from toolwitness.findings.policy import Policy
-from toolwitness.store.audit_store import ClickHouseAuditStore
-from toolwitness.store.migrate import migrate
-from toolwitness.store.queries import FindingFilter, select_findings
+from toolwitness.store.reads.findings import FindingFilter, select_findings
+from toolwitness.store.schema.migrate import migrate
+from toolwitness.store.writes.audit_store import ClickHouseAuditStore
 
 
 def test_findings_come_back_as_they_were_and_are_found_by_label(database):

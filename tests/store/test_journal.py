@@ -9,9 +9,9 @@ from toolwitness import memory
 from toolwitness.audit.auditor import Auditor, wall_clock
 from toolwitness.findings.policy import Policy
 from toolwitness.store import Store
-from toolwitness.store.erasures import erase
-from toolwitness.store.journal import JournaledDatabase
-from toolwitness.store.journaled_audit_store import JournaledAuditStore
+from toolwitness.store.engine.journal import JournaledDatabase
+from toolwitness.store.writes.erasures import erase
+from toolwitness.store.writes.journaled_audit_store import JournaledAuditStore
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 
 from toolwitness.store.errors import StoreError
-from toolwitness.store.migrate import format_of, migrate, migrations
+from toolwitness.store.schema.migrate import format_of, migrate, migrations
 
 
 def test_migrations_are_numbered_without_gaps():

@@ -13,13 +13,13 @@ from toolwitness.audit.auditor import Auditor, wall_clock
 from toolwitness.events.times import HOUR
 from toolwitness.findings.policy import Policy
 from toolwitness.store import Store
-from toolwitness.store.backup import Backup, write_backup
-from toolwitness.store.conversations import conversation_batches
-from toolwitness.store.erasures import TABLES, erase, expire
-from toolwitness.store.journal import JournaledDatabase
-from toolwitness.store.journaled_audit_store import JournaledAuditStore
-from toolwitness.store.queries import has_conversation
-from toolwitness.store.verification import verify
+from toolwitness.store.engine.journal import JournaledDatabase
+from toolwitness.store.maintenance.backup import Backup, write_backup
+from toolwitness.store.maintenance.conversations import conversation_batches
+from toolwitness.store.maintenance.verification import verify
+from toolwitness.store.reads.findings import has_conversation
+from toolwitness.store.writes.erasures import TABLES, erase, expire
+from toolwitness.store.writes.journaled_audit_store import JournaledAuditStore
 
 VIEWS = {
     "events": "conversation, id, original",

@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from toolwitness.store.native import MICROS, WORD, Column, encode
+from toolwitness.store.engine.native import MICROS, WORD, Column, encode
 
 TYPES = {
     "number": "UInt64",

@@ -13,7 +13,7 @@ from toolwitness.audit.auditor import Auditor
 from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 from toolwitness.store import Store
-from toolwitness.store.originals import select_originals
+from toolwitness.store.reads.originals import select_originals
 
 
 def stored(database, lines):

@@ -17,8 +17,8 @@ from toolwitness.audit.auditor import Auditor
 from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 from toolwitness.store import Store, open_store
-from toolwitness.store.conversations import convert_earlier_formats
-from toolwitness.store.timeline import StoredTimeline
+from toolwitness.store.maintenance.conversations import convert_earlier_formats
+from toolwitness.store.reads.timeline import StoredTimeline
 
 LINES = [line for name in ("a", "b") for line, _ in runs.lines(12, name=name)]
 DIGESTS = sorted(sha256(line).hexdigest() for line in LINES)

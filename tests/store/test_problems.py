@@ -13,13 +13,13 @@ from toolwitness.events.times import HOUR, to_datetime
 from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 from toolwitness.store import Store
-from toolwitness.store.backup import open_backup, write_backup
-from toolwitness.store.erasures import erase
-from toolwitness.store.problem_details import problem_details
-from toolwitness.store.problem_statuses import ProblemStatusError, set_status, status_changes
-from toolwitness.store.problems import UnknownProblem, problem_named, select_problems
-from toolwitness.store.queries import FindingFilter, select_findings
-from toolwitness.store.reviews import add_reviews
+from toolwitness.store.maintenance.backup import open_backup, write_backup
+from toolwitness.store.reads.findings import FindingFilter, select_findings
+from toolwitness.store.reads.problem_details import problem_details
+from toolwitness.store.reads.problems import UnknownProblem, problem_named, select_problems
+from toolwitness.store.reads.reviews import add_reviews
+from toolwitness.store.reads.statuses import ProblemStatusError, set_status, status_changes
+from toolwitness.store.writes.erasures import erase
 
 NOW = wall_clock()
 FIX = NOW - 10 * HOUR

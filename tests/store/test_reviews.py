@@ -5,9 +5,9 @@ from msgspec.structs import replace
 
 from tests.store.reviewed import store_blocks
 from toolwitness.findings.review import DECISIONS, outcome_of
-from toolwitness.store.exports import select_reviewed
-from toolwitness.store.queries import FindingFilter, select_findings
-from toolwitness.store.reviews import ReviewError, add_reviews, reviews_of
+from toolwitness.store.reads.exports import select_reviewed
+from toolwitness.store.reads.findings import FindingFilter, select_findings
+from toolwitness.store.reads.reviews import ReviewError, add_reviews, reviews_of
 
 
 def test_the_views_agree_with_outcome_of_whatever_was_decided(database):
@@ -53,7 +53,7 @@ def test_a_repeat_adds_nothing_and_a_change_of_mind_wins_whatever_the_clocks_say
 
 def test_two_processes_that_both_find_a_decision_new_write_one_review(database, monkeypatch):
     blocks = store_blocks(database, 2)
-    monkeypatch.setattr("toolwitness.store.reviews._select", lambda *_: {})  # each reads before the other writes
+    monkeypatch.setattr("toolwitness.store.reads.reviews._select", lambda *_: {})  # each reads before the other writes
     for now in 200, 100:
         add_reviews(database, blocks, reviewer="a", decision="correct", note="", now=now)
     assert list(database.rows("SELECT toUnixTimestamp64Micro(time) FROM reviews")) == [(200,), (200,)]

@@ -6,9 +6,9 @@ from pathlib import PurePath
 
 import pytest
 
-from toolwitness.store import sharing
+from toolwitness.store.engine import sharing
+from toolwitness.store.engine.sharing import SharedDatabase, is_shared, shared
 from toolwitness.store.errors import StoreError, StoreUnavailable
-from toolwitness.store.sharing import SharedDatabase, is_shared, shared
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_only_values_are_carried(guest):
 def test_a_guest_holds_the_holders_own_lock(guest, database, monkeypatch):
     with guest.exclusive(), guest.exclusive():
         with monkeypatch.context() as patch, pytest.raises(StoreUnavailable, match="busy with another writer"):
-            patch.setattr("toolwitness.store.engine.WRITER_WAIT_SECONDS", 0.01)
+            patch.setattr("toolwitness.store.engine.clients.WRITER_WAIT_SECONDS", 0.01)
             with database.exclusive():
                 pass
         guest.insert("notes", ["text"], b"a\n", "TSV")

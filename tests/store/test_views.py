@@ -12,9 +12,9 @@ from toolwitness.findings.policy import Policy
 from toolwitness.findings.review import outcome_of, share_correct
 from toolwitness.readers.records import read_record
 from toolwitness.store import Store
-from toolwitness.store.problem_statuses import given_statuses
-from toolwitness.store.queries import FindingFilter, select_findings
-from toolwitness.store.reviews import add_reviews, reviews_of
+from toolwitness.store.reads.findings import FindingFilter, select_findings
+from toolwitness.store.reads.reviews import add_reviews, reviews_of
+from toolwitness.store.reads.statuses import given_statuses
 
 
 @pytest.fixture(scope="module")

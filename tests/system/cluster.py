@@ -15,8 +15,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from infra.kafka.broker import free_port
 from tests.store.clickhouse_http import ClickHouseServer
-from toolwitness.store.audit_store import ClickHouseAuditStore
-from toolwitness.store.engine import connect
+from toolwitness.store.engine.clients import connect
+from toolwitness.store.writes.audit_store import ClickHouseAuditStore
 
 PATIENCE = 300  # seconds; only a failure takes this long
 PARTITIONS = 8

@@ -39,7 +39,9 @@ def test_each_package_works_beside_the_latest_release(framework, wheels, tmp_pat
     environment.pip("uninstall", "toolwitness-sdk")
     # Held, or uv may prefer the latest OpenTelemetry to the latest framework.
     environment.pip("install", f"{framework}=={alone[name]}", whole)
-    environment.run("python", "-c", f"{imports}, toolwitness.cli.serve, toolwitness.web.otlp_grpc", **OFFLINE)
+    environment.run(
+        "python", "-c", f"{imports}, toolwitness.cli.commands.serve, toolwitness.web.intake.otlp_grpc", **OFFLINE
+    )
     installing.do_the_whole_job(environment)
 
 

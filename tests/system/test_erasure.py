@@ -8,7 +8,7 @@ from confluent_kafka import Producer
 from tests import builders as b
 from tests.system.agents import line_of
 from tests.system.cluster import PATIENCE, Cluster, toolwitness
-from toolwitness.store.erasures import held
+from toolwitness.store.writes.erasures import held
 
 pytestmark = pytest.mark.system
 

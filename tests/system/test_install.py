@@ -98,4 +98,4 @@ def test_both_install_from_a_git_url(tmp_path):
     assert "toolwitness-sdk" in environment.versions()
     environment.run("toolwitness", "check", environment.write("spans.json", installing.export()), exits=1)
     environment.pip("install", "--no-deps", url)
-    assert list(environment.prefix.glob("lib/*/site-packages/toolwitness/store/migrations/*.sql"))
+    assert list(environment.prefix.glob("lib/*/site-packages/toolwitness/store/schema/migrations/*.sql"))

@@ -18,7 +18,7 @@ from tests.cli.invoke import call, result
 from tests.readers.otlp import spans
 from tests.system.serving import COMMAND, post, serve
 from toolwitness.readers.files import ZstdFile
-from toolwitness.store.engine import connect
+from toolwitness.store.engine.clients import connect
 
 pytestmark = [pytest.mark.system, pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, and uses prlimit")]
 

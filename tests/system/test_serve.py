@@ -13,7 +13,7 @@ import pytest
 
 from tests.cli.invoke import call, result, run, run_json, write
 from tests.system.serving import COMMAND, post, serve
-from toolwitness.store.engine import connect
+from toolwitness.store.engine.clients import connect
 
 pytestmark = pytest.mark.system
 
@@ -48,7 +48,7 @@ def test_the_other_commands_work_while_it_holds_the_store(tmp_path):
 
 
 def test_commands_that_die_leave_neither_a_lock_nor_a_query_behind():
-    hold = "import sys; from toolwitness.store.engine import connect\n"
+    hold = "import sys; from toolwitness.store.engine.clients import connect\n"
     hold += "with connect('.toolwitness', create=False).exclusive(): print(flush=True); sys.stdin.read()"
     running = "SELECT count() FROM system.processes WHERE query LIKE 'SELECT sum(%'"
     with serve() as process:

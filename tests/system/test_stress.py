@@ -13,14 +13,14 @@ from confluent_kafka.admin import AdminClient, ConfigResource
 from tests.cli.invoke import call, result
 from tests.readers.otlp import spans
 from tests.system.cluster import TOOLWITNESS, Cluster, toolwitness
-from toolwitness.store.engine import connect
+from toolwitness.store.engine.clients import connect
 
 pytestmark = [pytest.mark.system, pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's file systems")]
 
 # Each statement that inserts finds its rows ready in a file, so that is the moment to die.
 KILLED_INSERTING = """
 import os, chdb.state.sqlitelike as engine
-from toolwitness.store.engine import connect
+from toolwitness.store.engine.clients import connect
 database, query = connect("store", create=True), engine.Connection.query
 die = lambda: os.kill(os.getpid(), 9)
 engine.Connection.query = lambda self, sql, *a, **k: die() if "INFILE" in sql else query(self, sql, *a, **k)
@@ -28,7 +28,7 @@ database.insert("events", ["original"], b"secret", "TSV")
 """
 KILLED_WRITING = """
 import os, pathlib
-from toolwitness.cli.outputs import whole_file
+from toolwitness.output.files import whole_file
 with whole_file(pathlib.Path("backup.zip")) as file:
     file.write(b"secret")
     file.flush()

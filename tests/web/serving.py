@@ -9,8 +9,8 @@ import aiohttp
 
 from toolwitness.stream.telemetry import Telemetry
 from toolwitness.web.app import Site, intake_routes, probe_routes
-from toolwitness.web.bodies import BodyReceiver, Limits
-from toolwitness.web.otlp_grpc import GrpcReceiver
+from toolwitness.web.intake.bodies import BodyReceiver, Limits
+from toolwitness.web.intake.otlp_grpc import GrpcReceiver
 from toolwitness.web.server import run_behind
 
 

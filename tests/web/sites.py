@@ -13,12 +13,12 @@ from contextlib import asynccontextmanager, closing
 from aiohttp.test_utils import TestClient, TestServer
 
 from toolwitness.audit.auditor import wall_clock
-from toolwitness.store.migrate import migrate
+from toolwitness.store.schema.migrate import migrate
 from toolwitness.stream.telemetry import Telemetry
 from toolwitness.web.app import Site
 from toolwitness.web.async_store import AsyncStore
+from toolwitness.web.auth.visitors import Reviewers
 from toolwitness.web.reviewing import review_routes
-from toolwitness.web.visitors import Reviewers
 
 
 @asynccontextmanager

@@ -6,7 +6,7 @@ import pytest
 from tests.web.compressors import COMPRESSORS
 from tests.web.serving import serving
 from tests.web.test_otlp import PROTOBUF, TRACES, encoded, post
-from toolwitness.web.compression import decompressed
+from toolwitness.web.intake.compression import decompressed
 
 each_compression = pytest.mark.parametrize("name", COMPRESSORS)
 

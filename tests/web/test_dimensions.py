@@ -6,11 +6,11 @@ from tests import builders as b
 from tests.releases import release
 from tests.web.sites import visiting
 from toolwitness.audit.auditor import Auditor
-from toolwitness.cli import findings
+from toolwitness.cli.commands import findings
 from toolwitness.findings.policy import Policy
-from toolwitness.store.audit_store import ClickHouseAuditStore
-from toolwitness.store.filters import FILTERS
-from toolwitness.web.pages.selection import Selection
+from toolwitness.store.reads.filters import FILTERS
+from toolwitness.store.writes.audit_store import ClickHouseAuditStore
+from toolwitness.web.selection import Selection
 
 
 def test_commands_and_addresses_have_the_same_filters():

@@ -11,7 +11,7 @@ from tests.web.compressors import zstd
 from tests.web.serving import serving
 from toolwitness.events.record import MAX_EVENT_BYTES
 from toolwitness.stream.intake import Busy
-from toolwitness.web.bodies import MIB, HeldBodies, Limits
+from toolwitness.web.intake.bodies import MIB, HeldBodies, Limits
 
 CALL, RESULT = json.dumps(call()).encode(), json.dumps(result()).encode()
 LINES = CALL + b"\n" + RESULT + b"\n"

@@ -7,7 +7,7 @@ from toolwitness.alerts.delivery import Notification, StateChange, link, pending
 from toolwitness.alerts.episodes import identity
 from toolwitness.events.times import HOUR, Micros, to_rfc3339
 from toolwitness.events.values import excerpt
-from toolwitness.store.alerts import Episode
+from toolwitness.store.writes.alerts import Episode
 
 # Alertmanager resolves an alert that is not sent again within this time. It allows for an hourly `alerts` command.
 VALID_FOR: Micros = 3 * HOUR

@@ -9,7 +9,7 @@ import aiohttp
 
 from toolwitness.events.times import Micros
 from toolwitness.proxies import exempt_if_local
-from toolwitness.store.alerts import Episode, Told
+from toolwitness.store.writes.alerts import Episode, Told
 
 TIMEOUT_SECONDS = 5.0
 _RETRY_AFTER_SECONDS = 0.5

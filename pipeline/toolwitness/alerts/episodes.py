@@ -8,7 +8,7 @@ from uuid import uuid4
 from toolwitness.alerts.definition import Alert
 from toolwitness.events.times import SECOND, Micros
 from toolwitness.events.values import excerpt
-from toolwitness.store.alerts import Episode
+from toolwitness.store.writes.alerts import Episode
 
 CLEAR_FOR: Micros = 180 * SECOND  # so that a figure at the threshold does not flap
 NOT_EVALUATED = "rules_not_evaluated"

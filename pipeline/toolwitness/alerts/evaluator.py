@@ -16,9 +16,9 @@ from toolwitness.alerts.episodes import advance, not_evaluated
 from toolwitness.alerts.standby import Standby
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.events.times import Micros
-from toolwitness.store.alerts import Episode, claim_turn, live_episodes, release_turn, save_episodes
-from toolwitness.store.database import Database
+from toolwitness.store.engine.database import Database
 from toolwitness.store.errors import StoreError
+from toolwitness.store.writes.alerts import Episode, claim_turn, live_episodes, release_turn, save_episodes
 
 logger = logging.getLogger(__name__)
 

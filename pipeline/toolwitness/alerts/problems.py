@@ -17,8 +17,8 @@ from toolwitness.alerts.definition import (
 )
 from toolwitness.events.times import HOUR, Micros
 from toolwitness.events.values import excerpt
-from toolwitness.store.database import Database
-from toolwitness.store.queries import NOT_MUTED
+from toolwitness.store.engine.database import Database
+from toolwitness.store.reads.findings import NOT_MUTED
 
 NEW_FOR_HOURS = 2  # so that an hourly `alerts` command misses none
 OLD_EVENT_HOURS = 6  # an older event is history, even if it arrives as live traffic

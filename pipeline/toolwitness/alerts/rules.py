@@ -7,7 +7,7 @@ from toolwitness.alerts.problems import PROBLEM_NEW, PROBLEM_REGRESSED
 from toolwitness.alerts.silence import AGENT_SILENT, SILENCE_MINUTES
 from toolwitness.alerts.spikes import SPIKES
 from toolwitness.events.times import Micros
-from toolwitness.store.database import Database
+from toolwitness.store.engine.database import Database
 
 # Of the alerts that begin together, a message spells out the first few.
 RULES: tuple[Rule, ...] = (PROBLEM_REGRESSED, *SPIKES, AGENT_SILENT, PROBLEM_NEW)

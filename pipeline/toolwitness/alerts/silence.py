@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from toolwitness.alerts.definition import ROUTING, Description, Row, Rule, name_of, page
 from toolwitness.events.times import Micros
 from toolwitness.events.values import excerpt
-from toolwitness.store.database import Database
+from toolwitness.store.engine.database import Database
 
 SILENCE_MINUTES = 49 * 60  # how far back it looks
 

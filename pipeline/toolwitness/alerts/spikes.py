@@ -21,8 +21,8 @@ from toolwitness.alerts.definition import (
 )
 from toolwitness.events.times import SECOND, Micros
 from toolwitness.events.values import excerpt
-from toolwitness.store.database import Database
-from toolwitness.store.queries import CALL_OUTCOME, IS_GENERIC, IS_STUCK_ON, NOT_MUTED
+from toolwitness.store.engine.database import Database
+from toolwitness.store.reads.findings import CALL_OUTCOME, IS_GENERIC, IS_STUCK_ON, NOT_MUTED
 
 WINDOWS = (2, 10, 30)  # minutes: the short one catches a sharp spike at once, and the long one a slow rise
 BASELINE_MINUTES = 24 * 60  # before the longest window

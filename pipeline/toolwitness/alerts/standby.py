@@ -11,8 +11,8 @@ from pathlib import Path
 import orjson
 
 from toolwitness.folders import make_ignored_folder, state_folder
-from toolwitness.store.alerts import Episode
-from toolwitness.store.locations import Folder, locate
+from toolwitness.store.engine.locations import Folder, locate
+from toolwitness.store.writes.alerts import Episode
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from toolwitness.alerts.delivery import Notification, StateChange, link, pending
 from toolwitness.alerts.problems import PROBLEM_NEW
 from toolwitness.events.times import SECOND, Micros
 from toolwitness.events.values import excerpt
-from toolwitness.store.alerts import Episode
+from toolwitness.store.writes.alerts import Episode
 
 MOST_IN_FULL = 5  # alerts in one message; the rest are counted
 

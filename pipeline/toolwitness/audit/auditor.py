@@ -12,19 +12,19 @@ from msgspec.structs import replace
 
 from toolwitness.audit.batches import batched
 from toolwitness.audit.cache import ConversationCache, shared_cache
-from toolwitness.audit.conversation import Conversation
 from toolwitness.audit.deadlines import Deadlines
 from toolwitness.audit.derived import NewRows
-from toolwitness.audit.filing import Filer, Partitions
-from toolwitness.audit.moves import Departures
+from toolwitness.audit.filing.departures import Departures
+from toolwitness.audit.filing.filer import Filer, Partitions
+from toolwitness.audit.filing.traces import ERASED
 from toolwitness.audit.reloads import Reloads
 from toolwitness.audit.store import AuditStore, Checkpoint, Revision
 from toolwitness.audit.stored_conversation import StoredConversation
-from toolwitness.audit.traces import ERASED
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.policy import Policy
+from toolwitness.ledger.conversation import Conversation
 from toolwitness.tokenizer import TokenizerError, load_counter
 
 logger = logging.getLogger(__name__)

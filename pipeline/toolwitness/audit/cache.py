@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping
 from typing import TypeAlias
 from weakref import WeakValueDictionary
 
-from toolwitness.audit.conversation import WEIGHT_BYTES
 from toolwitness.audit.stored_conversation import StoredConversation
 from toolwitness.events.times import Micros
+from toolwitness.ledger.conversation import WEIGHT_BYTES
 from toolwitness.memory import budget
 
 _ON_TRIAL = 0.1  # of the capacity

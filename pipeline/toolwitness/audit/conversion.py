@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator
 
 from toolwitness.audit.batches import batched
-from toolwitness.audit.conversation import Conversation
 from toolwitness.audit.derived import NewRows, RowDeriver
 from toolwitness.audit.store import AuditStore
 from toolwitness.findings.policy import Policy
+from toolwitness.ledger.conversation import Conversation
 
 _ROWS_PER_WRITE = 2000
 

@@ -4,15 +4,15 @@ import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from toolwitness.audit.conversation import Conversation
 from toolwitness.audit.store import AuditStore, StoredRepair
 from toolwitness.events.models import Event, HistorySnapshot, ModelCall
 from toolwitness.events.record import SMALLEST_SPLIT, Record
 from toolwitness.events.values import canonical
-from toolwitness.history.exchange import Exchange
-from toolwitness.history.incremental import HistorySummary
-from toolwitness.history.splitting import Piece, Splitter
-from toolwitness.history.texts import MessageText, NewTexts
+from toolwitness.history.incremental.summariser import HistorySummary
+from toolwitness.history.pieces import Piece, Splitter
+from toolwitness.history.reading.exchange import Exchange
+from toolwitness.history.transcript.texts import MessageText, NewTexts
+from toolwitness.ledger.conversation import Conversation
 from toolwitness.repair.excerpts import ExcerptMender
 
 logger = logging.getLogger(__name__)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from toolwitness.audit.conversation import Conversation
-from toolwitness.audit.traces import filed
+from toolwitness.audit.filing.traces import filed
 from toolwitness.events.record import Record
 from toolwitness.events.times import LATEST
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.policy import Policy
+from toolwitness.ledger.conversation import Conversation
 from toolwitness.tokenizer import load_counter
 
 

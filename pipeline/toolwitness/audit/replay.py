@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from toolwitness.audit.auditor import wall_clock
-from toolwitness.audit.conversation import Conversation
 from toolwitness.audit.store import RULES, AuditStore, Checkpoint
 from toolwitness.audit.stored_conversation import StoredConversation, load
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.policy import Policy
+from toolwitness.ledger.conversation import Conversation
 from toolwitness.tokenizer import load_counter
 
 DIMENSION_FIELDS = ("release", "environment", "user", "labels", "problem")

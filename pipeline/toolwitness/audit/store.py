@@ -7,16 +7,16 @@ from typing import Any, NamedTuple, Protocol
 from msgspec import Struct
 
 from toolwitness.audit.erasure import Erasure
-from toolwitness.audit.traces import TraceEntry
+from toolwitness.audit.filing.traces import TraceEntry
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.policy import Policy
-from toolwitness.history.splitting import Piece
-from toolwitness.history.texts import MessageText
+from toolwitness.history.pieces import Piece
+from toolwitness.history.transcript.texts import MessageText
 
 # The store format that these rules came with. To judge otherwise than a release did, add a migration, put its number
-# here, and name the reasons in store/earlier_rules.py. Until then, that release's frozen store does not verify.
+# here, and name the reasons in store/maintenance/earlier_rules.py. Until then, that release's frozen store does not verify.
 RULES = 19
 
 

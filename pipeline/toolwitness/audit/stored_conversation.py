@@ -6,7 +6,6 @@ from typing import Literal, TypeAlias
 
 from msgspec.structs import replace
 
-from toolwitness.audit.conversation import WEIGHT_BYTES, Conversation
 from toolwitness.audit.derived import NewRows, RowDeriver
 from toolwitness.audit.erasure import Erasure
 from toolwitness.audit.store import AuditStore, Checkpoint, Revision
@@ -14,6 +13,7 @@ from toolwitness.audit.stored_findings import StoredFindings
 from toolwitness.events.record import Record
 from toolwitness.events.times import HOUR, Micros
 from toolwitness.findings.finding import Finding
+from toolwitness.ledger.conversation import WEIGHT_BYTES, Conversation
 
 Occasion: TypeAlias = Literal["intake", "import", "replay"]
 

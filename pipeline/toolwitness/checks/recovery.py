@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from toolwitness.events.models import ModelCall
 from toolwitness.events.values import excerpt
 from toolwitness.findings.policy import Policy
-from toolwitness.history.pieces import decoded_lazily, fingerprint_of
+from toolwitness.history.reading.raw_messages import decoded_lazily, fingerprint_of
 from toolwitness.subjects.base import Cause
 from toolwitness.subjects.facts import CallRoute
 from toolwitness.subjects.outcome import Outcome

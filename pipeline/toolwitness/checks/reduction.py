@@ -8,7 +8,7 @@ from toolwitness.events.bounds import too_many_parts_in
 from toolwitness.events.models import Notice, ToolReduction
 from toolwitness.events.values import excerpt, loads
 from toolwitness.findings.policy import Policy
-from toolwitness.history.summaries import TextSize
+from toolwitness.history.rules.summaries import TextSize
 from toolwitness.subjects.facts import Reduction
 from toolwitness.subjects.outcome import Outcome, ranked
 from toolwitness.subjects.threads import RoundWeight, ToolInvocation

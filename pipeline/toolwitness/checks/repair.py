@@ -10,9 +10,9 @@ from toolwitness.dialects.shape import Block, Call, Part
 from toolwitness.events.models import HistoryRepair
 from toolwitness.events.values import as_text, canonical, excerpt
 from toolwitness.findings.policy import Policy
-from toolwitness.history.artifacts import is_only_trace
-from toolwitness.history.exchange import Exchange, read_snapshot
-from toolwitness.history.pairing import pair_history
+from toolwitness.history.reading.exchange import Exchange, read_snapshot
+from toolwitness.history.rules.artifacts import is_only_trace
+from toolwitness.history.rules.pairing import pair_history
 from toolwitness.subjects.facts import Origin, RepairFact
 from toolwitness.subjects.outcome import Outcome, thread_evidence
 from toolwitness.subjects.threads import ReportedRepair

@@ -5,8 +5,8 @@ from typing import Any
 
 from toolwitness.findings.policy import Policy
 from toolwitness.subjects.base import Cause
-from toolwitness.subjects.changes import changes_since_accepted, in_words
 from toolwitness.subjects.costs import spent_on
+from toolwitness.subjects.differences import changes_since_accepted, in_words
 from toolwitness.subjects.facts import Origin
 from toolwitness.subjects.outcome import Outcome
 from toolwitness.subjects.threads import ModelAttempt, RoundWeight, ToolInvocation, Weight

@@ -13,7 +13,7 @@ import click
 
 from toolwitness import __version__
 from toolwitness.cli import distribution
-from toolwitness.cli.terminal import CommandError
+from toolwitness.output.terminal import CommandError
 
 # Each has a module of its name, which holds one `command`.
 SECTIONS = {
@@ -42,7 +42,7 @@ PIPE_CLOSED = 141
 
 
 def _load(name: str) -> click.Command:
-    command: click.Command = import_module(f"toolwitness.cli.{name}{'_' * iskeyword(name)}").command
+    command: click.Command = import_module(f"toolwitness.cli.commands.{name}{'_' * iskeyword(name)}").command
     return command
 
 

@@ -10,10 +10,10 @@ from datetime import UTC, datetime
 
 import click
 
-from toolwitness.cli.terminal import CommandError, warn
 from toolwitness.events.record import Record
 from toolwitness.events.times import to_micros
 from toolwitness.masking.masker import Masker
+from toolwitness.output.terminal import CommandError, warn
 from toolwitness.readers.configs import ConfigReader
 from toolwitness.readers.errors import InputError
 from toolwitness.readers.files import read_paths

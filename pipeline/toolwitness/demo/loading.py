@@ -8,7 +8,7 @@ from toolwitness.demo.week import MINUTE, ROUTES, week_records
 from toolwitness.events.record import Record
 from toolwitness.events.times import HOUR, Micros
 from toolwitness.findings.policy import Policy
-from toolwitness.store.database import Database
+from toolwitness.store.engine.database import Database
 
 # How long before the end each batch is judged. Finer towards the end, where alerts look.
 _BATCHES = [

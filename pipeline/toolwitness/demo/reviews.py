@@ -7,9 +7,9 @@ from random import Random
 from toolwitness.events.times import HOUR, Micros
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.review import Decision
-from toolwitness.store.database import Database
-from toolwitness.store.queries import FindingFilter, select_findings
-from toolwitness.store.reviews import add_reviews
+from toolwitness.store.engine.database import Database
+from toolwitness.store.reads.findings import FindingFilter, select_findings
+from toolwitness.store.reads.reviews import add_reviews
 
 _REVIEWED = 100
 _TIGHTLY_CAPPED, _FAIR_CAP = "run_sql", 65_000

@@ -6,8 +6,8 @@ from toolwitness.demo.releases import FIXED_AGO, FIXED_TOOL, REGRESSED_TOOL
 from toolwitness.demo.week import DAY, WEEK
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import problem_id
-from toolwitness.store.database import Database
-from toolwitness.store.problem_statuses import GivenStatus, set_status
+from toolwitness.store.engine.database import Database
+from toolwitness.store.reads.statuses import GivenStatus, set_status
 
 _BY = "synthetic-a"
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from toolwitness.dialects import anthropic, openai_chat
 from toolwitness.dialects.detection import reply_dialect
 from toolwitness.dialects.fields import Json, decoded, token_sum
-from toolwitness.dialects.refusals import classify, error_in, is_refusal, read_failure
+from toolwitness.dialects.formats import anthropic, openai_chat
+from toolwitness.dialects.providers.refusals import classify, error_in, is_refusal, read_failure
 from toolwitness.dialects.shape import Answer, Call, Reply
 from toolwitness.dialects.stops import mark_cut_off
 from toolwitness.dialects.streams import Stream, read_stream

@@ -87,7 +87,7 @@ class Dialect(ABC):
         return any(map(request.get, self.server_state_keys))
 
     def flaws_in(self, message: Json, path: Path) -> Iterable[Flaw]:
-        """What a provider's rules may hold against this one item. `history/flaws.py` lists the kinds."""
+        """What a provider's rules may hold against this one item. `history/rules/flaws.py` lists the kinds."""
         return ()
 
     @abstractmethod

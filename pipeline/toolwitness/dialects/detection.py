@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 from toolwitness.dialects.base import Dialect, Match
 from toolwitness.dialects.blocks import OWNERS, type_of
 from toolwitness.dialects.fields import Json, known_role, sequence
-from toolwitness.dialects.providers import maker_of
+from toolwitness.dialects.providers.rules import maker_of
 from toolwitness.dialects.registry import DEFAULT, DIALECTS
 from toolwitness.dialects.requests import is_redacted
 

@@ -9,7 +9,7 @@ from toolwitness.events.models import DialectName
 
 
 def _load(name: DialectName) -> Dialect:
-    dialect: Dialect = import_module(f"{__package__}.{name.replace('-', '_')}").DIALECT
+    dialect: Dialect = import_module(f"{__package__}.formats.{name.replace('-', '_')}").DIALECT
     blocks.register_types(dialect)
     return dialect
 

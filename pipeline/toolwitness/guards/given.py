@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from toolwitness.dialects.fields import decoded, mapping
 from toolwitness.events.models import DialectName, ModelCall
-from toolwitness.history.exchange import read_exchange
+from toolwitness.history.reading.exchange import read_exchange
 from toolwitness.recorder import Recorder
 
 

@@ -9,9 +9,9 @@ from toolwitness.checks.repair import GUARDS
 from toolwitness.dialects.shape import format_path
 from toolwitness.guards.given import GivenHistory
 from toolwitness.guards.problems import Checked, Problem, problem
-from toolwitness.history.exchange import Exchange
-from toolwitness.history.pairing import pair_history
-from toolwitness.history.problems import find_problems
+from toolwitness.history.reading.exchange import Exchange
+from toolwitness.history.rules.faults import find_problems
+from toolwitness.history.rules.pairing import pair_history
 from toolwitness.recorder import Recorder
 from toolwitness.repair import RepairResult, mend
 

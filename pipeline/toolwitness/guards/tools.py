@@ -9,7 +9,7 @@ from typing import Any
 from toolwitness.dialects.fields import decoded
 from toolwitness.dialects.shape import Call
 from toolwitness.guards.fitting import ToolOutput
-from toolwitness.history.arguments import argument_problem
+from toolwitness.history.reading.arguments import argument_problem
 from toolwitness.recorder import Recorder
 
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from toolwitness.checks.repair import GUARDS
 from toolwitness.dialects.shape import Block
 from toolwitness.guards.given import GivenHistory
-from toolwitness.history.exchange import History
-from toolwitness.history.pairing import Pair, pair_history
+from toolwitness.history.reading.exchange import History
+from toolwitness.history.rules.pairing import Pair, pair_history
 from toolwitness.recorder import Recorder
 from toolwitness.recorder.encoding import encode
 

@@ -6,7 +6,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from toolwitness.events.record import MessageLayout
-from toolwitness.history.memo import Memo
+from toolwitness.history.reading.memo import Memo
 from toolwitness.masking.escapes import Edit, Unescaped
 from toolwitness.masking.quotes import with_matching_quote
 from toolwitness.masking.streams import edits_across_deltas, may_hold_deltas

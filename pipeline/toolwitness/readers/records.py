@@ -9,7 +9,7 @@ from toolwitness.events.models import MAX_NAME_CHARS, Event
 from toolwitness.events.record import MAX_EVENT_BYTES, SMALLEST_SPLIT, ReadError, Record
 from toolwitness.events.times import Micros, to_datetime, to_micros
 from toolwitness.events.values import canonical, digest_of
-from toolwitness.history.pieces import SMALLEST_CUT, cut, fingerprint_of
+from toolwitness.history.reading.raw_messages import SMALLEST_CUT, cut, fingerprint_of
 from toolwitness.readers.forms import (
     ENVELOPE,
     EVENT,

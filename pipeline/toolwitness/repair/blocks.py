@@ -7,8 +7,8 @@ from itertools import groupby
 from typing import Any
 
 from toolwitness.dialects import ADDED_PREFIX
-from toolwitness.dialects.carried import read_foreign_tool
 from toolwitness.dialects.fields import Json, decoded, identifier, mapping, word
+from toolwitness.dialects.formats.carried import read_foreign_tool
 from toolwitness.dialects.shape import Block, Call, Result, Turn
 from toolwitness.repair.draft import Draft
 from toolwitness.repair.patches import Plan, apply_patch

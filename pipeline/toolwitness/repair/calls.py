@@ -5,12 +5,12 @@ from collections import Counter
 from typing import TypeAlias
 
 from toolwitness.dialects.fields import decoded, identifier
-from toolwitness.dialects.pointers import pointers_in
-from toolwitness.dialects.refusals import refused_id_form
+from toolwitness.dialects.providers.pointers import pointers_in
+from toolwitness.dialects.providers.refusals import refused_id_form
 from toolwitness.dialects.shape import Call, Path, Result
 from toolwitness.events.values import as_text, digest_of, excerpt
-from toolwitness.history.arguments import argument_problem
-from toolwitness.history.matching import CallMatch
+from toolwitness.history.reading.arguments import argument_problem
+from toolwitness.history.rules.matching import CallMatch
 from toolwitness.repair.draft import Draft
 
 WRAPPER_KEY = "__invalid_tool_call_arguments"  # as LangChain's Fireworks adapter spells it

@@ -6,10 +6,10 @@ from typing import Any
 
 from toolwitness.dialects.fields import Json, mapping
 from toolwitness.dialects.shape import Path, format_path
-from toolwitness.history.exchange import Exchange
-from toolwitness.history.matching import CallMatch, Matching
-from toolwitness.history.pairing import Pair, pair_history
-from toolwitness.history.violations import Violation, find_violations
+from toolwitness.history.reading.exchange import Exchange
+from toolwitness.history.rules.matching import CallMatch, Matching
+from toolwitness.history.rules.pairing import Pair, pair_history
+from toolwitness.history.rules.violations import Violation, find_violations
 from toolwitness.repair.edits import Action, Edit
 from toolwitness.repair.patches import Plan, value_at
 

@@ -4,16 +4,16 @@ from bisect import bisect_right
 from dataclasses import replace
 from typing import Any
 
-from toolwitness.dialects.pointers import pointers_in
+from toolwitness.dialects.providers.pointers import pointers_in
 from toolwitness.events.models import HistorySnapshot, ModelCall
 from toolwitness.events.values import canonical
-from toolwitness.history.blame import is_explained, may_point
-from toolwitness.history.exchange import Exchange
-from toolwitness.history.flaws import refused_flaws
-from toolwitness.history.incremental import HistorySummary, SegmentedHistory, last_with_user_content
-from toolwitness.history.pieces import MessageList
-from toolwitness.history.segments import Segment
-from toolwitness.history.violations import suspects_in, turn_rules
+from toolwitness.history.incremental.segments import Segment
+from toolwitness.history.incremental.summariser import HistorySummary, SegmentedHistory, last_with_user_content
+from toolwitness.history.reading.exchange import Exchange
+from toolwitness.history.reading.raw_messages import MessageList
+from toolwitness.history.rules.blame import is_explained, may_point
+from toolwitness.history.rules.flaws import refused_flaws
+from toolwitness.history.rules.violations import suspects_in, turn_rules
 from toolwitness.repair.edits import RepairResult, UnboundThinking
 from toolwitness.repair.mending import mend
 

@@ -10,8 +10,8 @@ from toolwitness.dialects.results import is_content_block, is_media
 from toolwitness.dialects.shape import Block, Flaw, Path
 from toolwitness.dialects.tools import offered_tools
 from toolwitness.events.values import as_text, digest_of, excerpt, well_formed
-from toolwitness.history.flaws import refused_flaws
-from toolwitness.history.violations import FINAL_MESSAGE
+from toolwitness.history.rules.flaws import refused_flaws
+from toolwitness.history.rules.violations import FINAL_MESSAGE
 from toolwitness.repair.draft import Draft
 
 _NAME_CHARACTERS = 55  # which leaves room for a digest within Bedrock's 64

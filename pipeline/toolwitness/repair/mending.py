@@ -5,16 +5,16 @@ from dataclasses import replace
 from typing import Any
 
 from toolwitness.dialects.fields import Json, compact, decoded, mapping
-from toolwitness.dialects.refusals import refuses_block_type, refuses_turn_order
+from toolwitness.dialects.providers.refusals import refuses_block_type, refuses_turn_order
 from toolwitness.dialects.shape import Answer, Block, Path, format_path
 from toolwitness.events.models import DialectName, HistorySnapshot, ModelCall
 from toolwitness.events.values import excerpt
 from toolwitness.findings.catalogue import REASONS
-from toolwitness.history.blame import blame, is_explained
-from toolwitness.history.exchange import Exchange, read_exchange
-from toolwitness.history.problems import find_problems
-from toolwitness.history.summaries import is_signed_thinking
-from toolwitness.history.violations import Violation
+from toolwitness.history.reading.exchange import Exchange, read_exchange
+from toolwitness.history.rules.blame import blame, is_explained
+from toolwitness.history.rules.faults import find_problems
+from toolwitness.history.rules.summaries import is_signed_thinking
+from toolwitness.history.rules.violations import Violation
 from toolwitness.repair import blocks, calls, flaws, turns
 from toolwitness.repair.draft import Draft
 from toolwitness.repair.edits import Edit, RepairResult, UnboundThinking, Unmended

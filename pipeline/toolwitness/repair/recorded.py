@@ -9,9 +9,9 @@ from toolwitness.dialects.results import is_placeholder
 from toolwitness.dialects.shape import Call, Path
 from toolwitness.events.models import Event, HistorySnapshot, ModelCall, ToolCall, ToolReduction, ToolResult
 from toolwitness.events.values import digest_of
-from toolwitness.history.arguments import damaged_by_logger
-from toolwitness.history.exchange import read_exchange
-from toolwitness.history.pairing import Pair
+from toolwitness.history.reading.arguments import damaged_by_logger
+from toolwitness.history.reading.exchange import read_exchange
+from toolwitness.history.rules.pairing import Pair
 from toolwitness.repair.calls import WRAPPER_KEY
 
 _Key: TypeAlias = tuple[str | None, str | None]

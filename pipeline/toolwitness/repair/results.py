@@ -10,7 +10,7 @@ from toolwitness.dialects.fields import Json, decoded, mapping, objects
 from toolwitness.dialects.results import MEDIA_KEYS, MEDIA_TYPES
 from toolwitness.dialects.shape import Call, Path, Result
 from toolwitness.events.values import excerpt
-from toolwitness.history.pairing import Pair
+from toolwitness.history.rules.pairing import Pair
 from toolwitness.repair.blocks import foreign_halves
 from toolwitness.repair.draft import Draft
 from toolwitness.repair.patches import Copied

@@ -4,7 +4,7 @@ from itertools import groupby
 
 from toolwitness.dialects import ADDED_PREFIX
 from toolwitness.dialects.shape import Turn
-from toolwitness.history.violations import FINAL_MESSAGE
+from toolwitness.history.rules.violations import FINAL_MESSAGE
 from toolwitness.repair.draft import Draft
 from toolwitness.repair.patches import Copied
 

@@ -6,7 +6,7 @@ from hashlib import sha256
 from itertools import islice
 from typing import NamedTuple
 
-from toolwitness.audit.traces import is_unnamed
+from toolwitness.audit.filing.traces import is_unnamed
 from toolwitness.events.times import SECOND, Micros, to_rfc3339
 from toolwitness.sealing.entries import CONVERSATION, MOVABLE, row_hash, tag_of
 from toolwitness.sealing.log import IN_LOG, read_entries
@@ -23,9 +23,9 @@ from toolwitness.sealing.sources import (
     SpanLabel,
 )
 from toolwitness.sealing.tree import CheckedLog
-from toolwitness.store.database import Database, Parameters
-from toolwitness.store.originals import select_originals
-from toolwitness.store.verification import Inconsistency, Judgement
+from toolwitness.store.engine.database import Database, Parameters
+from toolwitness.store.maintenance.verification import Inconsistency, Judgement
+from toolwitness.store.reads.originals import select_originals
 
 _SUBJECTS_PER_PAGE = 500
 _INSERT_TIME = 5 * SECOND  # from dating a review or a status until it can be read

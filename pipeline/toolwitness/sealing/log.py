@@ -8,10 +8,10 @@ from typing import NamedTuple
 from toolwitness.sealing.entries import SealEntry
 from toolwitness.sealing.merkle import Frontier, split_hashes
 from toolwitness.sealing.notes import SignedCheckpoint, SigningKey
-from toolwitness.store.database import Database, Parameters, insert_rows
-from toolwitness.store.erased_seals import SEALS, delete_drafts
-from toolwitness.store.erasures import remove_replaced_parts
-from toolwitness.store.native import KEYS, WORD, Column, encode
+from toolwitness.store.engine.database import Database, Parameters, insert_rows
+from toolwitness.store.engine.native import KEYS, WORD, Column, encode
+from toolwitness.store.writes.erased_seals import SEALS, delete_drafts
+from toolwitness.store.writes.erasures import remove_replaced_parts
 
 IN_LOG = "draft IN (SELECT draft FROM stored_tree_heads)"
 

@@ -10,7 +10,7 @@ from toolwitness.sealing.destinations import hand_over, latest_in
 from toolwitness.sealing.errors import SealError
 from toolwitness.sealing.notes import SignedCheckpoint, SigningKey
 from toolwitness.sealing.sealer import Sealer
-from toolwitness.store.database import Database
+from toolwitness.store.engine.database import Database
 from toolwitness.store.errors import StoreError
 
 logger = logging.getLogger(__name__)

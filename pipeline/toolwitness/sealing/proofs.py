@@ -13,9 +13,9 @@ from toolwitness.sealing.log import latest_head, read_entries, read_leaves
 from toolwitness.sealing.merkle import inclusion_proofs, is_included
 from toolwitness.sealing.notes import SignedCheckpoint
 from toolwitness.sealing.sources import EVENTS, REVIEWS, SealedReceipts, SealSource
-from toolwitness.store.database import Database
-from toolwitness.store.originals import select_originals
-from toolwitness.store.verification import Inconsistency
+from toolwitness.store.engine.database import Database
+from toolwitness.store.maintenance.verification import Inconsistency
+from toolwitness.store.reads.originals import select_originals
 
 _SOURCES = {source.kind: source for source in (EVENTS, REVIEWS)}
 

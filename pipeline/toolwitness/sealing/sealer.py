@@ -22,8 +22,8 @@ from toolwitness.sealing.merkle import Frontier
 from toolwitness.sealing.notes import SignedCheckpoint, SigningKey
 from toolwitness.sealing.sources import ERASURES, SOURCES
 from toolwitness.sealing.unsealed import list_parts, parts_of_erasures, unsealed_entries
-from toolwitness.store.conversations import convert_earlier_formats
-from toolwitness.store.database import Database
+from toolwitness.store.engine.database import Database
+from toolwitness.store.maintenance.conversations import convert_earlier_formats
 
 CLOCK_SKEW = 300 * SECOND  # allowed between the machines that share a server
 DRAFT_BYTES = 16 * 2**20  # of hashes; a large seal is appended in steps, so that its memory is bounded

@@ -9,7 +9,7 @@ from toolwitness.sealing.errors import SealError
 from toolwitness.sealing.log import latest_head, read_leaves
 from toolwitness.sealing.merkle import Frontier
 from toolwitness.sealing.notes import SignedCheckpoint, VerifierKey
-from toolwitness.store.database import Database
+from toolwitness.store.engine.database import Database
 
 
 class CheckedLog:

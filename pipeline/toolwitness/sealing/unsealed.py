@@ -12,8 +12,8 @@ from itertools import islice
 from toolwitness.sealing.entries import CONVERSATION, MOVABLE, SALT_BYTES, STORE, SealEntry
 from toolwitness.sealing.log import IN_LOG, UnsealedEntry
 from toolwitness.sealing.sources import EVENT_LABEL, EVENTS, MOVABLE_SPAN_LABEL, SOURCES, SealSource, hash_of
-from toolwitness.store.database import Database
-from toolwitness.store.erasures import still_erased
+from toolwitness.store.engine.database import Database
+from toolwitness.store.writes.erasures import still_erased
 
 _SUBJECTS_PER_QUERY = 5000
 _PARTS = " UNION ALL ".join(

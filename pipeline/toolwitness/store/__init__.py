@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
-from toolwitness.store.audit_store import ClickHouseAuditStore
-from toolwitness.store.database import Database
-from toolwitness.store.engine import connect
-from toolwitness.store.migrate import migrate
+from toolwitness.store.engine.clients import connect
+from toolwitness.store.engine.database import Database
+from toolwitness.store.schema.migrate import migrate
+from toolwitness.store.writes.audit_store import ClickHouseAuditStore
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from toolwitness.audit.auditor import wall_clock
-from toolwitness.store.database import Database
-from toolwitness.store.erasures import expire
+from toolwitness.store.engine.database import Database
 from toolwitness.store.errors import StoreError
+from toolwitness.store.writes.erasures import expire
 from toolwitness.stream.processor import Timer
 
 logger = logging.getLogger(__name__)

@@ -11,9 +11,9 @@ from toolwitness.events.models import Verdict
 from toolwitness.events.order import Order
 from toolwitness.events.record import SpanRole
 from toolwitness.events.times import Micros
-from toolwitness.history.blame import NamedFault
-from toolwitness.history.incremental import HistorySummary
-from toolwitness.history.summaries import CallSummary, PairSummary, TextSize
+from toolwitness.history.incremental.summariser import HistorySummary
+from toolwitness.history.rules.blame import NamedFault
+from toolwitness.history.rules.summaries import CallSummary, PairSummary, TextSize
 
 
 class Origin(Struct, gc=False):

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from toolwitness.dialects.markers import Marker
+from toolwitness.dialects.frameworks.markers import Marker
 from toolwitness.dialects.shape import Usage
-from toolwitness.history.chunks import Chunked
-from toolwitness.history.segments import SegmentSummary
-from toolwitness.history.summaries import CallSummary, ResultSummary, TextSize
+from toolwitness.history.incremental.segments import SegmentSummary
+from toolwitness.history.incremental.shared_lists import Chunked
+from toolwitness.history.rules.summaries import CallSummary, ResultSummary, TextSize
 from toolwitness.subjects.base import Cause, Occurrence, Subject
 from toolwitness.subjects.facts import ExchangeFact, Origin, Reduction, RepairFact, ResultFact
 

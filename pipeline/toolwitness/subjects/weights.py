@@ -4,7 +4,7 @@ from collections.abc import Collection
 from math import inf
 
 from toolwitness.findings.policy import Policy
-from toolwitness.history.summaries import ResultSummary, TextSize
+from toolwitness.history.rules.summaries import ResultSummary, TextSize
 from toolwitness.subjects.bounds import least_tokens, most_tokens
 from toolwitness.subjects.threads import CountedRequest, RoundWeight, ToolInvocation, Weight
 

@@ -10,14 +10,14 @@ from pathlib import Path
 import pytest
 
 from toolwitness.audit.offline import judge_all
-from toolwitness.cli.baseline import signature_of
-from toolwitness.cli.explanations import Explainer
-from toolwitness.cli.gate import FAIL_ON, QualityGate
-from toolwitness.cli.settings import load_settings
 from toolwitness.findings.finding import Finding
+from toolwitness.output.explanations import Explainer
 from toolwitness.readers.errors import InputError, NothingRecognisedError
 from toolwitness.readers.files import read_paths
 from toolwitness.recorder import Recorder
+from toolwitness.services.baseline import signature_of
+from toolwitness.services.gate import FAIL_ON, QualityGate
+from toolwitness.settings.sources import load_settings
 from toolwitness.testing.witness import Witness
 
 _FLUSH_SECONDS = 60

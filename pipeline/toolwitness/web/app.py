@@ -14,12 +14,12 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from toolwitness.readers.otlp.exports import LOGS, SPANS
 from toolwitness.stream.intake import Busy, Service
 from toolwitness.stream.telemetry import Telemetry
-from toolwitness.web import otlp
-from toolwitness.web.access import IDENTITY, Rule, anyone, is_local, senders
-from toolwitness.web.bodies import BodyReceiver
-from toolwitness.web.events import post_events
+from toolwitness.web.auth.access import IDENTITY, Rule, anyone, is_local, senders
+from toolwitness.web.auth.sessions import hand_over_cookies
+from toolwitness.web.intake import otlp
+from toolwitness.web.intake.bodies import BodyReceiver
+from toolwitness.web.intake.events import post_events
 from toolwitness.web.refusals import Refusal, refusal_for
-from toolwitness.web.sessions import hand_over_cookies
 
 # On every response.
 _HEADERS = {

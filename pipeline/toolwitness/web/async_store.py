@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.events.times import Micros
-from toolwitness.store.database import Database
+from toolwitness.store.engine.database import Database
 from toolwitness.store.errors import StoreError
 from toolwitness.web.refusals import Refusal
 

@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from toolwitness.web.api import api_routes
+from toolwitness.web.api.findings import api_routes
+from toolwitness.web.api.problems import problem_routes
 from toolwitness.web.app import Route
 from toolwitness.web.async_store import AsyncStore
+from toolwitness.web.auth.visitors import Reviewers
 from toolwitness.web.pages.routes import page_routes
 from toolwitness.web.pages.signin import refusal_page, signin_routes
-from toolwitness.web.problems_api import problem_routes
-from toolwitness.web.visitors import Reviewers
 
 
 def review_routes(store: AsyncStore, reviewers: Reviewers) -> list[Route]:

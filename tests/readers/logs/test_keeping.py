@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from tests.readers.logs.writing import NOW, ROLLOUT, SESSION, calls, payload, prompt, read, text_of
 from toolwitness.audit.offline import judge_all
-from toolwitness.cli.timeline import Timeline
 from toolwitness.findings.policy import Policy
+from toolwitness.output.timeline import Timeline
 from toolwitness.readers.files import ZstdFile, read_paths
 from toolwitness.readers.records import revive
 

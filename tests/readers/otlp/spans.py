@@ -7,8 +7,8 @@ from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from toolwitness.audit.conversation import Conversation
 from toolwitness.findings.policy import Policy
+from toolwitness.ledger.conversation import Conversation
 from toolwitness.readers.documents import read_stream
 
 TRACE = "0af7651916cd43dd8448eb211c80319c"

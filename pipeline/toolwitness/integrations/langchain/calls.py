@@ -8,7 +8,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from toolwitness.dialects.fields import decoded
-from toolwitness.dialects.interruptions import is_denial
+from toolwitness.dialects.frameworks.interruptions import is_denial
 from toolwitness.dialects.results import make_result
 from toolwitness.integrations.langchain.places import RunLocation
 from toolwitness.recorder import Recorder

@@ -8,10 +8,10 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage
 from langchain_core.runnables.config import ensure_config, merge_configs, var_child_runnable_config
 
-from toolwitness.dialects.langchain import DIALECT
+from toolwitness.dialects.formats.langchain import DIALECT
 from toolwitness.dialects.shape import Call
 from toolwitness.events.values import as_text
-from toolwitness.history.arguments import argument_problem
+from toolwitness.history.reading.arguments import argument_problem
 from toolwitness.integrations.langchain.generations import StreamedArguments
 from toolwitness.integrations.langchain.handler import GUARDED
 from toolwitness.repair.calls import WRAPPER_KEY

@@ -10,7 +10,7 @@ import orjson
 
 from toolwitness.dialects.fields import Json, identifier, mapping, objects, sequence
 from toolwitness.events.bounds import too_many_parts_in
-from toolwitness.history.pieces import MessageList
+from toolwitness.history.reading.raw_messages import MessageList
 
 REDACTED = "__REDACTED__"  # OpenInference's placeholder, which the checks know as a logger's damage
 

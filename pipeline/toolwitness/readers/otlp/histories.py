@@ -8,8 +8,8 @@ import orjson
 
 from toolwitness.dialects.fields import Json, decoded, identifier, role_of, sequence, word
 from toolwitness.dialects.results import is_placeholder
-from toolwitness.history.memo import Memo
-from toolwitness.history.pieces import MessageList
+from toolwitness.history.reading.memo import Memo
+from toolwitness.history.reading.raw_messages import MessageList
 from toolwitness.readers.otlp.attributes import Attributes, in_order
 from toolwitness.readers.otlp.messages import COUNT_LIMIT, OMITTED, MessageConverter, call_part
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from toolwitness.dialects.fields import Json, decoded, mapping, objects, role_of, word
-from toolwitness.dialects.vercel_ai import output_of
+from toolwitness.dialects.formats.vercel_ai import output_of
 from toolwitness.readers.otlp.attributes import LENGTH_LIMIT, REDACTED, Attributes, in_order
 
 HIDDEN = "The instrumentation hid this content. Unset the OPENINFERENCE_HIDE_* variables in the agent's environment."

@@ -5,7 +5,7 @@ from typing import Any
 
 from toolwitness.dialects.fields import Json, decoded, mapping, objects, sequence, token_sum, word
 from toolwitness.events.values import canonical
-from toolwitness.history.pieces import decoded_lazily
+from toolwitness.history.reading.raw_messages import decoded_lazily
 from toolwitness.masking.credentials import credential_names
 from toolwitness.readers.otlp.attributes import LENGTH_LIMIT, REDACTED, Attributes
 from toolwitness.readers.otlp.conventions import ANY, GEN_AI, OPENLLMETRY

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from toolwitness.dialects.fields import Json, decoded, identifier, mapping, objects, word
-from toolwitness.dialects.interruptions import is_cancellation, is_pause
+from toolwitness.dialects.frameworks.interruptions import is_cancellation, is_pause
 from toolwitness.events.bounds import shortened
 from toolwitness.events.dimensions import Dimensions
 from toolwitness.events.record import SpanRole

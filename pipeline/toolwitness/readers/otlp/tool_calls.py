@@ -4,8 +4,8 @@ from contextlib import suppress
 from typing import Any
 
 from toolwitness.dialects.fields import Json, decoded, identifier, mapping, objects, word
-from toolwitness.dialects.interruptions import awaits_approval, is_cancellation, is_denial, is_pause
-from toolwitness.dialects.markers import find_marker
+from toolwitness.dialects.frameworks.interruptions import awaits_approval, is_cancellation, is_denial, is_pause
+from toolwitness.dialects.frameworks.markers import find_marker
 from toolwitness.events.values import loads
 from toolwitness.readers.otlp.attributes import LENGTH_LIMIT, REDACTED, Attributes, is_cut_json
 from toolwitness.readers.otlp.conventions import ANY, GEN_AI

@@ -2,10 +2,10 @@
 
 from aiohttp import web
 
-from toolwitness.store.caps import select_caps
+from toolwitness.services.caps import select_caps
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.rendering import render
-from toolwitness.web.pages.selection import Selection
+from toolwitness.web.selection import Selection
 
 
 async def get_caps(store: AsyncStore, request: web.Request) -> web.Response:

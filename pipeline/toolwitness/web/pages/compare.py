@@ -5,12 +5,12 @@ from typing import Any
 
 from aiohttp import web
 
-from toolwitness.store.database import Database
-from toolwitness.store.filters import NONE, PERIODS
-from toolwitness.store.releases import ComparisonError, compare_releases, select_releases
+from toolwitness.store.engine.database import Database
+from toolwitness.store.reads.filters import NONE, PERIODS
+from toolwitness.store.reads.releases import ComparisonError, compare_releases, select_releases
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.rendering import render
-from toolwitness.web.pages.selection import Selection
+from toolwitness.web.selection import Selection
 
 
 async def get_comparison(store: AsyncStore, request: web.Request) -> web.Response:

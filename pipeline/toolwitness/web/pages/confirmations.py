@@ -9,7 +9,7 @@ from typing import NamedTuple
 from aiohttp import web
 
 from toolwitness.findings.review import DECISIONS
-from toolwitness.web.sessions import set_cookie
+from toolwitness.web.auth.sessions import set_cookie
 
 _COOKIE = "toolwitness_confirmation"
 _SECONDS = 300

@@ -13,9 +13,9 @@ from toolwitness.events.times import to_micros
 from toolwitness.events.values import excerpt
 from toolwitness.findings.finding import VERDICTS, Finding
 from toolwitness.readers.validation import as_time
-from toolwitness.store.database import Database
-from toolwitness.store.queries import FindingFilter, count_findings, select_findings
-from toolwitness.store.timeline import EventRow, StoredTimeline
+from toolwitness.store.engine.database import Database
+from toolwitness.store.reads.findings import FindingFilter, count_findings, select_findings
+from toolwitness.store.reads.timeline import EventRow, StoredTimeline
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.addresses import address, number_in
 from toolwitness.web.pages.rendering import render

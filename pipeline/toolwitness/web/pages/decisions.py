@@ -5,17 +5,17 @@ from http import HTTPStatus
 from aiohttp import hdrs, web
 
 from toolwitness.findings.review import DECISIONS
-from toolwitness.store.database import Database
-from toolwitness.store.queries import FindingFilter, select_findings
-from toolwitness.store.queue import left_and_next
-from toolwitness.store.reviews import ReviewError, add_reviews, repeated_reviews
+from toolwitness.store.engine.database import Database
+from toolwitness.store.reads.findings import FindingFilter, select_findings
+from toolwitness.store.reads.queue import left_and_next
+from toolwitness.store.reads.reviews import ReviewError, add_reviews, repeated_reviews
 from toolwitness.web.async_store import AsyncStore
+from toolwitness.web.auth.visitors import checked_form, visitor_of
 from toolwitness.web.pages.confirmations import leave_confirmation
 from toolwitness.web.pages.marks import judgement, read_marks
 from toolwitness.web.pages.queue import page_asked
-from toolwitness.web.pages.selection import Selection
 from toolwitness.web.refusals import Refusal
-from toolwitness.web.visitors import checked_form, visitor_of
+from toolwitness.web.selection import Selection
 
 
 async def post_decision(store: AsyncStore, request: web.Request) -> web.Response:

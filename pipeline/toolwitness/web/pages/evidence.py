@@ -21,11 +21,11 @@ from toolwitness.events.models import (
 from toolwitness.events.values import as_text, excerpt
 from toolwitness.findings.finding import Finding
 from toolwitness.masking.escapes import Unescaped
-from toolwitness.store.repairs import repair_of
-from toolwitness.subjects.changes import in_words
+from toolwitness.services.transcript import ItemReader
+from toolwitness.store.reads.repairs import repair_of
+from toolwitness.subjects.differences import in_words
 from toolwitness.web.pages import passages
 from toolwitness.web.pages.finding_events import FindingEvents
-from toolwitness.web.pages.items import ItemReader
 from toolwitness.web.pages.passages import Passage, passage
 from toolwitness.web.pages.transcript import APPROVAL_TITLES, Entry, abridged, entry_of, gap
 

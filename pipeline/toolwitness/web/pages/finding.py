@@ -10,10 +10,10 @@ from toolwitness.events.values import excerpt
 from toolwitness.findings.catalogue import CAUSES, OWN_REASONS, REASONS
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.review import MAX_NOTE_CHARS, Review, outcome_of
-from toolwitness.store.causes import story_of
-from toolwitness.store.database import Database
-from toolwitness.store.queries import FindingFilter, select_findings
-from toolwitness.store.reviews import reviews_of, reviews_of_withdrawn
+from toolwitness.store.engine.database import Database
+from toolwitness.store.reads.causes import story_of
+from toolwitness.store.reads.findings import FindingFilter, select_findings
+from toolwitness.store.reads.reviews import reviews_of, reviews_of_withdrawn
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.confirmations import take_confirmation
 from toolwitness.web.pages.evidence import facts_of, panels_of

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from toolwitness.dialects.pointers import pointers_in
+from toolwitness.dialects.providers.pointers import pointers_in
 from toolwitness.dialects.shape import Block, Path
 from toolwitness.events.models import (
     HistorySnapshot,
@@ -12,11 +12,11 @@ from toolwitness.events.models import (
 )
 from toolwitness.events.record import Record
 from toolwitness.findings.finding import Finding
-from toolwitness.history.blame import blame
-from toolwitness.history.exchange import Exchange, read_exchange
-from toolwitness.history.transcript import parts_of
-from toolwitness.store.database import Database
-from toolwitness.store.timeline import EventRow, StoredTimeline
+from toolwitness.history.reading.exchange import Exchange, read_exchange
+from toolwitness.history.rules.blame import blame
+from toolwitness.history.transcript.lines import parts_of
+from toolwitness.store.engine.database import Database
+from toolwitness.store.reads.timeline import EventRow, StoredTimeline
 from toolwitness.web.pages.transcript import Highlight
 
 E = TypeVar("E")

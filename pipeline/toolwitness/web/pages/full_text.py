@@ -5,15 +5,15 @@ from typing import Any
 
 from aiohttp import web
 
-from toolwitness.store.database import Database
-from toolwitness.store.originals import StoredOriginal
-from toolwitness.store.queries import FindingFilter, select_findings
-from toolwitness.store.timeline import EventRow, StoredTimeline
+from toolwitness.services.transcript import ItemReader, TranscriptItem
+from toolwitness.store.engine.database import Database
+from toolwitness.store.reads.findings import FindingFilter, select_findings
+from toolwitness.store.reads.originals import StoredOriginal
+from toolwitness.store.reads.timeline import EventRow, StoredTimeline
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.addresses import address, number_in
 from toolwitness.web.pages.evidence import panels_of
 from toolwitness.web.pages.finding_events import FindingEvents
-from toolwitness.web.pages.items import ItemReader, TranscriptItem
 from toolwitness.web.pages.media import decode
 from toolwitness.web.pages.passages import readable
 from toolwitness.web.pages.rendering import render

@@ -11,7 +11,7 @@ from hashlib import sha256
 from http import HTTPStatus
 
 from toolwitness.findings.finding import Finding
-from toolwitness.store.queue import ListedFinding
+from toolwitness.store.reads.queue import ListedFinding
 from toolwitness.web.refusals import Refusal
 
 MAX_DECIDED_TOGETHER = 5000

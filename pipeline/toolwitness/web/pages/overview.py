@@ -11,15 +11,15 @@ from aiohttp import web
 from toolwitness.events.times import HOUR, LATEST, SECOND, Micros, to_rfc3339
 from toolwitness.findings.finding import VERDICTS
 from toolwitness.findings.review import Share, share_correct
-from toolwitness.store.alerts import firing_episodes
-from toolwitness.store.database import Database
-from toolwitness.store.filters import CLOCK_SKEW
-from toolwitness.store.overview import Overview, agents_of, extent, overview
-from toolwitness.store.problems import select_problems, trend_days
+from toolwitness.store.engine.database import Database
+from toolwitness.store.reads.filters import CLOCK_SKEW
+from toolwitness.store.reads.overview import Overview, agents_of, extent, overview
+from toolwitness.store.reads.problems import select_problems, trend_days
+from toolwitness.store.writes.alerts import firing_episodes
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.problems import selection_of
 from toolwitness.web.pages.rendering import render
-from toolwitness.web.pages.selection import NONE, PERIODS, Selection
+from toolwitness.web.selection import NONE, PERIODS, Selection
 
 _DAY = 24 * HOUR
 _STEPS = (60 * SECOND, 300 * SECOND, 1200 * SECOND, HOUR, 2 * HOUR, 4 * HOUR, 12 * HOUR, _DAY, 7 * _DAY, 30 * _DAY)

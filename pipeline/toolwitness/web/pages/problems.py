@@ -11,9 +11,11 @@ from aiohttp import web
 from toolwitness.events.times import Micros
 from toolwitness.findings.catalogue import CAUSES, REASONS
 from toolwitness.findings.review import MAX_NOTE_CHARS, outcome_of
-from toolwitness.store.database import Database
-from toolwitness.store.problem_details import Part, problem_details
-from toolwitness.store.problem_statuses import (
+from toolwitness.store.engine.database import Database
+from toolwitness.store.reads.problem_details import Part, problem_details
+from toolwitness.store.reads.problems import UnknownProblem, problem_named, select_problems, tokens_spent, trend_days
+from toolwitness.store.reads.reviews import reviews_of
+from toolwitness.store.reads.statuses import (
     GIVEN_STATUSES,
     STATUSES,
     ProblemStatusError,
@@ -22,13 +24,11 @@ from toolwitness.store.problem_statuses import (
     set_status,
     status_changes,
 )
-from toolwitness.store.problems import UnknownProblem, problem_named, select_problems, tokens_spent, trend_days
-from toolwitness.store.reviews import reviews_of
 from toolwitness.web.async_store import AsyncStore
+from toolwitness.web.auth.visitors import checked_form, visitor_of
 from toolwitness.web.pages.rendering import render
-from toolwitness.web.pages.selection import NONE, PERIODS, Selection
 from toolwitness.web.refusals import Refusal
-from toolwitness.web.visitors import checked_form, visitor_of
+from toolwitness.web.selection import NONE, PERIODS, Selection
 
 PAGE_ROWS = 50
 _EXAMPLES = 8

@@ -13,9 +13,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from toolwitness.events.times import SECOND, Micros, to_datetime, to_rfc3339
 from toolwitness.events.values import excerpt
 from toolwitness.findings.review import percent
+from toolwitness.web.auth.visitors import visitor_of
 from toolwitness.web.pages.addresses import address
 from toolwitness.web.pages.marks import write_marks
-from toolwitness.web.visitors import visitor_of
 
 _MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _SPANS = ((86_400, "d"), (3600, "h"), (60, "min"))

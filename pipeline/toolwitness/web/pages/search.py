@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from toolwitness.store.database import Database
-from toolwitness.store.filters import FILTERS, PERIODS
-from toolwitness.store.search import Hit, SearchError, list_conversations, search, unsearched_notice
+from toolwitness.store.engine.database import Database
+from toolwitness.store.reads.filters import FILTERS, PERIODS
+from toolwitness.store.reads.search import Hit, SearchError, list_conversations, search, unsearched_notice
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.rendering import render
-from toolwitness.web.pages.selection import Selection
 from toolwitness.web.refusals import Refusal
+from toolwitness.web.selection import Selection
 
 HITS_PER_PAGE = 50
 

@@ -11,10 +11,10 @@ from toolwitness.events.record import Record, SpanRole
 from toolwitness.events.summaries import cut, summarise
 from toolwitness.events.values import excerpt
 from toolwitness.findings.finding import Finding
-from toolwitness.history.transcript import summarise_exchange
+from toolwitness.history.transcript.lines import summarise_exchange
 from toolwitness.readers.otlp.records import OUTLINE
-from toolwitness.store.timeline import EventRow, StoredTimeline
-from toolwitness.web.pages.items import ItemReader, LineKey, TranscriptItem, logged_message
+from toolwitness.services.transcript import ItemReader, LineKey, TranscriptItem, logged_message
+from toolwitness.store.reads.timeline import EventRow, StoredTimeline
 
 APPROVAL_TITLES = {"pending": "Awaiting approval", "denied": "Call denied"}
 PARTS_JUDGED: dict[str, tuple[type, ...]] = {

@@ -1,0 +1,47 @@
+"""`toolwitness backup`."""
+
+import os
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from toolwitness.cli import options
+from toolwitness.output.files import whole_file
+from toolwitness.output.terminal import CommandError, counted, say, styled
+from toolwitness.settings.sources import load_settings
+from toolwitness.store.engine.clients import connect
+from toolwitness.store.errors import StoreError
+from toolwitness.store.maintenance.backup import Manifest, write_backup
+
+
+@click.command("backup")
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@options.store
+def command(file: Path, store: str | None) -> None:
+    """Copy the whole store into a new file.
+
+    FILE is a ZIP archive that only you can read. An existing file is never replaced. It may run while `serve` or the
+    workers do.
+    """
+    _refuse_existing(file)
+    try:
+        # Not migrated, so that the release that wrote the store can restore it.
+        with closing(connect(load_settings(store=store).store, create=False)) as database, whole_file(file) as draft:
+            manifest = write_backup(database, draft)
+            _refuse_existing(file)  # it may have appeared meanwhile
+    except StoreError as error:
+        raise CommandError(str(error)) from error
+    except OSError as error:
+        raise CommandError(f"{file} cannot be written: {error.strerror}. Name another file.") from error
+    say(styled(f"Backed up {contents(manifest)} from {database.name} to {file}."))
+
+
+def contents(manifest: Manifest) -> str:
+    events, reviews = (manifest.rows.get(table, 0) for table in ("stored_events", "stored_reviews"))
+    return f"{counted(max(0, events - manifest.tombstones), 'event')} and {counted(reviews, 'review')}"
+
+
+def _refuse_existing(path: Path) -> None:
+    if os.path.lexists(path):
+        raise CommandError(f"{path} exists already, and was not changed. Name a new file.")

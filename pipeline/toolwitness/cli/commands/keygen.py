@@ -1,0 +1,33 @@
+"""`toolwitness keygen`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from toolwitness.output.terminal import CommandError, say, warn
+from toolwitness.sealing.errors import SealError
+from toolwitness.sealing.notes import SigningKey
+
+
+@click.command("keygen")
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--name", metavar="NAME", help="Names the log in its checkpoints.  [default: toolwitness/RANDOM]")
+def command(file: Path, name: str | None) -> None:
+    """Make a key for sealing.
+
+    The private key goes into FILE, which only you can read. An existing file is never replaced. The verifier key,
+    which is no secret, is printed.
+    """
+    try:
+        key = SigningKey.generate(name)
+        with os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as output:
+            output.write(f"{key.secret()}\n".encode())
+            output.flush()
+            os.fsync(output.fileno())
+    except SealError as error:
+        raise CommandError(str(error)) from error
+    except OSError as error:
+        raise CommandError(f"{file} cannot be written: {error.strerror}. Name a new file.") from error
+    say(str(key.verifier))
+    warn(f"Wrote the private key to {file}. Keep it out of git, and from those who can write to the store.")

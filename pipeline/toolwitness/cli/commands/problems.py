@@ -1,0 +1,191 @@
+"""`toolwitness problems`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from toolwitness.audit.auditor import wall_clock
+from toolwitness.cli import options
+from toolwitness.cli.commands import findings
+from toolwitness.events.times import Micros
+from toolwitness.events.values import excerpt
+from toolwitness.findings.catalogue import CAUSES, REASONS
+from toolwitness.findings.review import percent
+from toolwitness.output.findings import clock, print_fields, print_list
+from toolwitness.output.terminal import CommandError, counted, say, styled, write_json_lines
+from toolwitness.services.stores import opened_store
+from toolwitness.settings.sources import load_settings
+from toolwitness.store.engine.database import Database
+from toolwitness.store.reads.findings import FindingFilter
+from toolwitness.store.reads.problems import (
+    ProblemSummary,
+    UnknownProblem,
+    problem_named,
+    select_problems,
+    trend_days,
+    with_tokens,
+)
+from toolwitness.store.reads.queue import page_of
+from toolwitness.store.reads.reviews import system_user
+from toolwitness.store.reads.statuses import (
+    GIVEN_STATUSES,
+    STATUSES,
+    GivenStatus,
+    ProblemStatusError,
+    StatusChange,
+    read_mute_end,
+    set_status,
+    status_changes,
+)
+
+DEFAULT_LIMIT = 20
+
+_EXAMPLES = 5
+_BARS = "▁▂▃▄▅▆▇█"
+_COLOURS = {"regressed": "red", "acknowledged": "blue", "fixed": "green"}
+
+
+@click.command("problems")
+@click.argument("name", required=False, metavar=f"[ID [{'|'.join(GIVEN_STATUSES)}]]")
+@click.argument("status", required=False, metavar="", type=str.lower)
+@options.store
+@click.option("--json", "as_json", is_flag=True, help="Print every match, one JSON object a line.")
+@click.option(
+    "--status",
+    "statuses",
+    multiple=True,
+    type=click.Choice(STATUSES, case_sensitive=False),
+    metavar="STATUS",
+    help=f"Only this status: {options.one_of(STATUSES)}.",
+)
+@findings.filters
+@click.option(
+    "--limit",
+    type=options.BoundedInteger(1, 2**53),
+    metavar="N",
+    help=f"Only the first N.  [default: {DEFAULT_LIMIT}; all with --json]",
+)
+@click.option("--note", default="", help="A note to keep with the status.")
+@click.option("--reviewer", metavar="NAME", help="Who gives the status.  [default: your user name]")
+def command(
+    name: str | None,
+    status: GivenStatus | None,
+    store: str | None,
+    as_json: bool,
+    statuses: tuple[str, ...],
+    limit: int | None,
+    note: str,
+    reviewer: str | None,
+    **filters: Any,
+) -> None:
+    """List the problems, most harmful first, or give one a status.
+
+    The filters choose the findings that are counted. With an id, or its first four or more characters, it shows that
+    problem. With a status too, it records that. With `muted`, --until is when the mute ends: a time, a date (UTC), or
+    a length such as 12h or 7d.
+    """
+    until = filters.pop("until") if status else ()
+    if status and status not in GIVEN_STATUSES:
+        raise click.UsageError(f"The status must be {options.one_of(GIVEN_STATUSES)}.")
+    if (name and (statuses or limit)) or (status and any(filters.values())):
+        raise click.UsageError("--status, --limit and the filters choose from the list. Leave them out here.")
+    if not status and (note or reviewer):
+        raise click.UsageError("--note and --reviewer go with a status: problems ID fixed --note TEXT.")
+    with opened_store(load_settings(store=store).store) as opened:
+        database, now = opened.database, wall_clock()
+        try:
+            if name is None:
+                found = select_problems(database, findings.wanted_by(filters, database))
+                _list(database, [each for each in found if each.status in (statuses or STATUSES)], as_json, limit)
+            elif status is None:
+                _show(database, problem_named(database, name), findings.wanted_by(filters, database), as_json)
+            else:
+                by, end = system_user() if reviewer is None else reviewer, read_mute_end("".join(until), now)
+                problem = problem_named(database, name)
+                _confirm(set_status(database, problem, status, by=by, now=now, note=note, until=end), as_json)
+        except UnknownProblem as error:
+            raise CommandError(f"{error} `toolwitness problems` lists them.") from error
+        except ProblemStatusError as error:
+            raise CommandError(str(error)) from error
+
+
+def _list(database: Database, problems: Sequence[ProblemSummary], as_json: bool, limit: int | None) -> None:
+    if as_json:
+        write_json_lines(with_tokens(database, problems[:limit]))
+        return
+    shown, days = problems[: limit or DEFAULT_LIMIT], trend_days(problems)
+    for problem in shown:
+        _print(problem, days)
+        say()
+    if len(problems) > len(shown):
+        say(f"{len(problems) - len(shown):,} more not shown; raise --limit, or use --json.")
+    counts = Counter(problem.status for problem in problems)
+    shares = ", ".join(f"{counts[status]:,} {status}" for status in STATUSES if counts[status])
+    advice = f": {shares}. `toolwitness problems ID` shows one" if problems else ""
+    say(f"{counted(len(problems), 'problem')}{advice}.")
+
+
+def _show(database: Database, name: str, wanted: FindingFilter, as_json: bool) -> None:
+    wanted = replace(wanted, problems=[name])
+    problems, changes = select_problems(database, wanted), status_changes(database, name)
+    if not problems:
+        last = f" It was last marked {_described(changes[-1])}." if changes else ""
+        raise CommandError(f"No stored finding of the problem {name} matches.{last}")
+    [problem], [described] = problems, with_tokens(database, problems)
+    if as_json:
+        write_json_lines([described | {"statuses": [change.to_json() for change in changes]}])
+        return
+    reason = REASONS.get((problem.check, problem.reason))
+    _print(problem, trend_days(problems))
+    print_fields([("Spent on it", described["tokens"] and f"{described['tokens']:,} tokens, over all time")])
+    print_fields([("The rule", reason and reason.explanation), ("Likely cause", CAUSES.get(problem.cause or ""))])
+    print_fields(("Marked", _described(change) + (f": {change.note}" if change.note else "")) for change in changes)
+    say()
+    print_list(page_of(database, wanted, limit=_EXAMPLES))
+    say()
+    say(f"Go through them with `toolwitness review --problem {name} --verdict {problem.verdict}`.")
+
+
+def _confirm(change: StatusChange, as_json: bool) -> None:
+    if as_json:
+        write_json_lines([change.to_json()])
+    else:
+        say(styled(f"Marked {change.problem} {_described(change)}."))
+
+
+def _described(change: StatusChange) -> str:
+    end = f" until {clock(change.until)}" if change.until else " for good" * (change.status == "muted")
+    return f"{change.status}{end}, by {change.changed_by} at {clock(change.time)}"
+
+
+def _print(problem: ProblemSummary, days: Sequence[Micros]) -> None:
+    say(
+        styled(problem.id, dim=True),
+        styled(problem.status, fg=_COLOURS.get(problem.status)),
+        problem.verdict,
+        styled(f"{problem.check}/{problem.reason}", bold=True),
+        *(styled(excerpt(name, 80)) for name in (problem.agent, problem.tool, problem.cause) if name),
+    )
+    users = f", of {counted(problem.users, 'user')}" if problem.users else ""
+    counts, share = [problem.trend.get(day, 0) for day in days], problem.share
+    bars = "".join(_BARS[(count * len(_BARS) - 1) // max(counts)] if count else "·" for count in counts)
+    first, last = _seen(problem.first_seen, problem.first_release), _seen(problem.last_seen, problem.last_release)
+    print_fields(
+        [
+            (
+                "Touched",
+                f"{counted(problem.findings, 'finding')} in {counted(problem.conversations, 'conversation')}{users}",
+            ),
+            ("Seen", f"first {first}, last {last}"),
+            ("By day", f"{bars} to {clock(days[-1])[:10]}" if len(days) > 1 else None),
+            ("Reviews", share and f"{percent(share.value)} of {problem.correct + problem.incorrect:,} judged correct"),
+            ("What to do", problem.action),
+        ]
+    )
+
+
+def _seen(time: Micros, release: str | None) -> str:
+    return clock(time) + (f" in {excerpt(release, 40)}" if release else "")

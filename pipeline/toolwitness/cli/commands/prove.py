@@ -1,0 +1,46 @@
+"""`toolwitness prove`."""
+
+from pathlib import Path
+
+import click
+
+from toolwitness.cli import options
+from toolwitness.output.files import save
+from toolwitness.output.terminal import CommandError, counted, warn, write_bytes
+from toolwitness.sealing.errors import SealError
+from toolwitness.sealing.proofs import prove
+from toolwitness.services.stores import opened_store
+from toolwitness.settings.sources import load_settings
+
+
+@click.command("prove")
+@click.argument("conversation")
+@options.store
+@click.option(
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="The file to write or replace.  [default: standard output]",
+)
+def command(conversation: str, store: str | None, output: Path | None) -> None:
+    """Write a proof of one conversation, as one file.
+
+    It holds the sealed originals and reviews, with their inclusion proofs, and nothing of other conversations.
+    `toolwitness verify --proof FILE --verifier KEY` checks it with no store.
+    """
+    try:
+        with opened_store(load_settings(store=store).store) as opened:
+            proof, left_out = prove(opened.database, conversation)
+    except SealError as error:
+        raise CommandError(str(error)) from error
+    if output:
+        try:
+            save([proof.to_json()], output)
+        except OSError as error:
+            raise CommandError(f"{output} cannot be written: {error.strerror}. Name another file.") from error
+    else:
+        write_bytes([proof.to_json()])
+    counts = proof.counts()
+    warn(f"Proved {counted(counts['event'], 'event')} and {counted(counts['review'], 'review')}.")
+    if left_out:
+        warn(f"Left out {counted(left_out, 'event')} or reviews that are not sealed yet. Run `toolwitness seal` first.")

@@ -1,0 +1,38 @@
+"""`toolwitness seal`."""
+
+from pathlib import Path
+
+import click
+
+from toolwitness.cli import options
+from toolwitness.output.terminal import CommandError, write_bytes
+from toolwitness.sealing.destinations import hand_over, latest_in
+from toolwitness.sealing.errors import SealError
+from toolwitness.sealing.notes import SigningKey
+from toolwitness.sealing.sealer import Sealer
+from toolwitness.services.stores import opened_store
+from toolwitness.settings.sources import load_settings
+
+
+@click.command("seal")
+@options.store
+@click.option("--key", metavar="FILE", help="The private key from `keygen`.  [default: the setting signing_key]")
+@click.option("--rotate", is_flag=True, help="Continue a log that another key has signed so far.")
+def command(store: str | None, key: str | None, rotate: bool) -> None:
+    """Seal what is new, and print the checkpoint.
+
+    Keep the checkpoint where those who can write to the store cannot change it. It is also handed to the folder or
+    URL of the setting `checkpoints`.
+    """
+    settings = load_settings(store=store, signing_key=key)
+    if not settings.signing_key:
+        raise click.UsageError("Name a private key with --key. `toolwitness keygen FILE` makes one.")
+    try:
+        sealer = Sealer(SigningKey.read(Path(settings.signing_key).expanduser()), latest_in(settings.checkpoints))
+        with opened_store(settings.store) as opened:
+            checkpoint = sealer.seal(opened.database, rotate=rotate)
+        write_bytes([checkpoint.note.encode()])
+        if settings.checkpoints:
+            hand_over(checkpoint, settings.checkpoints)
+    except SealError as error:
+        raise CommandError(str(error)) from error

@@ -1,0 +1,1 @@
+"""What frameworks write into results and errors."""

@@ -1,0 +1,1 @@
+"""What each provider refuses, and how it says so."""

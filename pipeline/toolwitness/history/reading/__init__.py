@@ -1,0 +1,1 @@
+"""The one reader, from an event to its history and its answer."""

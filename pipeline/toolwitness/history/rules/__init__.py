@@ -1,0 +1,1 @@
+"""What one history or reply shows to be wrong by itself."""

@@ -1,0 +1,1 @@
+"""A conversation's histories as one sequence of messages."""

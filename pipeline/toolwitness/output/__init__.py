@@ -1,0 +1,1 @@
+"""What the commands and the pytest plugin print and write."""

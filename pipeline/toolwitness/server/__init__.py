@@ -1,0 +1,1 @@
+"""Assembling `serve` and `worker` from the parts below, and running them."""

@@ -1,0 +1,1 @@
+"""Each setting, declared once for its flag, its variable and toolwitness.toml."""

@@ -1,0 +1,73 @@
+"""The figures of the overview page."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from toolwitness.events.models import Verdict
+from toolwitness.events.times import SECOND, Micros
+from toolwitness.store.engine.database import Database
+from toolwitness.store.reads.findings import CALL_OUTCOME, IS_GENERIC, FindingFilter, Tally
+
+
+@dataclass
+class Overview:
+    tally: Tally = field(default_factory=Tally)
+    over_time: Counter[tuple[Verdict, Micros]] = field(default_factory=Counter)  # by the start of each step
+    generic: Counter[str] = field(default_factory=Counter)  # by tool
+    calls: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # by tool, then outcome
+    agents: set[str] = field(default_factory=set)
+    # Of blocks, by check and reason, and then by review outcome or, with no review, "unreviewed" or "muted".
+    reviewed: defaultdict[tuple[str, str], Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    passes_reviewed: Counter[str] = field(default_factory=Counter)  # by review outcome; "incorrect" is a miss
+    oldest_unreviewed: Micros | None = None
+
+
+def extent(database: Database) -> tuple[Micros, Micros] | None:
+    """The first and last time of any finding. It reads no more than that, so a withdrawn one may count."""
+    query = "SELECT count(), toUnixTimestamp64Micro(min(time)), toUnixTimestamp64Micro(max(time)) FROM stored_findings"
+    [(count, first, last)] = database.rows(query)
+    return (first, last) if count else None
+
+
+def agents_of(database: Database, wanted: FindingFilter) -> set[str]:
+    condition, parameters = wanted.to_sql()
+    return {agent for (agent,) in database.rows(f"SELECT DISTINCT agent FROM findings WHERE {condition}", parameters)}
+
+
+def overview(database: Database, wanted: FindingFilter, step: Micros) -> Overview:
+    """In one pass, since merging the findings' revisions is most of the cost. Only reviewed ones keep their ids."""
+    condition, parameters = wanted.to_sql()
+    query = f"""
+        SELECT called_tool, call_outcome,
+            f.verdict, `check`, f.reason, step, agent, generic_tool, outcome, muted, sum(findings), min(oldest)
+        FROM (
+            SELECT verdict, `check`, reason, intDiv(toUnixTimestamp(time), {step // SECOND:d}) AS step, agent,
+                if({IS_GENERIC}, tool, NULL) AS generic_tool,
+                if(id IN (SELECT finding FROM stored_reviews), id, '') AS reviewed_id,
+                if(`check` = 'pairing', tool, '') AS called_tool, {CALL_OUTCOME} AS call_outcome,
+                problem IN (SELECT problem FROM muted_problems) AS muted,
+                count() AS findings, toUnixTimestamp64Micro(min(time)) AS oldest
+            FROM findings WHERE {condition} GROUP BY ALL
+        ) AS f
+        LEFT JOIN review_outcomes AS r ON f.reviewed_id = r.finding AND f.verdict = r.verdict AND f.reason = r.reason
+        GROUP BY GROUPING SETS (
+            (called_tool, call_outcome), (f.verdict, `check`, f.reason, step, agent, generic_tool, outcome, muted))"""
+    figures = Overview()
+    for called_tool, call_outcome, *row in database.rows(query, parameters):
+        verdict, check, reason, number, agent, generic_tool, outcome, muted, count, oldest = row
+        if not verdict:  # a row of the first grouping set
+            if call_outcome:
+                figures.calls[called_tool][call_outcome] += count
+            continue
+        figures.tally[verdict, check, reason] += count
+        figures.over_time[verdict, number * step] += count
+        figures.agents.add(agent)
+        if generic_tool is not None:
+            figures.generic[generic_tool] += count
+        if verdict == "passed" and outcome:
+            figures.passes_reviewed[outcome] += count
+        if verdict == "blocked":
+            figures.reviewed[check, reason][outcome or ("muted" if muted else "unreviewed")] += count
+            if not (outcome or muted):
+                figures.oldest_unreviewed = min(oldest, figures.oldest_unreviewed or oldest)
+    return figures

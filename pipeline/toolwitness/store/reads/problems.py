@@ -1,0 +1,202 @@
+"""The problems that some findings count under. The `problems` view has the same figures for all findings."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from toolwitness.events.models import Verdict
+from toolwitness.events.times import HOUR, Micros, to_rfc3339
+from toolwitness.events.values import excerpt
+from toolwitness.findings.finding import problem_id
+from toolwitness.findings.review import Share, share_correct
+from toolwitness.store.engine.database import Database
+from toolwitness.store.reads.findings import FindingFilter
+from toolwitness.store.reads.statuses import ProblemStatus, current_statuses
+
+DAY: Micros = 24 * HOUR
+
+_KIND = "(`check`, reason, agent, tool, cause, verdict, action)"
+_FLAGGED = "stored_findings FINAL WHERE NOT withdrawn AND verdict != 'passed'"
+_JUDGED = """concat(id, verdict, reason) IN (
+    SELECT concat(finding, verdict, reason) FROM review_outcomes WHERE outcome = '{}')"""
+
+
+class UnknownProblem(LookupError):
+    """A complete message on why a name stands for no problem, or for several."""
+
+
+class _Kind(NamedTuple):
+    check: str
+    reason: str
+    agent: str
+    tool: str
+    cause: str
+    verdict: Verdict
+    action: str
+
+    @property
+    def problem(self) -> str:
+        return problem_id(self.check, self.reason, self.agent, self.tool, self.cause)
+
+
+@dataclass(frozen=True, slots=True)
+class ProblemSummary:
+    """The figures are of the findings that were asked for. The description and the status are of the whole problem."""
+
+    id: str
+    status: ProblemStatus
+    check: str
+    reason: str
+    agent: str | None
+    tool: str | None
+    cause: str | None
+    verdict: Verdict
+    findings: int
+    conversations: int
+    users: int
+    first_seen: Micros
+    first_release: str | None
+    last_seen: Micros
+    last_release: str | None
+    trend: dict[Micros, int]  # findings by the start of each day that has any, in UTC
+    correct: int
+    incorrect: int
+    action: str
+
+    @property
+    def share(self) -> Share | None:
+        return share_correct(self.correct, self.incorrect)
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__slots__} | {
+            "first_seen": to_rfc3339(self.first_seen),
+            "last_seen": to_rfc3339(self.last_seen),
+            "trend": {to_rfc3339(day)[:10]: count for day, count in self.trend.items()},
+            "share_correct": self.share and self.share.value,
+        }
+
+
+def select_problems(database: Database, wanted: FindingFilter) -> list[ProblemSummary]:
+    """Most harmful first: blocks before what was unobservable, then by conversations touched. Fixed and muted last."""
+    rows = problem_rows(database, wanted)
+    statuses = current_statuses(database, {name for name, *_ in rows}) if rows else {}
+    return sorted(summarize(database, rows, statuses), key=_harm)
+
+
+def problem_rows(database: Database, wanted: FindingFilter, inner: str = "", outer: str = "") -> list[tuple[Any, ...]]:
+    """A row for each problem, for `summarize`. A pass over the findings is costly, so a caller can add to this one.
+
+    `inner` adds aggregates for each kind, release and day, and `outer` columns at the row's end.
+    Each starts with a comma.
+    """
+    condition, parameters = wanted.to_sql()
+    query = f"""
+        SELECT problem, groupUniqArray(({_KIND})), sum(size), uniqExactMerge(in_conversations),
+            uniqExactIfMerge(of_users), min((first, release)), max((last, release)), sumMap([day], [size]),
+            sum(correct), sum(incorrect) {outer}
+        FROM (
+            SELECT problem, `check`, reason, agent, tool, cause, verdict, action, release,
+                intDiv(toUnixTimestamp(time), 86400) AS day, count() AS size,
+                toUnixTimestamp64Micro(min(time)) AS first, toUnixTimestamp64Micro(max(time)) AS last,
+                uniqExactState(sipHash64(conversation)) AS in_conversations,
+                uniqExactIfState(sipHash64(user), user != '') AS of_users,
+                countIf({_JUDGED.format("correct")}) AS correct, countIf({_JUDGED.format("incorrect")}) AS incorrect
+                {inner}
+            FROM {_FLAGGED} AND {condition} GROUP BY ALL)
+        GROUP BY problem"""
+    return list(database.rows(query, parameters))
+
+
+def summarize(
+    database: Database, rows: Sequence[Sequence[Any]], statuses: Mapping[str, ProblemStatus]
+) -> list[ProblemSummary]:
+    kinds = _own_kinds(database, {name: [_Kind(*kind) for kind in found] for name, found, *_ in rows})
+    problems = []
+    for name, _, findings, conversations, users, first, last, (days, counts), correct, incorrect in rows:
+        kind = kinds[name]
+        problems.append(
+            ProblemSummary(
+                id=name,
+                status=statuses.get(name, "open"),
+                check=kind.check,
+                reason=kind.reason,
+                agent=kind.agent or None,
+                tool=kind.tool or None,
+                cause=kind.cause or None,
+                verdict=kind.verdict,
+                findings=findings,
+                conversations=conversations,
+                users=users,
+                first_seen=first[0],
+                first_release=first[1] or None,
+                last_seen=last[0],
+                last_release=last[1] or None,
+                trend={day * DAY: count for day, count in zip(days, counts, strict=True)},
+                correct=correct,
+                incorrect=incorrect,
+                action=kind.action,
+            )
+        )
+    return problems
+
+
+def tokens_spent(database: Database, problems: Collection[str]) -> dict[str, int]:
+    """By problem id, over all time, where that is known. It is `problem_costs.tokens`, without that view's FINAL."""
+    query = """
+        SELECT id, argMax(if(withdrawn, '', toString(problem)), version) FROM stored_findings
+        WHERE id IN (SELECT arrayJoin(spent_on).1 FROM stored_findings) GROUP BY id, toStartOfHour(time)"""
+    owners = [(finding, problem) for finding, problem in database.rows(query) if problem in problems]
+    costs = dict(list(database.rows("SELECT finding, tokens FROM finding_costs WHERE tokens > 0"))) if owners else {}
+    tokens: Counter[str] = Counter()
+    for finding, problem in owners:
+        if finding in costs:
+            tokens[problem] += costs[finding]
+    return dict(tokens)
+
+
+def with_tokens(database: Database, problems: Collection[ProblemSummary]) -> list[dict[str, Any]]:
+    """As the command and the API give them."""
+    tokens = tokens_spent(database, {problem.id for problem in problems}) if problems else {}
+    return [problem.to_json() | {"tokens": tokens.get(problem.id)} for problem in problems]
+
+
+def problem_named(database: Database, name: str) -> str:
+    """The id that begins with `name`. A problem whose findings are gone is known by its statuses."""
+    prefix = name.strip().lower()
+    if not re.fullmatch("[0-9a-f]{4,16}", prefix):
+        raise UnknownProblem(f"{excerpt(name, 40)!r} is not a problem's id, or its first four or more characters.")
+    # The first query reads one narrow column. It may also find problems that only earlier revisions counted under.
+    for findings in ("stored_findings", "findings"):
+        query = f"""
+            SELECT DISTINCT toString(problem) FROM {findings} WHERE startsWith(problem, %(prefix)s)
+            UNION DISTINCT SELECT problem FROM problem_statuses WHERE startsWith(problem, %(prefix)s)"""
+        found: list[str] = sorted(problem for (problem,) in database.rows(query, {"prefix": prefix}))
+        if len(found) == 1:
+            return found[0]
+        if not found:
+            raise UnknownProblem(f"No problem's id begins with {prefix}.")
+    raise UnknownProblem(f"Several problems begin with {prefix}: {', '.join(found[:5])}. Give more of the id.")
+
+
+def _harm(problem: ProblemSummary) -> tuple[bool, bool, int, int, str]:
+    settled = problem.status in ("fixed", "muted")
+    return settled, problem.verdict != "blocked", -problem.conversations, -problem.findings, problem.id
+
+
+def _own_kinds(database: Database, found: dict[str, list[_Kind]]) -> dict[str, _Kind]:
+    """A problem is described by its first cause, which a filter may have left out."""
+    if missing := [name for name, kinds in found.items() if all(kind.problem != name for kind in kinds)]:
+        query = f"SELECT DISTINCT problem, {_KIND} FROM {_FLAGGED} AND problem IN %(problems)s"
+        for name, kind in database.rows(query, {"problems": missing}):
+            found[name].append(_Kind(*kind))
+    return {name: min(kinds, key=lambda kind: (kind.problem != name, kind)) for name, kinds in found.items()}
+
+
+def trend_days(problems: Collection[ProblemSummary], most: int = 14) -> list[Micros]:
+    """The days over which to draw these problems, so that they can be compared. They end with the latest finding."""
+    if not problems:
+        return []
+    first, last = min(each.first_seen for each in problems) // DAY, max(each.last_seen for each in problems) // DAY
+    return [day * DAY for day in range(max(first, last - most + 1), last + 1)]

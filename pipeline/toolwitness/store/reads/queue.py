@@ -1,0 +1,100 @@
+"""A list of findings to be gone through: how many are left, a page of them, and which comes next."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from toolwitness.events.times import HOUR, Micros
+from toolwitness.findings.finding import Finding
+from toolwitness.store.engine.database import Database
+from toolwitness.store.reads.findings import NOT_MUTED, FindingFilter
+from toolwitness.store.schema.rows import SELECT_FINDING, decode_finding
+
+MAX_GROUPS = 2000
+
+
+class Group(NamedTuple):
+    """Similar findings."""
+
+    check: str
+    reason: str
+    agent: str
+    tool: str
+    size: int
+    muted: int  # further ones, which the filter left out only because their problem is muted
+
+
+class ListedFinding(NamedTuple):
+    """Enough of a finding to name it in a decision, and to read the rest of it."""
+
+    id: str
+    verdict: str
+    reason: str
+    conversation: str
+    time: Micros
+
+
+def count_of(database: Database, wanted: FindingFilter) -> int:
+    condition, parameters = wanted.to_sql()
+    [(count,)] = database.rows(f"SELECT count() FROM findings WHERE {condition}", parameters)
+    return int(count)
+
+
+def groups_of(database: Database, wanted: FindingFilter) -> list[Group]:
+    """The largest first, and at most MAX_GROUPS. A group whose findings are all left out as muted has no size."""
+    hides_muted = wanted.muted is False
+    condition, parameters = (replace(wanted, muted=None) if hides_muted else wanted).to_sql()
+    query = f"""
+        SELECT `check`, reason, agent, tool, countIf({NOT_MUTED if hides_muted else "1"}) AS size, count() - size
+        FROM findings WHERE {condition}
+        GROUP BY `check`, reason, agent, tool ORDER BY size DESC, reason, agent, tool LIMIT {MAX_GROUPS}"""
+    return [Group(*row) for row in database.rows(query, parameters)]
+
+
+def page_of(database: Database, wanted: FindingFilter, *, offset: int = 0, limit: int) -> list[Finding]:
+    """Keys are sorted first, so that the wide columns are read only for the rows that are shown."""
+    return read_listed(database, list_of(database, wanted, offset=offset, limit=limit))
+
+
+def list_of(database: Database, wanted: FindingFilter, *, offset: int = 0, limit: int) -> list[ListedFinding]:
+    condition, parameters = wanted.to_sql()
+    query = f"""
+        SELECT id, verdict, reason, conversation, toUnixTimestamp64Micro(time) FROM findings WHERE {condition}
+        ORDER BY {_rank(wanted)} DESC LIMIT {limit:d} OFFSET {offset:d}"""
+    return [ListedFinding(*row) for row in database.rows(query, parameters)]
+
+
+def read_listed(database: Database, keys: Sequence[ListedFinding]) -> list[Finding]:
+    if not keys:
+        return []
+    query = f"""
+        SELECT {SELECT_FINDING} FROM findings
+        WHERE toStartOfHour(time) IN %(hours)s AND conversation IN %(conversations)s AND id IN %(ids)s"""
+    ids, _, _, conversations, times = zip(*keys, strict=True)
+    places = {"ids": list(ids), "conversations": list(set(conversations)), "hours": [t // HOUR * 3600 for t in times]}
+    found = {finding.id: finding for finding in map(decode_finding, database.rows(query, places))}
+    return [found[name] for name in ids if name in found]
+
+
+def left_and_next(database: Database, wanted: FindingFilter, current: Finding) -> tuple[int, str | None]:
+    """How many match, and the id of the one after `current`; after the last comes the first."""
+    condition, parameters = wanted.to_sql()
+    rank = _rank(wanted)
+    here = "%(here)s" if _is_sample(wanted) else f"(fromUnixTimestamp64Micro({current.time:d}::Int64, 'UTC'), %(here)s)"
+    query = f"""
+        SELECT count(), maxIf(id, id < %(here)s), maxIf(id, id != %(here)s) FROM findings WHERE {condition}"""
+    if not _is_sample(wanted):
+        query = f"""
+            SELECT count(), maxIf({rank}, {rank} < {here}).2, maxIf({rank}, id != %(here)s).2
+            FROM findings WHERE {condition}"""
+    [(left, later, first)] = database.rows(query, parameters | {"here": current.id})
+    return left, later or first or None
+
+
+def _is_sample(wanted: FindingFilter) -> bool:
+    return list(wanted.verdicts) == ["passed"]
+
+
+def _rank(wanted: FindingFilter) -> str:
+    """Newest first. Passes go by id, which is a hash: any first few of them are a fair sample."""
+    return "id" if _is_sample(wanted) else "(time, id)"

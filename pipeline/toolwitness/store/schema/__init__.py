@@ -1,0 +1,1 @@
+"""The tables, the views, and how values are laid out in rows."""

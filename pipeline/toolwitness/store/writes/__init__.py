@@ -1,0 +1,1 @@
+"""Adding to a store, and erasing from it."""

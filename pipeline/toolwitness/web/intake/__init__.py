@@ -1,0 +1,1 @@
+"""Taking events and telemetry over HTTP and gRPC."""
