@@ -150,7 +150,7 @@ def test_a_check_that_raises_is_reported_and_the_rest_is_judged(stage, monkeypat
     if stage == "judging":
         monkeypatch.setitem(JUDGES[ToolInvocation], "size", broken)
     else:
-        monkeypatch.setattr(calls.CallLedger, "_resize", broken)
+        monkeypatch.setattr(calls.CallLedger, "_join_named_round", broken)
     findings = b.judge(b.call(), b.result())
     assert "KeyError" in b.only(findings, "intake").message
     assert b.only(findings, "intake").reason == "check_failed"

@@ -16,7 +16,7 @@ from toolwitness.history.pieces import Piece
 from toolwitness.history.transcript.texts import MessageText
 
 # The store format that these rules came with. To judge otherwise than a release did, add a migration, put its number
-# here, and name the reasons in store/maintenance/earlier_rules.py. Until then, that release's frozen store does not verify.
+# here, and name the reasons in earlier_rules.py. Until then, that release's frozen store does not verify.
 RULES = 19
 
 

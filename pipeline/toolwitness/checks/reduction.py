@@ -64,7 +64,7 @@ def judge(invocation: ToolInvocation, policy: Policy) -> Outcome | None:
         faults = dict(_faults_in_output(invocation, reduction)) | faults
     if weight.delivered > weight.cap:
         faults["still_over_cap"] = f"still has {weight.delivered:,} tokens, over the cap of {weight.cap:,}"
-    if (resent := invocation.shown and invocation.shown.resent) and is_whole(weight, resent.result.chars):
+    if (resent := invocation.carried.resent) and is_whole(weight, resent.result.chars):
         faults.setdefault("reduced_after_store", f"was sent whole again in {resent.origin.id}")
 
     figures = {"cap": weight.cap, "tokens_before": weight.tokens, "tokens_after": latest.tokens_after}

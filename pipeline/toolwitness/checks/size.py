@@ -73,10 +73,10 @@ def _overflow(
     shown = invocation.shown
     if shown and shown.largest.origin is weight.origin:
         evidence["result_path"] = format_path(shown.largest.result.path)
-    if weight.reduction or weight.marker or (shown and is_whole(weight, shown.refused_chars)):
+    if weight.reduction or weight.marker or (shown and is_whole(weight, invocation.carried.refused_chars)):
         enforced: bool | None = True
     else:
-        enforced = False if shown and is_whole(weight, shown.accepted_chars) else None
+        enforced = False if shown and is_whole(weight, invocation.carried.accepted_chars) else None
     marked = shown.marked.origin if shown and shown.marked else None
     others = (invocation.reductions[weight.reduction] if weight.reduction else marked,)
     still_shown = carries_whole(weight, invocation.result_in_latest_history)

@@ -11,11 +11,11 @@ from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.policy import Policy
 from toolwitness.history.rules.summaries import CountTokens
-from toolwitness.ledger.extraction import Extractor, OnExchange, node_of, origin_of, outline_fact, problem_fact
+from toolwitness.ledger.extraction import Extractor, OnExchange, node_of, origin_of, outline_fact, unjudged_fact
 from toolwitness.ledger.grouping import ProblemIndex
 from toolwitness.ledger.ledger import Ledger, failure
 from toolwitness.ledger.spans import SpanTree
-from toolwitness.subjects.facts import Fact, Origin, ProblemFact
+from toolwitness.subjects.facts import Fact, Origin, UnjudgedFact
 
 WEIGHT_BYTES = 2048  # the memory that one unit of weight stands for, which is about that of one event
 _BASE_WEIGHT = 5  # of a conversation's own ledger and tables
@@ -87,11 +87,25 @@ class Conversation:
 
     def fold(self) -> Iterator[None]:
         """Fold in what has been added. It yields now and then, so that a long job can be paused."""
-        new, self._unfolded, folded = self._unfolded, [], self._folded
+        new, afresh = self._facts_to_fold()
+        undoable_from = len(new) - self._undo_depth if afresh or not self._undo_depth else 0
+        for number, fact in enumerate(new):
+            if node := fact.origin.node:
+                self._tree().place(fact.origin, node)
+            self._ledger.fold(fact, undoable=number >= undoable_from)
+            if number % _FACTS_PER_STEP == _FACTS_PER_STEP - 1:
+                yield
+        self._afresh |= afresh
+        shared_bytes = self._extractor.memory + 8 * self._ledger.pointers + 4 * len(self.name)
+        shared_bytes += self._spans.memory if self._spans else 0
+        self.weight = _BASE_WEIGHT + self.events + self._ledger.undoable + shared_bytes // WEIGHT_BYTES
+
+    def _facts_to_fold(self) -> tuple[list[Fact], bool]:
+        """In order, with those that had to be taken back for their sake; and whether the ledger is begun afresh."""
+        new, folded, misplaced = self._unfolded, self._folded, self._misplaced
         contested = [self._values[key] for key in self._contested]
         rivals = [fact for values in contested for value in values for fact in value.facts]
         start, afresh = len(folded), not folded
-        misplaced, self._misplaced = self._misplaced, []
         if folded and (new or rivals):
             earliest = min([*map(_ORDER, new + rivals), *misplaced])
             if earliest <= folded[-1].origin.order:
@@ -104,20 +118,10 @@ class Conversation:
             origins = {id(fact.origin) for fact in rivals}
             new = [fact for fact in new if id(fact.origin) not in origins]
             new += [fact for values in contested for fact in _judged(values)]
-            self._contested = {}
+        self._unfolded, self._misplaced, self._contested = [], [], {}
         new.sort(key=_ORDER)
         folded[start:] = new
-        undoable_from = len(new) - self._undo_depth if afresh or not self._undo_depth else 0
-        for number, fact in enumerate(new):
-            if node := fact.origin.node:
-                self._tree().place(fact.origin, node)
-            self._ledger.fold(fact, undoable=number >= undoable_from)
-            if number % _FACTS_PER_STEP == _FACTS_PER_STEP - 1:
-                yield
-        self._afresh |= afresh
-        shared_bytes = self._extractor.memory + 8 * self._ledger.pointers + 4 * len(self.name)
-        shared_bytes += self._spans.memory if self._spans else 0
-        self.weight = _BASE_WEIGHT + self.events + self._ledger.undoable + shared_bytes // WEIGHT_BYTES
+        return new, afresh
 
     def clear(self) -> None:
         self._ledger.clear()
@@ -147,7 +151,7 @@ class Conversation:
 
     def _extract(self, record: Record, on_exchange: OnExchange | None) -> list[Fact]:
         if record.problem:
-            return [problem_fact(record, record.problem)]
+            return [unjudged_fact(record, record.problem)]
         facts, node = [], node_of(record)
         if node and not record.events:
             return [outline_fact(record, node)]
@@ -171,4 +175,4 @@ def _judged(values: list[_Value]) -> list[Fact]:
         return facts
     origin, digests = facts[0].origin, tuple(value.digest.hex() for value in values[:10])
     message = f"Event id {origin.id} has {distinct} different values. The one with digest {digests[0][:12]} is judged."
-    return [*facts, ProblemFact(origin, "id_conflict", f"conflict:{origin.id}", message, digests)]
+    return [*facts, UnjudgedFact(origin, "id_conflict", f"conflict:{origin.id}", message, digests)]

@@ -12,7 +12,7 @@ from toolwitness.ledger.invocations import Invocations
 from toolwitness.masking.credentials import credential_names, described
 from toolwitness.subjects.claims import ExposedCredential
 from toolwitness.subjects.facts import ExchangeFact, Sighting, Sightings
-from toolwitness.subjects.tracking import ChangeLog
+from toolwitness.subjects.tracking import Table
 
 _SIGHTING_BYTES = 500
 
@@ -22,9 +22,9 @@ class CredentialFinder:
 
     def __init__(self) -> None:
         self.memory = 0
-        self._in_messages: dict[Dialect, dict[bytes, tuple[Sighting, ...]]] = {}  # by digest
-        self._beside: dict[str, tuple[int, tuple[Sighting, ...]]] = {}  # the latest prompt and tools, with their hashes
-        self._chains: dict[tuple[Sightings | None, int | None, tuple[Sighting, ...]], Sightings] = {}
+        self._in_messages = Table[Dialect, dict[bytes, tuple[Sighting, ...]]]()  # by digest
+        self._beside = Table[str, tuple[int, tuple[Sighting, ...]]]()  # the latest prompt and tools, with their hashes
+        self._chains = Table[tuple[Sightings | None, int | None, tuple[Sighting, ...]], Sightings]()
 
     def sightings(self, exchange: Exchange, in_prompt: tuple[str, ...]) -> Sightings | None:
         """For a request. `in_prompt` names those of a prompt that a span keeps apart from its request."""
@@ -79,16 +79,15 @@ def _content(part: Part) -> object:
 
 
 class ExposureLedger:
-    def __init__(self, changes: ChangeLog) -> None:
-        self._changes = changes
-        self._exposed: dict[str, ExposedCredential] = {}
-        self._folded: dict[Sightings, bool] = {}  # whether a request that held them was accepted
+    def __init__(self) -> None:
+        self._exposed = Table[str, ExposedCredential]()
+        self._folded = Table[Sightings, bool]()  # whether a request that held them was accepted
 
     def request(self, fact: ExchangeFact, invocations: Invocations) -> None:
         """The first request to hold a credential, and its first place there, say where it came from."""
-        changes, chain, new = self._changes, fact.credentials, []
+        chain, new = fact.credentials, []
         while chain and self._folded.get(chain) not in (True, fact.accepted):
-            changes.put(self._folded, chain, fact.accepted)
+            self._folded[chain] = fact.accepted
             new.append(chain)
             chain = chain.earlier
         tools: dict[tuple[int, str], str | None] | None = None
@@ -104,9 +103,9 @@ class ExposureLedger:
                     path = sighting.path if link.index is None else (sighting.path[0], link.index, *sighting.path[2:])
                     exposed = ExposedCredential(("credential", name), name, fact.origin, tool, what=described(name))
                     exposed.place, exposed.path, exposed.call_id = sighting.place, format_path(path), sighting.call_id
-                    changes.put(self._exposed, name, changes.create(exposed))
+                    self._exposed[name] = exposed
                 if fact.accepted and not exposed.accepted:
-                    changes.edit(exposed).accepted = True
+                    exposed.accepted = True
 
 
 def _tools_in(history: HistorySummary | None) -> dict[tuple[int, str], str | None]:

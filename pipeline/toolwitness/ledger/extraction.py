@@ -28,10 +28,10 @@ from toolwitness.subjects.facts import (
     ExchangeFact,
     Fact,
     Origin,
-    ProblemFact,
     ReductionFact,
     ResultFact,
     SpanNode,
+    UnjudgedFact,
 )
 
 _AFTER_CALLS = 2  # the `seq` of an outline; the events of one span have 0 and 1
@@ -86,10 +86,10 @@ def _end_fact(origin: Origin, error: str | None, trace: str | None, call_id: str
     return EndFact(origin, said and excerpt(said, 600), named_fault(said) if said else None, trace, call_id)
 
 
-def problem_fact(record: Record, problem: ReadError) -> ProblemFact:
+def unjudged_fact(record: Record, problem: ReadError) -> UnjudgedFact:
     digest, order = record.digest.hex(), order_of(record.time, None, record.id)
     origin = Origin(id=record.id, time=record.time, order=order, received=record.received, source=record.source)
-    return ProblemFact(origin, problem.reason, digest, f"{record.source}: {problem.detail}", (digest,))
+    return UnjudgedFact(origin, problem.reason, digest, f"{record.source}: {problem.detail}", (digest,))
 
 
 class Extractor:

@@ -3,18 +3,19 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
-
-from msgspec import Struct
+from typing import TypeAlias
 
 from toolwitness.history.rules.summaries import CallSummary, PairSummary
 from toolwitness.subjects.facts import Origin
 from toolwitness.subjects.threads import Thread, ToolInvocation
-from toolwitness.subjects.tracking import ChangeLog
+from toolwitness.subjects.tracking import AppendOnly, Table, Tracked
 
 _SIDE_BY_SIDE = 64  # how many open calls a tool's span is compared with
 
+CallsById: TypeAlias = Table[str, AppendOnly[ToolInvocation]]
 
-class _Requested(Struct):
+
+class _Requested(Tracked):
     """The calls that models' spans have asked for since the tools last ran."""
 
     invocations: tuple[ToolInvocation, ...] = ()
@@ -24,14 +25,15 @@ class _Requested(Struct):
 class Invocations:
     """All the invocations of one thread. Each look-up begins a new one where none fits."""
 
-    def __init__(self, thread: Thread, changes: ChangeLog) -> None:
-        self.peers: list[Invocations] = []  # those of the other threads with the same `id_name`
+    def __init__(self, thread: Thread, peers: AppendOnly[CallsById]) -> None:
+        """`peers` has the calls of every thread with this `id_name`, so that no two make the same id."""
+        self._peers = peers
         self._thread = thread
-        self._changes = changes
-        self._by_id: dict[str, list[ToolInvocation]] = {}
-        self._by_round: dict[tuple[str, str], ToolInvocation] = {}
-        self._places: dict[tuple[str, int], list[int]] = {}  # of each (reused id, signature) in `_by_id`
-        self._nameless: dict[int, ToolInvocation] = {}  # id-less calls of replies, which a client may yet give an id
+        self._by_id = CallsById()
+        peers.append(self._by_id)
+        self._by_round = Table[tuple[str, str], ToolInvocation]()
+        self._places = Table[tuple[str, int], AppendOnly[int]]()  # of each (reused id, signature) in `_by_id`
+        self._nameless = Table[int, ToolInvocation]()  # id-less calls of replies, which a client may yet give an id
         self._requested = _Requested()
 
     def __iter__(self) -> Iterator[ToolInvocation]:
@@ -39,16 +41,9 @@ class Invocations:
 
     def for_run(self, call_id: str, call: CallSummary, origin: Origin) -> ToolInvocation:
         """For a tool's span. Its arguments are the framework's, and another span may tell of the same run."""
-        self._changes.save(self._requested)
         self._requested.ran = True
         if call_id not in self._by_id:  # it has no call id, or one that the framework made up
-            requested = self._requested.invocations
-            open_ = [each for each in requested if each.tool == call.tool and not _has_run(each)]
-            alike = [each for each in open_ if _reads_as(each, call)]
-            if not alike and (call_id == origin.span or call.damaged):
-                alike = [each for each in open_ if each.call and not each.call.summary.problem]
-            if alike:
-                self._changes.put(self._by_id, call_id, alike[:1])
+            self._adopt_requested(call_id, call, is_nameless=call_id == origin.span)
         known = self._known(call_id, call) or ()
         # Sub-agents that run side by side may each have a call with this id.
         for invocation in reversed(known[-_SIDE_BY_SIDE:]):
@@ -60,6 +55,15 @@ class Invocations:
         ):
             return last
         return self._begin(call_id, origin)
+
+    def _adopt_requested(self, call_id: str, call: CallSummary, *, is_nameless: bool) -> None:
+        """Let the id stand for the first call that a model has asked for, that reads alike and has not run."""
+        open_ = [each for each in self._requested.invocations if each.tool == call.tool and not _has_run(each)]
+        alike = [each for each in open_ if _reads_as(each, call)]
+        if not alike and (is_nameless or call.damaged):
+            alike = [each for each in open_ if each.call and not each.call.summary.problem]
+        if alike:
+            self._by_id[call_id] = AppendOnly(alike[:1])
 
     def for_call(self, call_id: str, call: CallSummary, origin: Origin) -> ToolInvocation:
         """For a `tool.call` event. The invocation was reported before only if the id stands twice in one round."""
@@ -112,11 +116,11 @@ class Invocations:
                 return self._note_round(pair.call_id, last, origin)
         invocation = self._begin(pair.call_id, origin, pair)
         if origin.span:
-            self._changes.save(requested := self._requested)
+            requested = self._requested
             earlier = () if requested.ran else requested.invocations[-_SIDE_BY_SIDE:]
             requested.invocations, requested.ran = (*earlier, invocation), False
         if pair.call and not pair.has_id:
-            self._changes.put(self._nameless, pair.call.signature, invocation)
+            self._nameless[pair.call.signature] = invocation
         return self._note_round(pair.call_id, invocation, origin)
 
     def known_exactly(self, pairs: Sequence[PairSummary], before: Counter[str]) -> tuple[ToolInvocation, ...] | None:
@@ -154,7 +158,7 @@ class Invocations:
         """Called once an invocation's call is known, so that a trimmed history can find it again."""
         known = self._by_id[call_id]
         if len(known) > 1 and known[-1] is invocation:
-            self._changes.append(self._places.setdefault((call_id, call.signature), []), len(known) - 1)
+            self._places.setdefault((call_id, call.signature), AppendOnly()).append(len(known) - 1)
 
     def _align(
         self, pair: PairSummary, known: Sequence[ToolInvocation], place: int, pairs: Sequence[PairSummary]
@@ -184,15 +188,15 @@ class Invocations:
 
     def _known(self, call_id: str, call: CallSummary | None) -> list[ToolInvocation] | None:
         known = self._by_id.get(call_id)
-        if known is None and self._nameless and call and (found := self._changes.pop(self._nameless, call.signature)):
-            known = self._changes.put(self._by_id, call_id, [found])
+        if known is None and self._nameless and call and (found := self._nameless.pop(call.signature)):
+            known = self._by_id[call_id] = AppendOnly([found])
         return known
 
     def _begin(self, call_id: str, origin: Origin, pair: PairSummary | None = None) -> ToolInvocation:
         known = self._by_id.get(call_id)
         number = len(known) + 1 if known else 1
-        for peer in self.peers:
-            number += len(peer._by_id.get(call_id, ()))
+        if len(self._peers) > 1:
+            number = 1 + sum(len(peer.get(call_id, ())) for peer in self._peers)
         label = call_id if pair is None or pair.has_id else f"{pair.tool or 'call'}:{call_id[:8]}"
         invocation = ToolInvocation(
             key=("call", self._thread.id_name, call_id, number),
@@ -201,14 +205,14 @@ class Invocations:
             thread=self._thread,
         )
         if known:
-            self._changes.append(known, invocation)
+            known.append(invocation)
         else:
-            self._changes.put(self._by_id, call_id, [invocation])
-        return self._changes.create(invocation)
+            self._by_id[call_id] = AppendOnly([invocation])
+        return invocation
 
     def _note_round(self, call_id: str, invocation: ToolInvocation, origin: Origin) -> ToolInvocation:
         if origin.round is not None:
-            self._changes.put(self._by_round, (call_id, origin.round), invocation)
+            self._by_round[call_id, origin.round] = invocation
         return invocation
 
 

@@ -14,8 +14,9 @@ from toolwitness.findings.policy import Policy
 from toolwitness.ledger.calls import CallLedger
 from toolwitness.ledger.claims import ClaimLedger
 from toolwitness.ledger.exposures import ExposureLedger
+from toolwitness.ledger.histories import Namespace
 from toolwitness.ledger.rounds import spread
-from toolwitness.ledger.routing import ThreadRouter, witness_of
+from toolwitness.ledger.routing import ThreadRouter, reporter_of
 from toolwitness.ledger.runs import RunLedger
 from toolwitness.ledger.threads import ThreadLedger
 from toolwitness.ledger.waits import Waits
@@ -30,14 +31,14 @@ from toolwitness.subjects.facts import (
     ExchangeFact,
     Fact,
     Origin,
-    ProblemFact,
     ReductionFact,
     RepairFact,
     ResultFact,
+    UnjudgedFact,
 )
 from toolwitness.subjects.outcome import Outcome
 from toolwitness.subjects.threads import ConversationHistories, HistoryViolation, ModelAttempt, ToolInvocation
-from toolwitness.subjects.tracking import ChangeLog
+from toolwitness.subjects.tracking import AppendOnly, ChangeLog, Table
 
 logger = logging.getLogger(__name__)
 
@@ -56,10 +57,10 @@ _IN_CONVERSATION: dict[type[Fact], Callable[[ClaimLedger, Any], None]] = {
 _RESOLVED_BY_HISTORIES = (ToolInvocation, HistoryViolation)
 
 
-def failure(origin: Origin, error: Exception) -> ProblemFact:
+def failure(origin: Origin, error: Exception) -> UnjudgedFact:
     """One of our own bugs costs one event its verdicts, and never stops the pipeline."""
     logger.error("A check failed on event %r", origin.id, exc_info=error)
-    return ProblemFact(origin, "check_failed", f"failed:{origin.id}", _failed(f"Event {origin.id}", error), ())
+    return UnjudgedFact(origin, "check_failed", f"failed:{origin.id}", _failed(f"Event {origin.id}", error), ())
 
 
 class Ledger:
@@ -67,15 +68,15 @@ class Ledger:
         self._conversation = conversation
         self._policy = policy
         self._changes = ChangeLog(undo_depth)
-        self._threads: dict[str, ThreadLedger] = {}
-        self._by_id_name: dict[str, list[ThreadLedger]] = {}
+        self._threads = Table[str, ThreadLedger]()
+        self._namespaces = Table[str, Namespace]()  # by `id_name`
         self._router: ThreadRouter | None = None  # once there is a span
         self._runs: RunLedger | None = None
         self._exposures: ExposureLedger | None = None
         self._claims: ClaimLedger | None = None
-        self._histories: dict[str, ConversationHistories] = {}  # the only one, once there is a history
-        self._attempts: dict[str, ModelAttempt] = {}  # by event id
-        self._early_retries: dict[str, list[ModelAttempt]] = {}  # by the id that they name, until that call is seen
+        self._histories = Table[str, ConversationHistories]()  # the only one, once there is a history
+        self._attempts = Table[str, ModelAttempt]()  # by event id
+        self._early_retries = Table[str, AppendOnly[ModelAttempt]]()  # by the id that they name, until it is seen
         self._waits = Waits()
         self._failed: set[str] = set()  # the findings whose check raised
 
@@ -90,15 +91,16 @@ class Ledger:
     @property
     def pointers(self) -> int:
         """What the threads' histories add to its memory."""
-        return sum(thread.pool.pointers for thread in self._threads.values())
+        return sum(thread.histories.pool.pointers for thread in self._threads.values())
 
     def fold(self, fact: Fact, *, undoable: bool = False) -> None:
         """Take in the next fact. Once one is undoable, all later ones must be."""
-        if undoable:
-            self._changes.begin_fact()
+        self._changes.record(self._fold, fact, undoable=undoable)
+
+    def _fold(self, fact: Fact) -> None:
         try:
             if fact.origin.node and self._router is None:
-                self._router = ThreadRouter(self._threads, self._thread, self._changes)
+                self._router = ThreadRouter(self._threads, self._thread)
             if step := _IN_THREAD.get(type(fact)):
                 if not (fact.origin.node and fact.origin.node.outer_call):  # the outer span reports the same run
                     step(self._thread_of(fact).calls, fact)
@@ -106,25 +108,25 @@ class Ledger:
                 self._exchange(fact)
             elif type(fact) is EndFact:
                 if fact.error or (fact.origin.node and fact.origin.node.role.settles_calls):
-                    self._runs = self._runs or RunLedger(self._changes)
+                    self._runs = self._runs or RunLedger()
                     self._runs.end(fact, self._thread_of(fact))
-            elif type(fact) is ProblemFact:
-                self._changes.create(UnjudgedInput(("input", fact.key), fact.origin.id, fact.origin, fact=fact))
+            elif type(fact) is UnjudgedFact:
+                UnjudgedInput(("input", fact.key), fact.origin.id, fact.origin, fact=fact)
             else:
-                self._claims = self._claims or ClaimLedger(self._changes)
+                self._claims = self._claims or ClaimLedger()
                 _IN_CONVERSATION[type(fact)](self._claims, fact)
                 if type(fact) is CustomFact and (fact.name, fact.reason) == (LOSS_CHECK, LOSS_REASON):
                     for thread in self._threads.values():
                         thread.calls.excuse_unanswered()
         except Exception as error:
-            self.fold(failure(fact.origin, error))
+            self._fold(failure(fact.origin, error))
 
     def undo(self, facts: Sequence[Fact], *, for_good: bool) -> None:
         """Take back the latest facts. `for_good` says that some of them will not be folded again."""
         self._changes.undo(len(facts))
         for name in self._threads if self._router else {fact.origin.thread for fact in facts} & self._threads.keys():
-            thread = self._threads[name]
-            thread.note_undoing()
+            self._threads[name].histories.note_undoing()
+            thread = self._threads[name].thread
             # A history or a round that decided one of these may be gone, or may go to another thread.
             if for_good or self._router:
                 removed = set(self._changes.removed)
@@ -174,7 +176,7 @@ class Ledger:
                 elif not is_new:  # otherwise there is nothing to withdraw
                     yield finding_id(self._conversation, check, subject.key), None
             if blocked and isinstance(subject, _RESOLVED_BY_HISTORIES):
-                thread = self._threads[subject.thread.name]
+                thread = subject.thread
                 (thread.open_blocks if unresolved else thread.resolved_blocks)[subject] = None
         changes.changed.clear()
         changes.created.clear()
@@ -187,10 +189,8 @@ class Ledger:
 
     def _thread(self, name: str, id_name: str) -> ThreadLedger:
         if (thread := self._threads.get(name)) is None:
-            thread = self._threads[name] = ThreadLedger(name, id_name, self._changes)
-            for peer in (peers := self._by_id_name.setdefault(id_name, [])):
-                thread.share_ids_with(peer)
-            peers.append(thread)
+            namespace = self._namespaces.setdefault(id_name, Namespace(AppendOnly(), Table()))
+            thread = self._threads[name] = ThreadLedger(name, id_name, namespace)
         return thread
 
     def _thread_of(self, fact: Fact) -> ThreadLedger:
@@ -200,56 +200,52 @@ class Ledger:
 
     def _exchange(self, fact: ExchangeFact) -> None:
         router, origin = self._router, fact.origin
-        thread, twin = router.for_exchange(fact) if router else (self._thread_of(fact), None)
-        if attempt := thread.exchange(fact, twin):
-            attempt.witnesses = (witness_of(origin),)
+        thread, known = router.for_exchange(fact) if router else (self._thread_of(fact), None)
+        if attempt := known:
+            thread.second_report(fact, attempt)
+            attempt.reporters += (reporter_of(origin),)
+        elif attempt := thread.exchange(fact):
+            attempt.reporters = (reporter_of(origin),)
             self._link_retries(attempt)
-        elif twin:
-            self._changes.save(twin)
-            twin.witnesses += (witness_of(origin),)
-        if router and (call := attempt or twin):
-            router.note_attempt(origin, call)
+        if router and attempt:
+            router.note_attempt(origin, attempt)
         if fact.credentials:
-            self._exposures = self._exposures or ExposureLedger(self._changes)
+            self._exposures = self._exposures or ExposureLedger()
             self._exposures.request(fact, thread.calls.invocations)
         if fact.chat:
-            first = twin.first if twin else origin
+            first = known.first if known else origin
             self._count_history(fact, first.span or first.id)
 
     def _forget(self, subject: Subject) -> None:
         """Drop what was noted when the subject was last judged."""
         self._waits.end(subject)
         if isinstance(subject, _RESOLVED_BY_HISTORIES):
-            thread = self._threads[subject.thread.name]
+            thread = subject.thread
             thread.open_blocks.pop(subject, None)
             thread.resolved_blocks.pop(subject, None)
 
     def _link_retries(self, attempt: ModelAttempt) -> None:
         """A retry may be in another thread than the call that failed, or bear an earlier time."""
-        changes = self._changes
-        for retry in changes.pop(self._early_retries, attempt.label) or ():
-            changes.edit(retry).retried = attempt
+        for retry in self._early_retries.pop(attempt.label) or ():
+            retry.retried = attempt
         if attempt.fact.route and (failed := attempt.fact.route.retry_of) is not None:
             attempt.retried = self._attempts.get(failed)
             if attempt.retried is None:
-                changes.append(self._early_retries.setdefault(failed, []), attempt)
-        changes.put(self._attempts, attempt.label, attempt)
+                self._early_retries.setdefault(failed, AppendOnly()).append(attempt)
+        self._attempts[attempt.label] = attempt
 
     def _count_history(self, fact: ExchangeFact, call: str) -> None:
         """`call` names the first span or event to report the model call, of which another may have the messages."""
-        changes, name = self._changes, self._conversation
-        if name not in self._histories:
-            changes.put(
-                self._histories, name, changes.create(ConversationHistories(("conversation",), name, fact.origin))
-            )
-        histories = changes.edit(self._histories[name])
+        name = self._conversation
+        if (histories := self._histories.get(name)) is None:
+            histories = self._histories[name] = ConversationHistories(("conversation",), name, fact.origin)
         if fact.history is None or fact.has_gaps:
             if call not in histories.captured and (call not in histories.not_captured or fact.has_gaps):
-                changes.put(histories.not_captured, call, fact)
+                histories.not_captured[call] = fact
         else:
             histories.recorded = histories.recorded or fact.origin
-            changes.put(histories.captured, call, None)
-            changes.pop(histories.not_captured, call, keep_order=True)
+            histories.captured[call] = None
+            histories.not_captured.pop(call, None)
         histories.violated |= bool(fact.history and fact.history.violations)
 
     def _fail(self, check: str, subject: Subject, error: Exception) -> Iterator[tuple[str, Finding | None]]:

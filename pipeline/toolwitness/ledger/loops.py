@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from toolwitness.subjects.facts import Origin
 from toolwitness.subjects.threads import Loop, ModelAttempt, Round, Thread, ToolInvocation
-from toolwitness.subjects.tracking import ChangeLog
+from toolwitness.subjects.tracking import AppendOnly, Table
 
 LOOP_ROUNDS = 5
 
@@ -12,38 +12,36 @@ _WIDEST_ROUND = 32  # calls; each result of a round is compared with all the oth
 
 
 class Loops:
-    def __init__(self, thread: Thread, changes: ChangeLog) -> None:
+    def __init__(self, thread: Thread) -> None:
         self._thread = thread
-        self._changes = changes
         # Each round is known by its first invocation. This is where its run began, and how many rounds it has so far.
-        self._runs: dict[ToolInvocation, tuple[ToolInvocation, int]] = {}
-        self._loops: dict[ToolInvocation, Loop] = {}
-        self._early_attempts: dict[ToolInvocation, list[ModelAttempt]] = {}  # of runs too short to be loops as yet
+        self._runs = Table[ToolInvocation, tuple[ToolInvocation, int]]()
+        self._loops = Table[ToolInvocation, Loop]()
+        self._early_attempts = Table[ToolInvocation, AppendOnly[ModelAttempt]]()  # of runs too short to be loops as yet
 
     def repeats(self, round_: Sequence[ToolInvocation], before: Sequence[ToolInvocation], origin: Origin) -> None:
         """Note that a round directly follows an equal one."""
         if round_[0] in self._runs or round_[0] is before[0]:
             return
         first, length = self._runs.get(before[0], (before[0], 1))
-        self._changes.put(self._runs, round_[0], (first, length := length + 1))
+        self._runs[round_[0]] = first, (length := length + 1)
         if loop := self._loops.get(first):
-            self._changes.edit(loop)
             loop.rounds, loop.latest = max(length, loop.rounds), origin
         elif length >= LOOP_ROUNDS:
             tools = tuple(dict.fromkeys(each.tool or "" for each in round_))
             loop = Loop(
                 ("loop", *first.key[1:]), first.label, origin, first.tool, tools=tools, rounds=length, latest=origin
             )
-            self._changes.put(self._loops, first, self._changes.create(loop))
+            self._loops[first] = loop
             for attempt in self._early_attempts.get(first, ()):
-                self._changes.edit(attempt).loop = loop
+                attempt.loop = loop
 
     def note_attempt(self, attempt: ModelAttempt, round_: Sequence[ToolInvocation]) -> None:
         """A new model call directly follows this round."""
         if run := self._runs.get(round_[0]):
             attempt.loop = self._loops.get(run[0])
             if attempt.loop is None:
-                self._changes.append(self._early_attempts.setdefault(run[0], []), attempt)
+                self._early_attempts.setdefault(run[0], AppendOnly()).append(attempt)
 
     def note_result(self, round_: Round | None, origin: Origin) -> None:
         """Tool events do not show what the user says. A model call with no calls, which must come first, does."""

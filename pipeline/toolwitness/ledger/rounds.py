@@ -1,51 +1,47 @@
 """Which round each invocation of a thread belongs to."""
 
 from toolwitness.subjects.threads import Round, Thread, ToolInvocation
-from toolwitness.subjects.tracking import ChangeLog
+from toolwitness.subjects.tracking import AppendOnly, ChangeLog, Table, recheck
 
 
 class Rounds:
-    def __init__(self, thread: Thread, changes: ChangeLog) -> None:
+    def __init__(self, thread: Thread) -> None:
         self._thread = thread
-        self._changes = changes
-        self._by_name: dict[str, Round] = {}
+        self._by_name = Table[str, Round]()
 
     def named(self, name: str) -> Round:
-        return self._by_name.get(name) or self._changes.put(self._by_name, name, Round(self._thread, name))
+        return self._by_name.get(name) or self._by_name.setdefault(name, Round(self._thread, name))
 
     def begin(self, name: str) -> Round:
         """The round with this name. The first time, the previous round's unanswered calls are left behind."""
         round_, thread = self.named(name), self._thread
         if not round_.number:
-            self._changes.resize(round_)
-            self._changes.save(thread)
             thread.rounds_begun += 1
             round_.number = thread.rounds_begun
             if previous := thread.current_round:
-                self._changes.recheck(member for member in previous.members if not member.answered)
+                recheck(member for member in previous.members if not member.answered)
             thread.previous_round, thread.current_round = previous, round_
         return round_
 
     def join(self, invocation: ToolInvocation, round_: Round) -> None:
         """A round that only a history or a reply showed goes over whole to the name that an event gives it."""
-        changes, old = self._changes, invocation.round
+        old = invocation.round
         if old is round_:
             return
-        changes.resize(round_)
         movers = old.members if old and old.name is None else [invocation]
         if old:
-            changes.resize(old)
-            old.members = [] if old.name is None else [member for member in old.members if member is not invocation]
+            old.members = AppendOnly(
+                () if old.name is None else (each for each in old.members if each is not invocation)
+            )
             carriers = [first for first in (old.first_carrier, round_.first_carrier) if first is not None]
             round_.first_carrier = min(carriers, default=None)
         for mover in movers:
-            changes.edit(mover).round = round_
-            changes.append(round_.members, mover)
+            mover.round = round_
+            round_.members.append(mover)
 
     def note_carrier(self, invocation: ToolInvocation) -> None:
         """The history that is being folded holds the invocation's result."""
         if (round_ := invocation.round) and round_.first_carrier is None:
-            self._changes.resize(round_)
             round_.first_carrier = len(self._thread.attempts)
 
 

@@ -12,7 +12,7 @@ from toolwitness.history.rules.summaries import PairSummary
 from toolwitness.ledger.threads import ThreadLedger
 from toolwitness.subjects.facts import CallFact, ExchangeFact, Fact, Origin, ResultFact, SpanNode
 from toolwitness.subjects.threads import ModelAttempt
-from toolwitness.subjects.tracking import ChangeLog
+from toolwitness.subjects.tracking import OrderedTable, Table
 
 _MOST_THREADS = 64  # for spans; further agents share their service's first
 _RECENT_ATTEMPTS = 8  # of a thread, among which a second report of a model call is looked for
@@ -27,53 +27,55 @@ class _Speaker(NamedTuple):
     agent: str | None = None
     inside_tool: str | None = None
 
+    @property
+    def label(self) -> str:
+        """For people, and unlike the name of its service's first thread. Nothing takes it apart."""
+        return f"{self.thread}/{'/'.join(filter(None, (self.agent, self.inside_tool)))}"
+
 
 class ThreadRouter:
-    def __init__(
-        self, threads: dict[str, ThreadLedger], open_thread: Callable[[str, str], ThreadLedger], changes: ChangeLog
-    ) -> None:
+    def __init__(self, threads: dict[str, ThreadLedger], open_thread: Callable[[str, str], ThreadLedger]) -> None:
         """`open_thread` takes a thread's name, and the name that its findings' ids are made from."""
         self._threads = threads
         self._open = open_thread
-        self._changes = changes
-        self._by_speaker: dict[_Speaker, ThreadLedger] = {}
-        self._for_spans: dict[str, ThreadLedger] = {}
-        self._by_span: dict[str, ThreadLedger] = {}  # between a tool's call and its result
-        self._latest: dict[tuple[str, str], ThreadLedger] = {}  # of the latest model call in a trace and a tool
-        self._attempts: dict[str, ModelAttempt] = {}  # by each span that reports one
+        self._by_speaker = Table[_Speaker, ThreadLedger]()
+        self._for_spans = OrderedTable[str, ThreadLedger]()
+        self._by_span = Table[str, ThreadLedger]()  # between a tool's call and its result
+        self._latest = Table[tuple[str, str], ThreadLedger]()  # of the latest model call in a trace and a tool
+        self._attempts = Table[str, ModelAttempt]()  # by each span that reports one
 
     def for_exchange(self, fact: ExchangeFact) -> tuple[ThreadLedger, ModelAttempt | None]:
         """And the model call, if this is another report of one that is known."""
-        origin, changes = fact.origin, self._changes
+        origin = fact.origin
         speaker = _speaker(origin)
-        own, twin = self._own(speaker), self._twin(fact) if fact.sent and self._is_active(origin) else None
-        thread = self._threads[twin.thread.name] if twin else self._carried_on(fact, speaker, own)
+        own, known = self._own(speaker), self._known_attempt(fact) if fact.sent and self._is_active(origin) else None
+        thread = self._threads[known.thread.name] if known else self._carried_on(fact, speaker, own)
         thread = thread or own or self._begin(speaker)
         if thread is not own:
-            changes.put(self._by_speaker, speaker, thread)
+            self._by_speaker[speaker] = thread
         if origin.node:
-            changes.put(self._latest, _scene(origin.node), thread)
-        return thread, twin
+            self._latest[_trace_and_tool(origin.node)] = thread
+        return thread, known
 
     def note_attempt(self, origin: Origin, attempt: ModelAttempt) -> None:
         for span in (origin.span, origin.node.outer_call if origin.node else None):
             if span:
-                self._changes.put(self._attempts, span, attempt)
+                self._attempts[span] = attempt
 
     def for_other(self, fact: Fact) -> ThreadLedger:
         origin = fact.origin
-        if type(fact) is ResultFact and origin.span and (thread := self._changes.pop(self._by_span, origin.span)):
+        if type(fact) is ResultFact and origin.span and (thread := self._by_span.pop(origin.span)):
             return thread
         speaker = _speaker(origin)
         thread = self._own(speaker)
         if origin.node and (thread is None or speaker.agent is None):
-            thread = self._latest.get(_scene(origin.node), thread)
+            thread = self._latest.get(_trace_and_tool(origin.node), thread)
         call_id = getattr(fact, "call_id", None)
         if call_id and self._is_active(origin) and not (thread and thread.calls.invocations.latest(call_id)):
             thread = self._awaiting(call_id, speaker) or thread
         thread = thread or self._begin(speaker)
         if type(fact) is CallFact and origin.span:
-            self._changes.put(self._by_span, origin.span, thread)
+            self._by_span[origin.span] = thread
         return thread
 
     def _is_active(self, origin: Origin) -> bool:
@@ -88,9 +90,9 @@ class ThreadRouter:
         if not speaker.is_span:
             return self._open(name, name)
         if service in self._for_spans and len(self._for_spans) < _MOST_THREADS:
-            name = "/".join(filter(None, (service, speaker.agent, speaker.inside_tool))) + "/" * (not any(speaker[2:]))
-        thread = self._changes.put(self._for_spans, name, self._open(name, service))
-        return self._changes.put(self._by_speaker, speaker, thread)
+            name = speaker.label
+        thread = self._for_spans[name] = self._by_speaker[speaker] = self._open(name, service)
+        return thread
 
     def _others(self, speaker: _Speaker) -> Iterator[ThreadLedger]:
         """The threads that the speaker may share. Events never join the thread of other events."""
@@ -115,23 +117,23 @@ class ThreadRouter:
             return None
         return next((thread for thread in self._others(speaker) if thread.calls.invocations.knows(pair)), None)
 
-    def _twin(self, fact: ExchangeFact) -> ModelAttempt | None:
-        origin, witness = fact.origin, witness_of(fact.origin)
-        if origin.span in self._attempts:  # a span and its log record
+    def _known_attempt(self, fact: ExchangeFact) -> ModelAttempt | None:
+        origin, reporter = fact.origin, reporter_of(fact.origin)
+        if origin.span and origin.span in self._attempts:  # a span and its log record
             return self._attempts[origin.span]
         outer = self._attempts.get(origin.node.outer_call or "") if origin.node else None
-        if outer and witness not in outer.witnesses and outer.fact.accepted == fact.accepted:
+        if outer and reporter not in outer.reporters and outer.fact.accepted == fact.accepted:
             return outer
         for thread in self._others(_speaker(origin)):
             for attempt in thread.thread.attempts[: -_RECENT_ATTEMPTS - 1 : -1]:
-                if witness in attempt.witnesses:
-                    break  # what one witness reports is in order, so anything earlier is another call
+                if reporter in attempt.reporters:
+                    break  # what one reporter reports is in order, so anything earlier is another call
                 if origin.time - attempt.first.time < _LONGEST_CALL and _is_same_call(fact, attempt.fact):
                     return attempt
         return None
 
 
-def witness_of(origin: Origin) -> str:
+def reporter_of(origin: Origin) -> str:
     """What made a report. One instrumentation reports each model call once, unless it nests two spans."""
     return "" if origin.node is None else f"{origin.node.role.scope}/{bool(origin.node.outer_call)}"
 
@@ -143,7 +145,7 @@ def _speaker(origin: Origin) -> _Speaker:
     return _Speaker(service, True, None if origin.agent == service else origin.agent, node.inside_tool)
 
 
-def _scene(node: SpanNode) -> tuple[str, str]:
+def _trace_and_tool(node: SpanNode) -> tuple[str, str]:
     return node.trace, node.inside_tool or ""
 
 

@@ -7,15 +7,14 @@ from toolwitness.ledger.threads import ThreadLedger
 from toolwitness.subjects.base import Cause
 from toolwitness.subjects.facts import EndFact
 from toolwitness.subjects.threads import FailedRun, ModelAttempt, ToolInvocation
-from toolwitness.subjects.tracking import ChangeLog
+from toolwitness.subjects.tracking import Table
 
 
 class RunLedger:
-    def __init__(self, changes: ChangeLog) -> None:
-        self._changes = changes
-        self._failed: dict[str, FailedRun | None] = {}  # by trace; None where another block explains it
+    def __init__(self) -> None:
+        self._failed = Table[str, FailedRun | None]()  # by trace; None where another block explains it
         # Whether a span reported it, for each model call after which a run has failed.
-        self._ended_after: dict[ModelAttempt, bool] = {}
+        self._ended_after = Table[ModelAttempt, bool]()
 
     def end(self, fact: EndFact, thread: ThreadLedger) -> None:
         node = fact.origin.node
@@ -26,7 +25,7 @@ class RunLedger:
             self._fail(fact, fact.error, thread)
 
     def _fail(self, fact: EndFact, error: str, thread: ThreadLedger) -> None:
-        origin, changes, is_span = fact.origin, self._changes, fact.origin.node is not None
+        is_span = fact.origin.node is not None
         last = thread.thread.attempts[-1] if thread.thread.attempts else None
         refused = last if last and _is_in_run(last, fact) and _is_blocked(last) else None
         if fact.trace in self._failed:
@@ -38,33 +37,39 @@ class RunLedger:
         if last and (last in self._ended_after or not _is_in_run(last, fact)):
             last = None
         if last:
-            changes.put(self._ended_after, last, is_span)
+            self._ended_after[last] = is_span
         run = None
         if last and refused:
             self._explain(refused, fact, thread)
         elif not self._blame_calls(fact, thread):
-            culprit = _culprit(fact, thread)
-            broken = [culprit] if culprit else thread.thread.latest_reply if last else ()
-            if not any(each.faults for each in broken):
-                key = ("run", fact.trace) if fact.trace else ("event", origin.id)
-                tool = culprit.tool if culprit else None
-                run = changes.create(FailedRun(key, fact.trace or origin.id, origin, tool, error=error, call=culprit))
+            run = _failed_run(fact, error, thread, follows_reply=last is not None)
         if fact.trace:
-            changes.put(self._failed, fact.trace, run)
+            self._failed[fact.trace] = run
 
     def _explain(self, refused: ModelAttempt, fact: EndFact, thread: ThreadLedger) -> None:
         """The run's error may have the provider's words, where the model call's span had only their type."""
         if not refused.cause and (cause := self._blame_calls(fact, thread)):
-            self._changes.edit(refused).cause = cause
+            refused.cause = cause
             if refused.fact.outcome == "refused_other":
                 refused.fact = replace(refused.fact, outcome="refused_pairing", error=fact.error)
 
     def _blame_calls(self, fact: EndFact, thread: ThreadLedger) -> Cause | None:
         """Block the calls that the error names, and return the first. A framework can refuse a history too."""
         blocks = thread.calls.note_named(fact.named, fact.origin) if fact.named else []
-        for occurrence, _ in blocks:
-            occurrence.refused = True
-        return blocks[0][1] if blocks else None
+        for block in blocks:
+            block.mark(refused=True)
+        return blocks[0].cause if blocks else None
+
+
+def _failed_run(fact: EndFact, error: str, thread: ThreadLedger, *, follows_reply: bool) -> FailedRun | None:
+    """None if a blocked call explains the error."""
+    origin, culprit = fact.origin, _culprit(fact, thread)
+    suspects = [culprit] if culprit else thread.thread.latest_reply if follows_reply else ()
+    if any(each.faults for each in suspects):
+        return None
+    key = ("run", fact.trace) if fact.trace else ("event", origin.id)
+    tool = culprit.tool if culprit else None
+    return FailedRun(key, fact.trace or origin.id, origin, tool, error=error, call=culprit)
 
 
 def _is_in_run(attempt: ModelAttempt, fact: EndFact) -> bool:

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from toolwitness.findings.finding import Key
-from toolwitness.subjects.facts import Origin, ProblemFact
+from toolwitness.subjects.facts import Origin, UnjudgedFact
+from toolwitness.subjects.tracking import ChangeLog, Tracked, active_log
 
 
 class Cause(NamedTuple):
@@ -15,16 +16,23 @@ class Cause(NamedTuple):
     key: Key
 
 
-class Subject(Struct, eq=False):
-    """One thing that gets a verdict from each check that applies to it."""
+class Subject(Tracked):
+    """One thing that gets a verdict from each check that applies to it. Making one in a fold enters it there."""
 
     key: Key  # what its findings' ids are made from
     label: str
     first: Origin  # the first event that shows it
     tool: str | None = None
 
+    def __post_init__(self) -> None:
+        if log := active_log():
+            log.create(self)
 
-class Occurrence(Struct, eq=False):
+    def note_change(self, log: ChangeLog, name: str, value: object) -> None:
+        log.changed[self] = None
+
+
+class Occurrence(Struct, eq=False, frozen=True):
     """A block, from the first event that showed it to the latest."""
 
     first: Origin
@@ -41,4 +49,4 @@ class Occurrence(Struct, eq=False):
 
 
 class UnjudgedInput(Subject, kw_only=True):
-    fact: ProblemFact
+    fact: UnjudgedFact

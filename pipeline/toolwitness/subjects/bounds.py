@@ -26,7 +26,7 @@ def least_tokens(counted: CountedRequest, invocation: ToolInvocation) -> int:
     if growth is None or previous is None or previous.usage.output is None or counted.fact.used_server_tools:
         return 0
     rest, own = previous.usage.output, 0
-    for each, pair in zip(counted.showing.invocations, counted.showing.segment.pairs, strict=True):
+    for each, pair in zip(counted.matched.invocations, counted.matched.segment.pairs, strict=True):
         if pair.result is None or pair.result.size is None:
             return 0
         own += pair.result.size.bytes * (each is invocation)
@@ -37,7 +37,7 @@ def least_tokens(counted: CountedRequest, invocation: ToolInvocation) -> int:
 
 def _growth(counted: CountedRequest) -> int | None:
     """By how many tokens the request exceeds the one before it, if it only adds this round to that one."""
-    fact, previous, segment = counted.fact, counted.previous, counted.showing.segment
+    fact, previous, segment = counted.fact, counted.previous, counted.matched.segment
     if previous is None or segment.has_user_content or fact.has_gaps or previous.has_gaps:
         return None
     if (fact.origin.model, fact.preamble) != (previous.origin.model, previous.preamble) or previous.used_server_tools:
@@ -53,5 +53,5 @@ def _signatures(fact: ExchangeFact) -> list[int]:
 
 
 def _shown_chars(counted: CountedRequest) -> dict[ToolInvocation, int]:
-    pairs = zip(counted.showing.invocations, counted.showing.segment.pairs, strict=True)
+    pairs = zip(counted.matched.invocations, counted.matched.segment.pairs, strict=True)
     return {invocation: pair.result.chars for invocation, pair in pairs if pair.result}

@@ -42,6 +42,6 @@ class DraftOutcome(Subject, kw_only=True):
     """A decision on a draft, with its citations by their latest checks before it."""
 
     fact: DecisionFact
-    blocked: list[CitationClaim]
-    unobservable: list[CitationClaim]
-    unchecked: list[str]
+    blocked: tuple[CitationClaim, ...]
+    unobservable: tuple[CitationClaim, ...]
+    unchecked: tuple[str, ...]

@@ -38,10 +38,10 @@ def _made_needless_by(attempt: ModelAttempt, reason: str, policy: Policy) -> Cau
 
 def _oversize_results(attempt: ModelAttempt, policy: Policy) -> Iterator[tuple[Cause, int]]:
     suspects = attempt.thread.oversize
-    for showing in attempt.history:
-        if suspects.isdisjoint(showing.invocations):
+    for matched in attempt.history:
+        if suspects.isdisjoint(matched.invocations):
             continue
-        for invocation, pair in zip(showing.invocations, showing.segment.pairs, strict=True):
+        for invocation, pair in zip(matched.invocations, matched.segment.pairs, strict=True):
             round_ = weigh(invocation, policy)
             if is_over_cap(invocation, round_) and carries_whole(weight := round_.weights[invocation], pair.result):
                 is_cut = pair.result and pair.result.size and pair.result.size.marker

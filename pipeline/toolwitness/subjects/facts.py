@@ -172,7 +172,7 @@ class ExchangeFact(Struct):
         return self.outcome in ("completed", "stream_interrupted")
 
 
-class ProblemFact(Struct, gc=False):
+class UnjudgedFact(Struct, gc=False):
     """Input that cannot be judged."""
 
     origin: Origin
@@ -231,5 +231,5 @@ Fact: TypeAlias = (
     | DecisionFact
     | CustomFact
     | EndFact
-    | ProblemFact
+    | UnjudgedFact
 )

@@ -1,25 +1,31 @@
 """The subjects of one thread: its tool invocations, its model calls, and what its histories hold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from toolwitness.dialects.frameworks.markers import Marker
 from toolwitness.dialects.shape import Usage
 from toolwitness.history.incremental.segments import SegmentSummary
-from toolwitness.history.incremental.shared_lists import Chunked
+from toolwitness.history.incremental.shared_lists import SharedList
 from toolwitness.history.rules.summaries import CallSummary, ResultSummary, TextSize
 from toolwitness.subjects.base import Cause, Occurrence, Subject
 from toolwitness.subjects.facts import ExchangeFact, Origin, Reduction, RepairFact, ResultFact
+from toolwitness.subjects.tracking import AppendOnly, ChangeLog, FieldTable, Tracked
+
+_NOTHING: MappingProxyType[Any, Any] = MappingProxyType({})
+_NO_EFFECTS = frozenset[str]()
+_BEAR_ON_SIZE = frozenset({"answer", "reductions", "round", "shown", "tool"})  # of an invocation's fields
 
 
-class Thread(Struct, eq=False):
+class Thread(Tracked):
     name: str
     id_name: str  # what its findings' ids are made from; the threads of a service's agents share it
-    attempts: list["ModelAttempt"] = []
+    attempts: AppendOnly["ModelAttempt"] = field(default_factory=AppendOnly)
     histories: int = 0  # how many it has had
-    latest_history: Chunked["Showing"] = Chunked()
+    latest_history: SharedList["MatchedSegment"] = SharedList()
     rounds_begun: int = 0
     current_round: "Round | None" = None
     previous_round: "Round | None" = None
@@ -29,11 +35,14 @@ class Thread(Struct, eq=False):
     latest_reply: tuple["ToolInvocation", ...] = ()
     failed_call: "ToolInvocation | None" = None  # the latest since the last model call
     last_counted: ExchangeFact | None = None  # the latest accepted request, if the provider counted its tokens
+    # The rest is noted when subjects are judged. A new history may resolve an open block, or bring one back.
+    open_blocks: dict[Subject, None] = {}
+    resolved_blocks: dict[Subject, None] = {}
     # Each result that was ever judged over the cap. It only grows, and spares most requests a pass over a history.
     oversize: set["ToolInvocation"] = set()
 
 
-class Showing(Struct, eq=False):
+class MatchedSegment(Tracked):
     """A segment of the thread's histories, with the invocation that each of its pairs stands for.
 
     It is shared by all the histories that hold the segment, so a history that repeats it need not update its
@@ -43,12 +52,12 @@ class Showing(Struct, eq=False):
     number: int
     segment: SegmentSummary
     invocations: tuple["ToolInvocation", ...]
-    history: Chunked["Showing"] | None = None  # the latest one to hold it
-    # The kinds of request, as bits, whose effect its invocations already have. Any change to one of them resets this.
-    applied: int = 0
+    history: SharedList["MatchedSegment"] | None = None  # the latest one to hold it
+    # The kinds of request whose effect its invocations already have. Any change to one of them resets this.
+    applied: frozenset[str] = _NO_EFFECTS
 
 
-class CallRecord(Struct, eq=False):
+class CallRecord(Struct, eq=False, frozen=True):
     """What is known of an invocation's call."""
 
     summary: CallSummary
@@ -81,14 +90,19 @@ class ShownResult(NamedTuple):
     result: ResultSummary
 
 
-class ShownRecord(Struct, eq=False):
+class ShownRecord(Struct, eq=False, frozen=True):
     """The forms in which histories and replies showed a result. The `size` and `reduction` checks compare them."""
 
     first: Origin
     largest: ShownResult
     marked: ShownResult | None = None  # the first with a framework's truncation marker
+
+
+class CarriedRecord(Struct, eq=False, frozen=True):
+    """What became of a result in the histories that carried it."""
+
     latest: ResultSummary | None = None
-    latest_in: Showing | None = None
+    latest_in: MatchedSegment | None = None
     accepted_chars: int = -1  # the longest form that a provider took
     refused_chars: int = -1  # the longest form in a request that overflowed
     resent: ShownResult | None = None  # the longest form that was sent after the result had been reduced
@@ -102,14 +116,34 @@ class ToolInvocation(Subject, kw_only=True):
     call: CallRecord | None = None
     answer: AnswerRecord = AnswerRecord()
     shown: ShownRecord | None = None
-    showing: Showing | None = None  # the latest segment of a history to hold it
+    carried: CarriedRecord = CarriedRecord()
+    matched: MatchedSegment | None = None  # the latest segment of a history to hold it
     hidden: bool = False  # its other half may be on the provider's server, or missing from the record
-    faults: dict[str, Occurrence] = {}  # by reason, for pairing and arguments
-    reductions: dict[Reduction, Origin] = {}
+    faults: Mapping[str, Occurrence] = _NOTHING  # by reason, for pairing and arguments
+    reductions: "FieldTable[Reduction, Origin] | MappingProxyType[Reduction, Origin]" = _NOTHING
     # The events that show that no tool ran it.
     awaiting: Origin | None = None
     denied: Origin | None = None
     taken_by_framework: Origin | None = None
+
+    def note_change(self, log: ChangeLog, name: str, value: object) -> None:
+        log.changed[self] = None
+        if self.matched and self.matched.applied:  # the next history that holds it is read for it again
+            self.matched.applied = _NO_EFFECTS
+        if name in _BEAR_ON_SIZE and value is not getattr(self, name):
+            if self.round:
+                log.resized[self.round] = None
+            if name == "round" and value:
+                log.resized[value] = None
+
+    def set_fault(self, reason: str, occurrence: Occurrence | None) -> None:
+        faults = {**self.faults, reason: occurrence}
+        self.faults = MappingProxyType({name: each for name, each in faults.items() if each})
+
+    def add_reduction(self, reduction: Reduction, origin: Origin) -> None:
+        if not isinstance(self.reductions, FieldTable):
+            self.reductions = FieldTable(self, "reductions")
+        self.reductions[reduction] = origin
 
     @property
     def results(self) -> tuple[ResultFact, ...]:
@@ -134,17 +168,13 @@ class ToolInvocation(Subject, kw_only=True):
         """Whether the call has been seen since the thread's latest history began."""
         if self.call and self.call.history == self.thread.histories:
             return True
-        showing = self.showing
-        return showing is not None and showing.segment.is_sound and showing.history is self.thread.latest_history
+        matched = self.matched
+        return matched is not None and matched.segment.is_sound and matched.history is self.thread.latest_history
 
     @property
     def result_in_latest_history(self) -> ResultSummary | None:
-        shown = self.shown
-        return (
-            shown.latest
-            if shown and shown.latest_in and shown.latest_in.history is self.thread.latest_history
-            else None
-        )
+        carried = self.carried
+        return carried.latest if carried.latest_in and carried.latest_in.history is self.thread.latest_history else None
 
 
 class Weight(Struct, eq=False):
@@ -182,24 +212,27 @@ class RoundWeight(Struct, eq=False):
     largest: list[dict[str, Any]] | None = None  # as evidence, shared by the round's blocks
 
 
-class Round(Struct, eq=False):
+class Round(Tracked):
     """The tool calls that one model call asked for."""
 
     thread: Thread
     name: str | None  # None where only a history or a reply shows it
-    members: list[ToolInvocation] = []
+    members: AppendOnly[ToolInvocation] = field(default_factory=AppendOnly)
     number: int = 0  # among the thread's named rounds, once it has begun
     first_carrier: int | None = None  # the first of the thread's model calls to carry one of its results
     counted_in: "CountedRequest | None" = None
     is_followed: bool = False  # by a model call whose history was not recorded
     weight: RoundWeight | None = None  # kept until a member changes
 
+    def note_change(self, log: ChangeLog, name: str, value: object) -> None:
+        log.resized[self] = None
+
 
 class CountedRequest(NamedTuple):
     """The first request that ended with a round's results and whose tokens the provider counted."""
 
     fact: ExchangeFact
-    showing: Showing
+    matched: MatchedSegment
     previous: ExchangeFact | None
 
 
@@ -208,19 +241,19 @@ class ModelAttempt(Subject, kw_only=True):
 
     thread: Thread
     fact: ExchangeFact
-    history: Chunked[Showing]
+    history: SharedList[MatchedSegment]
     cause: Cause | None  # the earliest structural block of the kind that it was refused for
     last_accepted: "ModelAttempt | None"  # in its thread, before it
     usage: Usage  # from all its reports
     loop: "Loop | None" = None  # of which it follows a repeated round
     redoes: Cause | None = None  # the broken call that it follows, and whose tool it calls again
     retried: "ModelAttempt | None" = None
-    witnesses: tuple[str, ...] = ("",)  # what has reported it: events, or an instrumentation
+    reporters: tuple[str, ...] = ("",)  # what has reported it: events, or an instrumentation
 
     def carried(self) -> Iterator[tuple[ToolInvocation, ResultSummary | None]]:
         """Each invocation of its history, with the result in the form in which it was sent."""
-        for showing in self.history:
-            for invocation, pair in zip(showing.invocations, showing.segment.pairs, strict=True):
+        for matched in self.history:
+            for invocation, pair in zip(matched.invocations, matched.segment.pairs, strict=True):
                 yield invocation, pair.result
 
 
@@ -252,9 +285,14 @@ class ConversationHistories(Subject, kw_only=True):
     """A conversation's histories, taken together."""
 
     recorded: Origin | None = None  # the first that is whole
-    not_captured: dict[str, ExchangeFact] = {}  # by the first event that reports each model call or snapshot
-    captured: dict[str, None] = {}
     violated: bool = False
+    # By the first event that reports each model call or snapshot.
+    not_captured: dict[str, ExchangeFact] = {}
+    captured: dict[str, None] = {}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.not_captured, self.captured = FieldTable(self, "not_captured"), FieldTable(self, "captured")
 
 
 class ReportedRepair(Subject, kw_only=True):

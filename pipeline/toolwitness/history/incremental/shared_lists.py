@@ -1,9 +1,9 @@
 """Keeping many long sequences that are nearly the same, in little more memory than their differences take."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import chain, pairwise
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from toolwitness.history.reading.recent import shared_start
 
@@ -19,7 +19,7 @@ class Numbered(Protocol):
 T = TypeVar("T", bound=Numbered)
 
 
-class Chunked(Generic[T]):
+class SharedList(Generic[T]):
     """A sequence that shares its stretches with the others of its pool."""
 
     __slots__ = ("_chunks",)
@@ -34,17 +34,16 @@ class Chunked(Generic[T]):
         return chain.from_iterable(map(reversed, reversed(self._chunks)))
 
 
-class ChunkPool(Generic[T]):
+class ListPool(Generic[T]):
     """Chunks begin at certain items, not at certain positions, so they stay the same when a window slides."""
 
-    def __init__(self, put: Callable[[dict[Any, Any], Any, Any], object] = dict.__setitem__) -> None:
-        """`put` adds a new chunk to its table, for an owner that may want to take that back."""
-        self._put = put
+    def __init__(self, chunks: dict[tuple[T, ...], tuple[T, ...]] | None = None) -> None:
+        """`chunks` is an empty table, for an owner that may want to take back what is added to it."""
         self.pointers = 0  # how many it and its sequences hold, as a measure of memory
-        self._chunks: dict[tuple[T, ...], tuple[T, ...]] = {}
+        self._chunks = {} if chunks is None else chunks
         self._latest: tuple[list[T], list[int], tuple[tuple[T, ...], ...]] = [], [0], ()  # with its chunks' starts
 
-    def share(self, items: list[T]) -> Chunked[T]:
+    def share(self, items: list[T]) -> SharedList[T]:
         # All but the last of the chunks that the latest sequence began with are the same again.
         before, bounds, chunks = self._latest
         kept = max(bisect_left(bounds, shared_start(items, before)) - 1, 0)
@@ -54,9 +53,9 @@ class ChunkPool(Generic[T]):
         for start, end in pairwise([*bounds[kept:], len(items)]):
             chunk = tuple(items[start:end])
             if (shared := self._chunks.get(chunk)) is None:
-                self._put(self._chunks, chunk, shared := chunk)
+                shared = self._chunks[chunk] = chunk
                 self.pointers += len(chunk) + _CHUNK_OVERHEAD
             chunks += (shared,)
         self.pointers += len(chunks)
         self._latest = items, bounds, chunks
-        return Chunked(chunks)
+        return SharedList(chunks)

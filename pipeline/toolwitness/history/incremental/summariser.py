@@ -24,7 +24,7 @@ from toolwitness.history.incremental.segments import (
     moved_path,
     stretches_to_merge,
 )
-from toolwitness.history.incremental.shared_lists import Chunked, ChunkPool
+from toolwitness.history.incremental.shared_lists import ListPool, SharedList
 from toolwitness.history.reading.exchange import (
     Exchange,
     ExchangeReader,
@@ -82,7 +82,7 @@ class SegmentedHistory(History):
 class HistorySummary(NamedTuple):
     """What is kept of one history. Nearly all of it is shared with the conversation's other histories."""
 
-    segments: Chunked[SegmentSummary]
+    segments: SharedList[SegmentSummary]
     violations: tuple[Violation, ...]
     has_block: bool
 
@@ -150,7 +150,7 @@ class IncrementalReader(ExchangeReader):
         self._indexes: dict[tuple[_Style, bool], _SegmentIndex] = {}
         self._summaries: dict[PairingTerms, _Summaries] = {}
         self._shared: dict[Any, Any] = {}
-        self._pool = ChunkPool[SegmentSummary]()
+        self._pool = ListPool[SegmentSummary]()
         self._latest_pairing: tuple[_Summaries, list[Segment], list[SegmentSummary], list[int]] = {}, [], [], []
         self._summaries_made = 0
         self._bytes = 0
@@ -164,7 +164,7 @@ class IncrementalReader(ExchangeReader):
         """For an exchange from `read`. None if its messages were not recorded."""
         history = exchange.history
         if not isinstance(history, SegmentedHistory):  # a bare prompt, or only a reference to the provider's copy
-            return HistorySummary(Chunked(), (), False) if history else None
+            return HistorySummary(SharedList(), (), False) if history else None
         for terms in terms_for(exchange, history):
             summaries = self._pair(history, terms)
             blocked = list(filter(_HAS_BLOCK, summaries))

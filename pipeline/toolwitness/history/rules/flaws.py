@@ -1,4 +1,4 @@
-"""Which flaws of a request its provider refuses. Dialects find flaws, and `dialects/providers/rules.py` has the rules."""
+"""Which flaws of a request its provider refuses. Dialects find flaws, and `dialects/providers/` has the rules."""
 
 import re
 from collections import defaultdict
