@@ -10,11 +10,15 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from toolwitness.history.reading.memo import Memo
+from toolwitness.history.reading.recent import RecentRuns
+
 MIB = 2**20
 LEAST = 768 * MIB
 WITHOUT_A_LIMIT = 2_000_000_000
 
 _PROGRAM = 300 * MIB  # Python, the libraries and an idle ClickHouse
+_MEMO_BYTES = 800  # of a message, in all the memos and both halves of each
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?")
 
 
@@ -56,6 +60,8 @@ def budget() -> Budget:
 def set_budget(total: int | None) -> Budget:
     global _budget
     _budget = Budget.of(total or default_total())
+    # These are pure, so they cannot ask.
+    RecentRuns.capacity, Memo.size = _budget.recent // 2, _budget.recent // 2 // _MEMO_BYTES
     return _budget
 
 

@@ -132,3 +132,15 @@ def test_numeric_conversation_ids_of_over_64_bits_stay_apart(tmp_path):
     names = [10**20 + 1, 10**20 + 2]
     run("import", write(tmp_path / "a.jsonl", *(call(conversation=name) for name in names)))
     assert {finding["conversation"] for finding in run_json("findings")} == set(map(str, names))
+
+
+def test_show_prints_every_yes_of_an_agent_that_keeps_its_last_nine_messages():
+    said, events = [], []
+    for turn in range(10):
+        said.append({"role": "user", "content": "yes"})
+        reply = {"role": "assistant", "content": f"Refund order {turn}?"}
+        fields = {"request": {"messages": said[-9:]}, "response": {"choices": [{"message": reply}]}, "seq": turn}
+        events.append(call(id=f"m{turn}", type="model.call", **fields))
+        said.append(reply)
+    run("import", write(Path("events.jsonl"), *events))
+    assert run("show", "chat").stdout.count("user text: yes") == 10

@@ -6,8 +6,9 @@ import pytest
 
 from tests import builders as b
 from tests.history.test_flaws import ANSWER, CLAUDE, MARKED, PICTURE, chat, claude, image
+from tests.repair.mending import mend_request
 from toolwitness.events.models import ModelCall
-from toolwitness.repair.mending import mend, mend_request
+from toolwitness.repair.mending import mend
 
 EMPTY = {"type": "text", "text": ""}
 

@@ -7,9 +7,10 @@ import pytest
 from tests import builders as b
 from tests.dialects import wire as w
 from tests.repair.histories import SPELLINGS, Writer, blocks_in, mended, with_history
+from tests.repair.mending import mend_messages, mend_request
 from toolwitness.dialects import ADDED_PREFIX
 from toolwitness.history.reading.exchange import read_snapshot
-from toolwitness.repair import RecordedResult, mend_messages, mend_request, results_of
+from toolwitness.repair import RecordedResult, results_of
 from toolwitness.repair.calls import WRAPPER_KEY
 from toolwitness.repair.results import NO_RESULT
 

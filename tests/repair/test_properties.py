@@ -8,7 +8,7 @@ from functools import reduce
 import pytest
 
 from tests.repair.histories import SPELLINGS, Writer, blocks_in, generated, mended, with_history
-from toolwitness.repair import mend_request
+from tests.repair.mending import mend_request
 
 SEEDS = 40
 

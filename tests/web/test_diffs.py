@@ -42,3 +42,9 @@ def test_texts_of_megabytes_that_repeat_themselves_give_a_short_comparison():
 def test_formatting_json_changes_only_its_spaces():
     text = '{"n":1.10,"n":123456789012345678901234567890}'
     assert readable(text) == '{\n  "n": 1.10,\n  "n": 123456789012345678901234567890\n}'
+
+
+def test_lines_that_a_reduction_kept_of_a_long_log_are_all_found():
+    lines = [f"12:00:{n % 60:02} INFO worker {n % 7} finished request {n} in {n % 90} ms\n" for n in range(5000)]
+    kept = "".join(lines[n] for n in (3, 1200, 1201, 4990))
+    assert not "".join(each.new for each in compare("".join(lines), kept, shortest=12) if not each.same)

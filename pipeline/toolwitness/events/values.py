@@ -48,7 +48,10 @@ def well_formed(text: str) -> str | None:
 
 def exact_json(value: Any) -> bytes:
     """Compact JSON that also tells an IllFormedText from an equal text."""
-    return orjson.dumps(value, default=lambda text: [None, str(text)], option=orjson.OPT_PASSTHROUGH_SUBCLASS)
+    try:
+        return orjson.dumps(value, default=lambda text: [None, str(text)], option=orjson.OPT_PASSTHROUGH_SUBCLASS)
+    except TypeError:  # an agent's own objects, which are not always JSON
+        return ascii(value).encode()
 
 
 def canonical(value: Any) -> bytes:

@@ -1,11 +1,12 @@
 """A history as an agent holds it: a request or a list, of JSON or of an SDK's objects."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, get_args
 
 from toolwitness.dialects.fields import decoded, mapping
 from toolwitness.events.models import DialectName, ModelCall
-from toolwitness.history.reading.exchange import read_exchange
+from toolwitness.history.reading.exchange import Exchange, read_exchange
 from toolwitness.recorder import Recorder
 
 
@@ -21,9 +22,15 @@ class GivenHistory:
         except RecursionError:
             raise ValueError("The history is nested too deeply to be read, or contains itself.") from None
         self.call = ModelCall.model_construct(request=self.body, dialect=dialect, provider=provider, url=url)
-        self.exchange = read_exchange(self.call)
+
+    @cached_property
+    def exchange(self) -> Exchange:
+        return read_exchange(self.call)
+
+    @property
+    def _key(self) -> str:
         history = self.exchange.history
-        self._key = history.key if history and history.turns else "messages"
+        return history.key if history and (history.messages or history.turns) else "messages"
 
     def messages_in(self, body: Any) -> list[Any]:
         """Return the messages of a request or a list. A request that holds only a bare prompt has none."""
@@ -52,7 +59,9 @@ class GivenHistory:
 
 def _as_json(value: Any) -> Any:
     """Copy the value as plain dicts and lists. Bytes stay bytes, since Bedrock's client takes images that way."""
-    if isinstance(value, Mapping):
+    if type(value) is str:
+        return value
+    if isinstance(value, dict | Mapping):
         return {key: _as_json(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return [_as_json(each) for each in value]

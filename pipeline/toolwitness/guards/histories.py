@@ -1,5 +1,6 @@
 """Checking and mending a history before it is sent."""
 
+import threading
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,8 +8,10 @@ from typing import Any
 
 from toolwitness.checks.repair import GUARDS
 from toolwitness.dialects.shape import format_path
+from toolwitness.events.models import ModelCall
 from toolwitness.guards.given import GivenHistory
 from toolwitness.guards.problems import Checked, Problem, problem
+from toolwitness.history.incremental.summariser import Summariser
 from toolwitness.history.reading.exchange import Exchange
 from toolwitness.history.rules.faults import find_problems
 from toolwitness.history.rules.pairing import pair_history
@@ -16,6 +19,9 @@ from toolwitness.recorder import Recorder
 from toolwitness.repair import RepairResult, mend
 
 _CHECK = "check_history"
+_REMEMBERED_BYTES = 16 * 2**20
+
+_this_thread = threading.local()
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,10 +50,10 @@ def check_history(
 ) -> Checked:
     """Judge a request, or its messages, as about to be sent."""
     given = GivenHistory(request_or_messages, dialect, provider, url)
-    problems = tuple(_problems(given.exchange))
+    problems = () if _is_sound(given.call) else tuple(_problems(given.exchange))
     if recorder:
         given.record(given.body, recorder)
-        for each in _only_when_sent(given.exchange):
+        for each in _only_when_sent(given.exchange) if problems else ():
             recorder.check_result(_CHECK, each.subject, each.verdict, each.reason, detail=each.message)
     return Checked(problems)
 
@@ -71,6 +77,22 @@ def repair_history(
         tuple(problem(left.check, left.reason, left.path, left.why) for left in repair.unmended),
         repair.warnings + repair.unobservable,
     )
+
+
+def _is_sound(call: ModelCall) -> bool:
+    """Whether it has no problem at all. This reads only the messages that this thread has not checked before."""
+    summariser: Summariser | None = getattr(_this_thread, "summariser", None)
+    if summariser is None or summariser.memory > _REMEMBERED_BYTES:
+        summariser = _this_thread.summariser = Summariser(None)
+    exchange = summariser.read(call)
+    summary = summariser.summarise(exchange)
+    if (
+        not (summary and exchange.history and exchange.history.has_list)
+        or summary.violations
+        or exchange.auto_truncation
+    ):
+        return False
+    return all(segment.is_sound for segment in summary.segments)
 
 
 def _problems(exchange: Exchange) -> Iterator[Problem]:

@@ -15,7 +15,7 @@ from toolwitness.events.models import Event, HistorySnapshot, ModelCall, ToolRes
 from toolwitness.events.order import order_of
 from toolwitness.events.record import ReadError, Record
 from toolwitness.events.values import excerpt
-from toolwitness.history.incremental.summariser import HistorySummary, IncrementalReader
+from toolwitness.history.incremental.summariser import HistorySummary, Summariser
 from toolwitness.history.reading.exchange import Exchange
 from toolwitness.history.rules.blame import NamedFault, blame, named_fault
 from toolwitness.history.rules.replies import call_as_text
@@ -97,7 +97,7 @@ class Extractor:
 
     def __init__(self, count_tokens: CountTokens | None) -> None:
         self._count_tokens = count_tokens
-        self._reader: IncrementalReader | None = None  # many conversations never have a history
+        self._reader: Summariser | None = None  # many conversations never have a history
         self._finder: CredentialFinder | None = None
 
     @property
@@ -138,7 +138,7 @@ class Extractor:
     def _exchange(
         self, event: ModelCall | HistorySnapshot, origin: Origin, on_exchange: OnExchange | None
     ) -> ExchangeFact:
-        reader = self._reader = self._reader or IncrementalReader(self._count_tokens)
+        reader = self._reader = self._reader or Summariser(self._count_tokens)
         finder = self._finder = self._finder or CredentialFinder()
         exchange = reader.read(event)
         in_prompt = origin.node.role.credentials if origin.node else ()

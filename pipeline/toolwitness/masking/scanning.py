@@ -17,7 +17,6 @@ _BETWEEN_OBJECTS = re.compile(rb'\},\s*+(?=\{\s*+\\*+")')
 _AFTER_ENVELOPE = re.compile(rb'"(?:request"\s*+:|messages"\s*+:\s*+\[)\s*+(?=\{\s*+")')
 _SHORTEST_PIECE = 1024  # bytes
 _SHORTEST_REMEMBERED = 4096  # a shorter text seldom comes again, so it is first ruled out without the memory
-_PIECES_REMEMBERED = 50_000
 _MOST_PASSES = 4
 _QUOTE_FIELD = re.compile(rb'"(?:quote|Quote|QUOTE)"')
 
@@ -48,7 +47,7 @@ class PieceScanner:
         may_hold: Callable[[bytes], bool] = bool,
     ) -> None:
         self._edits_in, self._has_token, self._may_hold = edits_in, has_token, may_hold
-        self._known = Memo[_Scanned](_PIECES_REMEMBERED)
+        self._known = Memo[_Scanned]()
         self.scanned_bytes = 0
 
     def mask(self, text: bytes, layout: MessageLayout | None = None) -> Masked:

@@ -1,7 +1,7 @@
 """Repairing a history so that it can be sent again, without inventing or losing content."""
 
 from toolwitness.repair.edits import Edit, RepairResult, Unmended
-from toolwitness.repair.mending import mend, mend_messages, mend_request
+from toolwitness.repair.mending import mend
 from toolwitness.repair.patches import apply_patch
 from toolwitness.repair.recorded import RecordedResult, results_of
 
@@ -12,7 +12,5 @@ __all__ = [
     "Unmended",
     "apply_patch",
     "mend",
-    "mend_messages",
-    "mend_request",
     "results_of",
 ]

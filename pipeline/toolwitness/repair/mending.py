@@ -7,7 +7,7 @@ from typing import Any
 from toolwitness.dialects.fields import Json, compact, decoded, mapping
 from toolwitness.dialects.providers.refusals import refuses_block_type, refuses_turn_order
 from toolwitness.dialects.shape import Answer, Block, Path, format_path
-from toolwitness.events.models import DialectName, HistorySnapshot, ModelCall
+from toolwitness.events.models import HistorySnapshot, ModelCall
 from toolwitness.events.values import excerpt
 from toolwitness.findings.catalogue import REASONS
 from toolwitness.history.reading.exchange import Exchange, read_exchange
@@ -43,25 +43,6 @@ _OF_FLAWS = (
     "move_media",
 )
 _NO_EDIT = "No edit is known that mends it and keeps all that was recorded."
-
-
-def mend_request(
-    body: Any,
-    *,
-    url: str | None = None,
-    provider: str | None = None,
-    dialect: DialectName | None = None,
-    recorded: Sequence[RecordedResult] = (),
-) -> RepairResult:
-    """Repair a request that is about to be sent, under the rules of its provider."""
-    return mend(ModelCall.model_construct(request=body, url=url, provider=provider, dialect=dialect), recorded)
-
-
-def mend_messages(
-    messages: list[Any], *, dialect: DialectName | None = None, recorded: Sequence[RecordedResult] = ()
-) -> RepairResult:
-    """Repair a stored history. No provider's own rules apply to it."""
-    return mend(HistorySnapshot.model_construct(messages=messages, dialect=dialect), recorded)
 
 
 def mend(event: ModelCall | HistorySnapshot, recorded: Sequence[RecordedResult] = ()) -> RepairResult:

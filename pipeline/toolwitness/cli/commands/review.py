@@ -15,11 +15,10 @@ from toolwitness.findings.finding import Finding
 from toolwitness.findings.review import DECISIONS, Decision
 from toolwitness.output.findings import SHORT_ID, headline
 from toolwitness.output.terminal import CommandError, counted, say, styled
-from toolwitness.output.timeline import Timeline
 from toolwitness.services.stores import opened_store
 from toolwitness.settings.sources import load_settings
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.findings import FindingFilter, count_findings, select_findings, select_records
+from toolwitness.store.reads.findings import FindingFilter, count_findings, select_findings
 from toolwitness.store.reads.reviews import ReviewError, add_reviews, system_user
 
 _KEYS = {decision[0]: decision for decision in DECISIONS}
@@ -97,7 +96,7 @@ def _go_through(database: Database, backlog: FindingFilter, reviewer: str) -> No
         for finding in batch:
             shown.add(finding.id)
             say(styled(f"── {len(shown):,} of {max(total, len(shown)):,} ──", bold=True))
-            print_evidence(database, finding, Timeline(select_records(database, finding.conversation, finding.events)))
+            print_evidence(database, finding)
             if not _decide(database, finding, reviewer):
                 return
             say()

@@ -21,7 +21,7 @@ from toolwitness.output.findings import (
     print_summary,
 )
 from toolwitness.output.terminal import CommandError, counted, say, styled, write_bytes, write_json_lines
-from toolwitness.output.timeline import Step, Timeline
+from toolwitness.output.timeline import Step, steps_of
 from toolwitness.services.masking import Spellings
 from toolwitness.services.stores import opened_store
 from toolwitness.settings.sources import load_settings
@@ -36,6 +36,7 @@ from toolwitness.store.reads.findings import (
     when_judged,
 )
 from toolwitness.store.reads.reviews import reviews_of
+from toolwitness.store.reads.timeline import StoredTimeline
 
 _ID_PREFIX = re.compile("[0-9a-f]{4,32}")
 _INDENT = " " * len(clock(0))
@@ -64,18 +65,18 @@ def command(name: str, store: str | None, as_json: bool, original: str | None) -
         if original is not None:
             _write_original(database, conversation, original)
             return
-        timeline = Timeline(select_records(database, conversation, finding.events if finding else None))
+        steps = steps_of(StoredTimeline(database, conversation).in_order(finding.events if finding else None))
         findings = [finding] if finding else list(select_findings(database, FindingFilter(conversations=[name])))[::-1]
         if as_json:
             listed = {
                 "findings": [each.to_json() for each in findings],
-                "events": [s.to_json() for s in timeline.steps],
+                "events": [s.to_json() for s in steps],
             }
             write_json_lines([{"conversation": conversation} | listed])
         elif finding:
-            print_evidence(database, finding, timeline)
+            print_evidence(database, finding)
         else:
-            _print_timeline(database, conversation, timeline, findings)
+            _print_timeline(database, conversation, steps, findings)
 
 
 def finding_named(database: Database, name: str, sought: str = "finding") -> Finding:
@@ -106,8 +107,9 @@ def _write_original(database: Database, conversation: str, event: str) -> None:
     write_bytes([record.original])
 
 
-def print_evidence(database: Database, finding: Finding, timeline: Timeline) -> None:
-    print_finding(finding, [step.source for step in timeline.steps])
+def print_evidence(database: Database, finding: Finding) -> None:
+    steps = steps_of(StoredTimeline(database, finding.conversation).in_order(finding.events))
+    print_finding(finding, [step.source for step in steps])
     judged = when_judged(database, finding)
     print_fields(
         [
@@ -127,7 +129,7 @@ def print_evidence(database: Database, finding: Finding, timeline: Timeline) -> 
         print_fields((key, as_text(value)) for key, value in finding.evidence.items())
     say()
     say(styled("Events", bold=True))
-    for step in timeline.steps:
+    for step in steps:
         _print_step(step)
     _print_reviews(reviews_of(database, [finding]).get(finding.id, []))
 
@@ -162,19 +164,19 @@ def _print_story(story: Story) -> None:
             print_list(findings)
 
 
-def _print_timeline(database: Database, conversation: str, timeline: Timeline, findings: Sequence[Finding]) -> None:
-    position = {step.id: number for number, step in enumerate(timeline.steps)}
+def _print_timeline(database: Database, conversation: str, steps: Sequence[Step], findings: Sequence[Finding]) -> None:
+    position = {step.id: number for number, step in enumerate(steps)}
     # Each finding stands under the last event that it rests on, by when the reader has seen all of them.
     marks: defaultdict[int, list[Finding]] = defaultdict(list)
     for finding in findings:
-        last = max((position[event] for event in finding.events if event in position), default=len(timeline.steps) - 1)
+        last = max((position[event] for event in finding.events if event in position), default=len(steps) - 1)
         marks[last].append(finding)
     links = Links(findings)
-    say(styled(f"Conversation {conversation}: {counted(len(timeline.steps), 'event')}", bold=True))
+    say(styled(f"Conversation {conversation}: {counted(len(steps), 'event')}", bold=True))
     say()
-    for number, step in enumerate(timeline.steps):
+    for number, step in enumerate(steps):
         _print_step(step)
-        for line in timeline.new_messages(step):
+        for line in step.messages:
             say(_INDENT, styled(f"| {line}", dim=True))
         for finding in marks[number]:
             if finding.verdict != "passed":

@@ -6,7 +6,7 @@ sliding window and a compaction.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
@@ -15,8 +15,8 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 from msgspec.structs import replace
 
 from toolwitness.dialects import Dialect
-from toolwitness.dialects.detection import Clues, clues_in, history_dialect
 from toolwitness.dialects.shape import Flaw, Turn
+from toolwitness.events.models import HistorySnapshot, ModelCall
 from toolwitness.history.incremental.segments import (
     KnownMessage,
     Segment,
@@ -33,7 +33,7 @@ from toolwitness.history.reading.exchange import (
     read_flaws,
     read_turn,
 )
-from toolwitness.history.reading.raw_messages import MessageList, decoded_lazily
+from toolwitness.history.reading.raw_messages import MessageList
 from toolwitness.history.reading.recent import shared_start
 from toolwitness.history.rules.matching import starts_round
 from toolwitness.history.rules.pairing import PairingTerms, Sequel, pair_reply, pair_turns, terms_for
@@ -47,7 +47,6 @@ _Summaries: TypeAlias = dict[Segment | tuple[Segment, int, Sequel], SegmentSumma
 _HAS_BLOCK = attrgetter("has_block")
 
 # Roughly the bytes that each thing takes, as tests/audit/test_memory.py checks.
-_CLUES_BYTES = 120
 _MESSAGE_BYTES = 300
 _PART_BYTES = 300
 _SEGMENT_BYTES = 400
@@ -56,16 +55,21 @@ _PAIR_BYTES = 1200  # with what the ledger makes of it
 _POINTER_BYTES = 8
 
 
-@dataclass(kw_only=True)
 class SegmentedHistory(History):
     """A history whose turns are stripped of their payloads, and are put together only if something asks for them."""
 
-    messages: MessageList
     known_flaws: dict[bytes, tuple[Flaw, ...]]  # by digest; read only when a provider's rules ask for them
     segments: list[Segment]
     starts: list[int]  # the index of each segment's first message
     new_turns: dict[int, Turn]  # the messages that were read for this history, with their payloads, by index
     suspects: list[Turn]  # those of the segments that hold a block which may break a rule
+
+    def turn(self, index: int) -> Turn | None:
+        return self.new_turns.get(index) or super().turn(index)
+
+    @cached_property
+    def turns(self) -> Sequence[Turn]:
+        return [turn for each, start in zip(self.segments, self.starts, strict=False) for turn in each.turns_at(start)]
 
     def flaws(self) -> list[Flaw]:
         found: list[Flaw] = []
@@ -96,24 +100,6 @@ class HistorySummary(NamedTuple):
         )
 
 
-class _LazyTurns(Sequence[Turn]):
-    def __init__(self, segments: list[Segment], starts: list[int]) -> None:
-        self._placed = segments, starts
-
-    @cached_property
-    def _turns(self) -> list[Turn]:
-        return [turn for segment, start in zip(*self._placed, strict=False) for turn in segment.turns_at(start)]
-
-    def __len__(self) -> int:
-        return len(self._turns)
-
-    def __iter__(self) -> Iterator[Turn]:
-        return iter(self._turns)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._turns[index]
-
-
 class _Style(NamedTuple):
     """What decides how a message is read, apart from the message itself."""
 
@@ -139,13 +125,12 @@ class _SegmentIndex:
     notable: list[int] = field(default_factory=list)  # the indexes of the segments that `is_notable`
 
 
-class IncrementalReader(ExchangeReader):
-    """One conversation's reader. It keeps no payloads."""
+class Summariser:
+    """One conversation's. It keeps no payloads."""
 
     def __init__(self, count_tokens: CountTokens | None) -> None:
         self._count_tokens = count_tokens
-        self._clues_by_digest: dict[bytes, Clues] = {}
-        self._latest_clues: tuple[list[bytes], dict[Clues, int]] = [], {}  # a history, and where it first shows each
+        self._reader = ExchangeReader()
         self._known: dict[_Style, dict[bytes, KnownMessage]] = {}
         self._indexes: dict[tuple[_Style, bool], _SegmentIndex] = {}
         self._summaries: dict[PairingTerms, _Summaries] = {}
@@ -158,12 +143,19 @@ class IncrementalReader(ExchangeReader):
     @property
     def memory(self) -> int:
         """An estimate in bytes, which includes the summaries that it has handed out."""
-        return self._bytes + self._pool.pointers * _POINTER_BYTES
+        return self._bytes + self._reader.memory + self._pool.pointers * _POINTER_BYTES
+
+    def read(self, event: ModelCall | HistorySnapshot) -> Exchange:
+        """Only the messages that are new to it are read."""
+        exchange = self._reader.read(event)
+        if exchange.history and exchange.history.has_list:
+            exchange.history = self._segmented(exchange.history)
+        return exchange
 
     def summarise(self, exchange: Exchange) -> HistorySummary | None:
         """For an exchange from `read`. None if its messages were not recorded."""
         history = exchange.history
-        if not isinstance(history, SegmentedHistory):  # a bare prompt, or only a reference to the provider's copy
+        if not isinstance(history, SegmentedHistory):  # see `has_list`
             return HistorySummary(SharedList(), (), False) if history else None
         for terms in terms_for(exchange, history):
             summaries = self._pair(history, terms)
@@ -187,36 +179,12 @@ class IncrementalReader(ExchangeReader):
             for each in summaries
         )
 
-    def _decoded(self, value: Any) -> Any:
-        return decoded_lazily(value)
-
-    def _messages(self, given: Sequence[Any]) -> Sequence[Any]:
-        return MessageList.of(given)
-
-    def _clues(self, messages: Sequence[Any], index: int) -> Clues:
-        assert isinstance(messages, MessageList)
-        clues = self._clues_by_digest.get(digest := messages.digests[index])
-        if clues is None:
-            clues = clues_in(messages[index])
-            self._clues_by_digest[digest] = self._shared.setdefault(clues, clues)
-            self._bytes += _CLUES_BYTES
-        return clues
-
-    def _detect(self, messages: Sequence[Any], model: str | None) -> Dialect:
-        assert isinstance(messages, MessageList)
-        # A repeated clue decides nothing, and a long history has only a few distinct ones.
-        before, first_places = self._latest_clues
-        kept = shared_start(messages.digests, before)
-        first_places = {clues: place for clues, place in first_places.items() if place < kept}
-        while kept < len(messages) and not any(clues.by_shape for clues in first_places):
-            first_places.setdefault(self._clues(messages, kept), kept)
-            kept += 1
-        self._latest_clues = messages.digests[:kept], first_places
-        return history_dialect(first_places, model)
-
-    def _history(self, messages: Sequence[Any], key: str, dialect: Dialect, *, sent: bool, has_gaps: bool) -> History:
-        assert isinstance(messages, MessageList)
-        style = _Style(dialect, key, sent)
+    def _segmented(self, history: History) -> SegmentedHistory:
+        messages, has_gaps, style = (
+            history.messages,
+            history.has_gaps,
+            _Style(history.dialect, history.key, history.sent),
+        )
         if (index := self._indexes.get((style, has_gaps))) is None:
             index = self._indexes[style, has_gaps] = _SegmentIndex(style, has_gaps, self._known.setdefault(style, {}))
         # Resume where the latest history still matches. A segment's end also depends on the message that follows it.
@@ -236,28 +204,17 @@ class IncrementalReader(ExchangeReader):
             start += len(segment.messages)
         starts.append(start)
         index.digests, index.segments, index.starts, index.notable = digests, segments[:], starts[:], notable
-        suspects = [turn for n in notable if segments[n].has_suspects for turn in segments[n].turns_at(starts[n])]
-        partial = has_gaps or any(segments[n].refers_to_server for n in notable)
+        read = SegmentedHistory(history.dialect, history.key, messages, sent=history.sent, has_gaps=has_gaps)
+        read.suspects = [turn for n in notable if segments[n].has_suspects for turn in segments[n].turns_at(starts[n])]
+        read.has_unknown_tools = any(map(has_unknown_tool, read.suspects))
+        read.partial = has_gaps or history.continues or any(segments[n].refers_to_server for n in notable)
         if any(segments[n].missed_ids or segments[n].missed_by_name for n in notable):
             for stretch in reversed(stretches_to_merge(segments)):
                 merged = self._segment(index, digests, starts[stretch.start], starts[stretch.stop])
                 segments[stretch.start : stretch.stop] = [merged]
                 del starts[stretch.start + 1 : stretch.stop]
-        turns = _LazyTurns(segments, starts)
-        return SegmentedHistory(
-            dialect,
-            key,
-            turns,
-            partial,
-            has_gaps,
-            messages=messages,
-            segments=segments,
-            starts=starts,
-            new_turns=new_turns,
-            suspects=suspects,
-            known_flaws=index.flaws,
-            has_unknown_tools=any(map(has_unknown_tool, suspects)),
-        )
+        read.segments, read.starts, read.new_turns, read.known_flaws = segments, starts, new_turns, index.flaws
+        return read
 
     def _cut(self, index: _SegmentIndex, messages: MessageList, start: int, new: dict[int, Turn]) -> Segment:
         """The segment that begins at `start`, reading whichever of its messages are new."""

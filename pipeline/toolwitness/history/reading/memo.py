@@ -1,6 +1,6 @@
 """A bounded memory of what has been worked out about pieces of JSON, by their digests."""
 
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 V = TypeVar("V")
 
@@ -11,8 +11,9 @@ class Memo(Generic[V]):
     Threads may share one. At worst they lose an entry, which is then worked out again.
     """
 
-    def __init__(self, size: int) -> None:
-        self._size = size
+    size: ClassVar[int] = 50_000  # until the memory budget sets it
+
+    def __init__(self) -> None:
         self._recent: dict[bytes, V] = {}
         self._older: dict[bytes, V] = {}
 
@@ -25,7 +26,7 @@ class Memo(Generic[V]):
         return found
 
     def put(self, digest: bytes, value: V) -> V:
-        if len(self._recent) >= self._size:
+        if len(self._recent) >= self.size:
             self._older, self._recent = self._recent, {}
         self._recent[digest] = value
         return value

@@ -51,7 +51,7 @@ class MessageList(Sequence[Any]):
             return messages
         texts = map(exact_json, messages)
         # A text shorter than a digest can be its own name.
-        return cls([text if len(text) < 32 else sha256(text).digest() for text in texts], messages.__getitem__)
+        return cls([text if len(text) < 32 else sha256(text).digest() for text in texts], [*messages].__getitem__)
 
     def __len__(self) -> int:
         return len(self.digests)
@@ -84,9 +84,9 @@ class _ParsedPiece(NamedTuple):
     containers: int  # at most this many objects and arrays
 
 
-_PARSED = Memo[_ParsedPiece](100_000)
+_PARSED = Memo[_ParsedPiece]()
 _NO_RUN = MessageRun(memoryview(b""), b"", [], [], [], [])
-_RECENT = RecentRuns(48 * 2**20)
+_RECENT = RecentRuns()
 
 
 @dataclass(slots=True)

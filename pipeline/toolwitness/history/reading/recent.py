@@ -27,13 +27,15 @@ class MessageRun:
 
 
 class RecentRuns:
-    """Holds the latest runs, up to `capacity` bytes. Threads may share one.
+    """Holds the latest runs. Threads may share one.
 
     A run is filed under a few bytes from its second half, because many conversations begin with the same prompt.
     """
 
-    def __init__(self, capacity: int) -> None:
-        self._room = capacity
+    capacity = 48 * 2**20  # bytes, until the memory budget sets it
+
+    def __init__(self) -> None:
+        self._held = 0
         self._lock = threading.Lock()
         self._runs: dict[tuple[int, bytes], MessageRun] = {}  # the oldest first
 
@@ -54,13 +56,13 @@ class RecentRuns:
             for old in filter(None, (replacing, run)):
                 self._drop(_key(old))
             self._runs[_key(run)] = run
-            self._room -= _memory(run)
-            while self._room < 0:
+            self._held += _memory(run)
+            while self._held > self.capacity:
                 self._drop(next(iter(self._runs)))
 
     def _drop(self, key: tuple[int, bytes]) -> None:
         if run := self._runs.pop(key, None):
-            self._room += _memory(run)
+            self._held -= _memory(run)
 
 
 def shared_start(one: list[Any], other: list[Any]) -> int:

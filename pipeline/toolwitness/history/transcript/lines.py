@@ -1,56 +1,14 @@
-"""A conversation's histories as one transcript, in which each message, call and result stands once.
+"""What the parts of a transcript say."""
 
-The terminal and the pages both draw on this.
-"""
-
-from collections import Counter
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
-from toolwitness.dialects import result_text
 from toolwitness.dialects.fields import decoded, mapping
 from toolwitness.dialects.shape import Answer, Block, Call, Part, Result, Role
-from toolwitness.events.models import Event, HistorySnapshot, ModelCall, ToolCall, ToolResult
+from toolwitness.events.models import HistorySnapshot, ModelCall
 from toolwitness.events.summaries import cut, labelled
 from toolwitness.events.values import as_text
 from toolwitness.history.reading.exchange import Exchange, History
-
-
-class Line(NamedTuple):
-    """One part of a transcript."""
-
-    key: tuple[int, int]  # equal wherever the part is repeated, and different for a second one that says the same
-    role: Role
-    part: Part
-
-
-class LineCounter:
-    """Gives parts their keys. Use one for each exchange, and one for all of a conversation's tool events."""
-
-    def __init__(self) -> None:
-        self._seen: Counter[int] = Counter()
-
-    def line(self, event: Event, role: Role, part: Part) -> Line:
-        return Line(self.key(event.thread or event.agent, content_hash(role, part)), role, part)
-
-    def key(self, thread: str | None, content: int) -> tuple[int, int]:
-        said = hash((thread, content))
-        self._seen[said] += 1
-        return said, self._seen[said]
-
-    def reported(self, event: ToolCall | ToolResult) -> Line:
-        if isinstance(event, ToolCall):
-            return self.line(event, "tool", Call((), event.call_id, event.tool, event.arguments))
-        return self.line(
-            event, "tool", Result((), event.call_id, None, result_text(event.content), bool(event.is_error))
-        )
-
-
-def lines_of(event: Event, exchange: Exchange) -> tuple[list[Line], list[Line]]:
-    """The lines of its history, and those of its reply."""
-    counter = LineCounter()
-    history = [counter.line(event, role, part) for role, part in parts_of(exchange.history)]
-    return history, [counter.line(event, role, part) for role, part in parts_of(exchange.answer)]
 
 
 def parts_of(half: History | Answer | None) -> Iterator[tuple[Role, Part]]:

@@ -14,7 +14,7 @@ from toolwitness.events.models import Event
 from toolwitness.events.times import Micros
 from toolwitness.history.incremental.summariser import SegmentedHistory
 from toolwitness.history.reading.arguments import arguments_value
-from toolwitness.history.reading.exchange import Exchange, read_turn
+from toolwitness.history.reading.exchange import Exchange
 from toolwitness.history.reading.recent import shared_start
 
 _ENTRY_MEMORY = 90  # bytes
@@ -74,12 +74,7 @@ class NewTexts:
         else:
             places = [n for n, digest in enumerate(digests) if known.get(digest, time + 1) > time]
         known.update((digests[n], time) for n in places)
-        turns = (
-            history.new_turns.get(n)
-            or read_turn(history.messages[n], (history.key, n), history.dialect, sent=exchange.sent)
-            for n in places
-        )
-        return filter(None, turns)
+        return filter(None, map(history.turn, places))
 
     def _if_new(self, role: Role, part: Part, time: Micros) -> tuple[MessageText, ...]:
         if isinstance(part, Block):

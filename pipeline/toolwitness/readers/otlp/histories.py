@@ -31,7 +31,7 @@ class _Converted(NamedTuple):
     remedy: str | None
 
 
-_CONVERTED = Memo[_Converted](100_000)
+_CONVERTED = Memo[_Converted]()
 
 
 class SpanMessages:

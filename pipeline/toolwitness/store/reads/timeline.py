@@ -112,6 +112,15 @@ class StoredTimeline:
             if original := originals.pop((row.id, row.digest), None):
                 yield row, _without_credentials(original).record()
 
+    def in_order(self, events: Collection[str] | None = None) -> Iterator[Record]:
+        """All the records, or those with these ids or digests. A window of them is in memory at a time."""
+        chosen = "" if events is None else "WHERE id IN %(events)s OR digest IN %(events)s"
+        rows = self._rows(f"{chosen} ORDER BY number", events=[*(events or ()), ""])
+        while rows:
+            window = _within(rows, _WINDOW_BYTES) or rows[:1]
+            yield from (record for _, record in self.records(window))
+            del rows[: len(window)]
+
     def original(self, digest: str) -> StoredOriginal | None:
         condition = "conversation = %(conversation)s AND lower(hex(digest)) = %(digest)s"
         found = select_originals(self._database, condition, {"conversation": self.conversation, "digest": digest})

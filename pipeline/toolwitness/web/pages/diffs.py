@@ -1,21 +1,22 @@
 """Comparing texts word by word, in a time that has a bound whatever they hold."""
 
 import re
-from bisect import bisect_left
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from heapq import nlargest
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from rapidfuzz.distance import Levenshtein
+from rapidfuzz.fuzz import partial_ratio_alignment
+
 # A word or a sign, with the space after it. Chinese and Japanese have no spaces, so each character is a word.
 _WORD = re.compile(r"(?:[^\W\u3040-\u30ff\u3400-\u9fff]+|\S)\s*|\s+")
 _HEAD_CHARS, _TAIL_CHARS = 300_000, 100_000  # what lies between them in a longer text counts as one word
-_STEPS = 1_500_000  # words looked at, after which what is left counts as changed
-_EXACT_PAIRS = 40_000
-_RUN = 4
-_SOUGHT_WORDS = 2000
+_SENTENCE_END = re.compile(r"\n|[.!?。]\s*$")
+_EXACT_PAIRS = 2_000_000  # of words, in all the passages that difflib compares; it reads best, but takes cubic time
+_SOUGHT_WORDS = 500
+_LEAST_LIKENESS = 25  # per cent
 _SECTION_CHARS, _SECTIONS = 50_000, 4
 _MARGIN = 12
 
@@ -33,7 +34,7 @@ def compare(old: str, new: str, *, shortest: int = 0) -> list[Stretch]:
     old_words, new_words = _words(old), _words(new)
     old_at, new_at = ([0, *accumulate(map(len, words))] for words in (old_words, new_words))
     stretches, i, j = [], 0, 0
-    for start, new_start, length in _joined(_matches(_bare(old_words), _bare(new_words))):
+    for start, new_start, length in _joined(_matches(old_words, new_words)):
         end, new_end = start + length, new_start + length
         is_edge = start == new_start == 0 or (end, new_end) == (len(old_words), len(new_words))
         kept = old[old_at[start] : old_at[end]]
@@ -46,22 +47,21 @@ def compare(old: str, new: str, *, shortest: int = 0) -> list[Stretch]:
 
 
 def best_match(text: str, quote: str) -> tuple[int, int] | None:
-    """The part of the text that takes the fewest changes of words to become the quote. None if no part is like it."""
+    """The part of the text whose words are most like the quote's. None if no part is like it."""
     wanted = _bare(_words(quote))
     sought = wanted[:_SOUGHT_WORDS]
     found = []
     for offset in _likely_sections(text, quote) if sought else ():
         words = _WORD.findall(text, offset, offset + _SECTION_CHARS + 2 * min(len(quote), _SECTION_CHARS))
-        distance, end = _closest_end(bare := _bare(words), sought)
-        start = end - _closest_end(bare[max(0, end - 2 * len(sought)) : end][::-1], sought[::-1])[1]
+        if (best := partial_ratio_alignment(sought, bare := _bare(words), score_cutoff=_LEAST_LIKENESS)) is None:
+            continue
+        start, end = (best.dest_start, best.dest_end) if len(bare) > len(sought) else (0, len(bare))
         # Where an end of the quote differs, its words may stand a little further on, beyond words that it left out.
         before = _MARGIN * (bare[start : start + 2] != sought[:2])
         after = _MARGIN * (bare[max(0, end - 2) : end] != sought[-2:])
         first, last = (offset + sum(map(len, words[:n])) for n in (max(0, start - before), end + after))
-        found.append((distance, first, last + (len(quote) * 2 if len(wanted) > len(sought) else 0)))
-    if not found or min(found)[0] > 0.75 * len(sought):
-        return None
-    return min(found)[1:]
+        found.append((-best.score, first, last + (len(quote) * 2 if len(wanted) > len(sought) else 0)))
+    return min(found)[1:] if found else None
 
 
 def _likely_sections(text: str, quote: str) -> list[int]:
@@ -70,28 +70,6 @@ def _likely_sections(text: str, quote: str) -> list[int]:
     reach = _SECTION_CHARS + min(len(quote), _SECTION_CHARS)
     starts = range(0, len(text), _SECTION_CHARS)
     return nlargest(_SECTIONS, starts, key=lambda at: sum(text.find(each, at, at + reach) >= 0 for each in samples))
-
-
-def _closest_end(words: Sequence[str], sought: Sequence[str]) -> tuple[int, int]:
-    """The least edit distance from `sought` to any run of the words, and where that run ends.
-
-    This is Myers' bit-vector algorithm (1999): two integers hold where a column of the table rises and falls.
-    """
-    places: dict[str, int] = {}
-    for n, word in enumerate(sought):
-        places[word] = places.get(word, 0) | 1 << n
-    every, last = (1 << len(sought)) - 1, 1 << len(sought) - 1
-    rises, falls, distance = every, 0, len(sought)
-    best, end = distance, 0
-    for n, word in enumerate(words, 1):
-        equal = places.get(word, 0) | falls
-        level = (((equal & rises) + rises) ^ rises) | equal
-        grows, shrinks = falls | ~(level | rises), rises & level
-        distance += bool(grows & last) - bool(shrinks & last)
-        rises, falls = (shrinks << 1 | ~(level | grows << 1)) & every, grows << 1 & level & every
-        if distance < best or (distance == best and end == n - 1):
-            best, end = distance, n
-    return best, end
 
 
 def _words(text: str) -> list[str]:
@@ -106,61 +84,30 @@ def _bare(words: Sequence[str]) -> list[str]:
 
 
 def _matches(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int]]:
-    """Runs of equal words, in no order: where each starts on both sides, and its length."""
-    steps, pending = _STEPS, [(0, len(old), 0, len(new))]
-    while pending:
-        i, end, j, new_end = pending.pop()
-        first = i
-        while i < end and j < new_end and old[i] == new[j]:
-            i, j = i + 1, j + 1
-        yield first, j - (i - first), i - first
-        last = end
-        while i < end and j < new_end and old[end - 1] == new[new_end - 1]:
-            end, new_end = end - 1, new_end - 1
-        yield end, new_end, last - end
-        if i == end or j == new_end or steps < 0:
-            continue
-        ours, theirs = old[i:end], new[j:new_end]
-        if (pairs := len(ours) * len(theirs)) <= _EXACT_PAIRS:
-            steps -= pairs * min(len(ours), len(theirs)) // 20 + pairs  # its worst case is cubic
-            for x, y, length in SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks():
-                yield i + x, j + y, length
-            continue
-        steps -= 2 * (len(ours) + len(theirs))
-        if anchors := _unique_anchors(ours, theirs) or _first_shared_run(ours, theirs):
-            cuts = [(i, j), *((i + x, j + y) for x, y in anchors), (end, new_end)]
-            pending += [(x, x_end, y, y_end) for (x, y), (x_end, y_end) in pairwise(cuts)][::-1]
+    """Runs of equal words: where each starts on both sides, and its length.
+
+    Whole lines and sentences are matched first, so that common words do not pair by chance.
+    """
+    (old_at, old_lines), (new_at, new_lines), pairs_left = _sentences(old), _sentences(new), _EXACT_PAIRS
+    same = Levenshtein.opcodes(old_lines, new_lines).as_matching_blocks()
+    i = j = 0
+    for line, new_line, count in same:
+        ours, theirs = _bare(old[i : old_at[line]]), _bare(new[j : new_at[new_line]])
+        if (cost := len(ours) * len(theirs) * (1 + min(len(ours), len(theirs)) // 20)) <= pairs_left:
+            pairs_left -= cost
+            yield from (
+                (i + x, j + y, n) for x, y, n in SequenceMatcher(None, ours, theirs, False).get_matching_blocks()
+            )
+        else:
+            yield from ((i + x, j + y, n) for x, y, n in Levenshtein.opcodes(ours, theirs).as_matching_blocks())
+        yield old_at[line], new_at[new_line], old_at[line + count] - old_at[line]
+        i, j = old_at[line + count], new_at[new_line + count]
 
 
-def _runs(words: list[str]) -> Iterator[tuple[str, ...]]:
-    return zip(*(words[n:] for n in range(_RUN)), strict=False)
-
-
-def _unique_anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
-    """The most runs that occur once on each side and in the same order, as in a patience diff."""
-    theirs = Counter(_runs(new))
-    ours = Counter(run for run in _runs(old) if run in theirs)
-    places = {run: y for y, run in enumerate(_runs(new)) if theirs[run] == 1 == ours[run]}
-    pairs = [(x, places[run]) for x, run in enumerate(_runs(old)) if run in places]
-    tails: list[int] = []
-    depths = []
-    for _, y in pairs:
-        depths.append(depth := bisect_left(tails, y))
-        tails[depth : depth + 1] = [y]
-    chain: list[tuple[int, int]] = []
-    for pair, depth in zip(reversed(pairs), reversed(depths), strict=True):
-        if depth == len(tails) - len(chain) - 1:
-            chain.append(pair)
-    return chain[::-1]
-
-
-def _first_shared_run(old: list[str], new: list[str]) -> list[tuple[int, int]]:
-    """For texts that repeat themselves, so that no run is unique."""
-    places: dict[tuple[str, ...], int] = {}
-    for y, run in enumerate(_runs(new)):
-        places.setdefault(run, y)
-    shared = ((x, places[run]) for x, run in enumerate(_runs(old)) if run in places)
-    return [first] if (first := min(shared, key=sum, default=None)) else []
+def _sentences(words: list[str]) -> tuple[list[int], list[tuple[str, ...]]]:
+    """Where each begins and the last ends, and the words of each."""
+    bounds = [0, *(n for n, word in enumerate(words[:-1], 1) if _SENTENCE_END.search(word)), len(words)]
+    return bounds, [tuple(_bare(words[start:end])) for start, end in pairwise(bounds)]
 
 
 def _joined(matches: Iterator[tuple[int, int, int]]) -> list[tuple[int, int, int]]:

@@ -21,7 +21,7 @@ from toolwitness.events.models import (
 from toolwitness.events.values import as_text, excerpt
 from toolwitness.findings.finding import Finding
 from toolwitness.masking.escapes import Unescaped
-from toolwitness.services.transcript import ItemReader
+from toolwitness.services.transcript import TranscriptReader
 from toolwitness.store.reads.repairs import repair_of
 from toolwitness.subjects.differences import in_words
 from toolwitness.web.pages import passages
@@ -124,7 +124,7 @@ def _history(case: FindingEvents) -> Iterator[Panel]:
     for reading in case.readings[:1]:
         if (exchange := reading.exchange) is None:
             return
-        items = [item for item in ItemReader().items(reading.record) if item.part]
+        items = [item for item in TranscriptReader().items(reading.record) if item.part]
         marks = [n for n, item in enumerate(items) if item.part and case.subject.is_part(reading.row.id, item.part)]
         near = {place + step for place in marks[:_MARKS_SHOWN] or [len(items) - 2] for step in range(-2, 4)}
         entries = [
@@ -250,7 +250,7 @@ def _changes(case: FindingEvents, changes: dict[str, Any]) -> Panel:
         for name, reading in (("removed", accepted), ("altered", refused), ("added", refused)):
             items = [
                 item
-                for item in ItemReader().items(reading.record)
+                for item in TranscriptReader().items(reading.record)
                 if item.part and len(path := item.part.path) > 1 and path[0] != "response"
                 if any(first <= int(path[1]) <= last for first, last in changes[name])
             ]

@@ -5,7 +5,7 @@ from typing import Any
 
 from aiohttp import web
 
-from toolwitness.services.transcript import ItemReader, TranscriptItem
+from toolwitness.services.transcript import TranscriptItem, TranscriptReader
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.findings import FindingFilter, select_findings
 from toolwitness.store.reads.originals import StoredOriginal
@@ -17,7 +17,7 @@ from toolwitness.web.pages.finding_events import FindingEvents
 from toolwitness.web.pages.media import decode
 from toolwitness.web.pages.passages import readable
 from toolwitness.web.pages.rendering import render
-from toolwitness.web.pages.transcript import entry_of
+from toolwitness.web.pages.transcript import entry_of, media_shown, text_of
 from toolwitness.web.refusals import Refusal
 
 STEP_CHARS = 50_000
@@ -34,7 +34,7 @@ async def get_message(store: AsyncStore, request: web.Request) -> web.Response:
         if place is None:
             return _step(request, f"Event {row.id}", readable(stored.original.decode(errors="replace")), **values)
         entry = entry_of(item := _item(stored, place), row)
-        return _step(request, f"{entry.title} {entry.label}", item.text(), entry=entry, **values)
+        return _step(request, f"{entry.title} {entry.label}", text_of(item), entry=entry, **values)
 
     return await store.run(page)
 
@@ -43,7 +43,7 @@ async def get_picture(store: AsyncStore, request: web.Request) -> web.Response:
     def picture(database: Database) -> web.Response:
         item = _item(_original(database, request), number_in(request.query, "part") or 0)
         index = number_in(request.query, "index") or 0
-        for media in item.media()[index : index + 1]:
+        for media in media_shown(item)[index : index + 1]:
             if media.picture_type and (body := decode(media.data)):
                 return web.Response(body=body, content_type=media.picture_type)
         raise Refusal(HTTPStatus.NOT_FOUND, "That message has no such picture.")
@@ -71,7 +71,9 @@ def _original(database: Database, request: web.Request) -> StoredOriginal:
 
 
 def _item(stored: StoredOriginal, place: int) -> TranscriptItem:
-    if item := next((each for each in ItemReader().items(stored.record()) if each.place == place and each.part), None):
+    if item := next(
+        (each for each in TranscriptReader().items(stored.record()) if each.place == place and each.part), None
+    ):
         return item
     raise Refusal(HTTPStatus.NOT_FOUND, "That event has no such message.")
 

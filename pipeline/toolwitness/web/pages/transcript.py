@@ -3,8 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Literal
 
+from toolwitness.dialects import result_text
+from toolwitness.dialects.fields import decoded, mapping
+from toolwitness.dialects.results import is_media
 from toolwitness.dialects.shape import Block, Call, Part, Path, Result, format_path
 from toolwitness.events.models import HistorySnapshot, ModelCall, RunFailure, ToolResult
 from toolwitness.events.record import Record, SpanRole
@@ -12,9 +16,12 @@ from toolwitness.events.summaries import cut, summarise
 from toolwitness.events.values import excerpt
 from toolwitness.findings.finding import Finding
 from toolwitness.history.transcript.lines import summarise_exchange
+from toolwitness.history.transcript.places import PartKey
 from toolwitness.readers.otlp.records import OUTLINE
-from toolwitness.services.transcript import ItemReader, LineKey, TranscriptItem, logged_message
+from toolwitness.services.transcript import TranscriptItem, TranscriptReader, logged_message
 from toolwitness.store.reads.timeline import EventRow, StoredTimeline
+from toolwitness.web.pages.media import Media, media_in, media_of
+from toolwitness.web.pages.passages import MEDIA_SHOWN, readable
 
 APPROVAL_TITLES = {"pending": "Awaiting approval", "denied": "Call denied"}
 PARTS_JUDGED: dict[str, tuple[type, ...]] = {
@@ -25,7 +32,7 @@ PARTS_JUDGED: dict[str, tuple[type, ...]] = {
 }
 
 _PROSE, _DATA = (2000, 30), (600, 10)  # the characters and the lines that an entry shows
-_INSIDE = "inside the tool "
+_OWN_THREAD = "thread "
 _PATHS = ("path", "call_path", "result_path")
 _TITLES = {
     "tool.reduction": "Reduction",
@@ -89,6 +96,29 @@ def _steps(spelled: str) -> Path:
     return tuple(int(step) if step.isdecimal() else step for step in re.findall(r"[^.\[\]]+", spelled))
 
 
+def text_of(item: TranscriptItem) -> str:
+    part = item.part
+    if isinstance(part, Call):
+        return "" if part.arguments is None else readable(part.arguments)
+    if isinstance(part, Result):
+        return readable(part.text or "")
+    if part is None:
+        return ""
+    if part.kind == "media":  # a document may hold plain text
+        return (result_text(part.raw) or "") if is_media(mapping(part.raw)) else ""
+    return readable(part.text if part.kind in ("text", "thinking") else part.raw)
+
+
+def media_shown(item: TranscriptItem) -> list[Media]:
+    part = item.part
+    if isinstance(part, Block) and part.kind == "media":
+        return [media_of(mapping(part.raw))]
+    if isinstance(part, Result):
+        recorded = [item.raw, decoded(part.text)]  # a span holds its blocks as JSON in a string
+        return next(filter(None, (list(islice(media_in(each), MEDIA_SHOWN)) for each in recorded)), [])
+    return []
+
+
 def entry_of(item: TranscriptItem, row: EventRow) -> Entry:
     """For an item that is a part."""
     part = item.part
@@ -106,10 +136,10 @@ def entry_of(item: TranscriptItem, row: EventRow) -> Entry:
         entry = Entry("block", item.role.capitalize(), label=cut(part.type))
     if isinstance(item.event, ToolResult) and item.event.approval:
         entry.title = APPROVAL_TITLES[item.event.approval]
-    text, (chars, lines) = item.text(), _PROSE if entry.kind in ("user", "assistant") else _DATA
+    text, (chars, lines) = text_of(item), _PROSE if entry.kind in ("user", "assistant") else _DATA
     entry.text = "\n".join(text[:chars].split("\n")[:lines])
     entry.length = len(text) * (entry.text != text)
-    entry.media = [(each.description, bool(each.picture_type)) for each in item.media()]
+    entry.media = [(each.description, bool(each.picture_type)) for each in media_shown(item)]
     entry.path, entry.row, entry.place, entry.is_event = format_path(part.path), row, item.place, bool(item.event)
     return entry
 
@@ -167,7 +197,7 @@ class ThreadNames:
             # Only the findings of calls name a thread, so other spans take that of an earlier one beside them.
             parent = record.place.trace, record.place.parent
             name = self._of_span(record.id, record.role)
-            if parent[1] and name.startswith(_INSIDE):
+            if parent[1] and name.startswith(_OWN_THREAD):
                 self._by_parent[parent] = name
             return name or self._by_parent.get(parent, "")
         for event in record.events[:1]:
@@ -175,11 +205,9 @@ class ThreadNames:
         return ""
 
     def _of_span(self, event: str, role: SpanRole) -> str:
-        """The auditor names a further thread of a service `service/agent/tool`, if it ran inside a tool."""
         agent, thread = self._speakers.get(event, ("", ""))
-        tool = thread.removeprefix(role.service).removeprefix(f"/{agent}").strip("/")
-        is_inside = tool and thread.startswith(f"{role.service}/")
-        return self._unless_main(role.agent or agent) or (_INSIDE + tool if is_inside else "")
+        is_apart = thread not in ("", role.service) and not (role.agent and role.agent == self._main)
+        return self._unless_main(role.agent or agent) or (_OWN_THREAD + thread if is_apart else "")
 
     def _unless_main(self, agent: str | None) -> str:
         return agent if agent and self._main and agent != self._main else ""
@@ -191,8 +219,8 @@ class TranscriptView:
     def __init__(self, threads: ThreadNames, subject: Highlight | None = None) -> None:
         self.entries: list[Entry] = []
         self.linked: Entry | None = None  # the one that the address of the page names
-        self._threads, self._subject, self._reader = threads, subject, ItemReader()
-        self._known: dict[LineKey, Entry | None] = {}  # None for a part that an earlier page has
+        self._threads, self._subject, self._reader = threads, subject, TranscriptReader()
+        self._known: dict[PartKey, Entry | None] = {}  # None for a part that an earlier page has
         self._own: dict[str, list[Entry]] = {}  # by event: the entries that it added or stands for
         self._halves: dict[tuple[str, str, str], Entry] = {}  # the latest call or result, by thread, kind and id
         self._thread_of: dict[str, str] = {}  # by event
@@ -208,10 +236,9 @@ class TranscriptView:
 
         `linked` is the place of an item that must be shown, even if an earlier page has it.
         """
-        subject, thread = self._subject, cut(self._threads.of(record))
+        subject, self._thread_of[row.id] = self._subject, cut(self._threads.of(record))
         is_named = subject is not None and row.id in subject.finding.events
-        unplaced, own = _Unplaced(faults), self._own.setdefault(row.id, [])
-        self._thread_of[row.id] = thread
+        unplaced = _Unplaced(faults)
         for item in self._reader.items(record, () if unplaced or is_named or linked is not None else self._known):
             part = item.part
             findings = unplaced.take(row.id, part) if part else []
@@ -220,25 +247,33 @@ class TranscriptView:
             is_repeat = item.key in self._known and not item.event
             if is_repeat and entry is None and not (findings or marked or item.place == linked):
                 continue
-            if entry is None or (item.event and entry.is_event):
-                entry = entry_of(item, row) if part else _own_entry(item, row, record)
-                entry.thread, entry.repeated = thread, is_repeat
-                self.entries.append(entry)
-                own.append(entry)
-            elif item.event:  # a history showed this call or result before its own event did
-                entry.row, entry.place, entry.is_event = row, item.place, True
-                entry.title = entry_of(item, row).title
-                own.append(entry)
-            if item.key:
-                self._known[item.key] = entry
-            if entry.kind in ("call", "result"):
-                self._halves[thread, entry.kind, entry.label] = entry
+            entry = self._enter(item, entry, row, record, is_repeat=is_repeat)
             if item.place == linked:
                 self.linked = entry
             entry.marked |= marked
             entry.findings += findings
         for finding in unplaced.rest():
             self.place(finding)
+
+    def _enter(
+        self, item: TranscriptItem, entry: Entry | None, row: EventRow, record: Record, *, is_repeat: bool
+    ) -> Entry:
+        """The item's entry: the one that it has already, or a new one."""
+        own, thread = self._own.setdefault(row.id, []), self._thread_of[row.id]
+        if entry is None or (item.event and entry.is_event):
+            entry = entry_of(item, row) if item.part else _own_entry(item, row, record)
+            entry.thread, entry.repeated = thread, is_repeat
+            self.entries.append(entry)
+            own.append(entry)
+        elif item.event:  # a history showed this call or result before its own event did
+            entry.row, entry.place, entry.is_event = row, item.place, True
+            entry.title = entry_of(item, row).title
+            own.append(entry)
+        if item.key:
+            self._known[item.key] = entry
+        if entry.kind in ("call", "result"):
+            self._halves[thread, entry.kind, entry.label] = entry
+        return entry
 
     def place(self, finding: Finding) -> None:
         """Put a finding on its call or result, or else on the event that first shows it."""
