@@ -3,6 +3,7 @@
 import orjson
 
 from toolwitness.audit.offline import judge_all
+from toolwitness.findings.catalogue.evidence import EVIDENCE_TYPES, evidence_keys
 from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 
@@ -110,7 +111,17 @@ def records_of(events):
 
 
 def judge(*steps, **policy):
-    return list(judge_all(records_of(events_of(steps)), Policy(**policy)))
+    return declared(judge_all(records_of(events_of(steps)), Policy(**policy)))
+
+
+def declared(findings):
+    """The findings, each of which must hold only the evidence that the catalogue declares for its reason."""
+    findings = list(findings)
+    for finding in findings:
+        for key, value in finding.evidence.items():
+            assert key in evidence_keys(finding.check, finding.reason), (finding.reason, key)
+            assert value is None or isinstance(value, EVIDENCE_TYPES[key]), (finding.reason, key)
+    return findings
 
 
 def only(findings, check):

@@ -3,8 +3,8 @@ import os
 import pytest
 
 from toolwitness import memory
+from toolwitness.errors import UserError
 from toolwitness.memory import LEAST, MIB, Budget, budget, default_total, parse_size
-from toolwitness.output.terminal import CommandError
 from toolwitness.settings.sources import load_settings
 
 GIB = 2**30
@@ -78,5 +78,5 @@ def test_the_flag_wins_over_the_variable_and_that_over_the_file(tmp_path, monkey
     load_settings(memory=5 * GIB)
     assert budget() == Budget.of(5 * GIB)
     monkeypatch.setenv("TOOLWITNESS_MEMORY", "2048")
-    with pytest.raises(CommandError, match=r"TOOLWITNESS_MEMORY.*with its unit"):
+    with pytest.raises(UserError, match=r"TOOLWITNESS_MEMORY.*with its unit"):
         load_settings()

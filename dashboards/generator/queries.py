@@ -8,7 +8,7 @@ from grafana_foundation_sdk.cog.variants import Dataquery
 from grafana_foundation_sdk.models.common import DataSourceRef
 
 from toolwitness.findings.finding import VERDICTS
-from toolwitness.web.selection import NONE
+from toolwitness.store.reads.filters import NONE
 
 DATASOURCE = DataSourceRef(type_val="grafana-clickhouse-datasource", uid="toolwitness")
 ALL = "all"

@@ -3,6 +3,7 @@
 from functools import cache
 from pathlib import Path
 
+from toolwitness.errors import UserError
 from toolwitness.history.rules.summaries import CountTokens
 
 # Counting a huge text in pieces bounds its memory, at the price of at most one token too many for each piece.
@@ -10,7 +11,7 @@ _PIECE_CHARS = 1 << 18
 _REMEMBERED = 100_000
 
 
-class TokenizerError(Exception):
+class TokenizerError(UserError):
     """The configured tokenizer cannot be loaded."""
 
 

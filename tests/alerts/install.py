@@ -7,7 +7,7 @@ from toolwitness.audit.auditor import Auditor
 from toolwitness.events.times import SECOND
 from toolwitness.findings.policy import Policy
 from toolwitness.store import Store
-from toolwitness.store.reads.statuses import set_status
+from toolwitness.store.writes.statuses import set_status
 
 ASK = {"role": "user", "content": "When is high tide?"}
 

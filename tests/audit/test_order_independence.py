@@ -6,7 +6,7 @@ import pytest
 
 from tests.audit import traffic
 from tests.audit.stores import Clock, Crash, Crashing, MemoryStore, stored_findings
-from tests.builders import records_of
+from tests.builders import declared, records_of
 from toolwitness.audit.auditor import Auditor
 from toolwitness.audit.cache import ConversationCache
 from toolwitness.audit.offline import judge_all
@@ -18,7 +18,7 @@ NAMES = ["one", "two", "three"]
 
 
 def at_once(events):
-    return sorted(judge_all(records_of(events), Policy()), key=lambda finding: finding.id)
+    return sorted(declared(judge_all(records_of(events), Policy())), key=lambda finding: finding.id)
 
 
 def conversations(rng):

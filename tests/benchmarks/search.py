@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from tests.benchmarks.stores import multiplied_week
 from toolwitness.store import open_store
-from toolwitness.store.reads.findings import FindingFilter
+from toolwitness.store.reads.filters import FindingFilter
 from toolwitness.store.reads.search import list_conversations, search, unsearched_notice
 
 RUNS = 3

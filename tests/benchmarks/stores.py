@@ -3,7 +3,7 @@
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.demo import load_week
 from toolwitness.events.times import HOUR
-from toolwitness.store.reads.statuses import set_status
+from toolwitness.store.writes.statuses import set_status
 
 _COPIES_PER_INSERT = 10
 

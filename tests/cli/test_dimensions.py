@@ -13,7 +13,7 @@ from tests.releases import release
 from toolwitness.audit.auditor import Auditor, wall_clock
 from toolwitness.findings.policy import Policy
 from toolwitness.store import open_store
-from toolwitness.store.reads.statuses import set_status
+from toolwitness.store.writes.statuses import set_status
 
 ADDED = ["release", "environment", "user", "labels", "problem"]
 

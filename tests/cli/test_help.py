@@ -7,7 +7,7 @@ import pytest
 from tests.cli.invoke import run
 from toolwitness.cli.app import COMMANDS, toolwitness
 from toolwitness.kafka.topics import PARTITIONS
-from toolwitness.settings.model import Configuration
+from toolwitness.settings.model import Settings
 
 PAGE = (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
 
@@ -33,7 +33,7 @@ def test_every_flag_is_explained_within_the_terminals_width(name):
 
 def test_the_manual_lists_every_command_and_setting():
     assert re.findall(r"^\| \[`(\w+)", PAGE, re.M) == COMMANDS
-    assert set(re.findall(r"^\| `(\w+)` \|.*`TOOLWITNESS_", PAGE, re.M)) == set(Configuration.model_fields)
+    assert set(re.findall(r"^\| `(\w+)` \|.*`TOOLWITNESS_", PAGE, re.M)) == set(Settings.model_fields)
 
 
 def test_the_defaults_in_the_help_are_the_real_ones():

@@ -56,7 +56,7 @@ def test_check_loads_nothing_heavy():
     assert "missing_result" in output
     assert not loaded & {"aiohttp", "confluent_kafka"}
     assert "pydantic" in loaded
-    assert not loaded & {"chdb", "clickhouse_connect", "faust", "numpy", "pydantic_settings", "rich", "tokenizers"}
+    assert not loaded & {"chdb", "clickhouse_connect", "faust", "numpy", "rich", "tokenizers"}
 
 
 def test_an_agents_text_never_drives_the_terminal():

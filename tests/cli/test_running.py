@@ -5,17 +5,15 @@ from contextlib import closing
 import pytest
 
 from tests.cli.invoke import run
-from toolwitness.findings.policy import Policy
-from toolwitness.kafka.settings import KafkaSettings
 from toolwitness.server.process import OneLine
-from toolwitness.settings.sources import Settings
+from toolwitness.settings.model import Settings
 from toolwitness.stream.telemetry import Telemetry
 from toolwitness.web.app import Site
 from toolwitness.web.server import run_behind
 
 
 def test_a_log_entry_is_one_safe_line_without_secrets():
-    settings = Settings("", Policy(), KafkaSettings("b:1", options={"sasl.password": "s3cret"}), "t0ken")
+    settings = Settings(kafka="b:1", kafka_options={"sasl.password": "s3cret"}, ingest_token="t0ken")
     error = ValueError("t0ken\ns3cret")
     record = logging.LogRecord("any", logging.ERROR, "", 0, "%s", ("a\r\n\x1b[2J",), (ValueError, error, None))
     assert OneLine(settings).format(record).endswith(r" ERROR any: a\u000d\n\u001b[2J\nValueError: ***\n***")

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from tests.cli.invoke import run
+from toolwitness.errors import UserError
 from toolwitness.findings.policy import Policy
-from toolwitness.output.terminal import CommandError
 from toolwitness.settings.sources import load_settings
 
 FILE = Path("toolwitness.toml")
@@ -36,14 +36,14 @@ def test_flags_win_over_variables_and_variables_over_the_file(monkeypatch):
 )
 def test_a_fault_in_the_file_is_named(text, message):
     FILE.write_text(text)
-    with pytest.raises(CommandError, match=message):
+    with pytest.raises(UserError, match=message):
         load_settings()
 
 
 @pytest.mark.parametrize("variable", ["TOOLWITNESS_CAP", "TOOLWITNESS_AGENT_CAPS"])
 def test_a_bad_variable_is_named(monkeypatch, variable):
     monkeypatch.setenv(variable, "many")
-    with pytest.raises(CommandError, match=variable):
+    with pytest.raises(UserError, match=variable):
         load_settings()
 
 
@@ -63,7 +63,7 @@ def test_kafka_options_are_merged_key_by_key(monkeypatch):
     FILE.write_text('kafka = "b:1"\n[kafka_options]\nsasl.username = "me"\n"linger.ms" = 5\nlog.queue = false\nx = "1"')
     monkeypatch.setenv("TOOLWITNESS_KAFKA_OPTIONS", '{"sasl.password": "S3cret", "x": "2"}')
     monkeypatch.setenv("TOOLWITNESS_TOPIC", "events")
-    kafka = load_settings(group="mine", kafka_options={"x": "3"}).kafka
+    kafka = load_settings(group="mine", kafka_options={"x": "3"}).broker
     assert (kafka.servers, kafka.topic, kafka.group) == ("b:1", "events", "mine")
     assert kafka.options == {
         "sasl.username": "me",
@@ -85,9 +85,9 @@ def test_kafka_options_are_merged_key_by_key(monkeypatch):
 )
 def test_a_bad_secret_is_named_but_not_shown(monkeypatch, variable, value):
     monkeypatch.setenv(variable, value)
-    with pytest.raises(CommandError, match=variable) as failure:
+    with pytest.raises(UserError, match=variable) as failure:
         load_settings()
-    assert "s3cret" not in failure.value.message
+    assert "s3cret" not in str(failure.value)
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_flags_that_would_not_do_what_they_say_are_refused(command, message):
 
 def test_a_collectors_topics_come_from_the_flag_the_variable_or_the_file(monkeypatch):
     FILE.write_text('kafka = "127.0.0.1:9"\notlp_topics = ["file"]\n')
-    assert load_settings().kafka.otlp_topics == ("file",)
+    assert load_settings().broker.otlp_topics == ("file",)
     monkeypatch.setenv("TOOLWITNESS_OTLP_TOPICS", '["spans", "logs"]')
-    assert load_settings().kafka.otlp_topics == ("spans", "logs")
+    assert load_settings().broker.otlp_topics == ("spans", "logs")
     assert "own topic" in run("worker", "--otlp-topic", "toolwitness.events", exits=2).stderr

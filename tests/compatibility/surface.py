@@ -19,7 +19,7 @@ from toolwitness.audit.auditor import Receipt
 from toolwitness.cli.app import toolwitness
 from toolwitness.findings.catalogue import REASONS
 from toolwitness.kafka.settings import KafkaSettings
-from toolwitness.settings.model import Configuration
+from toolwitness.settings.model import Settings
 from toolwitness.store import open_store
 from toolwitness.stream.kafka import messages
 from toolwitness.stream.telemetry import Telemetry
@@ -35,7 +35,7 @@ _PROTOCOL_METHODS = ("__call__", "__enter__", "__exit__", "__aenter__", "__aexit
 
 def surface(database):
     lines = [*_commands(), *_routes(), *_kafka(), *_metrics(), *_python()]
-    lines += [f"setting {name}" for name in Configuration.model_fields]
+    lines += [f"setting {name}" for name in Settings.model_fields]
     lines += [f"reason {check} {reason}: {entry.verdict}" for (check, reason), entry in REASONS.items()]
     for view, columns in columns_of(database).items():
         lines += [f"view {view} column {n} {name}: {type}" for n, (name, type) in enumerate(columns.items(), 1)]

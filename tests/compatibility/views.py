@@ -4,7 +4,8 @@ from toolwitness.store import open_store
 
 _COLUMNS = """
     SELECT table, name, type FROM system.columns WHERE database = currentDatabase() AND table IN (
-        SELECT name FROM system.tables WHERE database = currentDatabase() AND engine = 'View')
+        SELECT name FROM system.tables WHERE database = currentDatabase() AND engine = 'View'
+            AND NOT startsWith(comment, 'Internal'))
     ORDER BY table, position"""
 
 

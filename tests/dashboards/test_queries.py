@@ -18,7 +18,8 @@ from toolwitness.findings.policy import Policy
 from toolwitness.store import Store
 from toolwitness.store.engine.clients import PooledDatabase
 from toolwitness.store.engine.locations import Folder
-from toolwitness.store.reads.findings import FindingFilter, count_findings, has_conversation, select_findings
+from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.store.reads.findings import count_findings, has_conversation, select_findings
 from toolwitness.web.selection import Selection
 
 DAY = 24 * 3600

@@ -107,6 +107,8 @@ def test_an_atif_trajectory_is_a_history(tmp_path):
 
 def test_a_log_of_an_unknown_format_is_refused_as_a_whole(tmp_path):
     lines = [{"id": n, "type": "step", "time": b.START, "text": "Hi."} for n in range(50)]
-    result = run("check", write(tmp_path / "log.jsonl", {"type": "session", "model": "m"}, *lines), exits=2)
+    result = run(
+        "check", write(tmp_path / "log.jsonl", {"type": "session", "model": "m", "input": "Go."}, *lines), exits=2
+    )
     assert "unknown format" in result.stderr
     assert "unreadable" not in result.stdout

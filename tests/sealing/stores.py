@@ -12,9 +12,9 @@ from toolwitness.sealing.notes import SigningKey
 from toolwitness.sealing.sealer import Sealer
 from toolwitness.sealing.tree import CheckedLog
 from toolwitness.store import Store
-from toolwitness.store.reads.reviews import add_reviews
-from toolwitness.store.reads.statuses import set_status
 from toolwitness.store.schema import rows
+from toolwitness.store.writes.reviews import add_reviews
+from toolwitness.store.writes.statuses import set_status
 
 KEY = SigningKey.generate("example.com/log")
 
@@ -27,7 +27,7 @@ def send(database, *events, clock=wall_clock, received=0):
 
 
 def review(database, conversation, now=None):
-    query = f"SELECT {rows.SELECT_FINDING} FROM findings WHERE conversation = %(name)s ORDER BY id LIMIT 1"
+    query = f"SELECT {rows.SELECT_FINDING} FROM current_findings WHERE conversation = %(name)s ORDER BY id LIMIT 1"
     [finding] = map(rows.decode_finding, database.rows(query, {"name": conversation}))
     add_reviews(database, [finding], reviewer="ana", decision="correct", note="Seen.", now=now or wall_clock())
     return finding.id

@@ -7,7 +7,8 @@ from toolwitness.audit.auditor import Auditor
 from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 from toolwitness.store import Store
-from toolwitness.store.reads.findings import FindingFilter, select_findings
+from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.store.reads.findings import select_findings
 
 
 def store_blocks(database, count):

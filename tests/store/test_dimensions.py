@@ -6,7 +6,8 @@ from tests import builders as b
 from tests.audit.test_dimensions import REFUSED
 from toolwitness.audit.auditor import Auditor
 from toolwitness.findings.policy import Policy
-from toolwitness.store.reads.findings import FindingFilter, select_findings
+from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.store.reads.findings import select_findings
 from toolwitness.store.schema.migrate import migrate
 from toolwitness.store.writes.audit_store import ClickHouseAuditStore
 

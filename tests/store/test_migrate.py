@@ -1,5 +1,10 @@
+import re
+from pathlib import Path
+
 import pytest
 
+import toolwitness
+from toolwitness.findings.catalogue.evidence import EVIDENCE_TYPES
 from toolwitness.store.errors import StoreError
 from toolwitness.store.schema.migrate import format_of, migrate, migrations
 
@@ -25,3 +30,12 @@ def test_a_store_from_a_newer_version_is_refused(database):
     database.command("INSERT INTO migrations (number, name) VALUES (999, 'future')")
     with pytest.raises(StoreError, match=r"newer toolwitness.*999.*Upgrade"):
         migrate(database)
+
+
+def test_only_the_schema_reads_evidence_and_only_declared_keys():
+    reads = re.compile(r"(?:JSON\w+|position)\(evidence, '(.*?)'")
+    package = Path(toolwitness.__file__).parent
+    files = [file for file in package.rglob("*") if file.suffix in (".py", ".sql")]
+    assert [file.name for file in files if file.parent.name != "migrations" and reads.search(file.read_text())] == []
+    columns = " ".join(statement for each in migrations()[20:] for statement in each.statements)
+    assert {"answer", "generic"} <= set(reads.findall(columns)) <= EVIDENCE_TYPES.keys()

@@ -9,17 +9,20 @@ from tests import builders as b
 from tests.audit.test_dimensions import REFUSED
 from tests.store.problems import BROKEN, broken_call, store_events
 from toolwitness.audit.auditor import Auditor, wall_clock
+from toolwitness.errors import NotFound, UserError
 from toolwitness.events.times import HOUR, to_datetime
 from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 from toolwitness.store import Store
 from toolwitness.store.maintenance.backup import open_backup, write_backup
-from toolwitness.store.reads.findings import FindingFilter, select_findings
+from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.store.reads.findings import select_findings
 from toolwitness.store.reads.problem_details import problem_details
-from toolwitness.store.reads.problems import UnknownProblem, problem_named, select_problems
-from toolwitness.store.reads.reviews import add_reviews
-from toolwitness.store.reads.statuses import ProblemStatusError, set_status, status_changes
+from toolwitness.store.reads.problems import problem_named, select_problems
+from toolwitness.store.reads.statuses import status_changes
 from toolwitness.store.writes.erasures import erase
+from toolwitness.store.writes.reviews import add_reviews
+from toolwitness.store.writes.statuses import set_status
 
 NOW = wall_clock()
 FIX = NOW - 10 * HOUR
@@ -117,7 +120,7 @@ def test_a_muted_problem_leaves_the_backlog_until_its_mute_ends(database):
         set_status(database, BROKEN, "muted", by="a", now=FIX + hours * HOUR, until=until)
         assert (status_of(database), list(database.rows(backlog))) == (status, [(int(status == "open"),)])
     assert len(status_changes(database, BROKEN)) == 3
-    with pytest.raises(ProblemStatusError, match="in the future"):
+    with pytest.raises(UserError, match="in the future"):
         set_status(database, BROKEN, "muted", by="a", now=NOW, until=FIX)
 
 
@@ -143,5 +146,5 @@ def test_a_prefix_must_name_one_problem(database):
         set_status(database, problem, "open", by="a", now=NOW)
     assert problem_named(database, "abcd1") == "abcd1" * 3 + "1"
     for name, message in [("abcd", "Several"), ("abce", "No problem"), ("abc", "four or more")]:
-        with pytest.raises(UnknownProblem, match=message):
+        with pytest.raises(NotFound, match=message):
             problem_named(database, name)

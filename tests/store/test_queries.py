@@ -10,8 +10,8 @@ from toolwitness.events.times import to_micros
 from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 from toolwitness.store import open_store
+from toolwitness.store.reads.filters import FindingFilter
 from toolwitness.store.reads.findings import (
-    FindingFilter,
     count_findings,
     has_conversation,
     select_findings,

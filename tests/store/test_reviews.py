@@ -4,10 +4,13 @@ import pytest
 from msgspec.structs import replace
 
 from tests.store.reviewed import store_blocks
+from toolwitness.errors import UserError
 from toolwitness.findings.review import DECISIONS, outcome_of
 from toolwitness.store.reads.exports import select_reviewed
-from toolwitness.store.reads.findings import FindingFilter, select_findings
-from toolwitness.store.reads.reviews import ReviewError, add_reviews, reviews_of
+from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.store.reads.findings import select_findings
+from toolwitness.store.reads.reviews import reviews_of
+from toolwitness.store.writes.reviews import add_reviews
 
 
 def test_the_views_agree_with_outcome_of_whatever_was_decided(database):
@@ -35,7 +38,7 @@ def test_a_withdrawn_finding_is_exported_as_it_was_seen(database):
 
 @pytest.mark.parametrize(("reviewer", "note"), [(" ", ""), ("a\nb", ""), ("a" * 101, ""), ("a", "x" * 10_001)])
 def test_an_unfit_name_or_note_is_refused(reviewer, note):
-    with pytest.raises(ReviewError):
+    with pytest.raises(UserError):
         add_reviews(None, [], reviewer=reviewer, decision="correct", note=note, now=1)
 
 

@@ -12,9 +12,11 @@ from toolwitness.findings.policy import Policy
 from toolwitness.findings.review import outcome_of, share_correct
 from toolwitness.readers.records import read_record
 from toolwitness.store import Store
-from toolwitness.store.reads.findings import FindingFilter, select_findings
-from toolwitness.store.reads.reviews import add_reviews, reviews_of
+from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.store.reads.findings import select_findings
+from toolwitness.store.reads.reviews import reviews_of
 from toolwitness.store.reads.statuses import given_statuses
+from toolwitness.store.writes.reviews import add_reviews
 
 
 @pytest.fixture(scope="module")

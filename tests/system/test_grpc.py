@@ -29,7 +29,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 @contextmanager
 def serve(*flags, usual_port):
     """With other default ports, since this machine's 4317 and 4318 are not ours to take."""
-    program = f"import toolwitness.cli.defaults as d; d.DEFAULT_PORT, d.DEFAULT_GRPC_PORT = 0, {usual_port}\n"
+    program = f"import toolwitness.settings.model as d; d.DEFAULT_PORT, d.DEFAULT_GRPC_PORT = 0, {usual_port}\n"
     program += "import sys; from toolwitness.cli import main\n"
     program += "try: main()\nfinally: print('grpc' in sys.modules)"
     command = [sys.executable, "-c", program, "serve", *flags]

@@ -6,7 +6,8 @@ from toolwitness.audit.auditor import Auditor
 from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
 from toolwitness.store import Store
-from toolwitness.store.reads.reviews import add_reviews, reviews_of
+from toolwitness.store.reads.reviews import reviews_of
+from toolwitness.store.writes.reviews import add_reviews
 
 FINDINGS = "/api/v1/findings"
 

@@ -14,8 +14,9 @@ from toolwitness.demo import INCIDENT, load_week
 from toolwitness.findings.catalogue import REASONS
 from toolwitness.findings.policy import Policy
 from toolwitness.store import Store
-from toolwitness.store.reads.findings import FindingFilter, select_findings
-from toolwitness.store.reads.reviews import add_reviews
+from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.store.reads.findings import select_findings
+from toolwitness.store.writes.reviews import add_reviews
 from toolwitness.web.pages.passages import changed, quote_in
 
 SCRIPT = '"><script>alert(1)</script>'

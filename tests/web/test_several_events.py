@@ -10,7 +10,8 @@ from tests.web.sites import visiting
 from toolwitness.audit.auditor import Auditor
 from toolwitness.findings.policy import Policy
 from toolwitness.store import Store
-from toolwitness.store.reads.findings import FindingFilter, select_findings
+from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.store.reads.findings import select_findings
 
 
 @visiting()

@@ -5,7 +5,7 @@ import pytest
 from tests.web.serving import Served
 from tests.web.sites import csrf_of, site_client, visiting
 from toolwitness.events.times import SECOND
-from toolwitness.store.reads.reviews import system_user
+from toolwitness.services.caller import system_user
 from toolwitness.web.app import intake_routes
 from toolwitness.web.auth.sessions import SESSION_SECONDS
 from toolwitness.web.intake.bodies import BodyReceiver, Limits

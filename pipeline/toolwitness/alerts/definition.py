@@ -9,8 +9,7 @@ from toolwitness.events.models import MAX_NAME_CHARS
 from toolwitness.events.times import Micros, to_rfc3339
 from toolwitness.events.values import excerpt
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.filters import NONE
-from toolwitness.store.reads.findings import FindingFilter
+from toolwitness.store.reads.filters import NONE, FindingFilter
 from toolwitness.store.reads.problems import select_problems
 
 Row: TypeAlias = Mapping[str, Any]  # of a rule's query, by column

@@ -18,7 +18,7 @@ from toolwitness.alerts.definition import (
 from toolwitness.events.times import HOUR, Micros
 from toolwitness.events.values import excerpt
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.findings import NOT_MUTED
+from toolwitness.store.reads.filters import NOT_MUTED
 
 NEW_FOR_HOURS = 2  # so that an hourly `alerts` command misses none
 OLD_EVENT_HOURS = 6  # an older event is history, even if it arrives as live traffic
@@ -32,7 +32,7 @@ _FIRST_CAUSE = f"""argMin(({name_of("f.`check`")}, {name_of("f.reason")}, {name_
 _RECENT = f"""
     SELECT toString(f.problem) AS id, {name_of("f.environment")} AS environment, {_FIRST_CAUSE} AS kind,
         count() AS size, argMin(toString(f.release), f.time) AS first_release
-    FROM findings AS f
+    FROM current_findings AS f
     WHERE live AND verdict != 'passed' AND {NOT_MUTED} AND problem NOT IN {_FIXED}
         AND judged_at > {{now}} - INTERVAL {NEW_FOR_HOURS} HOUR AND judged_at <= {{now}}
     GROUP BY id, environment"""
@@ -58,7 +58,7 @@ GROUP BY kind, environment"""
 _RETURNED = f"""
     SELECT toString(f.problem) AS id, {name_of("f.environment")} AS environment, {_FIRST_CAUSE} AS kind,
         count() AS size, argMax(toString(f.release), f.time) AS last_release
-    FROM findings AS f JOIN regressions AS r ON f.problem = r.problem
+    FROM current_findings AS f JOIN regressions AS r ON f.problem = r.problem
     WHERE live AND verdict != 'passed' AND f.time > r.fixed_at AND (f.release = '' OR has(r.releases, f.release))
         AND judged_at > {{now}} - INTERVAL {REGRESSED_FOR_HOURS} HOUR AND judged_at <= {{now}}
     GROUP BY id, environment"""

@@ -17,7 +17,7 @@ _ACTIVITY = f"""
         FROM (
             SELECT {name_of("f.agent")} AS agent, {name_of("f.environment")} AS environment,
                 groupUniqArray(intDiv(toInt64(toUnixTimestamp(judged_at)), 60)) AS active
-            FROM findings AS f
+            FROM current_findings AS f
             WHERE live AND judged_at > {{now}} - INTERVAL {SILENCE_MINUTES} MINUTE AND judged_at <= {{now}}
             GROUP BY agent, environment
         )

@@ -22,7 +22,7 @@ from toolwitness.alerts.definition import (
 from toolwitness.events.times import SECOND, Micros
 from toolwitness.events.values import excerpt
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.findings import CALL_OUTCOME, IS_GENERIC, IS_STUCK_ON, NOT_MUTED
+from toolwitness.store.reads.filters import IS_STUCK_ON, NOT_MUTED
 
 WINDOWS = (2, 10, 30)  # minutes: the short one catches a sharp spike at once, and the long one a slow rise
 BASELINE_MINUTES = 24 * 60  # before the longest window
@@ -70,7 +70,7 @@ _FIGURES = """
             FROM (
                 SELECT {cut}conversation, ({hit}) AND {not_muted} AS hit, {counted} AS counted,
                     dateDiff('microsecond', judged_at, {{now}}) / 60e6 AS age
-                FROM findings WHERE live AND judged_at > {{now}} - INTERVAL {reach} MINUTE AND judged_at <= {{now}}
+                FROM current_findings WHERE live AND judged_at > {{now}} - INTERVAL {reach} MINUTE AND judged_at <= {{now}}
             )
             GROUP BY ALL
         )
@@ -154,7 +154,7 @@ class _Spike:
         query = f"""
             SELECT [{", ".join(name_of(f"`{label}`") for label in (*self.labels, *ROUTING))}], problem,
                 intDiv(dateDiff('microsecond', judged_at, {sql_time(now)}), {_MINUTE}) AS age, count() AS size
-            FROM findings
+            FROM current_findings
             WHERE live AND verdict != 'passed' AND ({condition}) AND {NOT_MUTED}
                 AND judged_at > {sql_time(now)} - INTERVAL {WINDOWS[-1]} MINUTE AND judged_at <= {sql_time(now)}
             GROUP BY ALL ORDER BY size DESC, problem"""
@@ -176,7 +176,7 @@ SPIKES = (
         title="Generic reducers spike",
         action="Narrow this tool's query, or give it a reducer of its own.",
         labels=("tool",),
-        hit=IS_GENERIC,
+        hit="is_generic",
         filters={"verdict": "any", "generic": "1"},
         what="results of the tool {tool} fell to a generic reducer",
         among="of its results",
@@ -204,11 +204,11 @@ SPIKES = (
         title="A tool's errors spike",
         action="Read the newest errors, and see whether the tool or what it depends on is down.",
         labels=("tool",),
-        hit=f"{CALL_OUTCOME} = 'error'",
+        hit="call_outcome = 'error'",
         filters={"verdict": "any", "check": "pairing", "outcome": "error"},
         what="calls of the tool {tool} failed",
         among="with a known outcome",
-        counted=f"{CALL_OUTCOME} IN ('error', 'ok')",
+        counted="call_outcome IN ('error', 'ok')",
     ).rule(),
     _Spike(
         name="stuck_spike",

@@ -13,7 +13,8 @@ import click
 
 from toolwitness import __version__
 from toolwitness.cli import distribution
-from toolwitness.output.terminal import CommandError
+from toolwitness.errors import FAILED, UserError
+from toolwitness.terminal import escaped
 
 # Each has a module of its name, which holds one `command`.
 SECTIONS = {
@@ -41,6 +42,15 @@ INTERRUPTED = 130
 PIPE_CLOSED = 141
 
 
+class _Failure(click.ClickException):
+    """Ends the command with a message and no traceback."""
+
+    exit_code = FAILED
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__(escaped(str(error)))
+
+
 def _load(name: str) -> click.Command:
     command: click.Command = import_module(f"toolwitness.cli.commands.{name}{'_' * iskeyword(name)}").command
     return command
@@ -60,7 +70,7 @@ class Commands(click.Group):
             for near in get_close_matches(args[0].lower(), COMMANDS, 1):
                 ctx.fail(f"There is no command {args[0]!r}. Did you mean {near}?")
         if args[0] in COMMANDS and not (distribution.has_command(args[0]) or ctx.resilient_parsing):
-            raise CommandError(distribution.needs_whole(f"`{args[0]}`"))
+            raise UserError(distribution.needs_whole(f"`{args[0]}`"))
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -80,6 +90,8 @@ class Commands(click.Group):
                 return super().invoke(ctx)
             finally:
                 sys.stdout.flush()
+        except UserError as error:
+            raise _Failure(error) from error
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
         except OSError as error:
@@ -87,7 +99,7 @@ class Commands(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             if isinstance(error, BrokenPipeError):
                 ctx.exit(PIPE_CLOSED)
-            raise CommandError(str(error)) from error
+            raise _Failure(error) from error
 
 
 @click.group("toolwitness", cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -113,6 +125,6 @@ def main() -> None:
     except Exception:
         # A bug of ours. Python's own status 1 would read as "something was blocked".
         traceback.print_exc()
-        sys.exit(CommandError.exit_code)
+        sys.exit(FAILED)
     finally:
         gc.freeze()  # or the interpreter would spend a second of its exit freeing them one by one

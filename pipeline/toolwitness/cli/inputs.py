@@ -13,11 +13,10 @@ import click
 from toolwitness.events.record import Record
 from toolwitness.events.times import to_micros
 from toolwitness.masking.masker import Masker
-from toolwitness.output.terminal import CommandError, warn
 from toolwitness.readers.configs import ConfigReader
 from toolwitness.readers.errors import InputError
 from toolwitness.readers.files import read_paths
-from toolwitness.tokenizer import TokenizerError
+from toolwitness.terminal import warn
 
 _BYTES_WORTH_PROGRESS = 4 * 1024 * 1024
 _ERASE_LINE = "\x1b[K"
@@ -57,19 +56,16 @@ class Inputs:
     def records(self) -> Iterator[Iterator[Record]]:
         gc.freeze()  # the modules are loaded, and need not be walked again
         configs, now = ConfigReader(self.allowed_models, warn), to_micros(datetime.now(UTC))
-        try:
-            with _progress_line() as progress:
-                yield read_paths(
-                    self.paths,
-                    now=now,
-                    refuse=self._refuse,
-                    progress=progress,
-                    configs=configs,
-                    skipped=self._skip,
-                    masker=self.masker,
-                )
-        except TokenizerError as error:
-            raise CommandError(str(error)) from error
+        with _progress_line() as progress:
+            yield read_paths(
+                self.paths,
+                now=now,
+                refuse=self._refuse,
+                progress=progress,
+                configs=configs,
+                skipped=self._skip,
+                masker=self.masker,
+            )
         if self.skipped:
             noun = "span or log record" if self.skipped == 1 else "spans or log records"
             warn(f"Skipped {self.skipped:,} {noun} with no model call or tool call.")

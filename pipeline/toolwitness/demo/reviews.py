@@ -8,8 +8,9 @@ from toolwitness.events.times import HOUR, Micros
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.review import Decision
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.findings import FindingFilter, select_findings
-from toolwitness.store.reads.reviews import add_reviews
+from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.store.reads.findings import select_findings
+from toolwitness.store.writes.reviews import add_reviews
 
 _REVIEWED = 100
 _TIGHTLY_CAPPED, _FAIR_CAP = "run_sql", 65_000

@@ -7,7 +7,8 @@ from toolwitness.demo.week import DAY, WEEK
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import problem_id
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.statuses import GivenStatus, set_status
+from toolwitness.store.reads.statuses import GivenStatus
+from toolwitness.store.writes.statuses import set_status
 
 _BY = "synthetic-a"
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from toolwitness.errors import UserError
 from toolwitness.events.record import MAX_EVENT_BYTES
 
 logger = logging.getLogger("toolwitness.kafka")
@@ -23,7 +24,7 @@ _CONSUMER_FIXED = {"enable.auto.commit": False, "enable.partition.eof": False}
 _ALIASES = ("request.required.acks", "auto.commit.enable")
 
 
-class BrokerError(Exception):
+class BrokerError(UserError):
     """A complete message that names the broker or the topic, and no secret."""
 
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from toolwitness.errors import UserError
+
 CREDENTIALS = "credentials"  # masked unless the setting is NONE
 KEYED_KINDS = ("secrets", "cards", "emails")
 KINDS = (CREDENTIALS, *KEYED_KINDS)
@@ -11,7 +13,7 @@ NONE = "none"
 SHORTEST_KEY = 16
 
 
-class MaskingError(ValueError):
+class MaskingError(UserError, ValueError):
     """Masking cannot be set up as asked. The message never quotes a key or a pattern."""
 
 

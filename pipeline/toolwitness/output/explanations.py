@@ -10,7 +10,7 @@ from toolwitness.events.record import Record
 from toolwitness.findings.catalogue import LEFT_OUT, REASONS
 from toolwitness.findings.finding import Finding
 from toolwitness.output.findings import Kind, print_finding
-from toolwitness.output.terminal import say, styled
+from toolwitness.terminal import say, styled
 
 SHOWN_PER_REASON = 10
 

@@ -9,10 +9,10 @@ from typing import TypeAlias
 
 from toolwitness.events.models import Verdict
 from toolwitness.events.times import Micros, to_datetime
-from toolwitness.events.values import as_text, excerpt
+from toolwitness.events.values import as_text, counted, excerpt
 from toolwitness.findings.catalogue import CAUSES, REASONS
 from toolwitness.findings.finding import VERDICTS, Finding
-from toolwitness.output.terminal import counted, say, styled
+from toolwitness.terminal import say, styled
 
 Kind: TypeAlias = tuple[Verdict, str, str]  # verdict, check, reason
 

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from toolwitness.events.values import counted
 from toolwitness.findings.finding import Finding
 from toolwitness.output.explanations import Explainer
-from toolwitness.output.terminal import counted
 from toolwitness.services.baseline import Signature, signature_of
 from toolwitness.services.gate import QualityGate
 

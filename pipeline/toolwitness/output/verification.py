@@ -7,11 +7,11 @@ from dataclasses import asdict
 import orjson
 
 from toolwitness.events.times import to_rfc3339
-from toolwitness.events.values import excerpt
+from toolwitness.events.values import counted, excerpt
 from toolwitness.output.findings import block_line
-from toolwitness.output.terminal import counted, say, styled, warn, write_json_lines
 from toolwitness.sealing.comparison import SealComparison
 from toolwitness.store.maintenance.verification import Inconsistency, PolicyChange, Verified
+from toolwitness.terminal import say, styled, warn, write_json_lines
 
 _NOUNS = {
     "event": ("event", "events"),

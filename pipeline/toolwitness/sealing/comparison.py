@@ -228,7 +228,7 @@ class SealComparison:
             if sha256(each.original).digest() == each.digest and is_unnamed(each.record())
         }
         columns = ", ".join(SPAN_COLUMNS.values())
-        query = f"SELECT conversation, {columns} FROM stored_events FINAL WHERE NOT moved AND {chosen}"
+        query = f"SELECT conversation, {columns} FROM current_events WHERE {chosen}"
         return {
             (row[0].decode(), row_hash(row).hex()): home.decode(errors="replace")
             for home, *row in self._database.rows(query, values, binary=True)

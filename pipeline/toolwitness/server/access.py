@@ -13,10 +13,10 @@ from pathlib import Path
 
 from toolwitness.demo import holds_only_the_week
 from toolwitness.folders import make_ignored_folder, state_folder
-from toolwitness.output.terminal import say, styled
-from toolwitness.settings.sources import Settings
+from toolwitness.settings.model import Settings
 from toolwitness.store.engine.database import Database
 from toolwitness.store.engine.locations import Folder, locate
+from toolwitness.terminal import say, styled
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.auth.access import is_loopback
 from toolwitness.web.auth.visitors import Reviewers
@@ -50,7 +50,7 @@ def reviewers_for(
     else:  # a link would go through the network, and through proxies that log it
         say(styled(f"Sign in to the review pages with the token in {file}"))
     sys.stdout.flush()
-    is_demo = not settings.kafka and holds_only_the_week(database())
+    is_demo = not settings.broker and holds_only_the_week(database())
     return reviewers(access_token=token, is_public=holds_only_the_week if is_demo else None)
 
 
@@ -73,6 +73,6 @@ def access_token(file: Path) -> str:
 
 def _token_file(settings: Settings) -> Path:
     """With Kafka or a ClickHouse server, `serve` has no folder of its own."""
-    if not settings.kafka and isinstance(location := locate(settings.store), Folder):
+    if not settings.broker and isinstance(location := locate(settings.store), Folder):
         return location.socket.with_name(TOKEN_FILE)
     return state_folder() / TOKEN_FILE

@@ -12,20 +12,17 @@ from datetime import UTC, datetime
 
 from aiohttp.http import HttpProcessingError
 
+from toolwitness.errors import FAILED, UserError
 from toolwitness.events.values import excerpt
-from toolwitness.kafka.settings import BrokerError
-from toolwitness.output.terminal import CommandError, styled
-from toolwitness.sealing.errors import SealError
 from toolwitness.sealing.periodic import PeriodicSealer
-from toolwitness.settings.sources import Settings
+from toolwitness.settings.model import Settings
 from toolwitness.store.engine.database import Database
-from toolwitness.store.errors import StoreError
 from toolwitness.stream.intake import Service
 from toolwitness.stream.telemetry import Telemetry
-from toolwitness.tokenizer import TokenizerError
+from toolwitness.terminal import styled
 from toolwitness.web.app import Route, Site
 from toolwitness.web.auth.access import is_loopback
-from toolwitness.web.server import ListenError, SecondServer, run_behind
+from toolwitness.web.server import SecondServer, run_behind
 
 logger = logging.getLogger(__name__)
 
@@ -51,13 +48,11 @@ def long_running(command: str, settings: Settings) -> Iterator[Telemetry]:
     try:
         with closing(Telemetry(f"toolwitness-{command}", settings.telemetry_endpoint)) as telemetry:
             yield telemetry
-    except (BrokerError, ListenError, SealError, StoreError, TokenizerError) as error:
-        raise CommandError(str(error)) from error
-    except CommandError:
+    except UserError:
         raise
     except Exception:
         logger.critical("Stopped by a bug in toolwitness. What was acknowledged is kept.", exc_info=True)
-        raise SystemExit(CommandError.exit_code) from None
+        raise SystemExit(FAILED) from None
 
 
 def sealing(settings: Settings, *, applies: bool) -> Callable[[Callable[[], Database]], AbstractContextManager[None]]:
@@ -77,14 +72,14 @@ def listen(host: str, port: int, *, loopback_only: bool, flag: str = "--port") -
         # IPv4 first, since `localhost` also names ::1 where IPv6 is switched off.
         family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
         if loopback_only and not is_loopback(str(address[0])):
-            raise CommandError(
+            raise UserError(
                 f"{host} is not a loopback address, so others could send events. Set TOOLWITNESS_INGEST_TOKEN, or "
                 "ingest_token in toolwitness.toml, to a long random value."
             )
         return socket.create_server(address, family=family, dualstack_ipv6=address[0] == "::")
     except (OSError, ValueError) as error:
         cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
-        raise CommandError(f"Cannot listen on {host}:{port}: {cause}. Choose another with --host or {flag}.") from error
+        raise UserError(f"Cannot listen on {host}:{port}: {cause}. Choose another with --host or {flag}.") from error
 
 
 def run_until_signalled(
@@ -133,7 +128,7 @@ class OneLine(logging.Formatter):
         tokens = [settings.ingest_token, *settings.reviewer_tokens.values()]
         for secret in filter(None, [settings.alert_webhook, settings.alertmanager, *tokens]):
             text = text.replace(secret, "***")
-        if kafka := settings.kafka:
+        if kafka := settings.broker:
             text = kafka.conceal(text)
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         return f"{time} {styled(excerpt(text, _LONGEST_LINE))}"

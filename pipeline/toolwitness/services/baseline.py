@@ -8,9 +8,9 @@ from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
+from toolwitness.errors import UserError
 from toolwitness.events.values import as_text
 from toolwitness.findings.finding import Finding
-from toolwitness.output.terminal import CommandError
 
 
 class Signature(NamedTuple):
@@ -47,9 +47,9 @@ def read_baseline(path: Path) -> Counter[Signature]:
     try:
         file = msgspec.convert(json.loads(path.read_bytes()), _BaselineFile)
     except OSError as error:
-        raise CommandError(f"{path} cannot be read: {error.strerror}. --write-baseline writes one.") from error
+        raise UserError(f"{path} cannot be read: {error.strerror}. --write-baseline writes one.") from error
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
-        raise CommandError(f"{path} is not a baseline: {error}. --write-baseline writes one.") from error
+        raise UserError(f"{path} is not a baseline: {error}. --write-baseline writes one.") from error
     known = Counter[Signature]()
     for entry in file.known:
         known[Signature(entry.verdict, entry.check, entry.reason, entry.name)] += entry.count

@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
+from toolwitness.events.values import counted
 from toolwitness.findings.catalogue import REASONS
-from toolwitness.output.terminal import counted
 from toolwitness.services.baseline import Signature
 
+BLOCKED, UNOBSERVABLE = 1, 3  # exit statuses
 FAIL_ON = ("blocked", "unobservable")
 
 
@@ -31,6 +32,10 @@ class QualityGate:
 
     def fails(self, signature: Signature) -> bool:
         return signature.verdict in ("blocked", self.fail_on) and not self.excuse(signature)
+
+    def status(self) -> int:
+        verdicts = {signature.verdict for signature in self.found if self.fails(signature)}
+        return BLOCKED if "blocked" in verdicts else UNOBSERVABLE if verdicts else 0
 
     def notes(self) -> Iterator[str]:
         """What was excused, and where the run differs from the baseline."""

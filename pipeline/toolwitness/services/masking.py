@@ -1,18 +1,18 @@
-"""The commands' way to a masker: the settings over what the store remembers, and an embedded store's own key."""
+"""The way to a masker: the settings over what the store remembers, and an embedded store's own key."""
 
 import os
 import secrets
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from toolwitness.audit.auditor import wall_clock
+from toolwitness.errors import UserError
 from toolwitness.events.masks import has_token
 from toolwitness.masking.masker import Masker
-from toolwitness.masking.rules import NONE, SHORTEST_KEY, MaskingError, MaskRules
-from toolwitness.output.terminal import CommandError, warn
-from toolwitness.settings.sources import Settings
+from toolwitness.masking.rules import NONE, SHORTEST_KEY, MaskRules
+from toolwitness.settings.model import Settings
 from toolwitness.store.engine.database import Database
 from toolwitness.store.writes.maskings import UNRECORDED, StoredMasking, maskings_of, save_masking
 
@@ -22,7 +22,8 @@ KEY_FILE = "mask.key"
 class Masking:
     """Checks the settings at once. `follow` then gives the masker what the store masks."""
 
-    def __init__(self, settings: Settings, *, with_kafka: bool) -> None:
+    def __init__(self, settings: Settings, warn: Callable[[str], None], *, with_kafka: bool) -> None:
+        self._warn = warn
         self._given = settings.masking
         self._key = self._kept_key = self._given.key if with_kafka else _key_of(settings)
         self._file = None if with_kafka else _key_file(settings)
@@ -38,9 +39,11 @@ class Masking:
         if self.masker:
             self.masker.use(rules)
         if last == UNRECORDED and not self._given.kinds:
-            warn(f"An earlier release masked {database.name} and noted no kinds, so all apply. --mask changes that.")
+            self._warn(
+                f"An earlier release masked {database.name} and noted no kinds, so all apply. --mask changes that."
+            )
         elif dropped := {*last.kinds, *(earlier.patterns if earlier else ())} - {*rules.kinds, *rules.patterns}:
-            warn(f"As your settings say, {database.name} no longer masks {', '.join(sorted(dropped))}.")
+            self._warn(f"As your settings say, {database.name} no longer masks {', '.join(sorted(dropped))}.")
         if rules.needs_key and self._key != self._kept_key:
             self._keep_key()
         if not last.time or earlier is None or rules != replace(earlier, key=rules.key):
@@ -49,7 +52,7 @@ class Masking:
     def _rules_over(self, earlier: MaskRules) -> MaskRules:
         if (rules := self._given.over(earlier)).needs_key and self._key is None:
             if not self._file:
-                raise CommandError(
+                raise UserError(
                     "With Kafka or a ClickHouse server, masking needs one key for every process. "
                     "Set mask_key or TOOLWITNESS_MASK_KEY; try `openssl rand -hex 32`."
                 )
@@ -60,9 +63,9 @@ class Masking:
         """Only settings that say all can take the place of a masking whose key is not at hand."""
         given = self._given
         if given.is_off or (given.key and given.kinds and (given.patterns is not None or not last.has_patterns)):
-            warn(f"{store} was masked with another key. A value gets another token from now on.")
+            self._warn(f"{store} was masked with another key. A value gets another token from now on.")
             return MaskRules()
-        raise CommandError(
+        raise UserError(
             f"The store {store} is masked, and {_key_trouble(self._kept_key)} Nothing was stored. If the key is lost, "
             f"set a new mask_key together with --mask and any mask_patterns, or give --mask {NONE}."
         )
@@ -79,9 +82,9 @@ class Masking:
             os.fsync(folder)
             os.close(folder)
         except FileExistsError:
-            raise CommandError(f"Another process has just made {file}. Nothing was stored; run this again.") from None
+            raise UserError(f"Another process has just made {file}. Nothing was stored; run this again.") from None
         except OSError as error:
-            raise CommandError(f"The masking key {file} cannot be written: {error.strerror}.") from error
+            raise UserError(f"The masking key {file} cannot be written: {error.strerror}.") from error
         self._kept_key = key
 
 
@@ -120,10 +123,7 @@ def _key_trouble(key: str | None) -> str:
 
 
 def _masker(rules: MaskRules) -> Masker:
-    try:
-        return Masker(rules)
-    except MaskingError as error:
-        raise CommandError(str(error)) from None
+    return Masker(rules)
 
 
 def _key_file(settings: Settings) -> Path | None:
@@ -139,7 +139,7 @@ def _key_of(settings: Settings) -> str | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
-        raise CommandError(f"The masking key {file} cannot be read: {error.strerror}.") from error
+        raise UserError(f"The masking key {file} cannot be read: {error.strerror}.") from error
     if len(key) < SHORTEST_KEY:
-        raise CommandError(f"The masking key {file} is damaged. Put a copy of it back.")
+        raise UserError(f"The masking key {file} is damaged. Put a copy of it back.")
     return key

@@ -4,19 +4,19 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+from toolwitness.errors import UserError
 from toolwitness.events.models import Event, HistorySnapshot, ModelCall
 from toolwitness.events.record import Record
 from toolwitness.events.values import canonical, excerpt
 from toolwitness.history.reading.exchange import read_exchange
 from toolwitness.ledger.extraction import origin_of
-from toolwitness.output.terminal import CommandError
 from toolwitness.readers import forms
 from toolwitness.readers.parsing import parse
 from toolwitness.readers.scanner import Scanner
 from toolwitness.readers.validation import respell_keys
-from toolwitness.repair import RecordedResult, RepairResult, apply_patch, results_of
+from toolwitness.repair import RecordedResult, RepairResult, apply_patch, mend, results_of
 
 _LINES = (forms.MESSAGE_LINES.name, forms.PARTIAL_LINES.name)
 _STANDALONE = (*_LINES, forms.REQUEST.name, forms.EXCHANGE.name, forms.MESSAGES.name)
@@ -55,6 +55,36 @@ class Chosen:
         return before, apply_patch(before, repair.patch)
 
 
+class RepairedHistory(NamedTuple):
+    chosen: Chosen
+    repair: RepairResult
+    before: Any
+    after: Any
+
+
+class RepairedCopy(NamedTuple):
+    histories: list[RepairedHistory]
+    text: str
+    in_lines: bool  # it is JSON Lines
+
+    @property
+    def blocks_left(self) -> int:
+        return sum(len(each.repair.unmended) for each in self.histories)
+
+    @property
+    def has_unobservable(self) -> bool:
+        return any(each.repair.unobservable for each in self.histories)
+
+
+def repaired_copy(chosen: list[Chosen]) -> RepairedCopy:
+    repairs = [(each, mend(each.event, each.recorded)) for each in chosen]
+    histories = [RepairedHistory(each, repair, *each.before_and_after(repair)) for each, repair in repairs]
+    in_lines = len(chosen) > 1 or chosen[0].in_lines
+    values = (value for each in histories for value in (each.after if each.chosen.in_lines else [each.after]))
+    text = "".join(f"{json.dumps(value, ensure_ascii=False, indent=None if in_lines else 2)}\n" for value in values)
+    return RepairedCopy(histories, text, in_lines)
+
+
 def choose(records: Iterable[Record], thread: str | None, *, each_record: bool) -> list[Chosen]:
     """Each conversation's latest history; with `each_record`, also every history that stands by itself."""
     conversations: defaultdict[object, list[Record]] = defaultdict(list)
@@ -73,7 +103,7 @@ def _latest(records: list[Record], thread: str | None) -> Iterator[Chosen]:
     latest = {name: found for name, events in threads.items() if (found := _last_history(events))}
     if thread is None and len(latest) > 1:
         names = ", ".join(repr(excerpt(name, 100)) for name in sorted(latest)[:_THREADS_LISTED])
-        raise CommandError(
+        raise UserError(
             f"The conversation {records[0].conversation!r} has histories in {len(latest)} threads: {names}. "
             "Choose one with --thread."
         )

@@ -1,40 +1,37 @@
-"""The commands' way to a store."""
+"""Opening a store, for one use or for as long as a server runs."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
+from toolwitness.audit.auditor import wall_clock
 from toolwitness.memory import budget
-from toolwitness.output.terminal import CommandError
-from toolwitness.settings.sources import Settings
+from toolwitness.services.caller import Caller, system_user
+from toolwitness.settings.model import Settings
 from toolwitness.store import Store, open_store
 from toolwitness.store.engine.clients import hold
 from toolwitness.store.engine.journal import JournaledDatabase
 from toolwitness.store.engine.locations import Folder, locate
 from toolwitness.store.engine.sharing import shared
-from toolwitness.store.errors import StoreAbsent, StoreError
+from toolwitness.store.errors import StoreAbsent
 from toolwitness.store.writes.journaled_audit_store import JournaledAuditStore
 from toolwitness.tokenizer import load_counter
-
-
-@contextmanager
-def opened_store(location: str, *, create: bool = False) -> Iterator[Store]:
-    try:
-        with open_store(location, create=create) as store:
-            yield store
-    except StoreError as error:
-        raise CommandError(str(error)) from error
 
 
 @contextmanager
 def existing_store(location: str) -> Iterator[Store | None]:
     with ExitStack() as cleanup:
         try:
-            store = cleanup.enter_context(opened_store(location))
-        except CommandError as error:
-            if not isinstance(error.__cause__, StoreAbsent):
-                raise
+            store = cleanup.enter_context(open_store(location, create=False))
+        except StoreAbsent:
             store = None
         yield store
+
+
+@contextmanager
+def calling(location: str, name: str | None = None) -> Iterator[Caller]:
+    """For the person at this machine, under their own name or another."""
+    with open_store(location) as store:
+        yield Caller(system_user() if name is None else name, store.database, wall_clock())
 
 
 @contextmanager

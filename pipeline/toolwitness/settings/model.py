@@ -1,177 +1,114 @@
-"""Reads and validates the TOOLWITNESS_* variables and toolwitness.toml."""
+"""Every setting. Its name gives its variable and its key in toolwitness.toml, and a `Flag` its flag."""
 
-import os
-import re
-import tomllib
-from difflib import get_close_matches
-from typing import Annotated, Any
+from dataclasses import fields
+from functools import cached_property
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
-from pydantic_core import ErrorDetails
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+from pydantic import BaseModel, ConfigDict, Field
 
-from toolwitness.cli.defaults import FILE, MAX_CALL_TIMEOUT, MAX_CAP, PREFIX, overlaid
-from toolwitness.findings.review import MAX_REVIEWER_CHARS, is_reviewer_name
-from toolwitness.memory import parse_size
-from toolwitness.output.terminal import CommandError, warn
+from toolwitness.findings.policy import Policy
+from toolwitness.kafka.settings import KafkaSettings
+from toolwitness.masking.rules import KINDS, MaskSettings
+from toolwitness.settings import values
 
-_JSON_EXAMPLES = {
-    "regenerate_on": '["duplicate"]',
-    "agent_caps": '{"researcher": 20000}',
-    "tool_caps": '{"search_logs": 80000}',
-    "mask_patterns": '{"employee": "EMP-[0-9]{8}"}',
-    "otlp_topics": '["otlp_spans"]',
-    "kafka_options": '{"security.protocol": "SASL_SSL"}',
-    "reviewer_tokens": '{"NAME": "A-LONG-RANDOM-TOKEN"}',
-}
-_SHORTEST_REVIEWER_TOKEN = 16
-_LONGEST_RETENTION_DAYS = 36_500
+DEFAULT_PORT, DEFAULT_GRPC_PORT = 4318, 4317
+KAFKA_NAMES = ("topic", "findings_topic", "group", "otlp_topics")
 
 
-def _no_boolean(value: object) -> object:
-    if isinstance(value, bool):  # pydantic would read `true` as 1
-        raise ValueError("a number is needed")
-    return value
+class Flag(NamedTuple):
+    metavar: str
+    help: str
+    default: str = ""  # in words, where the value would not say it
+    repeats_as: str = ""  # the name of a flag that may be repeated
 
 
-def _as_properties(table: object, prefix: str = "") -> Any:
-    """As librdkafka wants them. TOML reads an unquoted `sasl.username` as a table within a table."""
-    if not isinstance(table, dict):
-        return table
-    properties: dict[str, Any] = {}
-    for key, value in table.items():
-        if isinstance(value, dict):
-            properties |= _as_properties(value, f"{prefix}{key}.")
-        else:
-            properties[prefix + key] = str(value).lower() if isinstance(value, int | float) else value
-    return properties
+def _json(example: str) -> Any:
+    """For a setting whose variable holds JSON."""
+    return Field(examples=[example])
 
 
-def _fit_for_a_header(token: str) -> str:
-    if not re.fullmatch("[!-~]+", token := token.strip()):
-        raise ValueError("it must be ASCII letters, digits or punctuation, without spaces")
-    return token
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
-
-def _http_url(url: str) -> str:
-    if not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", url := url.strip()):
-        raise ValueError("it must be a collector's base URL without a password, such as http://127.0.0.1:4319")
-    return url
-
-
-def _webhook_url(url: str) -> str:
-    if not re.fullmatch(r"(?i:https?)://[^\s/?#]+([/?][^\s#]*)?", url := url.strip()):
-        raise ValueError("it must be a URL that starts with https:// or http://")
-    return url
-
-
-def _folder_or_url(place: str) -> str:
-    return _webhook_url(place) if "://" in place else place
-
-
-def _alertmanager_url(url: str) -> str:
-    if not re.fullmatch(r"(?i:https?)://[^\s/?#]+(/[^\s?#]*)?", url := url.strip()):
-        raise ValueError("it must be Alertmanager's base URL, such as http://127.0.0.1:9093")
-    return url.rstrip("/").removesuffix("/api/v2/alerts")
-
-
-def _site_url(url: str) -> str:
-    if not re.fullmatch(
-        r"https?://([a-z0-9_.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?", url := url.strip().lower().rstrip("/")
-    ):
-        raise ValueError("it must be a scheme and a host with no path, such as https://audit.example.com")
-    return url
-
-
-def _one_each(tokens: dict[str, str]) -> dict[str, str]:
-    if not all(map(is_reviewer_name, tokens)):
-        raise ValueError(f"a name must be 1 to {MAX_REVIEWER_CHARS} printable characters, with no space around them")
-    if any(len(token) < _SHORTEST_REVIEWER_TOKEN for token in tokens.values()):
-        raise ValueError(f"a token needs at least {_SHORTEST_REVIEWER_TOKEN} characters; try `openssl rand -hex 24`")
-    if len(set(tokens.values())) < len(tokens):
-        raise ValueError("two reviewers have the same token, so their decisions could not be told apart")
-    return tokens
-
-
-Token = Annotated[str, AfterValidator(_fit_for_a_header)]
-Cap = Annotated[int, Field(gt=0, le=MAX_CAP), BeforeValidator(_no_boolean)]
-
-
-class Configuration(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, extra="forbid")
-
-    store: str | None = None
-    cap: Cap | None = None
-    agent_caps: dict[str, Cap] | None = None
-    tool_caps: dict[str, Cap] | None = None
-    call_timeout: Annotated[float, Field(ge=0, le=MAX_CALL_TIMEOUT), BeforeValidator(_no_boolean)] | None = None
-    tokenizer: str | None = None
-    require_gateway: bool | None = None
-    regenerate_on: tuple[str, ...] | None = None
-    polling_tools: tuple[str, ...] | None = None
-    retention_days: Annotated[float, Field(gt=0, le=_LONGEST_RETENTION_DAYS), BeforeValidator(_no_boolean)] | None = (
-        None
-    )
-    memory: Annotated[int, BeforeValidator(parse_size)] | None = None
-    mask: str | list[str] | None = None
-    mask_patterns: dict[str, str] | None = None
+    store: Annotated[str, Flag("FOLDER|URL", "A folder, or the URL of a ClickHouse server.")] = "./.toolwitness"
+    cap: Annotated[values.Cap, Flag("N", "Tokens allowed for one result, and for a round's total.")] = Policy.cap
+    agent_caps: Annotated[dict[str, values.Cap], _json('{"researcher": 20000}')] = {}
+    tool_caps: Annotated[dict[str, values.Cap], _json('{"search_logs": 80000}')] = {}
+    call_timeout: Annotated[
+        values.Seconds,
+        Flag("SECONDS", "How long to wait for an event, such as a call's result.", f"{Policy.call_timeout:g}"),
+    ] = Policy.call_timeout
+    tokenizer: Annotated[
+        str, Flag("FILE|NAME", "Count tokens with a tokenizer.json, or download one from the Hugging Face hub.", "none")
+    ] = ""
+    require_gateway: bool = Policy.require_gateway
+    regenerate_on: Annotated[tuple[str, ...], _json('["duplicate"]')] = Policy.regenerate_on
+    polling_tools: Annotated[tuple[str, ...], _json('["get_status"]')] = ()
+    retention_days: values.Days | None = None
+    memory: Annotated[
+        values.Size | None, Flag("SIZE", "The memory to stay within, such as 4GiB.", "the container's limit, or 2GB")
+    ] = None
+    mask: Annotated[
+        values.Kinds,
+        Flag(
+            "KIND,...",
+            f"Replace these with tokens before anything is kept: {', '.join(KINDS)}. `none` keeps everything.",
+            "credentials, and what the store masks",
+            repeats_as="mask",
+        ),
+    ] = ()
+    mask_patterns: Annotated[dict[str, str] | None, _json('{"employee": "EMP-[0-9]{8}"}')] = None
     mask_key: str | None = None
     signing_key: str | None = None
-    checkpoints: Annotated[str, AfterValidator(_folder_or_url)] | None = None
-    kafka: str | None = None
-    topic: str | None = None
-    findings_topic: str | None = None
-    group: str | None = None
-    otlp_topics: tuple[str, ...] | None = None
-    kafka_options: Annotated[dict[str, str], BeforeValidator(_as_properties)] | None = None
-    ingest_token: Token | None = None
-    reviewer_tokens: Annotated[dict[str, Token], AfterValidator(_one_each)] | None = None
-    public_url: Annotated[str, AfterValidator(_site_url)] | None = None
-    alert_webhook: Annotated[str, AfterValidator(_webhook_url)] | None = None
-    alertmanager: Annotated[str, AfterValidator(_alertmanager_url)] | None = None
-    telemetry_endpoint: Annotated[str, AfterValidator(_http_url)] | None = None
+    checkpoints: values.FolderOrUrl | None = None
+    kafka: Annotated[str, Flag("HOST:PORT", "A Kafka broker, or several with commas between them.")] = ""
+    topic: Annotated[str, Flag("NAME", "The events topic.")] = KafkaSettings.topic
+    findings_topic: Annotated[str, Flag("NAME", "The findings topic.")] = KafkaSettings.findings_topic
+    group: Annotated[str, Flag("NAME", "The workers' consumer group.")] = KafkaSettings.group
+    otlp_topics: Annotated[
+        tuple[str, ...],
+        _json('["otlp_spans"]'),
+        Flag(
+            "NAME", "Also read an OpenTelemetry Collector's topic of traces or logs. May be repeated.", "", "otlp-topic"
+        ),
+    ] = ()
+    kafka_options: Annotated[
+        values.Properties,
+        _json('{"security.protocol": "SASL_SSL"}'),
+        Flag(
+            "KEY=VALUE",
+            "A librdkafka property. May be repeated. Secrets belong in TOOLWITNESS_KAFKA_OPTIONS.",
+            repeats_as="kafka-option",
+        ),
+    ] = {}
+    ingest_token: values.Token | None = None
+    reviewer_tokens: Annotated[values.ReviewerTokens, _json('{"NAME": "A-LONG-RANDOM-TOKEN"}')] = {}
+    public_url: values.SiteUrl | None = None
+    alert_webhook: values.WebhookUrl | None = None
+    alertmanager: values.AlertmanagerUrl | None = None
+    telemetry_endpoint: values.CollectorUrl | None = None
+
+    @cached_property
+    def policy_changes(self) -> dict[str, Any]:
+        """The policy's settings that were given. An empty tokenizer switches off one that is stored."""
+        given = {each.name: getattr(self, each.name) for each in fields(Policy) if each.name in self.model_fields_set}
+        return given | ({"tokenizer": None} if given.get("tokenizer") == "" else {})
+
+    @cached_property
+    def policy(self) -> Policy:
+        return Policy(**self.policy_changes)
+
+    @cached_property
+    def masking(self) -> MaskSettings:
+        return MaskSettings(self.mask, self.mask_patterns, self.mask_key)
+
+    @cached_property
+    def broker(self) -> KafkaSettings | None:
+        names = {name: getattr(self, name) for name in KAFKA_NAMES}
+        return KafkaSettings(self.kafka.strip(), options=self.kafka_options, **names) if self.kafka.strip() else None
 
 
-def read_configuration() -> dict[str, Any]:
-    """The settings that are given, valid and typed."""
-    variables = _read_variables()
-    try:
-        return Configuration(**overlaid(_read_file(), variables)).model_dump(exclude_none=True)
-    except ValidationError as error:
-        raise CommandError("\n".join(_explain(fault, variables) for fault in error.errors())) from error
-
-
-def _read_file() -> dict[str, Any]:
-    try:
-        values = tomllib.loads(FILE.read_text(encoding="utf-8-sig"))
-    except FileNotFoundError:
-        return {}
-    except (OSError, ValueError) as error:
-        raise CommandError(f"{FILE} cannot be read as TOML in UTF-8: {error}") from error
-    for key in values.keys() - Configuration.model_fields.keys():
-        near = get_close_matches(key.lower(), Configuration.model_fields, 1)
-        hint = f"Did you mean {near[0]}?" if near else f"The settings are {', '.join(Configuration.model_fields)}."
-        raise CommandError(f"{FILE}: there is no setting {key}. {hint}")
-    return values
-
-
-def _read_variables() -> dict[str, Any]:
-    # Only a warning: the environment is shared, and Kubernetes fills it with TOOLWITNESS_PORT and the like.
-    for variable in os.environ:
-        name = variable.removeprefix(PREFIX).lower()
-        if variable.startswith(PREFIX) and name not in Configuration.model_fields:
-            for near in get_close_matches(name, Configuration.model_fields, 1, cutoff=0.8):
-                warn(f"{variable} is not a setting, and is ignored. Did you mean {PREFIX}{near.upper()}?")
-    try:
-        return EnvSettingsSource(Configuration)()
-    except SettingsError as error:
-        name = next(name for name in _JSON_EXAMPLES if name in str(error))
-        raise CommandError(f"{PREFIX}{name.upper()} must be JSON, such as {_JSON_EXAMPLES[name]}.") from error
-
-
-def _explain(fault: ErrorDetails, variables: dict[str, Any]) -> str:
-    name = str(fault["loc"][0])
-    origin = PREFIX + name.upper() if name in variables else FILE
-    # The value is left out, since it may be a secret.
-    where = name if name == "reviewer_tokens" else ".".join(map(str, fault["loc"]))  # a token may be given as a name
-    return f"{origin}: {where} is not valid. {fault['msg']}."
+def flag_of(name: str) -> tuple[str, Flag]:
+    """How the setting's flag is spelled, and its declaration."""
+    flag = next(each for each in Settings.model_fields[name].metadata if isinstance(each, Flag))
+    return f"--{flag.repeats_as or name.replace('_', '-')}", flag

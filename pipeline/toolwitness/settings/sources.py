@@ -1,95 +1,82 @@
-"""Settings: flags, then TOOLWITNESS_* variables, then ./toolwitness.toml."""
+"""Settings come from flags, then TOOLWITNESS_* variables, then ./toolwitness.toml."""
 
+import json
 import os
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+import tomllib
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
 
-from toolwitness.cli.defaults import DEFAULT_STORE, FILE, PREFIX, overlaid
-from toolwitness.findings.policy import Policy
-from toolwitness.kafka.settings import BrokerError, KafkaSettings
-from toolwitness.masking.rules import MaskingError, MaskSettings, kinds_in
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from toolwitness.errors import UserError
 from toolwitness.memory import set_budget
-from toolwitness.output.terminal import CommandError
+from toolwitness.settings.model import KAFKA_NAMES, Settings, flag_of
+from toolwitness.terminal import warn
 
-_KAFKA_NAMES = ("topic", "findings_topic", "group", "otlp_topics")
+FILE = Path("toolwitness.toml")
+PREFIX = "TOOLWITNESS_"
 
-
-class Settings(NamedTuple):
-    store: str
-    policy: Policy
-    kafka: KafkaSettings | None = None
-    ingest_token: str | None = None
-    telemetry_endpoint: str | None = None
-    policy_changes: Mapping[str, Any] = {}  # the policy's settings that were given, not defaults
-    reviewer_tokens: Mapping[str, str] = {}  # by name
-    public_url: str | None = None
-    alert_webhook: str | None = None  # a secret
-    alertmanager: str | None = None  # may hold a password
-    retention_days: float | None = None  # None keeps everything
-    masking: MaskSettings = MaskSettings()
-    signing_key: str | None = None  # a file
-    checkpoints: str | None = None  # a folder, or a URL that may be a secret
+_FIELDS = Settings.model_fields
 
 
 def load_settings(**flags: Any) -> Settings:
-    """A flag that is None was not given. Click has validated the others. Sets the process's memory budget."""
-    values: dict[str, Any] = {}
-    if FILE.exists() or any(variable.upper().startswith(PREFIX) for variable in os.environ):
-        # Only now, because importing pydantic-settings is a fifth of what `check` takes on one request.
-        from toolwitness.settings.model import read_configuration
-
-        values = read_configuration()
+    """A flag that is None was not given. Sets the process's memory budget."""
     flags = {name: value for name, value in flags.items() if value is not None}
-    values = overlaid(values, flags)
-    set_budget(values.pop("memory", None))
-    kafka = _take_kafka(values)
-    if kafka is None and (idle := flags.keys() & {*_KAFKA_NAMES, "kafka_options"}):
-        flag = min(idle).replace("_", "-").removesuffix("s")  # a flag that repeats is named in the singular
-        raise CommandError(f"--{flag} needs a broker. Name one with --kafka.")
-    token, endpoint = values.pop("ingest_token", None), values.pop("telemetry_endpoint", None)
-    reviewers, public_url = values.pop("reviewer_tokens", {}), values.pop("public_url", None)
-    if token in reviewers.values():
-        raise CommandError(
-            "The ingest token is also a reviewer's, so agents could review themselves. Give each its own."
-        )
-    webhook, alertmanager = values.pop("alert_webhook", None), values.pop("alertmanager", None)
-    retention_days = values.pop("retention_days", None)
-    masking = _take_masking(values)
-    signing_key, checkpoints = values.pop("signing_key", None), values.pop("checkpoints", None)
-    store = values.pop("store", DEFAULT_STORE)
-    if values.get("tokenizer") == "":  # switches off one that is configured or stored
-        values["tokenizer"] = None
-    return Settings(
-        store=store,
-        masking=masking,
-        policy=Policy(**values),
-        kafka=kafka,
-        ingest_token=token,
-        telemetry_endpoint=endpoint,
-        policy_changes=values,
-        reviewer_tokens=reviewers,
-        public_url=public_url,
-        alert_webhook=webhook,
-        alertmanager=alertmanager,
-        retention_days=retention_days,
-        signing_key=signing_key,
-        checkpoints=checkpoints,
-    )
-
-
-def _take_masking(values: dict[str, Any]) -> MaskSettings:
+    variables = _read_variables()
     try:
-        return MaskSettings(
-            kinds_in(values.pop("mask", ())), values.pop("mask_patterns", None), values.pop("mask_key", None)
-        )
-    except MaskingError as error:
-        raise CommandError(str(error)) from None
+        settings = Settings(**_overlaid(_overlaid(_read_file(), variables), flags))
+    except ValidationError as error:
+        raise UserError("\n".join(_explain(fault, flags, variables) for fault in error.errors())) from error
+    if settings.broker is None and (idle := flags.keys() & {*KAFKA_NAMES, "kafka_options"}):
+        raise UserError(f"{flag_of(min(idle))[0]} needs a broker. Name one with --kafka.")
+    if settings.ingest_token in settings.reviewer_tokens.values():
+        raise UserError("The ingest token is also a reviewer's, so agents could review themselves. Give each its own.")
+    set_budget(settings.memory)
+    return settings
 
 
-def _take_kafka(values: dict[str, Any]) -> KafkaSettings | None:
-    servers, options = values.pop("kafka", "").strip(), values.pop("kafka_options", {})
-    names = {name: values.pop(name) for name in _KAFKA_NAMES if name in values}
+def _overlaid(weaker: dict[str, Any], stronger: dict[str, Any]) -> dict[str, Any]:
+    """Kafka's options are overlaid one by one, so that a password can come from elsewhere than the rest."""
+    below, above = weaker.get("kafka_options"), stronger.get("kafka_options")
+    both = {"kafka_options": below | above} if isinstance(below, dict) and isinstance(above, dict) else {}
+    return weaker | stronger | both
+
+
+def _read_file() -> dict[str, Any]:
     try:
-        return KafkaSettings(servers, options=options, **names) if servers else None
-    except BrokerError as error:
-        raise CommandError(str(error)) from error
+        values = tomllib.loads(FILE.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise UserError(f"{FILE} cannot be read as TOML in UTF-8: {error}") from error
+    for key in values.keys() - _FIELDS.keys():
+        near = get_close_matches(key.lower(), _FIELDS, 1)
+        hint = f"Did you mean {near[0]}?" if near else f"The settings are {', '.join(_FIELDS)}."
+        raise UserError(f"{FILE}: there is no setting {key}. {hint}")
+    return values
+
+
+def _read_variables() -> dict[str, Any]:
+    values = {}
+    for variable, text in os.environ.items():
+        if not (variable.upper().startswith(PREFIX) and text):
+            continue
+        if field := _FIELDS.get(name := variable[len(PREFIX) :].lower()):
+            try:
+                values[name] = json.loads(text) if field.examples else text
+            except ValueError:
+                raise UserError(f"{variable} must be JSON, such as {field.examples and field.examples[0]}.") from None
+        # Only a warning: the environment is shared, and Kubernetes fills it with TOOLWITNESS_PORT and the like.
+        elif near := get_close_matches(name, _FIELDS, 1, cutoff=0.8):
+            warn(f"{variable} is not a setting, and is ignored. Did you mean {PREFIX}{near[0].upper()}?")
+    return values
+
+
+def _explain(fault: ErrorDetails, flags: dict[str, Any], variables: dict[str, Any]) -> str:
+    name = str(fault["loc"][0])
+    is_flag = name in flags and name != "kafka_options"  # whose flag can only give valid ones
+    origin = flag_of(name)[0] if is_flag else PREFIX + name.upper() if name in variables else FILE
+    where = name if name == "reviewer_tokens" else ".".join(map(str, fault["loc"]))  # a token may be given as a name
+    return f"{origin}: {where} is not valid. {fault['msg'].removeprefix('Value error, ').rstrip('.')}."

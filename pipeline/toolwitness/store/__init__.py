@@ -22,7 +22,7 @@ class Store:
 
 
 @contextmanager
-def open_store(location: str, *, create: bool) -> Iterator[Store]:
+def open_store(location: str, *, create: bool = False) -> Iterator[Store]:
     """`location` is a folder for the embedded engine, or a server's URL."""
     with closing(connect(location, create=create)) as database:
         yield Store.on(database)

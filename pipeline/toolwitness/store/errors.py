@@ -1,7 +1,9 @@
 """What can go wrong with a store. Kept apart so that catching these does not load the ClickHouse client."""
 
+from toolwitness.errors import UserError
 
-class StoreError(Exception):
+
+class StoreError(UserError):
     """Its message is complete, names the store and never holds a password."""
 
 

@@ -1,44 +1,33 @@
 """The filters that select a page's findings. They are kept in the URL, so that any view can be linked to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
 from http import HTTPStatus
 from typing import Any, Self
 from urllib.parse import urlencode
 
+from aiohttp import web
+
 from toolwitness.events.times import Micros
-from toolwitness.store.reads.filters import FILTERS, NONE, PERIODS, FilterError, read_filters
-from toolwitness.store.reads.findings import FindingFilter
+from toolwitness.services.findings import without_muted
+from toolwitness.store.reads.filters import FILTERS, FilterError, FindingFilter, read_filters
 from toolwitness.web.refusals import Refusal
 
-__all__ = ["NONE", "PERIODS", "Selection"]
+_UNSET = dict.fromkeys(FILTERS, "") | {"verdict": "blocked", "review": "unreviewed", "period": "all", "label": ()}
 
 
-@dataclass(frozen=True)
 class Selection:
-    """The text of each of FILTERS, which says what it means."""
+    """The text of each of FILTERS, as an attribute. With nothing given, it is the backlog of blocks."""
 
-    verdict: str = "blocked"
-    review: str = "unreviewed"
-    period: str = "all"
-    since: str = ""
-    until: str = ""
-    agent: str = ""
-    tool: str = ""
-    check: str = ""
-    reason: str = ""
-    generic: str = ""
-    outcome: str = ""  # of a tool call
-    stuck: str = ""
-    alerting: str = ""
-    judged: str = ""
-    problem: str = ""
-    muted: str = ""
-    conversation: str = ""
-    release: str = ""
-    environment: str = ""
-    user: str = ""
-    label: tuple[str, ...] = ()
+    def __init__(self, **given: Any) -> None:
+        self._values = _UNSET | given
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in FILTERS:
+            raise AttributeError(name)
+        return self._values[name]
+
+    def but(self, **changes: Any) -> Self:
+        return type(self)(**self._values | changes)
 
     @classmethod
     def of(cls, query: Mapping[str, str], **defaults: str) -> Self:
@@ -53,12 +42,11 @@ class Selection:
 
     def pairs(self, **changes: Any) -> list[tuple[str, Any]]:
         """Return the query's parameters, for a URL or a form's hidden fields. Defaults are left out."""
-        own = {field.name: field.default for field in fields(self)}
-        values = {name: getattr(self, name) for name in own} | changes
+        values = self._values | changes
         return [
             (name, each)
             for name, value in values.items()
-            if value and value != own.get(name)
+            if value and value != _UNSET.get(name)
             for each in _several(value)
         ]
 
@@ -69,27 +57,30 @@ class Selection:
 
     @property
     def is_narrowed(self) -> bool:
-        return replace(self, verdict=Selection.verdict) != Selection()
+        return bool(self.pairs(verdict=""))
 
     @property
     def hides_muted(self) -> bool:
-        """Muted problems are no part of a backlog, unless they are asked for."""
-        return self.review == "unreviewed" and self.verdict != "passed" and not (self.muted or self.problem)
+        return not self.muted and self.to_filter(0).muted is False
 
     def wide(self) -> Self:
         """Return the selection without its agent, tool, check and reason, to count the choices for those filters."""
-        return replace(self, agent="", tool="", check="", reason="")
+        return self.but(agent="", tool="", check="", reason="")
 
     def to_filter(self, now: Micros) -> FindingFilter:
         given = {name: _several(value) for name in FILTERS if (value := getattr(self, name))}
-        if self.hides_muted:
-            given["muted"] = ("no",)
         try:
-            return read_filters(given, now)
+            wanted = read_filters(given, now)
         except FilterError as error:
             message = f"The address has a filter that cannot be read. {error}"
             raise Refusal(HTTPStatus.BAD_REQUEST, message) from None
+        return wanted if self.muted else without_muted(wanted)
 
 
 def _several(value: Any) -> tuple[Any, ...]:
     return tuple(value) if isinstance(value, tuple | list) else (value,)
+
+
+def problem_selection(request: web.Request) -> Selection:
+    """Unlike the queue, a problem counts findings of either verdict, reviewed or not."""
+    return Selection.of(request.query, verdict="any", review="any")

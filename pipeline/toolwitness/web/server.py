@@ -9,6 +9,7 @@ from typing import Protocol
 
 from aiohttp import web
 
+from toolwitness.errors import UserError
 from toolwitness.stream.intake import Service
 from toolwitness.web.app import Site
 
@@ -20,7 +21,7 @@ _BACKLOG = 1024
 _READ_BYTES = 2**19  # with less, a large body pauses and resumes its connection at every read
 
 
-class ListenError(Exception):
+class ListenError(UserError):
     """Its message tells the operator what to change."""
 
 

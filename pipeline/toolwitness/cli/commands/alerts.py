@@ -1,24 +1,19 @@
 """`toolwitness alerts`. What is slow to load is imported when it runs."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
 
 import click
 
 from toolwitness.cli import options
-from toolwitness.cli.defaults import DEFAULT_PORT
+from toolwitness.errors import UserError
 from toolwitness.events.times import to_rfc3339
-from toolwitness.events.values import excerpt
-from toolwitness.output.terminal import CommandError, counted, say, styled, write_json_lines
-from toolwitness.settings.sources import Settings, load_settings
+from toolwitness.events.values import counted, excerpt
+from toolwitness.settings.model import DEFAULT_PORT
+from toolwitness.settings.sources import load_settings
 from toolwitness.store import open_store
 from toolwitness.store.engine.database import Database
-from toolwitness.store.errors import StoreError
 from toolwitness.store.writes.alerts import Episode
-
-if TYPE_CHECKING:
-    from toolwitness.alerts.evaluator import Evaluator
+from toolwitness.terminal import say, styled, write_json_lines
 
 
 @click.command("alerts")
@@ -33,6 +28,7 @@ def command(store: str | None, as_json: bool) -> None:
     Exits 0 if nothing fires, 1 if something does, and 2 if the rules could not be evaluated or a delivery failed.
     """
     from toolwitness.alerts.delivery import link
+    from toolwitness.services.alerting import evaluator
 
     settings = load_settings(store=store)
     site = settings.public_url or f"http://127.0.0.1:{DEFAULT_PORT}"
@@ -50,27 +46,8 @@ def command(store: str | None, as_json: bool) -> None:
         if firing or not failures:
             say(f"{counted(len(firing), 'alert')} firing." if firing else "No alert is firing.")
     if failures:
-        raise CommandError("\n".join(failures))
+        raise UserError("\n".join(failures))
     raise SystemExit(1 if firing else 0)
-
-
-def evaluator(settings: Settings, database: Callable[[], Database], site: str) -> "Evaluator":
-    """`site` is where the messages' links lead."""
-    from toolwitness.alerts.alertmanager import Alertmanager
-    from toolwitness.alerts.delivery import Receiver
-    from toolwitness.alerts.evaluator import Evaluator
-    from toolwitness.alerts.standby import Standby, standby_file
-    from toolwitness.alerts.webhook import Webhook
-
-    receivers: list[Receiver] = []
-    if settings.alert_webhook:
-        receivers.append(Webhook(settings.alert_webhook, site))
-    if settings.alertmanager:
-        receivers.append(Alertmanager(settings.alertmanager, site))
-    try:
-        return Evaluator(database, receivers, Standby(standby_file(settings.store) if receivers else None))
-    except StoreError as error:
-        raise CommandError(str(error)) from error
 
 
 def _as_json(episode: Episode, url: str) -> dict[str, object]:

@@ -7,12 +7,13 @@ from pathlib import Path
 import click
 
 from toolwitness.cli import options
+from toolwitness.errors import UserError
+from toolwitness.events.values import counted
 from toolwitness.output.files import whole_file
-from toolwitness.output.terminal import CommandError, counted, say, styled
 from toolwitness.settings.sources import load_settings
 from toolwitness.store.engine.clients import connect
-from toolwitness.store.errors import StoreError
 from toolwitness.store.maintenance.backup import Manifest, write_backup
+from toolwitness.terminal import say, styled
 
 
 @click.command("backup")
@@ -30,10 +31,8 @@ def command(file: Path, store: str | None) -> None:
         with closing(connect(load_settings(store=store).store, create=False)) as database, whole_file(file) as draft:
             manifest = write_backup(database, draft)
             _refuse_existing(file)  # it may have appeared meanwhile
-    except StoreError as error:
-        raise CommandError(str(error)) from error
     except OSError as error:
-        raise CommandError(f"{file} cannot be written: {error.strerror}. Name another file.") from error
+        raise UserError(f"{file} cannot be written: {error.strerror}. Name another file.") from error
     say(styled(f"Backed up {contents(manifest)} from {database.name} to {file}."))
 
 
@@ -44,4 +43,4 @@ def contents(manifest: Manifest) -> str:
 
 def _refuse_existing(path: Path) -> None:
     if os.path.lexists(path):
-        raise CommandError(f"{path} exists already, and was not changed. Name a new file.")
+        raise UserError(f"{path} exists already, and was not changed. Name a new file.")

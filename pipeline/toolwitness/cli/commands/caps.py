@@ -5,11 +5,11 @@ from typing import Any
 import click
 
 from toolwitness.cli import options
-from toolwitness.cli.commands.findings import filters_except, wanted_by
-from toolwitness.output.terminal import say, styled, write_json_lines
+from toolwitness.cli.filters import filters_except, wanted_by
 from toolwitness.services.caps import FIXED_FILTERS, select_caps
-from toolwitness.services.stores import opened_store
+from toolwitness.services.stores import calling
 from toolwitness.settings.sources import load_settings
+from toolwitness.terminal import say, styled, write_json_lines
 
 
 @click.command("caps")
@@ -21,8 +21,8 @@ def command(store: str | None, as_json: bool, **filters: Any) -> None:
 
     Nothing is changed. To take a suggestion, put it under agent_caps or tool_caps in toolwitness.toml.
     """
-    with opened_store(load_settings(store=store).store) as opened:
-        suggestions = select_caps(opened.database, wanted_by(filters, opened.database))
+    with calling(load_settings(store=store).store) as caller:
+        suggestions = select_caps(caller, wanted_by(filters, caller))
     if as_json:
         write_json_lines(each.to_json() for each in suggestions)
         return

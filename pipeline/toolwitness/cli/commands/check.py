@@ -10,17 +10,19 @@ import click
 from toolwitness.audit.offline import judge_all
 from toolwitness.cli import options
 from toolwitness.cli.inputs import Inputs, allowed_models_option
+from toolwitness.errors import FAILED, UserError
+from toolwitness.events.values import counted
+from toolwitness.findings.finding import Finding
+from toolwitness.findings.policy import Policy
 from toolwitness.folders import make_ignored_folder
 from toolwitness.masking.masker import Masker
 from toolwitness.output.explanations import SHOWN_PER_REASON, Explainer
 from toolwitness.output.findings import Kind, print_summary
-from toolwitness.output.terminal import CommandError, counted, say, styled, warn, write_json_lines
 from toolwitness.readers.files import SUFFIXES
 from toolwitness.services.baseline import Signature, baseline_json, read_baseline, signature_of
 from toolwitness.services.gate import FAIL_ON, QualityGate
 from toolwitness.settings.sources import load_settings
-
-BLOCKED, UNOBSERVABLE = 1, 3
+from toolwitness.terminal import say, styled, warn, write_json_lines
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -76,16 +78,7 @@ def command(
     policy = load_settings(**flags).policy
     gate = QualityGate(Counter[Signature](), fail_on, ignored, read_baseline(baseline) if baseline else {})
     inputs, explainer = Inputs(paths, allowed_models, masker=Masker()), Explainer(show_all)
-    tally, not_passed = Counter[Kind](), []
-    explains = junit or not as_json
-    with inputs.records() as records:
-        for finding in judge_all(explainer.noting_sources(records) if explains else records, policy):
-            tally[finding.verdict, finding.check, finding.reason] += 1
-            gate.found[signature_of(finding)] += 1
-            if as_json:
-                write_json_lines([finding.to_json()])
-            if explains and finding.verdict != "passed":
-                not_passed.append(finding)
+    tally, not_passed = _judge(inputs, policy, gate, explainer if junit or not as_json else None, as_json)
     # A baseline of part of the input would make the rest look new.
     if write_baseline and not inputs.refusals:
         gate.baseline = gate.faults()
@@ -96,16 +89,35 @@ def command(
 
         _write(junit, junit_xml(gate, not_passed, explainer, inputs.refusals))
     if not as_json and (tally or not inputs.refusals):
-        explainer.print(each for each in not_passed if show_all or not gate.excuse(signature_of(each)))
-        print_summary(tally)
-        for note in gate.notes():
-            say(styled(note))
+        _print(gate, explainer, tally, not_passed, show_all)
     for warning in gate.unknown_reasons():
         warn(warning)
-    if inputs.refusals:
-        raise SystemExit(CommandError.exit_code)
-    verdicts = {signature.verdict for signature in gate.found if gate.fails(signature)}
-    raise SystemExit(BLOCKED if "blocked" in verdicts else UNOBSERVABLE if verdicts else 0)
+    raise SystemExit(FAILED if inputs.refusals else gate.status())
+
+
+def _judge(
+    inputs: Inputs, policy: Policy, gate: QualityGate, explainer: Explainer | None, as_json: bool
+) -> tuple[Counter[Kind], list[Finding]]:
+    """The counts of all findings and, if they are to be explained, those that did not pass."""
+    tally, not_passed = Counter[Kind](), []
+    with inputs.records() as records:
+        for finding in judge_all(explainer.noting_sources(records) if explainer else records, policy):
+            tally[finding.verdict, finding.check, finding.reason] += 1
+            gate.found[signature_of(finding)] += 1
+            if as_json:
+                write_json_lines([finding.to_json()])
+            if explainer and finding.verdict != "passed":
+                not_passed.append(finding)
+    return tally, not_passed
+
+
+def _print(
+    gate: QualityGate, explainer: Explainer, tally: Counter[Kind], findings: list[Finding], show_all: bool
+) -> None:
+    explainer.print(each for each in findings if show_all or not gate.excuse(signature_of(each)))
+    print_summary(tally)
+    for note in gate.notes():
+        say(styled(note))
 
 
 def _keep_apart(paths: tuple[str, ...], files: list[Path]) -> None:
@@ -118,7 +130,7 @@ def _keep_apart(paths: tuple[str, ...], files: list[Path]) -> None:
         for path in filter(place.is_relative_to, inputs):
             hidden = any(part.startswith(".") for part in place.relative_to(path).parts)
             if place == path or (place.name.lower().endswith(SUFFIXES) and not hidden):
-                raise CommandError(f"{file} would be among the input. Keep it outside what is checked.")
+                raise UserError(f"{file} would be among the input. Keep it outside what is checked.")
 
 
 def _write(path: Path, content: bytes, *, for_git: bool = False) -> None:
@@ -130,4 +142,4 @@ def _write(path: Path, content: bytes, *, for_git: bool = False) -> None:
             make_ignored_folder(path.parent)
         path.write_bytes(content)
     except OSError as error:
-        raise CommandError(f"{path} cannot be written: {error.strerror}.") from error
+        raise UserError(f"{path} cannot be written: {error.strerror}.") from error

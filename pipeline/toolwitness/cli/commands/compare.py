@@ -5,14 +5,15 @@ from typing import Any
 import click
 
 from toolwitness.cli import options
-from toolwitness.cli.commands import findings
-from toolwitness.events.values import excerpt
+from toolwitness.cli.filters import filters_except, wanted_by
+from toolwitness.errors import UserError
+from toolwitness.events.values import counted, excerpt
 from toolwitness.findings.comparison import Rate
 from toolwitness.findings.review import percent
-from toolwitness.output.terminal import CommandError, counted, say, styled, write_json_lines
-from toolwitness.services.stores import opened_store
+from toolwitness.services.stores import calling
 from toolwitness.settings.sources import load_settings
-from toolwitness.store.reads.releases import ComparisonError, RateChange, ReleaseComparison, compare_releases
+from toolwitness.store.reads.releases import RateChange, ReleaseComparison, compare_releases
+from toolwitness.terminal import say, styled, write_json_lines
 
 _RATE_WIDTH = 24
 _CHANGE_WIDTH = 19
@@ -23,7 +24,7 @@ _CHANGE_WIDTH = 19
 @click.argument("b", metavar="B")
 @options.store
 @click.option("--json", "as_json", is_flag=True, help="Print the comparison as one JSON object.")
-@findings.filters_except("release")
+@filters_except("release")
 @click.pass_context
 def command(ctx: click.Context, /, a: str, b: str, store: str | None, as_json: bool, **filters: Any) -> None:
     """Compare the problems of two releases.
@@ -31,17 +32,14 @@ def command(ctx: click.Context, /, a: str, b: str, store: str | None, as_json: b
     It gives the share of each release's conversations that had each problem, and says which changes are more than
     chance. It exits 1 if B is worse than A, 0 if not, and 2 if a release is unknown or has too few conversations.
     """
-    with opened_store(load_settings(store=store).store) as opened:
-        try:
-            comparison = compare_releases(opened.database, a, b, findings.wanted_by(filters, opened.database))
-        except ComparisonError as error:
-            raise CommandError(str(error)) from None
+    with calling(load_settings(store=store).store) as caller:
+        comparison = compare_releases(caller.database, a, b, wanted_by(filters, caller))
     if as_json:
         write_json_lines([comparison.to_json()])
     else:
         _print_table(comparison)
     if comparison.result == "too_few":
-        raise CommandError(comparison.conclusion)
+        raise UserError(comparison.conclusion)
     if not as_json:
         say(styled(comparison.conclusion, bold=True))
     ctx.exit(int(comparison.result == "worse"))

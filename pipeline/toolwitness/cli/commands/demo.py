@@ -8,16 +8,15 @@ from collections import Counter
 import click
 
 from toolwitness.audit.auditor import wall_clock
-from toolwitness.cli.commands import serve
-from toolwitness.cli.defaults import DEFAULT_PORT
 from toolwitness.demo import INCIDENT, WeekPresent, load_week, review_week, triage_week
-from toolwitness.findings.policy import Policy
-from toolwitness.output.terminal import CommandError, counted, say, styled
+from toolwitness.errors import UserError
+from toolwitness.events.values import counted
 from toolwitness.services.masking import Masking
-from toolwitness.services.stores import opened_store
-from toolwitness.settings.sources import Settings
-from toolwitness.store import Store
-from toolwitness.store.reads.findings import FindingFilter, count_findings
+from toolwitness.settings.model import DEFAULT_PORT, Settings
+from toolwitness.store import Store, open_store
+from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.store.reads.findings import count_findings
+from toolwitness.terminal import say, styled, warn
 
 _HOST = "127.0.0.1"
 _FRESH = "For a fresh one, name a new store with --store, or delete this one if it holds nothing else."
@@ -40,8 +39,8 @@ _WORTH_TRYING = {
 @click.option("--serve", "then_serve", is_flag=True, help="Then host the review pages on it, until Ctrl-C.")
 def command(store: str, then_serve: bool) -> None:
     """Load a synthetic week of four agents, ending now."""
-    with opened_store(store, create=True) as opened:
-        Masking(Settings(store, Policy()), with_kafka=False).follow(opened.database)
+    with open_store(store, create=True) as opened:
+        Masking(Settings(store=store), warn, with_kafka=False).follow(opened.database)
         _load(opened)
         for purpose, arguments in _WORTH_TRYING.items():
             say()
@@ -49,7 +48,9 @@ def command(store: str, then_serve: bool) -> None:
             say("", styled(shlex.join([sys.argv[0], *arguments, "--store", opened.database.name]), bold=True))
     if then_serve:
         say()
-        serve.run(Settings(store, Policy()), _HOST, _free_port())
+        from toolwitness.server.serve import serve  # slow to load
+
+        serve(Settings(store=store), _HOST, _free_port())
 
 
 def _free_port() -> int:
@@ -67,7 +68,7 @@ def _load(store: Store) -> None:
         records = load_week(store.audit, now)
     except WeekPresent as present:
         if not present.whole:
-            raise CommandError(f"{name} {present}, from a run that was interrupted. {_FRESH}") from present
+            raise UserError(f"{name} {present}, from a run that was interrupted. {_FRESH}") from present
         say(styled(f"{name} {present}."))
         say(_FRESH)
         return

@@ -13,14 +13,15 @@ import click
 import orjson
 
 from toolwitness.cli import options
-from toolwitness.cli.commands import findings
+from toolwitness.cli.filters import filters, wanted_by
+from toolwitness.errors import UserError
 from toolwitness.output.files import save
-from toolwitness.output.terminal import CommandError, write_bytes
-from toolwitness.services.stores import opened_store
+from toolwitness.services.stores import calling
 from toolwitness.settings.sources import load_settings
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.exports import FIRST_COLUMNS, LAST_COLUMNS, Reviewed, as_parquet, select_reviewed
-from toolwitness.store.reads.findings import FindingFilter
+from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.terminal import write_bytes
 
 FORMATS = ("jsonl", "csv", "parquet")
 
@@ -44,7 +45,7 @@ _FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f\ufeff]*[-=+@－＝＋＠]")
     metavar="FILE",
     help="The file to write or replace.  [default: standard output]",
 )
-@findings.filters
+@filters
 def command(store: str | None, format: str | None, output: Path | None, **filters: Any) -> None:
     """Write findings with their reviews, for other tools.
 
@@ -54,15 +55,15 @@ def command(store: str | None, format: str | None, output: Path | None, **filter
     format = format or _format_of(output)
     if format == "parquet" and output is None and sys.stdout.isatty():
         raise click.UsageError("Parquet is not text. Name a file with --output.")
-    with opened_store(load_settings(store=store).store) as opened:
-        chunks = _encoded(opened.database, findings.wanted_by(filters, opened.database), format)
+    with calling(load_settings(store=store).store) as caller:
+        chunks = _encoded(caller.database, wanted_by(filters, caller), format)
         if output is None:
             write_bytes(chunks)
             return
         try:
             save(chunks, output)
         except OSError as error:
-            raise CommandError(f"{output} cannot be written: {error.strerror}. Give --output another path.") from error
+            raise UserError(f"{output} cannot be written: {error.strerror}. Give --output another path.") from error
 
 
 def _format_of(output: Path | None) -> str:

@@ -1,30 +1,25 @@
 """`toolwitness import`."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass, field
-from itertools import chain
+from dataclasses import dataclass
 from typing import Any
 
 import click
 
-from toolwitness.audit.auditor import Auditor
-from toolwitness.audit.batches import batched
 from toolwitness.cli import options
 from toolwitness.cli.inputs import Inputs, allowed_models_option
-from toolwitness.events.record import LINK, Record
-from toolwitness.findings.policy import Policy
-from toolwitness.kafka.settings import BrokerError, KafkaSettings
+from toolwitness.errors import FAILED
+from toolwitness.events.record import Record
+from toolwitness.events.values import counted
+from toolwitness.kafka.settings import KafkaSettings
 from toolwitness.output.findings import print_summary
-from toolwitness.output.terminal import CommandError, counted, say, styled, warn
+from toolwitness.services.importing import import_records
 from toolwitness.services.masking import Masking
-from toolwitness.services.stores import existing_store, opened_store
-from toolwitness.settings.sources import Settings, load_settings
-from toolwitness.store import Store
-from toolwitness.store.reads.findings import FindingFilter, count_findings
-from toolwitness.tokenizer import load_counter
+from toolwitness.settings.model import Settings
+from toolwitness.settings.sources import load_settings
+from toolwitness.terminal import say, styled, warn
 
-PROBLEMS_SHOWN = 20
+UNJUDGED_SHOWN = 20
 
 
 @click.command("import")
@@ -46,8 +41,8 @@ def command(paths: tuple[str, ...], allowed_models: list[str] | None, **flags: A
     if flags["store"] is not None and flags["kafka"]:
         raise click.UsageError("--store and --kafka cannot be combined: with Kafka, the workers choose the store.")
     settings = load_settings(**flags)
-    kafka = settings.kafka if flags["store"] is None else None  # the flag wins over a broker in the settings
-    masking = Masking(settings, with_kafka=kafka is not None)
+    kafka = settings.broker if flags["store"] is None else None  # the flag wins over a broker in the settings
+    masking = Masking(settings, warn, with_kafka=kafka is not None)
     inputs = Inputs(paths, allowed_models, masker=masking.masker)
     if kafka:
         options.refuse_policy(flags)
@@ -55,40 +50,35 @@ def command(paths: tuple[str, ...], allowed_models: list[str] | None, **flags: A
     else:
         _store(inputs, settings, masking)
     if inputs.refusals:
-        raise SystemExit(CommandError.exit_code)
+        raise SystemExit(FAILED)
 
 
 def _send(inputs: Inputs, kafka: KafkaSettings) -> None:
     from toolwitness.stream.kafka.producer import produce_all  # loads librdkafka
 
-    problems = Problems()
-    try:
-        with inputs.records() as records:
-            sent = produce_all(kafka, problems.noted(records))
-    except BrokerError as error:
-        raise CommandError(str(error)) from error
-    problems.warn_of_the_rest()
-    say(styled(f"Sent {counted(sent, 'event')} to {kafka.topic} at {kafka.servers}{problems.remark}."))
+    unjudged = _Unjudged()
+    with inputs.records() as records:
+        sent = produce_all(kafka, unjudged.noted(records))
+    unjudged.warn_of_the_rest()
+    say(styled(f"Sent {counted(sent, 'event')} to {kafka.topic} at {kafka.servers}{unjudged.remark}."))
 
 
 def _store(inputs: Inputs, settings: Settings, masking: Masking) -> None:
-    with ExitStack() as until_reported:
-        if opened := until_reported.enter_context(existing_store(settings.store)):
-            masking.follow(opened.database)
-        with inputs.records() as records:
-            # Before a store is made, so that a mistyped path or tokenizer leaves no empty one behind.
-            load_counter(settings.policy.tokenizer)
-            if (first := next(records, None)) is None:
-                return
-            if not opened:
-                opened = until_reported.enter_context(opened_store(settings.store, create=True))
-                masking.follow(opened.database)
-            imported = import_records(chain([first], records), opened, settings.policy)
-        imported.print(opened)
+    unjudged = _Unjudged()
+    with inputs.records() as records:
+        imported = import_records(unjudged.noted(records), settings, masking)
+    if not imported:
+        return
+    unjudged.warn_of_the_rest()
+    line = f"Stored {counted(imported.new, 'new event')} in {imported.store}"
+    line += f"; {imported.known:,} were there already" if imported.known else ""
+    line += f"; {imported.dropped:,} dropped, since their conversation was erased" if imported.dropped else ""
+    say(styled(f"{line}{unjudged.remark}."))
+    print_summary(imported.tally, f" in {counted(len(imported.conversations), 'conversation')}")
 
 
 @dataclass
-class Problems:
+class _Unjudged:
     """The records that are kept but cannot be judged."""
 
     count: int = 0
@@ -101,44 +91,10 @@ class Problems:
         for record in records:
             if record.problem:
                 self.count += 1
-                if self.count <= PROBLEMS_SHOWN:
+                if self.count <= UNJUDGED_SHOWN:
                     warn(f"{record.source}: kept, but not judged: {record.problem.detail}")
             yield record
 
     def warn_of_the_rest(self) -> None:
-        if self.count > PROBLEMS_SHOWN:
-            warn(f"{self.count - PROBLEMS_SHOWN:,} more not shown; `toolwitness findings --check intake` lists all.")
-
-
-@dataclass
-class Imported:
-    new: int = 0
-    known: int = 0
-    dropped: int = 0
-    problems: Problems = field(default_factory=Problems)
-    conversations: set[str] = field(default_factory=set)
-
-    def print(self, store: Store) -> None:
-        self.problems.warn_of_the_rest()
-        line = f"Stored {counted(self.new, 'new event')} in {store.database.name}"
-        line += f"; {self.known:,} were there already" if self.known else ""
-        line += f"; {self.dropped:,} dropped, since their conversation was erased" if self.dropped else ""
-        say(styled(f"{line}{self.problems.remark}."))
-        # Asked of the store, since a later batch may have revised what an earlier one wrote.
-        tally = count_findings(store.database, FindingFilter(conversations=self.conversations))
-        print_summary(tally, f" in {counted(len(self.conversations), 'conversation')}")
-
-
-def import_records(records: Iterable[Record], store: Store, policy: Policy) -> Imported:
-    auditor, imported = Auditor(store.audit, policy), Imported()
-    for batch in batched(records):
-        receipt = auditor.audit(batch, imported=True)
-        imported.new += receipt.new
-        imported.known += receipt.known
-        imported.dropped += receipt.dropped
-        imported.conversations.update(
-            record.conversation for record in imported.problems.noted(batch) if record.type != LINK
-        )
-        imported.conversations.update(receipt.moved_to)
-        imported.conversations.difference_update(receipt.emptied)
-    return imported
+        if self.count > UNJUDGED_SHOWN:
+            warn(f"{self.count - UNJUDGED_SHOWN:,} more not shown; `toolwitness findings --check intake` lists all.")

@@ -5,10 +5,9 @@ from typing import Any
 import click
 
 from toolwitness.cli import options
-from toolwitness.kafka.settings import BrokerError
-from toolwitness.output.terminal import CommandError, say, styled
-from toolwitness.services.stores import opened_store
 from toolwitness.settings.sources import load_settings
+from toolwitness.store import open_store
+from toolwitness.terminal import say, styled
 
 
 @click.command("init")
@@ -40,18 +39,13 @@ def command(partitions: int | None, replication: int | None, in_sync: int | None
     What exists already is left as it is. Without Kafka it is not needed: `import` and `serve` create their store.
     """
     settings = load_settings(**flags)
-    if kafka := settings.kafka:
+    if kafka := settings.broker:
         from toolwitness.kafka.topics import PARTITIONS, create_topics  # loads librdkafka
 
-        try:
-            created = create_topics(
-                kafka, partitions=partitions or PARTITIONS, replication=replication, in_sync=in_sync
-            )
-        except BrokerError as error:
-            raise CommandError(str(error)) from error
+        created = create_topics(kafka, partitions=partitions or PARTITIONS, replication=replication, in_sync=in_sync)
         for topic in (kafka.topic, kafka.findings_topic):
             say(styled(f"Created the topic {topic}." if topic in created else f"The topic {topic} exists already."))
     elif partitions or replication or in_sync is not None:
         raise click.UsageError("--partitions, --replication and --min-insync-replicas need --kafka.")
-    with opened_store(settings.store, create=True) as store:
+    with open_store(settings.store, create=True) as store:
         say(styled(f"The store {store.database.name} is ready."))

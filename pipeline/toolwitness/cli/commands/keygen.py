@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from toolwitness.output.terminal import CommandError, say, warn
-from toolwitness.sealing.errors import SealError
+from toolwitness.errors import UserError
 from toolwitness.sealing.notes import SigningKey
+from toolwitness.terminal import say, warn
 
 
 @click.command("keygen")
@@ -25,9 +25,7 @@ def command(file: Path, name: str | None) -> None:
             output.write(f"{key.secret()}\n".encode())
             output.flush()
             os.fsync(output.fileno())
-    except SealError as error:
-        raise CommandError(str(error)) from error
     except OSError as error:
-        raise CommandError(f"{file} cannot be written: {error.strerror}. Name a new file.") from error
+        raise UserError(f"{file} cannot be written: {error.strerror}. Name a new file.") from error
     say(str(key.verifier))
     warn(f"Wrote the private key to {file}. Keep it out of git, and from those who can write to the store.")

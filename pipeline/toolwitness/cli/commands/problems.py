@@ -7,39 +7,23 @@ from typing import Any
 
 import click
 
-from toolwitness.audit.auditor import wall_clock
 from toolwitness.cli import options
-from toolwitness.cli.commands import findings
+from toolwitness.cli.filters import filters, wanted_by
 from toolwitness.events.times import Micros
-from toolwitness.events.values import excerpt
+from toolwitness.events.values import counted, excerpt
 from toolwitness.findings.catalogue import CAUSES, REASONS
 from toolwitness.findings.review import percent
 from toolwitness.output.findings import clock, print_fields, print_list
-from toolwitness.output.terminal import CommandError, counted, say, styled, write_json_lines
-from toolwitness.services.stores import opened_store
+from toolwitness.services.caller import Caller
+from toolwitness.services.problems import describe_problem, give_status, list_problems
+from toolwitness.services.stores import calling
 from toolwitness.settings.sources import load_settings
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.findings import FindingFilter
-from toolwitness.store.reads.problems import (
-    ProblemSummary,
-    UnknownProblem,
-    problem_named,
-    select_problems,
-    trend_days,
-    with_tokens,
-)
+from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.store.reads.problems import ProblemSummary, trend_days, with_tokens
 from toolwitness.store.reads.queue import page_of
-from toolwitness.store.reads.reviews import system_user
-from toolwitness.store.reads.statuses import (
-    GIVEN_STATUSES,
-    STATUSES,
-    GivenStatus,
-    ProblemStatusError,
-    StatusChange,
-    read_mute_end,
-    set_status,
-    status_changes,
-)
+from toolwitness.store.reads.statuses import GIVEN_STATUSES, STATUSES, GivenStatus, StatusChange
+from toolwitness.terminal import say, styled, write_json_lines
 
 DEFAULT_LIMIT = 20
 
@@ -61,7 +45,7 @@ _COLOURS = {"regressed": "red", "acknowledged": "blue", "fixed": "green"}
     metavar="STATUS",
     help=f"Only this status: {options.one_of(STATUSES)}.",
 )
-@findings.filters
+@filters
 @click.option(
     "--limit",
     type=options.BoundedInteger(1, 2**53),
@@ -94,22 +78,13 @@ def command(
         raise click.UsageError("--status, --limit and the filters choose from the list. Leave them out here.")
     if not status and (note or reviewer):
         raise click.UsageError("--note and --reviewer go with a status: problems ID fixed --note TEXT.")
-    with opened_store(load_settings(store=store).store) as opened:
-        database, now = opened.database, wall_clock()
-        try:
-            if name is None:
-                found = select_problems(database, findings.wanted_by(filters, database))
-                _list(database, [each for each in found if each.status in (statuses or STATUSES)], as_json, limit)
-            elif status is None:
-                _show(database, problem_named(database, name), findings.wanted_by(filters, database), as_json)
-            else:
-                by, end = system_user() if reviewer is None else reviewer, read_mute_end("".join(until), now)
-                problem = problem_named(database, name)
-                _confirm(set_status(database, problem, status, by=by, now=now, note=note, until=end), as_json)
-        except UnknownProblem as error:
-            raise CommandError(f"{error} `toolwitness problems` lists them.") from error
-        except ProblemStatusError as error:
-            raise CommandError(str(error)) from error
+    with calling(load_settings(store=store).store, reviewer) as caller:
+        if name is None:
+            _list(caller.database, list_problems(caller, wanted_by(filters, caller), statuses), as_json, limit)
+        elif status is None:
+            _show(caller, name, wanted_by(filters, caller), as_json)
+        else:
+            _confirm(give_status(caller, name, status, note, "".join(until)), as_json)
 
 
 def _list(database: Database, problems: Sequence[ProblemSummary], as_json: bool, limit: int | None) -> None:
@@ -128,25 +103,20 @@ def _list(database: Database, problems: Sequence[ProblemSummary], as_json: bool,
     say(f"{counted(len(problems), 'problem')}{advice}.")
 
 
-def _show(database: Database, name: str, wanted: FindingFilter, as_json: bool) -> None:
-    wanted = replace(wanted, problems=[name])
-    problems, changes = select_problems(database, wanted), status_changes(database, name)
-    if not problems:
-        last = f" It was last marked {_described(changes[-1])}." if changes else ""
-        raise CommandError(f"No stored finding of the problem {name} matches.{last}")
-    [problem], [described] = problems, with_tokens(database, problems)
+def _show(caller: Caller, name: str, wanted: FindingFilter, as_json: bool) -> None:
+    problem, changes, described = describe_problem(caller, name, wanted)
     if as_json:
-        write_json_lines([described | {"statuses": [change.to_json() for change in changes]}])
+        write_json_lines([described])
         return
     reason = REASONS.get((problem.check, problem.reason))
-    _print(problem, trend_days(problems))
+    _print(problem, trend_days([problem]))
     print_fields([("Spent on it", described["tokens"] and f"{described['tokens']:,} tokens, over all time")])
     print_fields([("The rule", reason and reason.explanation), ("Likely cause", CAUSES.get(problem.cause or ""))])
     print_fields(("Marked", _described(change) + (f": {change.note}" if change.note else "")) for change in changes)
     say()
-    print_list(page_of(database, wanted, limit=_EXAMPLES))
+    print_list(page_of(caller.database, replace(wanted, problems=[problem.id]), limit=_EXAMPLES))
     say()
-    say(f"Go through them with `toolwitness review --problem {name} --verdict {problem.verdict}`.")
+    say(f"Go through them with `toolwitness review --problem {problem.id} --verdict {problem.verdict}`.")
 
 
 def _confirm(change: StatusChange, as_json: bool) -> None:

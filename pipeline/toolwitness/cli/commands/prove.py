@@ -5,12 +5,13 @@ from pathlib import Path
 import click
 
 from toolwitness.cli import options
+from toolwitness.errors import UserError
+from toolwitness.events.values import counted
 from toolwitness.output.files import save
-from toolwitness.output.terminal import CommandError, counted, warn, write_bytes
-from toolwitness.sealing.errors import SealError
 from toolwitness.sealing.proofs import prove
-from toolwitness.services.stores import opened_store
+from toolwitness.services.stores import calling
 from toolwitness.settings.sources import load_settings
+from toolwitness.terminal import warn, write_bytes
 
 
 @click.command("prove")
@@ -28,16 +29,13 @@ def command(conversation: str, store: str | None, output: Path | None) -> None:
     It holds the sealed originals and reviews, with their inclusion proofs, and nothing of other conversations.
     `toolwitness verify --proof FILE --verifier KEY` checks it with no store.
     """
-    try:
-        with opened_store(load_settings(store=store).store) as opened:
-            proof, left_out = prove(opened.database, conversation)
-    except SealError as error:
-        raise CommandError(str(error)) from error
+    with calling(load_settings(store=store).store) as caller:
+        proof, left_out = prove(caller.database, conversation)
     if output:
         try:
             save([proof.to_json()], output)
         except OSError as error:
-            raise CommandError(f"{output} cannot be written: {error.strerror}. Name another file.") from error
+            raise UserError(f"{output} cannot be written: {error.strerror}. Name another file.") from error
     else:
         write_bytes([proof.to_json()])
     counts = proof.counts()

@@ -15,17 +15,18 @@ from typing import Any
 import click
 
 from toolwitness.cli import distribution, options
-from toolwitness.cli.commands.check import BLOCKED, UNOBSERVABLE
 from toolwitness.cli.inputs import Inputs
+from toolwitness.errors import FAILED, UserError
 from toolwitness.events.masks import token_spans
 from toolwitness.events.record import Record
-from toolwitness.events.values import digest_of, excerpt
+from toolwitness.events.values import counted, digest_of, excerpt
 from toolwitness.masking.masker import credential_masker
 from toolwitness.output.files import is_stream, save
-from toolwitness.output.terminal import CommandError, counted, say, styled, warn, write_bytes
-from toolwitness.repair import RepairResult, mend
-from toolwitness.services.repairing import Chosen, choose
+from toolwitness.repair import RepairResult
+from toolwitness.services.gate import BLOCKED, UNOBSERVABLE
+from toolwitness.services.repairing import Chosen, RepairedCopy, choose, repaired_copy
 from toolwitness.settings.sources import load_settings
+from toolwitness.terminal import say, styled, warn, write_bytes
 
 _STANDARD = "-"
 _WIDEST_LINE = 400
@@ -59,63 +60,56 @@ def command(name: str, output: str | None, force: bool, thread: str | None, stor
     histories = choose(records, thread, each_record=is_file)
     if not histories:
         where = "" if thread is None else f" in the thread {thread!r}"
-        raise CommandError(
-            f"{excerpt(name)} holds no request or list of messages{where}, so there is nothing to repair."
-        )
-    repairs = [mend(each.event, each.recorded) for each in histories]
-    versions = [each.before_and_after(repair) for each, repair in zip(histories, repairs, strict=True)]
-    in_lines = len(histories) > 1 or histories[0].in_lines
-    values = [
-        value
-        for each, (_, after) in zip(histories, versions, strict=True)
-        for value in (after if each.in_lines else [after])
-    ]
-    copy = "".join(f"{_written(value, None if in_lines else 2)}\n" for value in values)
+        raise UserError(f"{excerpt(name)} holds no request or list of messages{where}, so there is nothing to repair.")
+    copy = repaired_copy(histories)
     if output is None:
-        output = _STANDARD if name == _STANDARD else _default_output(name, is_file, in_lines)
+        output = _STANDARD if name == _STANDARD else _default_output(name, is_file, copy.in_lines)
     # The escape that this handler writes for half a surrogate pair is also JSON's.
-    _write(copy.encode(errors="backslashreplace"), output, name if is_file else None, force)
-    if not is_file and any(token_spans(copy.encode(errors="replace"), apart=True)):
+    _write(copy.text.encode(errors="backslashreplace"), output, name if is_file else None, force)
+    if not is_file and any(token_spans(copy.text.encode(errors="replace"), apart=True)):
         warn("The store masked values in this history, so the copy has tokens in their place.")
-    if credential_masker().mask_name(copy) != copy:
+    if credential_masker().mask_name(copy.text) != copy.text:
         warn("The copy still holds credentials, since a repair changes no content. `toolwitness check` names them.")
+    _report(copy, output)
+    raise SystemExit(BLOCKED if copy.blocks_left else UNOBSERVABLE if unreadable or copy.has_unobservable else 0)
+
+
+def _report(copy: RepairedCopy, output: str) -> None:
     with redirect_stdout(sys.stderr if output == _STANDARD else sys.stdout):
-        for each, repair, (before, after) in zip(histories, repairs, versions, strict=True):
-            _print_repair(each, repair, _diff(before, after, each.record.source, output))
-        edits, left = sum(len(each.edits) for each in repairs), sum(len(each.unmended) for each in repairs)
+        for chosen, repair, before, after in copy.histories:
+            _print_repair(chosen, repair, _diff(before, after, chosen.record.source, output))
+        edits = sum(len(each.repair.edits) for each in copy.histories)
         target = "standard output" if output == _STANDARD else output
-        say(styled(f"Wrote {target}: {counted(edits, 'edit')}, {counted(left, 'block')} left.", bold=True))
+        say(styled(f"Wrote {target}: {counted(edits, 'edit')}, {counted(copy.blocks_left, 'block')} left.", bold=True))
         sys.stdout.flush()
-    unseen = unreadable or any(repair.unobservable for repair in repairs)
-    raise SystemExit(BLOCKED if left else UNOBSERVABLE if unseen else 0)
 
 
 def _read_file(name: str) -> list[Record]:
     if Path(name).is_dir():
-        raise CommandError(f"{name} is a folder. Name one file, or a stored conversation.")
+        raise UserError(f"{name} is a folder. Name one file, or a stored conversation.")
     inputs = Inputs([name])
     with inputs.records() as records:
         read = list(records)
     if inputs.refusals:
-        raise SystemExit(CommandError.exit_code)
+        raise SystemExit(FAILED)
     return read
 
 
 def _read_conversation(name: str, store: str | None) -> list[Record]:
     if distribution.is_light():
-        raise CommandError(f"There is no file {excerpt(name)!r}. {distribution.needs_whole('A stored conversation')}")
-    from toolwitness.services.stores import opened_store
+        raise UserError(f"There is no file {excerpt(name)!r}. {distribution.needs_whole('A stored conversation')}")
+    from toolwitness.store import open_store
     from toolwitness.store.reads.findings import select_records
 
     location = load_settings(store=store).store
     try:
-        with opened_store(location) as opened:
+        with open_store(location) as opened:
             if records := list(select_records(opened.database, name)):
                 return records
             cause = f"The store {opened.database.name} has no such conversation; `toolwitness findings` lists them."
-    except CommandError as failure:
-        cause = failure.message
-    raise CommandError(f"There is no file {excerpt(name)!r}. {cause}")
+    except UserError as failure:
+        cause = str(failure)
+    raise UserError(f"There is no file {excerpt(name)!r}. {cause}")
 
 
 def _default_output(name: str, is_file: bool, in_lines: bool) -> str:
@@ -127,10 +121,6 @@ def _default_output(name: str, is_file: bool, in_lines: bool) -> str:
     return f"{stem}.repaired.json{'l' * in_lines}"
 
 
-def _written(value: Any, indent: int | None) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=indent)
-
-
 def _write(copy: bytes, output: str, source: str | None, force: bool) -> None:
     if output == _STANDARD:
         write_bytes([copy])
@@ -138,12 +128,12 @@ def _write(copy: bytes, output: str, source: str | None, force: bool) -> None:
     path = Path(output)
     try:
         if source is not None and path.exists() and _is_input(path, source):
-            raise CommandError(f"{output} is the input, which is never overwritten. Give --output another path.")
+            raise UserError(f"{output} is the input, which is never overwritten. Give --output another path.")
         if os.path.lexists(path) and not (force or is_stream(path) or path.is_dir()):
-            raise CommandError(f"{output} exists. Give --output another path, or --force to replace it.")
+            raise UserError(f"{output} exists. Give --output another path, or --force to replace it.")
         save([copy], path)
     except OSError as error:
-        raise CommandError(f"{output} cannot be written: {error.strerror}. Give --output another path.") from error
+        raise UserError(f"{output} cannot be written: {error.strerror}. Give --output another path.") from error
 
 
 def _is_input(path: Path, source: str) -> bool:
@@ -156,7 +146,10 @@ def _is_input(path: Path, source: str) -> bool:
 
 
 def _diff(before: Any, after: Any, old_name: str, new_name: str) -> Iterator[str]:
-    old, new = (credential_masker().mask_name(_written(each, 2)).split("\n") for each in (before, after))
+    old, new = (
+        credential_masker().mask_name(json.dumps(each, ensure_ascii=False, indent=2)).split("\n")
+        for each in (before, after)
+    )
     start = _shared(old, new)
     end = _shared(old[start:][::-1], new[start:][::-1])
     old, new = old[start : len(old) - end], new[start : len(new) - end]

@@ -7,14 +7,14 @@ import click
 
 from toolwitness.audit.replay import Difference, Replay
 from toolwitness.cli import options
-from toolwitness.events.values import excerpt
+from toolwitness.errors import UserError
+from toolwitness.events.values import counted, excerpt
 from toolwitness.findings.finding import Finding
 from toolwitness.output.findings import SHORT_ID, block_line
-from toolwitness.output.terminal import CommandError, counted, say, styled, warn, write_json_lines
-from toolwitness.services.stores import opened_store
 from toolwitness.settings.sources import load_settings
+from toolwitness.store import open_store
 from toolwitness.store.maintenance.conversations import conversation_batches, convert_earlier_formats
-from toolwitness.tokenizer import TokenizerError
+from toolwitness.terminal import say, styled, warn, write_json_lines
 
 EXAMPLES = 3
 
@@ -32,13 +32,10 @@ def command(conversations: tuple[str, ...], apply: bool, as_json: bool, **flags:
     Nothing is written without --apply. Reviews are kept.
     """
     settings, summary = load_settings(**flags), Summary()
-    with opened_store(settings.store) as store:
+    with open_store(settings.store) as store:
         replay, unseen = Replay(store.audit, settings.policy_changes), set(conversations)
         for batch in conversation_batches(store.database, conversations):
-            try:
-                differences = replay.run(batch, apply=apply)
-            except TokenizerError as error:
-                raise CommandError(str(error)) from error
+            differences = replay.run(batch, apply=apply)
             unseen.difference_update(batch)
             summary.add(len(batch), differences)
             for block in filter(None, (each.removed_block for each in differences if apply)):
@@ -51,7 +48,7 @@ def command(conversations: tuple[str, ...], apply: bool, as_json: bool, **flags:
     if not as_json and (summary.conversations or not unseen):
         summary.print(applied=apply)
     if unseen:
-        raise CommandError(f"The store has no conversation {excerpt(min(unseen))!r}.")
+        raise UserError(f"The store has no conversation {excerpt(min(unseen))!r}.")
 
 
 class Summary:

@@ -10,16 +10,20 @@ import click
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.cli import options
 from toolwitness.cli.commands import findings
-from toolwitness.cli.commands.show import finding_named, print_evidence
+from toolwitness.cli.commands.show import print_evidence
+from toolwitness.cli.filters import filters, wanted_by
+from toolwitness.events.values import counted
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.review import DECISIONS, Decision
 from toolwitness.output.findings import SHORT_ID, headline
-from toolwitness.output.terminal import CommandError, counted, say, styled
-from toolwitness.services.stores import opened_store
+from toolwitness.services.caller import Caller
+from toolwitness.services.findings import decide, finding_named, without_muted
+from toolwitness.services.stores import calling
 from toolwitness.settings.sources import load_settings
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.findings import FindingFilter, count_findings, select_findings
-from toolwitness.store.reads.reviews import ReviewError, add_reviews, system_user
+from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.store.reads.findings import count_findings, select_findings
+from toolwitness.terminal import say, styled
 
 _KEYS = {decision[0]: decision for decision in DECISIONS}
 _PROMPT = "[c]orrect  [i]ncorrect  [u]nsure  [n]ote  [s]kip  [q]uit"
@@ -32,7 +36,7 @@ _BATCH = 100
 @click.option("--note", default="", help="A note to keep with the decision.")
 @click.option("--reviewer", metavar="NAME", help="Who decides.  [default: your user name]")
 @click.option("--list", "only_list", is_flag=True, help="Only list the findings, even on a terminal.")
-@findings.filters
+@filters
 def command(
     words: tuple[str, ...], store: str | None, note: str, reviewer: str | None, only_list: bool, **filters: Any
 ) -> None:
@@ -43,40 +47,37 @@ def command(
 
     With findings and a decision, it records that. Name a finding by its id, or by the first four or more characters.
     """
-    reviewer = system_user() if reviewer is None else reviewer
     if words and (len(words) < 2 or words[-1].lower() not in DECISIONS):
         raise click.UsageError("Name one or more findings, and then correct, incorrect or unsure.")
     if words and (only_list or any(filters.values())):
         raise click.UsageError("Filters and --list choose from the backlog. Leave them out when you name findings.")
     if note and not words:
         raise click.UsageError("--note goes with a decision: review FINDING correct --note TEXT.")
-    with opened_store(load_settings(store=store).store) as opened:
-        database = opened.database
-        wanted = findings.wanted_by(filters, database)
-        backlog = replace(wanted, verdicts=wanted.verdicts or ["blocked"], reviews=wanted.reviews or ["unreviewed"])
-        if list(backlog.reviews) == ["unreviewed"] and not (filters["muted"] or wanted.problems):
-            backlog = replace(backlog, muted=False)
-        try:
-            if words:
-                named = {each.id: each for each in (finding_named(database, name) for name in words[:-1])}
-                _record(database, list(named.values()), reviewer, cast(Decision, words[-1].lower()), note)
-            elif only_list or not _is_interactive():
-                _list(database, backlog)
-            else:
-                _go_through(database, backlog, reviewer)
-        except ReviewError as error:
-            raise CommandError(str(error)) from error
+    with calling(load_settings(store=store).store, reviewer) as caller:
+        if words:
+            named = {each.id: each for each in (finding_named(caller, name) for name in words[:-1])}
+            _record(caller, list(named.values()), cast(Decision, words[-1].lower()), note)
+        elif only_list or not _is_interactive():
+            _list(caller.database, _backlog(filters, caller))
+        else:
+            _go_through(caller, _backlog(filters, caller))
+
+
+def _backlog(filters: dict[str, Any], caller: Caller) -> FindingFilter:
+    wanted = wanted_by(filters, caller)
+    backlog = replace(wanted, verdicts=wanted.verdicts or ["blocked"], reviews=wanted.reviews or ["unreviewed"])
+    return backlog if filters["muted"] else without_muted(backlog)
 
 
 def _is_interactive() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty()
 
 
-def _record(database: Database, named: Sequence[Finding], reviewer: str, decision: Decision, note: str) -> None:
-    add_reviews(database, named, reviewer=reviewer, decision=decision, note=note, now=wall_clock())
+def _record(caller: Caller, named: Sequence[Finding], decision: Decision, note: str) -> None:
+    decide(caller._replace(now=wall_clock()), named, decision, note)
     for finding in named:
         say(styled(finding.id[:SHORT_ID], dim=True), headline(finding))
-    say(styled(f"Recorded {counted(len(named), 'finding')} as {decision}, by {reviewer.strip()}."))
+    say(styled(f"Recorded {counted(len(named), 'finding')} as {decision}, by {caller.name.strip()}."))
 
 
 def _list(database: Database, backlog: FindingFilter) -> None:
@@ -87,7 +88,8 @@ def _list(database: Database, backlog: FindingFilter) -> None:
         say(f"{muted:,} muted left out; list them with --muted yes.")
 
 
-def _go_through(database: Database, backlog: FindingFilter, reviewer: str) -> None:
+def _go_through(caller: Caller, backlog: FindingFilter) -> None:
+    database = caller.database
     shown: set[str] = set()
     total = count_findings(database, backlog).total()
     while batch := [
@@ -97,13 +99,13 @@ def _go_through(database: Database, backlog: FindingFilter, reviewer: str) -> No
             shown.add(finding.id)
             say(styled(f"── {len(shown):,} of {max(total, len(shown)):,} ──", bold=True))
             print_evidence(database, finding)
-            if not _decide(database, finding, reviewer):
+            if not _ask(caller, finding):
                 return
             say()
     say(f"{counted(count_findings(database, backlog).total(), 'finding')} left to review.")
 
 
-def _decide(database: Database, finding: Finding, reviewer: str) -> bool:
+def _ask(caller: Caller, finding: Finding) -> bool:
     """False to stop."""
     note = ""
     say()
@@ -115,7 +117,7 @@ def _decide(database: Database, finding: Finding, reviewer: str) -> bool:
         except EOFError:
             return False
         if key in _KEYS:
-            _record(database, [finding], reviewer, _KEYS[key], note)
+            _record(caller, [finding], _KEYS[key], note)
             return True
         if key in ("s", "q", ""):
             return key == "s"

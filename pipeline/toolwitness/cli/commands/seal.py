@@ -5,13 +5,12 @@ from pathlib import Path
 import click
 
 from toolwitness.cli import options
-from toolwitness.output.terminal import CommandError, write_bytes
 from toolwitness.sealing.destinations import hand_over, latest_in
-from toolwitness.sealing.errors import SealError
 from toolwitness.sealing.notes import SigningKey
 from toolwitness.sealing.sealer import Sealer
-from toolwitness.services.stores import opened_store
 from toolwitness.settings.sources import load_settings
+from toolwitness.store import open_store
+from toolwitness.terminal import write_bytes
 
 
 @click.command("seal")
@@ -27,12 +26,9 @@ def command(store: str | None, key: str | None, rotate: bool) -> None:
     settings = load_settings(store=store, signing_key=key)
     if not settings.signing_key:
         raise click.UsageError("Name a private key with --key. `toolwitness keygen FILE` makes one.")
-    try:
-        sealer = Sealer(SigningKey.read(Path(settings.signing_key).expanduser()), latest_in(settings.checkpoints))
-        with opened_store(settings.store) as opened:
-            checkpoint = sealer.seal(opened.database, rotate=rotate)
-        write_bytes([checkpoint.note.encode()])
-        if settings.checkpoints:
-            hand_over(checkpoint, settings.checkpoints)
-    except SealError as error:
-        raise CommandError(str(error)) from error
+    sealer = Sealer(SigningKey.read(Path(settings.signing_key).expanduser()), latest_in(settings.checkpoints))
+    with open_store(settings.store) as opened:
+        checkpoint = sealer.seal(opened.database, rotate=rotate)
+    write_bytes([checkpoint.note.encode()])
+    if settings.checkpoints:
+        hand_over(checkpoint, settings.checkpoints)

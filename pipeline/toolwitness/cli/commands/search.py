@@ -5,12 +5,14 @@ from typing import Any
 import click
 
 from toolwitness.cli import options
-from toolwitness.cli.commands.findings import DEFAULT_LIMIT, filters, wanted_by
+from toolwitness.cli.commands.findings import DEFAULT_LIMIT
+from toolwitness.cli.filters import filters, wanted_by
+from toolwitness.events.values import counted
 from toolwitness.output.findings import clock
-from toolwitness.output.terminal import CommandError, counted, say, styled, warn, write_json_lines
-from toolwitness.services.stores import opened_store
+from toolwitness.services.search import find_conversations
+from toolwitness.services.stores import calling
 from toolwitness.settings.sources import load_settings
-from toolwitness.store.reads.search import SearchError, list_conversations, search, unsearched_notice
+from toolwitness.terminal import say, styled, warn, write_json_lines
 
 _ALL = 2**53
 
@@ -33,18 +35,10 @@ def command(words: tuple[str, ...], store: str | None, as_json: bool, limit: int
     Without TEXT, the latest conversations are listed. Filters keep the conversations that have such a finding.
     """
     limit = limit or (_ALL if as_json else DEFAULT_LIMIT)
-    with opened_store(load_settings(store=store).store) as opened:
-        database = opened.database
-        wanted = wanted_by(filters, database)
-        if not words:
-            hits = list_conversations(database, wanted, limit + 1)
-        else:
-            try:
-                hits = search(database, " ".join(words), wanted, limit + 1)
-            except SearchError as error:
-                raise CommandError(str(error)) from None
-            if notice := unsearched_notice(database):
-                warn(notice)
+    with calling(load_settings(store=store).store) as caller:
+        hits, notice = find_conversations(caller, " ".join(words), wanted_by(filters, caller), limit + 1)
+    if notice:
+        warn(notice)
     if as_json:
         write_json_lines(hit.to_json() for hit in hits[:limit])
         return

@@ -1,13 +1,13 @@
 """`toolwitness show`."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 import click
 
 from toolwitness.cli import options
-from toolwitness.events.values import as_text, excerpt
+from toolwitness.errors import UserError
+from toolwitness.events.values import as_text, counted
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.review import Review, outcome_of
 from toolwitness.findings.story import Links, Story
@@ -20,25 +20,19 @@ from toolwitness.output.findings import (
     print_list,
     print_summary,
 )
-from toolwitness.output.terminal import CommandError, counted, say, styled, write_bytes, write_json_lines
 from toolwitness.output.timeline import Step, steps_of
+from toolwitness.services.findings import finding_named
 from toolwitness.services.masking import Spellings
-from toolwitness.services.stores import opened_store
+from toolwitness.services.stores import calling
 from toolwitness.settings.sources import load_settings
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.causes import story_of, with_routing
-from toolwitness.store.reads.findings import (
-    FindingFilter,
-    Tally,
-    has_conversation,
-    select_findings,
-    select_records,
-    when_judged,
-)
+from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.store.reads.findings import Tally, has_conversation, select_findings, select_records, when_judged
 from toolwitness.store.reads.reviews import reviews_of
 from toolwitness.store.reads.timeline import StoredTimeline
+from toolwitness.terminal import say, styled, write_bytes, write_json_lines
 
-_ID_PREFIX = re.compile("[0-9a-f]{4,32}")
 _INDENT = " " * len(clock(0))
 
 
@@ -56,11 +50,11 @@ def command(name: str, store: str | None, as_json: bool, original: str | None) -
     if as_json and original is not None:
         raise click.UsageError("--json and --original cannot be combined.")
     settings = load_settings(store=store)
-    with opened_store(settings.store) as opened:
-        database = opened.database
+    with calling(settings.store) as caller:
+        database = caller.database
         name, *tokens = Spellings(settings, database).of([name])[name]
         name = next((each for each in reversed(tokens) if has_conversation(database, each)), name)
-        finding = None if has_conversation(database, name) else finding_named(database, name, "conversation or finding")
+        finding = None if has_conversation(database, name) else finding_named(caller, name, "conversation or finding")
         conversation = finding.conversation if finding else name
         if original is not None:
             _write_original(database, conversation, original)
@@ -79,29 +73,11 @@ def command(name: str, store: str | None, as_json: bool, original: str | None) -
             _print_timeline(database, conversation, steps, findings)
 
 
-def finding_named(database: Database, name: str, sought: str = "finding") -> Finding:
-    prefix = name.strip().lower()
-    found = (
-        list(select_findings(database, FindingFilter(id_prefix=prefix), limit=5))
-        if _ID_PREFIX.fullmatch(prefix)
-        else []
-    )
-    if not found:
-        raise CommandError(
-            f"The store {database.name} has no {sought} {excerpt(name)!r}. `toolwitness findings` lists them."
-        )
-    if len(found) > 1:
-        raise CommandError(
-            f"Several findings start with {prefix}: {', '.join(each.id for each in found)}. Give more of the id."
-        )
-    return found[0]
-
-
 def _write_original(database: Database, conversation: str, event: str) -> None:
     # Of two events with one id, the one with the lower digest is the one that was judged.
     record = min(select_records(database, conversation, [event]), key=lambda each: each.digest, default=None)
     if record is None:
-        raise CommandError(
+        raise UserError(
             f"The conversation {conversation!r} has no event {event!r}. Without --original they are listed."
         )
     write_bytes([record.original])

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 import click
 
 from toolwitness.cli import options
-from toolwitness.output.terminal import write_bytes
-from toolwitness.services.stores import opened_store
 from toolwitness.settings.sources import load_settings
+from toolwitness.store import open_store
+from toolwitness.terminal import write_bytes
 
 
 @click.command("sql")
@@ -28,10 +28,10 @@ def command(query: str, store: str | None, format: str | None) -> None:
 
     \b
       SELECT name, comment FROM system.tables
-      WHERE database = currentDatabase() AND engine = 'View'
+      WHERE database = currentDatabase() AND engine = 'View' AND comment NOT LIKE 'Internal%'
     """
     default = "PrettyCompact" if sys.stdout.isatty() else "TSVWithNames"
-    with opened_store(load_settings(store=store).store) as opened, _ended_at_once_by_ctrl_c():
+    with open_store(load_settings(store=store).store) as opened, _ended_at_once_by_ctrl_c():
         write_bytes(opened.database.export(query, format or default))
 
 

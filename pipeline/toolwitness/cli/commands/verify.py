@@ -7,18 +7,17 @@ from typing import Any
 import click
 
 from toolwitness.cli import options
-from toolwitness.events.values import excerpt
-from toolwitness.output.terminal import CommandError, counted, say, styled
+from toolwitness.errors import UserError
+from toolwitness.events.values import counted, excerpt
 from toolwitness.output.verification import VerifyReport, describe, print_faults
 from toolwitness.sealing.comparison import SealComparison
-from toolwitness.sealing.errors import SealError
 from toolwitness.sealing.notes import SignedCheckpoint, VerifierKey
 from toolwitness.sealing.proofs import ConversationProof, check_proof
 from toolwitness.sealing.tree import CheckedLog
-from toolwitness.services.stores import opened_store
 from toolwitness.settings.sources import load_settings
+from toolwitness.store import open_store
 from toolwitness.store.maintenance.verification import Inconsistency, Verified, verify
-from toolwitness.tokenizer import TokenizerError
+from toolwitness.terminal import say, styled
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _NO_CHECKPOINT = (
@@ -60,15 +59,12 @@ def command(
         raise click.UsageError("Give --verifier together with --checkpoint or --proof.")
     if proof and (files or conversations):
         raise click.UsageError("A proof holds its own checkpoint and conversation. Give --proof with --verifier alone.")
-    try:
-        key = None if verifier is None else VerifierKey.parse(verifier)
-        if proof and key:
-            differences = _verify_proof(proof, key, as_json)
-        else:
-            checkpoints = [_signed(SignedCheckpoint.read(file), key, file, as_json) for file in files if key]
-            differences = _verify_store(load_settings(**flags).store, conversations, checkpoints, key, as_json)
-    except (SealError, TokenizerError) as error:
-        raise CommandError(str(error)) from error
+    key = None if verifier is None else VerifierKey.parse(verifier)
+    if proof and key:
+        differences = _verify_proof(proof, key, as_json)
+    else:
+        checkpoints = [_signed(SignedCheckpoint.read(file), key, file, as_json) for file in files if key]
+        differences = _verify_store(load_settings(**flags).store, conversations, checkpoints, key, as_json)
     if differences:
         raise SystemExit(1)
 
@@ -100,7 +96,7 @@ def _verify_store(
     as_json: bool,
 ) -> int:
     report, unseen = VerifyReport(as_json), set(conversations)
-    with opened_store(location) as store:
+    with open_store(location) as store:
         batches, notes = verify(store.database, conversations), [_NO_CHECKPOINT]
         if key:
             log = CheckedLog(store.database, checkpoints, key)
@@ -117,5 +113,5 @@ def _verify_store(
     if report.totals["conversation"] or not unseen:
         report.print(notes, "sound" if key else "consistent")
     if unseen:
-        raise CommandError(f"The store has no conversation {excerpt(min(unseen))!r}.")
+        raise UserError(f"The store has no conversation {excerpt(min(unseen))!r}.")
     return report.totals["difference"]

@@ -40,8 +40,8 @@ def conversation_batches(
 def convert_earlier_formats(database: Database, only: Collection[str] = ()) -> None:
     """Store the originals that were written in format 7 in pieces, and give the `messages` view their texts."""
     query = """
-        SELECT DISTINCT conversation FROM stored_events FINAL
-        WHERE conversation IN %(names)s AND text_in = '' AND NOT moved"""
+        SELECT DISTINCT conversation FROM current_events
+        WHERE conversation IN %(names)s AND text_in = ''"""
     store, converted = ClickHouseAuditStore(database), False
     for batch in conversation_batches(database, only):
         with database.exclusive():

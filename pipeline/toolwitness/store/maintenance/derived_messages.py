@@ -14,10 +14,10 @@ from toolwitness.store.writes.audit_store import ClickHouseAuditStore
 _MESSAGES = """
     SELECT conversation, lower(hex(key)), toUnixTimestamp64Micro(time), thread, role, kind, tool, call_id,
         lower(hex(SHA256(text)))
-    FROM stored_messages FINAL WHERE conversation IN %(names)s AND NOT moved"""
+    FROM current_messages WHERE conversation IN %(names)s"""
 _PLACES = """
-    SELECT conversation, lower(hex(digest)), id, text_in FROM stored_events FINAL
-    WHERE conversation IN %(names)s AND NOT moved"""
+    SELECT conversation, lower(hex(digest)), id, text_in FROM current_events
+    WHERE conversation IN %(names)s"""
 
 
 def message_differences(database: Database, names: Collection[str], *, sealed: bool) -> Iterator[tuple[str, str, str]]:

@@ -41,7 +41,7 @@ def unmarked_rules(database: Database, names: Collection[str]) -> dict[str, int]
         SELECT conversation FROM stored_findings WHERE conversation IN %(names)s
         GROUP BY conversation HAVING max(labels_json != '') = 0
         UNION ALL
-        SELECT conversation FROM stored_events FINAL WHERE conversation IN %(names)s AND NOT moved
+        SELECT conversation FROM current_events WHERE conversation IN %(names)s
         GROUP BY conversation HAVING max(text_in != '') = 0"""
     oldest = database.rows(query, {"names": list(names)}) if names else ()
     return dict.fromkeys(names, 17) | {name: 7 for (name,) in oldest}

@@ -21,7 +21,7 @@ from toolwitness.store.reads.originals import select_originals
 _BATCH = 200
 _MENTIONING = """
     SELECT DISTINCT conversation FROM (
-        SELECT conversation FROM stored_events FINAL WHERE NOT moved AND position(original, %(word)s) > 0
+        SELECT conversation FROM current_events WHERE position(original, %(word)s) > 0
         UNION ALL
         SELECT conversation FROM stored_pieces WHERE position(text, %(word)s) > 0)"""
 _TRACES = f"""
@@ -60,7 +60,7 @@ def forget_user(database: Database, user: str) -> None:
 def _naming(database: Database, user: str) -> set[str]:
     """Originals are read too: an event may have no finding yet, and a finding of an earlier format has no user."""
     stored = shortened(user)
-    query = "SELECT DISTINCT conversation FROM findings WHERE user = %(user)s"
+    query = "SELECT DISTINCT conversation FROM current_findings WHERE user = %(user)s"
     found = {name for (name,) in database.rows(query, {"user": stored})}
     # JSON writers escape other characters each in their own way, and a piece may end at a brace or a quote.
     word = max(re.findall("[A-Za-z0-9_.-]+", user), key=len, default="")

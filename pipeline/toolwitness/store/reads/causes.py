@@ -8,17 +8,17 @@ from toolwitness.events.times import Micros, to_rfc3339
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.story import MAX_TOLD, Links, Story, refused_models
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.findings import FindingFilter
+from toolwitness.store.reads.filters import FindingFilter
 from toolwitness.store.schema.rows import SELECT_FINDING, decode_finding
 
 _LINKED = """conversation = %(conversation)s AND (caused_by IS NOT NULL OR id IN (
-    SELECT assumeNotNull(caused_by) FROM findings WHERE conversation = %(conversation)s AND caused_by IS NOT NULL))"""
+    SELECT assumeNotNull(caused_by) FROM current_findings WHERE conversation = %(conversation)s AND caused_by IS NOT NULL))"""
 # The latest before the refusal; failing that the first after it, since a config is often checked only afterwards.
 _FALLBACK_TO = """`check` = 'routing' AND verdict = 'blocked'
-    AND JSONExtractString(evidence, 'target_model') = %(model)s
+    AND target_model = %(model)s
     ORDER BY toUnixTimestamp64Micro(time) > %(time)s, abs(toUnixTimestamp64Micro(time) - %(time)s), id LIMIT 1"""
 _REFUSALS_OF = f"""`check` = 'response' AND reason = 'model_not_allowed'
-    AND (model = %(model)s OR position(JSONExtractString(evidence, 'error'), %(tried)s) > 0)
+    AND (model = %(model)s OR position(error_text, %(tried)s) > 0)
     ORDER BY time DESC, id LIMIT {MAX_TOLD + 1}"""
 
 
@@ -62,12 +62,12 @@ def select_stuck(database: Database, wanted: FindingFilter, *, limit: int | None
     sql = """SELECT conversation, nullIf(agent, ''), toUnixTimestamp64Micro(since), finding, `check`, reason, message,
         action, findings FROM stuck_conversations"""
     if condition != "1":
-        sql += f""" WHERE conversation IN (SELECT conversation FROM findings
+        sql += f""" WHERE conversation IN (SELECT conversation FROM current_findings
             WHERE {condition} AND id IN (SELECT arrayJoin(findings) FROM stuck_conversations))"""
     sql += " ORDER BY since DESC, conversation" + ("" if limit is None else f" LIMIT {limit:d}")
     return (Stuck(*row) for row in database.rows(sql, parameters))
 
 
 def _select(database: Database, clauses: str, **parameters: Any) -> list[Finding]:
-    sql = f"SELECT {SELECT_FINDING} FROM findings WHERE {clauses}"
+    sql = f"SELECT {SELECT_FINDING} FROM current_findings WHERE {clauses}"
     return [decode_finding(row) for row in database.rows(sql, parameters)]

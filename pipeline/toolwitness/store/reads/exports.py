@@ -9,7 +9,7 @@ from toolwitness.events.times import Micros
 from toolwitness.findings.finding import FINDING_FIELDS, Finding
 from toolwitness.findings.review import Review, outcome_of
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.findings import FindingFilter
+from toolwitness.store.reads.filters import FindingFilter
 from toolwitness.store.reads.reviews import reviews_of
 from toolwitness.store.schema.rows import SELECT_FINDING, decode_finding
 
@@ -35,7 +35,7 @@ _WITHDRAWN = f"""
     SELECT {", ".join(f"{value} AS `{name}`" for name, value in _AS_SEEN.items())}, true AS withdrawn
     FROM (
         SELECT argMax(seen, time) AS last_seen FROM stored_reviews
-        WHERE finding NOT IN (SELECT id FROM findings WHERE id IN (SELECT finding FROM stored_reviews))
+        WHERE finding NOT IN (SELECT id FROM current_findings WHERE id IN (SELECT finding FROM stored_reviews))
         GROUP BY finding)"""
 _REVIEW = "Tuple(reviewer String, time DateTime64(6, 'UTC'), decision String, note String, seen String, stale Bool)"
 _HISTORIES = f"""
@@ -66,11 +66,11 @@ def page_of(database: Database, wanted: FindingFilter, limit: int, after: tuple[
         condition += " AND (toUnixTimestamp64Micro(time), id) < (%(after_time)s, %(after_id)s)"
         parameters |= {"after_time": after[0], "after_id": after[1]}
     # The keys are sorted alone, since the other columns are most of a finding's bytes.
-    sql = f"SELECT id, conversation FROM findings WHERE {condition} ORDER BY time DESC, id DESC LIMIT {limit:d}"
+    sql = f"SELECT id, conversation FROM current_findings WHERE {condition} ORDER BY time DESC, id DESC LIMIT {limit:d}"
     if not (keys := dict(database.rows(sql, parameters))):
         return []
     condition, parameters = FindingFilter(ids=keys.keys(), conversations=set(keys.values())).to_sql()
-    sql = f"SELECT {SELECT_FINDING} FROM findings WHERE {condition} ORDER BY time DESC, id DESC"
+    sql = f"SELECT {SELECT_FINDING} FROM current_findings WHERE {condition} ORDER BY time DESC, id DESC"
     findings = [decode_finding(row) for row in database.rows(sql, parameters)]
     reviews = reviews_of(database, findings)
     return [Reviewed(finding, reviews.get(finding.id, [])) for finding in findings]
@@ -99,7 +99,7 @@ def as_parquet(database: Database, wanted: FindingFilter) -> Iterator[bytes]:
 
 def _query(columns: str, wanted: FindingFilter) -> tuple[str, dict[str, Any]]:
     condition, parameters = wanted.to_sql()
-    matches = f"SELECT {_COLUMNS}, false AS withdrawn FROM findings WHERE {condition}"
+    matches = f"SELECT {_COLUMNS}, false AS withdrawn FROM current_findings WHERE {condition}"
     if not wanted.reviews:  # a withdrawn finding has no outcome, and waits for none
         matches += f" UNION ALL SELECT * FROM ({_WITHDRAWN}) WHERE {condition}"
     outcomes = "SELECT finding AS id, verdict, reason, outcome AS judgement FROM review_outcomes"

@@ -1,17 +1,24 @@
-"""The filters that people give: one table for the commands' flags, the API's parameters and the pages' addresses."""
+"""Each filter, declared once: its field, its SQL, and how the commands' flags and the addresses spell it."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, get_type_hints
 
+from toolwitness.errors import UserError
+from toolwitness.events.models import Verdict
 from toolwitness.events.times import HOUR, SECOND, Micros, to_micros
 from toolwitness.events.values import excerpt
 from toolwitness.findings.catalogue import CHECKS
 from toolwitness.findings.finding import VERDICTS
-from toolwitness.findings.review import OUTCOMES
+from toolwitness.findings.review import OUTCOMES, ReviewOutcome
 from toolwitness.readers.validation import as_time
-from toolwitness.store.reads.findings import REVIEW_STATES, FindingFilter
 
+ReviewState: TypeAlias = ReviewOutcome | Literal["unreviewed"]  # stale reviews do not count
+REVIEW_STATES: tuple[ReviewState, ...] = ("unreviewed", *OUTCOMES)
+
+NOT_MUTED = "problem NOT IN (SELECT problem FROM muted_problems)"
+IS_STUCK_ON = "id IN (SELECT finding FROM stuck_conversations)"
 NONE = "(none)"  # stands for an absent name, since an empty value in an address means any
 PERIODS: dict[str, tuple[str, Micros | None]] = {
     "1h": ("Last hour", HOUR),
@@ -26,7 +33,7 @@ _UNITS = {"s": SECOND, "m": 60 * SECOND, "h": HOUR, "d": 24 * HOUR, "w": 7 * 24 
 _AGE = re.compile(rf"([0-9]{{1,9}}) *([{''.join(_UNITS)}])")
 
 
-class FilterError(ValueError):
+class FilterError(UserError):
     """A filter's value cannot be read."""
 
     def __init__(self, name: str, why: str) -> None:
@@ -92,50 +99,164 @@ def _period(text: str, now: Micros) -> Micros | None:
 
 
 class Filter(NamedTuple):
+    """How people give a field of FindingFilter."""
+
     name: str
-    field: str  # of FindingFilter
     metavar: str | None  # None for a switch
     help: str
     read: Callable[[str, Micros], Any] = _name
     choices: Sequence[str] = ()
     repeats: bool = True  # then `read` gives a list
     alias: str | None = None
+    field: str = ""
 
 
+def _switch(name: str, help: str) -> Filter:
+    return Filter(name, None, help, lambda *_: True, ("1",), repeats=False)
+
+
+# Each of these gives the SQL for a field's value. `bind` turns a value into a parameter.
+_Bind: TypeAlias = Callable[[object], str]
+_Sql: TypeAlias = Callable[[Any, _Bind], str]
+
+
+def _one_of(column: str) -> _Sql:
+    return lambda values, bind: f"`{column}` IN {bind(list(values))}"
+
+
+def _when(comparison: str) -> _Sql:
+    return lambda time, bind: f"{comparison} fromUnixTimestamp64Micro(toInt64({bind(time)}), 'UTC')"
+
+
+def _always(condition: str) -> _Sql:
+    return lambda *_: condition
+
+
+def _has_verdict(verdicts: Collection[str], bind: _Bind) -> str:
+    return "1" if set(verdicts) == set(VERDICTS) else _one_of("verdict")(verdicts, bind)
+
+
+def _has_prefix(prefix: str, bind: _Bind) -> str:
+    return f"id = {bind(prefix)}" if len(prefix) == 32 else f"startsWith(id, {bind(prefix)})"  # only = uses the index
+
+
+def _has_problem(prefixes: Collection[str], bind: _Bind) -> str:
+    if all(len(each) == 16 for each in prefixes):
+        return _one_of("problem")(prefixes, bind)
+    return f"arrayExists(prefix -> startsWith(problem, prefix), {bind(list(prefixes))})"
+
+
+def _has_labels(labels: Collection[tuple[str, str]], bind: _Bind) -> str:
+    wanted = {name: [value for each, value in labels if each == name] for name, _ in labels}
+    return " AND ".join(f"labels[{bind(name)}] IN {bind(values)}" for name, values in wanted.items())
+
+
+def _has_review(states: Collection[str], bind: _Bind) -> str:
+    if set(states) == set(REVIEW_STATES):
+        return "1"
+    # With `unreviewed` among them, it is simpler to say which outcomes are left out.
+    operator = "NOT IN" if "unreviewed" in states else "IN"
+    # One string is looked up faster than a tuple, and is as exact: all ids have one length.
+    return f"""concat(id, verdict, reason) {operator} (
+        SELECT concat(finding, verdict, reason) FROM review_outcomes WHERE outcome {operator} {bind(list(states))})"""
+
+
+def _was_judged(times: tuple[Micros, Micros], bind: _Bind) -> str:
+    return f"{_when('judged_at >=')(times[0], bind)} AND {_when('judged_at <')(times[1], bind)}"
+
+
+_Names: TypeAlias = Collection[str]
 _REVIEW_CHOICES = ("unreviewed", "reviewed", *OUTCOMES, "any")
-_CALL_OUTCOMES = ("ok", "error", "unknown")
 _TIME = "a time, a date (UTC), or an age such as 30m, 2h or 7d"
 
-FILTERS = {
-    each.name: each
-    for each in (
-        Filter("verdict", "verdicts", "VERDICT", "Only this verdict", _verdicts, (*VERDICTS, "any")),
-        Filter("check", "checks", "NAME", "Only this check", choices=tuple(CHECKS)),
-        Filter("reason", "reasons", "NAME", "Only this reason, such as missing_result"),
-        Filter("problem", "problems", "ID", "Only this problem", _problem),
-        Filter("agent", "agents", "NAME", "Only this agent"),
-        Filter("tool", "tools", "NAME", "Only this tool"),
-        Filter("conversation", "conversations", "NAME", "Only this conversation", _exact),
-        Filter("release", "releases", "NAME", "Only this release"),
-        Filter("environment", "environments", "NAME", "Only this environment"),
-        Filter("user", "users", "ID", "Only this user"),
-        Filter("label", "labels", "NAME=VALUE", "Only with this label. Every name must match", _label),
-        Filter("review", "reviews", "STATE", "Only this state of review", _reviews, _REVIEW_CHOICES),
-        Filter("muted", "muted", "STATE", "Whether its problem is muted", _muted, ("yes", "no", "any"), False),
-        Filter("outcome", "outcome", "NAME", "Only calls that ended so", lambda text, _: text, _CALL_OUTCOMES, False),
-        Filter("generic", "generic", None, "Only reductions by a generic reducer", lambda *_: True, ("1",), False),
-        Filter(
-            "stuck", "stuck", None, "Only the block that each conversation is stuck on", lambda *_: True, ("1",), False
-        ),
-        Filter(
-            "alerting", "alerting", None, "Only what alerts count: live, and not muted", lambda *_: True, ("1",), False
-        ),
-        Filter("judged", "judged", "FROM/TO", "Only what got its verdict between two times", _span, repeats=False),
-        Filter("period", "since", "NAME", "Only the last", _period, tuple(PERIODS), False),
-        # After `period`, so that it wins.
-        Filter("since", "since", "TIME", f"At or after {_TIME}", read_moment, repeats=False, alias="from"),
-        Filter("until", "until", "TIME", "Before a time, a date or an age", read_moment, repeats=False, alias="to"),
-    )
+
+@dataclass(frozen=True, kw_only=True)
+class FindingFilter:
+    """A finding matches if it has one of the values of each field that has any."""
+
+    verdicts: Annotated[
+        Collection[Verdict],
+        _has_verdict,
+        Filter("verdict", "VERDICT", "Only this verdict", _verdicts, (*VERDICTS, "any")),
+    ] = ()
+    checks: Annotated[_Names, _one_of("check"), Filter("check", "NAME", "Only this check", choices=tuple(CHECKS))] = ()
+    reasons: Annotated[
+        _Names, _one_of("reason"), Filter("reason", "NAME", "Only this reason, such as missing_result")
+    ] = ()
+    problems: Annotated[_Names, _has_problem, Filter("problem", "ID", "Only this problem", _problem)] = ()
+    agents: Annotated[_Names, _one_of("agent"), Filter("agent", "NAME", "Only this agent")] = ()
+    tools: Annotated[_Names, _one_of("tool"), Filter("tool", "NAME", "Only this tool")] = ()
+    conversations: Annotated[
+        _Names, _one_of("conversation"), Filter("conversation", "NAME", "Only this conversation", _exact)
+    ] = ()
+    releases: Annotated[_Names, _one_of("release"), Filter("release", "NAME", "Only this release")] = ()
+    environments: Annotated[_Names, _one_of("environment"), Filter("environment", "NAME", "Only this environment")] = ()
+    users: Annotated[_Names, _one_of("user"), Filter("user", "ID", "Only this user")] = ()
+    labels: Annotated[
+        Collection[tuple[str, str]],
+        _has_labels,
+        Filter("label", "NAME=VALUE", "Only with this label. Every name must match", _label),
+    ] = ()
+    reviews: Annotated[
+        Collection[ReviewState],
+        _has_review,
+        Filter("review", "STATE", "Only this state of review", _reviews, _REVIEW_CHOICES),
+    ] = ()
+    muted: Annotated[
+        bool | None,
+        lambda muted, _: f"NOT ({NOT_MUTED})" if muted else NOT_MUTED,
+        Filter("muted", "STATE", "Whether its problem is muted", _muted, ("yes", "no", "any"), repeats=False),
+    ] = None
+    outcome: Annotated[
+        str,
+        lambda outcome, bind: f"call_outcome = {bind(outcome)}",
+        Filter("outcome", "NAME", "Only calls that ended so", lambda text, _: text, ("ok", "error", "unknown"), False),
+    ] = ""
+    generic: Annotated[bool, _always("is_generic"), _switch("generic", "Only reductions by a generic reducer")] = False
+    stuck: Annotated[
+        bool, _always(IS_STUCK_ON), _switch("stuck", "Only the block that each conversation is stuck on")
+    ] = False
+    alerting: Annotated[
+        bool, _always(f"live AND {NOT_MUTED}"), _switch("alerting", "Only what alerts count: live, and not muted")
+    ] = False
+    judged: Annotated[
+        tuple[Micros, Micros] | None,
+        _was_judged,
+        Filter("judged", "FROM/TO", "Only what got its verdict between two times", _span, repeats=False),
+    ] = None
+    since: Annotated[
+        Micros | None,
+        _when("time >="),
+        Filter("period", "NAME", "Only the last", _period, tuple(PERIODS), repeats=False),
+        Filter("since", "TIME", f"At or after {_TIME}", read_moment, repeats=False, alias="from"),  # the later one wins
+    ] = None
+    until: Annotated[
+        Micros | None,
+        _when("time <"),
+        Filter("until", "TIME", "Before a time, a date or an age", read_moment, repeats=False, alias="to"),
+    ] = None
+    ids: Annotated[_Names, _one_of("id")] = ()
+    id_prefix: Annotated[str | None, _has_prefix] = None
+
+    def to_sql(self) -> tuple[str, dict[str, Any]]:
+        """A condition on `current_findings`, and its parameters."""
+        parameters: dict[str, Any] = {}
+
+        def bind(value: object) -> str:
+            parameters[name := f"filter{len(parameters)}"] = value
+            return f"%({name})s"
+
+        conditions = []
+        for field, (sql, *_) in _DECLARED.items():
+            value, default = getattr(self, field), getattr(FindingFilter, field)
+            if value or (default is None and value is not None):
+                conditions.append(sql(value, bind))
+        return " AND ".join(conditions) or "1", parameters
+
+
+_DECLARED = {name: hint.__metadata__ for name, hint in get_type_hints(FindingFilter, include_extras=True).items()}
+FILTERS: dict[str, Filter] = {
+    each.name: each._replace(field=field) for field, (_, *given) in _DECLARED.items() for each in given
 }
 
 

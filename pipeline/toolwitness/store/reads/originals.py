@@ -22,7 +22,7 @@ from toolwitness.store.engine.database import Database, Parameters
 _EVENTS = """
     SELECT conversation, id, digest, type, form, source, toUnixTimestamp64Micro(time),
         toUnixTimestamp64Micro(received_at), original, size, arrayStringConcat(arrayMap(key -> hex(key), pieces))
-    FROM stored_events FINAL WHERE NOT moved AND """
+    FROM current_events WHERE """
 _LENGTHS = "SELECT key, length(text) FROM stored_pieces WHERE conversation = unhex(%(name)s)"
 _PIECES = f"""
     SELECT conversation, key, text FROM stored_pieces

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from toolwitness.events.models import Verdict
 from toolwitness.events.times import SECOND, Micros
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.findings import CALL_OUTCOME, IS_GENERIC, FindingFilter, Tally
+from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.store.reads.findings import Tally
 
 
 @dataclass
@@ -31,7 +32,10 @@ def extent(database: Database) -> tuple[Micros, Micros] | None:
 
 def agents_of(database: Database, wanted: FindingFilter) -> set[str]:
     condition, parameters = wanted.to_sql()
-    return {agent for (agent,) in database.rows(f"SELECT DISTINCT agent FROM findings WHERE {condition}", parameters)}
+    return {
+        agent
+        for (agent,) in database.rows(f"SELECT DISTINCT agent FROM current_findings WHERE {condition}", parameters)
+    }
 
 
 def overview(database: Database, wanted: FindingFilter, step: Micros) -> Overview:
@@ -42,12 +46,12 @@ def overview(database: Database, wanted: FindingFilter, step: Micros) -> Overvie
             f.verdict, `check`, f.reason, step, agent, generic_tool, outcome, muted, sum(findings), min(oldest)
         FROM (
             SELECT verdict, `check`, reason, intDiv(toUnixTimestamp(time), {step // SECOND:d}) AS step, agent,
-                if({IS_GENERIC}, tool, NULL) AS generic_tool,
+                if(is_generic, tool, NULL) AS generic_tool,
                 if(id IN (SELECT finding FROM stored_reviews), id, '') AS reviewed_id,
-                if(`check` = 'pairing', tool, '') AS called_tool, {CALL_OUTCOME} AS call_outcome,
+                if(`check` = 'pairing', tool, '') AS called_tool, call_outcome,
                 problem IN (SELECT problem FROM muted_problems) AS muted,
                 count() AS findings, toUnixTimestamp64Micro(min(time)) AS oldest
-            FROM findings WHERE {condition} GROUP BY ALL
+            FROM current_findings WHERE {condition} GROUP BY ALL
         ) AS f
         LEFT JOIN review_outcomes AS r ON f.reviewed_id = r.finding AND f.verdict = r.verdict AND f.reason = r.reason
         GROUP BY GROUPING SETS (

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.findings import FindingFilter
+from toolwitness.store.reads.filters import FindingFilter
 from toolwitness.store.reads.problems import ProblemSummary, problem_rows, summarize
 from toolwitness.store.reads.queue import ListedFinding, read_listed
 from toolwitness.store.reads.statuses import Regression, given_statuses, regression_of

@@ -6,25 +6,22 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from toolwitness.errors import NotFound
 from toolwitness.events.models import Verdict
 from toolwitness.events.times import HOUR, Micros, to_rfc3339
 from toolwitness.events.values import excerpt
 from toolwitness.findings.finding import problem_id
 from toolwitness.findings.review import Share, share_correct
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.findings import FindingFilter
+from toolwitness.store.reads.filters import FindingFilter
 from toolwitness.store.reads.statuses import ProblemStatus, current_statuses
 
 DAY: Micros = 24 * HOUR
 
 _KIND = "(`check`, reason, agent, tool, cause, verdict, action)"
-_FLAGGED = "stored_findings FINAL WHERE NOT withdrawn AND verdict != 'passed'"
+_FLAGGED = "current_findings WHERE verdict != 'passed'"
 _JUDGED = """concat(id, verdict, reason) IN (
     SELECT concat(finding, verdict, reason) FROM review_outcomes WHERE outcome = '{}')"""
-
-
-class UnknownProblem(LookupError):
-    """A complete message on why a name stands for no problem, or for several."""
 
 
 class _Kind(NamedTuple):
@@ -166,7 +163,7 @@ def problem_named(database: Database, name: str) -> str:
     """The id that begins with `name`. A problem whose findings are gone is known by its statuses."""
     prefix = name.strip().lower()
     if not re.fullmatch("[0-9a-f]{4,16}", prefix):
-        raise UnknownProblem(f"{excerpt(name, 40)!r} is not a problem's id, or its first four or more characters.")
+        raise NotFound(f"{excerpt(name, 40)!r} is not a problem's id, or its first four or more characters.")
     # The first query reads one narrow column. It may also find problems that only earlier revisions counted under.
     for findings in ("stored_findings", "findings"):
         query = f"""
@@ -176,8 +173,8 @@ def problem_named(database: Database, name: str) -> str:
         if len(found) == 1:
             return found[0]
         if not found:
-            raise UnknownProblem(f"No problem's id begins with {prefix}.")
-    raise UnknownProblem(f"Several problems begin with {prefix}: {', '.join(found[:5])}. Give more of the id.")
+            raise NotFound(f"No problem's id begins with {prefix}.")
+    raise NotFound(f"Several problems begin with {prefix}: {', '.join(found[:5])}. Give more of the id.")
 
 
 def _harm(problem: ProblemSummary) -> tuple[bool, bool, int, int, str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from toolwitness.events.times import HOUR, Micros
 from toolwitness.findings.finding import Finding
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.findings import NOT_MUTED, FindingFilter
+from toolwitness.store.reads.filters import NOT_MUTED, FindingFilter
 from toolwitness.store.schema.rows import SELECT_FINDING, decode_finding
 
 MAX_GROUPS = 2000
@@ -36,7 +36,7 @@ class ListedFinding(NamedTuple):
 
 def count_of(database: Database, wanted: FindingFilter) -> int:
     condition, parameters = wanted.to_sql()
-    [(count,)] = database.rows(f"SELECT count() FROM findings WHERE {condition}", parameters)
+    [(count,)] = database.rows(f"SELECT count() FROM current_findings WHERE {condition}", parameters)
     return int(count)
 
 
@@ -46,7 +46,7 @@ def groups_of(database: Database, wanted: FindingFilter) -> list[Group]:
     condition, parameters = (replace(wanted, muted=None) if hides_muted else wanted).to_sql()
     query = f"""
         SELECT `check`, reason, agent, tool, countIf({NOT_MUTED if hides_muted else "1"}) AS size, count() - size
-        FROM findings WHERE {condition}
+        FROM current_findings WHERE {condition}
         GROUP BY `check`, reason, agent, tool ORDER BY size DESC, reason, agent, tool LIMIT {MAX_GROUPS}"""
     return [Group(*row) for row in database.rows(query, parameters)]
 
@@ -59,7 +59,7 @@ def page_of(database: Database, wanted: FindingFilter, *, offset: int = 0, limit
 def list_of(database: Database, wanted: FindingFilter, *, offset: int = 0, limit: int) -> list[ListedFinding]:
     condition, parameters = wanted.to_sql()
     query = f"""
-        SELECT id, verdict, reason, conversation, toUnixTimestamp64Micro(time) FROM findings WHERE {condition}
+        SELECT id, verdict, reason, conversation, toUnixTimestamp64Micro(time) FROM current_findings WHERE {condition}
         ORDER BY {_rank(wanted)} DESC LIMIT {limit:d} OFFSET {offset:d}"""
     return [ListedFinding(*row) for row in database.rows(query, parameters)]
 
@@ -68,7 +68,7 @@ def read_listed(database: Database, keys: Sequence[ListedFinding]) -> list[Findi
     if not keys:
         return []
     query = f"""
-        SELECT {SELECT_FINDING} FROM findings
+        SELECT {SELECT_FINDING} FROM current_findings
         WHERE toStartOfHour(time) IN %(hours)s AND conversation IN %(conversations)s AND id IN %(ids)s"""
     ids, _, _, conversations, times = zip(*keys, strict=True)
     places = {"ids": list(ids), "conversations": list(set(conversations)), "hours": [t // HOUR * 3600 for t in times]}
@@ -82,11 +82,11 @@ def left_and_next(database: Database, wanted: FindingFilter, current: Finding) -
     rank = _rank(wanted)
     here = "%(here)s" if _is_sample(wanted) else f"(fromUnixTimestamp64Micro({current.time:d}::Int64, 'UTC'), %(here)s)"
     query = f"""
-        SELECT count(), maxIf(id, id < %(here)s), maxIf(id, id != %(here)s) FROM findings WHERE {condition}"""
+        SELECT count(), maxIf(id, id < %(here)s), maxIf(id, id != %(here)s) FROM current_findings WHERE {condition}"""
     if not _is_sample(wanted):
         query = f"""
             SELECT count(), maxIf({rank}, {rank} < {here}).2, maxIf({rank}, id != %(here)s).2
-            FROM findings WHERE {condition}"""
+            FROM current_findings WHERE {condition}"""
     [(left, later, first)] = database.rows(query, parameters | {"here": current.id})
     return left, later or first or None
 

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
+from toolwitness.errors import UserError
 from toolwitness.events.times import Micros
 from toolwitness.events.values import excerpt
 from toolwitness.findings.comparison import ALPHA, Rate, corrected, p_value
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.filters import NONE
-from toolwitness.store.reads.findings import FindingFilter
+from toolwitness.store.reads.filters import NONE, FindingFilter
 from toolwitness.store.reads.problems import ProblemSummary, select_problems
 
 MIN_CONVERSATIONS = 10
@@ -18,10 +18,6 @@ _NAMED_IN_ERROR = 10
 # The filters that choose which conversations are compared.
 _POPULATION = ("releases", "agents", "environments", "users", "labels", "conversations", "since", "until")
 _DESCRIPTION = ("id", "status", "verdict", "check", "reason", "agent", "tool", "cause", "action")
-
-
-class ComparisonError(ValueError):
-    """A complete message on why two releases cannot be compared."""
 
 
 class Release(NamedTuple):
@@ -102,14 +98,14 @@ def select_releases(database: Database) -> list[Release]:
     query = f"""
         SELECT release, uniqExact(sipHash64(conversation)), toUnixTimestamp64Micro(min(time)) AS first,
             toUnixTimestamp64Micro(max(time))
-        FROM findings WHERE release != '' GROUP BY release ORDER BY first DESC, release DESC LIMIT {_MAX_RELEASES}"""
+        FROM current_findings WHERE release != '' GROUP BY release ORDER BY first DESC, release DESC LIMIT {_MAX_RELEASES}"""
     return [Release(*row) for row in database.rows(query)]
 
 
 def compare_releases(database: Database, a: str, b: str, wanted: FindingFilter) -> ReleaseComparison:
-    """Raises ComparisonError. Filters on whose and when choose the conversations; the others, what counts in them."""
+    """Raises UserError. Filters on whose and when choose the conversations; the others, what counts in them."""
     if a == b:
-        raise ComparisonError("Name two different releases.")
+        raise UserError("Name two different releases.")
     sides = [replace(wanted, releases=["" if name == NONE else name]) for name in (a, b)]
     with database.exclusive():  # so that no count of a problem outgrows its release's total
         blocked = [_blocked(database, name, side) for name, side in zip((a, b), sides, strict=True)]
@@ -139,7 +135,7 @@ def _blocked(database: Database, name: str, wanted: FindingFilter) -> Rate:
             if known
             else "None names a release: set the label `release` or `service.version`, or run `toolwitness replay`."
         )
-        raise ComparisonError(f"No finding has the release {excerpt(name, 60)!r}. {hint}")
+        raise UserError(f"No finding has the release {excerpt(name, 60)!r}. {hint}")
     if wanted.verdicts and "blocked" not in wanted.verdicts:
         return Rate(0, total)
     return Rate(min(_conversations(database, replace(wanted, verdicts=["blocked"], muted=False)), total), total)
@@ -147,7 +143,9 @@ def _blocked(database: Database, name: str, wanted: FindingFilter) -> Rate:
 
 def _conversations(database: Database, wanted: FindingFilter) -> int:
     condition, parameters = wanted.to_sql()
-    [(count,)] = database.rows(f"SELECT uniqExact(sipHash64(conversation)) FROM findings WHERE {condition}", parameters)
+    [(count,)] = database.rows(
+        f"SELECT uniqExact(sipHash64(conversation)) FROM current_findings WHERE {condition}", parameters
+    )
     return int(count)
 
 

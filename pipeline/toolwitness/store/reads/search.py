@@ -5,10 +5,11 @@ import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from toolwitness.errors import UserError
 from toolwitness.events.times import Micros, to_rfc3339
 from toolwitness.masking.masker import credential_masker
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.findings import FindingFilter
+from toolwitness.store.reads.filters import FindingFilter
 
 MAX_CHARS = 500
 MAX_WORDS = 10
@@ -23,10 +24,6 @@ _FIELDS = "JSONExtract(original, 'Tuple(arguments String, content String)')"
 # As the `messages` view reads a short tool event.
 _SHORT_TEXT = f"""multiIf(type != 'tool.call', ({_FIELDS} AS fields).content,
     isValidJSON(fields.arguments), JSONExtractRaw(fields.arguments), fields.arguments)"""
-
-
-class SearchError(ValueError):
-    """The text cannot be searched for."""
 
 
 class Hit(NamedTuple):
@@ -58,24 +55,26 @@ class Hit(NamedTuple):
 def list_conversations(database: Database, wanted: FindingFilter, limit: int, offset: int = 0) -> list[Hit]:
     """Those that have a wanted finding, the latest first."""
     condition, parameters = wanted.to_sql()
-    sql = f"""SELECT conversation, NULL, '', toUnixTimestamp64Micro(max(time)) AS latest FROM findings WHERE {condition}
+    sql = f"""SELECT conversation, NULL, '', toUnixTimestamp64Micro(max(time)) AS latest FROM current_findings WHERE {condition}
         GROUP BY conversation ORDER BY latest DESC, conversation LIMIT {limit:d} OFFSET {offset:d}"""
     return _hits(database, list(database.rows(sql, parameters)), [])
 
 
 def search(database: Database, text: str, wanted: FindingFilter, limit: int, offset: int = 0) -> list[Hit]:
-    """Matches of an id first, and then the latest. All words must stand in one message. Raises SearchError."""
+    """Matches of an id first, and then the latest. All words must stand in one message. Raises UserError."""
     text = text.encode(errors="replace").decode().strip()
     words = [phrase or word for phrase, word in _WORD.findall(text)]
     if not words or len(text) > MAX_CHARS or len(words) > MAX_WORDS:
-        raise SearchError(f"Search for 1 to {MAX_WORDS} words, of at most {MAX_CHARS} characters in all.")
+        raise UserError(f"Search for 1 to {MAX_WORDS} words, of at most {MAX_CHARS} characters in all.")
     condition, parameters = wanted.to_sql()
     parameters["text"] = text
     for n, word in enumerate(words):
         parameters |= {f"word{n}_{m}": form for m, form in enumerate(_spellings(word))}
     # The pass over everything is kept cheap: it cuts no passage and does without FINAL. So it can name a conversation
     # that a span has since left, which the second query drops.
-    chosen = "1" if condition == "1" else f"conversation IN (SELECT conversation FROM findings WHERE {condition})"
+    chosen = (
+        "1" if condition == "1" else f"conversation IN (SELECT conversation FROM current_findings WHERE {condition})"
+    )
     sql = f"""SELECT conversation FROM ({_matches(text, words, exact=False)}) WHERE {chosen} GROUP BY conversation
         ORDER BY min((kind = 'message', -toUnixTimestamp64Micro(time))), conversation
         LIMIT {limit + _SPARE:d} OFFSET {offset:d}"""
@@ -130,7 +129,7 @@ def _matches(text: str, words: list[str], *, exact: bool) -> str:
                 OR in_trace OR {may_name} OR ({may_hold})))
         WHERE kind != ''
         UNION ALL
-        SELECT conversation, time, 'user', '' FROM findings WHERE {among} AND user = %(text)s"""
+        SELECT conversation, time, 'user', '' FROM current_findings WHERE {among} AND user = %(text)s"""
 
 
 def unsearched_notice(database: Database) -> str | None:
@@ -176,7 +175,7 @@ def _hits(database: Database, rows: list[tuple[Any, ...]], words: list[str]) -> 
     sql = """SELECT conversation, arraySort(groupUniqArrayIf(5)(toString(agent), agent != '')),
             arraySort(groupUniqArrayIf(5)(user, user != '')), countIf(verdict = 'blocked'),
             countIf(verdict = 'unobservable')
-        FROM findings WHERE conversation IN %(names)s GROUP BY conversation"""
+        FROM current_findings WHERE conversation IN %(names)s GROUP BY conversation"""
     about = {name: rest for name, *rest in database.rows(sql, {"names": [row[0] for row in rows]})} if rows else {}
     pattern = re.compile("|".join(map(re.escape, sorted(words, key=len, reverse=True))), re.IGNORECASE)
     hits = []

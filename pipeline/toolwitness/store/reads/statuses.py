@@ -1,23 +1,17 @@
-"""Giving a problem a status, and reading which it has."""
+"""Which status a problem has, and has had."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from toolwitness.events.times import LATEST, Micros, to_rfc3339
-from toolwitness.findings.review import MAX_NOTE_CHARS, MAX_REVIEWER_CHARS, is_reviewer_name
-from toolwitness.store.engine.database import Database, insert_rows
-from toolwitness.store.reads.filters import read_moment
+from toolwitness.events.times import Micros, to_rfc3339
+from toolwitness.store.engine.database import Database
 
 GivenStatus: TypeAlias = Literal["open", "acknowledged", "fixed", "muted"]
 ProblemStatus: TypeAlias = GivenStatus | Literal["regressed"]
 
 GIVEN_STATUSES: tuple[GivenStatus, ...] = ("open", "acknowledged", "fixed", "muted")
 STATUSES: tuple[ProblemStatus, ...] = ("regressed", *GIVEN_STATUSES)
-
-
-class ProblemStatusError(ValueError):
-    """A complete message on why a status cannot be given."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,39 +35,6 @@ class Regression(NamedTuple):
     regressed_at: Micros
     findings: int
     releases: list[str]
-
-
-def read_mute_end(text: str, now: Micros) -> Micros | None:
-    """A time, a date or a length from now. Raises ProblemStatusError."""
-    try:
-        return read_moment(text, now, ahead=True) if text.strip() else None
-    except ValueError as error:
-        raise ProblemStatusError(f"The end of the mute cannot be read: {error}") from None
-
-
-def set_status(
-    database: Database, problem: str, status: GivenStatus, *, by: str, now: Micros, note: str = "",
-    until: Micros | None = None,
-) -> StatusChange:  # fmt: skip
-    """Append a status, durably. Raises ProblemStatusError."""
-    by, note = by.strip(), note.strip().replace("\r\n", "\n").encode(errors="replace").decode()
-    if not is_reviewer_name(by):
-        raise ProblemStatusError(f"A name must be 1 to {MAX_REVIEWER_CHARS} printable characters.")
-    if len(note) > MAX_NOTE_CHARS:
-        raise ProblemStatusError(f"The note has {len(note):,} characters, and the limit is {MAX_NOTE_CHARS:,}.")
-    if until is not None and status != "muted":
-        raise ProblemStatusError(f"Only a mute can have an end. Leave the date out to mark the problem {status}.")
-    if until is not None and not now < until < LATEST:
-        raise ProblemStatusError("A mute must end in the future, and before 2100. Leave the date out to mute for good.")
-    seen_in = []
-    if status == "fixed":
-        query = """SELECT DISTINCT sipHash64(release) FROM findings
-            WHERE problem = %(problem)s AND release != ''
-                AND toUnixTimestamp64Micro(least(time, judged_at)) <= %(now)s"""
-        seen_in = [release for (release,) in database.rows(query, {"problem": problem, "now": now})]
-    row = {"problem": problem, "time_us": now, "changed_by": by, "status": status, "note": note, "until_us": until}
-    insert_rows(database, "stored_problem_statuses", [row | {"release_hashes": seen_in}])
-    return StatusChange(problem, status, by, now, note, until)
 
 
 def status_changes(database: Database, problem: str) -> list[StatusChange]:

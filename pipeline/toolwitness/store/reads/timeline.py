@@ -20,8 +20,8 @@ _COLUMNS = "number, id, digest, type, micros, size"
 _NUMBERED = f"""(
     SELECT row_number() OVER (ORDER BY {ORDER_IN_SQL}, e.digest) AS number, id, lower(hex(e.digest)) AS digest, type,
         toUnixTimestamp64Micro(time) AS micros, size, agent
-    FROM stored_events AS e FINAL WHERE conversation = %(conversation)s AND NOT moved)"""
-_FINDINGS = "FROM findings WHERE conversation = %(conversation)s"
+    FROM current_events AS e WHERE conversation = %(conversation)s)"""
+_FINDINGS = "FROM current_findings WHERE conversation = %(conversation)s"
 
 
 class EventRow(NamedTuple):
@@ -42,7 +42,7 @@ class StoredTimeline:
         self.conversation, self._database = conversation, database
 
     def total(self) -> int:
-        sql = "SELECT count() FROM stored_events FINAL WHERE conversation = %(conversation)s AND NOT moved"
+        sql = "SELECT count() FROM current_events WHERE conversation = %(conversation)s"
         return int(self._select(sql)[0][0])
 
     def with_id(self, event: str) -> EventRow | None:
@@ -139,7 +139,7 @@ class StoredTimeline:
     def speakers(self, events: Collection[str]) -> dict[str, tuple[str, str]]:
         """The agent and the thread that each event's findings name, or empty text. A span often names neither."""
         sql = f"""
-            SELECT events[1], ifNull(max(agent), ''), max(JSONExtractString(evidence, 'thread'))
+            SELECT events[1], ifNull(max(agent), ''), ifNull(max(thread_name), '')
             {_FINDINGS} AND events[1] IN %(events)s GROUP BY events[1]"""
         return {event: (agent, thread) for event, agent, thread in self._select(sql, events=[*events, ""])}
 

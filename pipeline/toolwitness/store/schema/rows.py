@@ -92,8 +92,7 @@ def _select(columns: dict[str, Column]) -> str:
     )
 
 
-# The view has the labels only as a map.
-SELECT_FINDING = _select(_FINDING_COLUMNS).replace("`labels_json`", "toJSONString(labels)")
+SELECT_FINDING = _select(_FINDING_COLUMNS)
 SELECT_REVISION = _select(REVISION_COLUMNS)
 
 

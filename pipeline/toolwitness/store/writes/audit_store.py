@@ -138,8 +138,8 @@ class ClickHouseAuditStore:
 
     def write_remaining_messages(self, messages: Mapping[str, Sequence[MessageText]], emptied: Collection[str]) -> None:
         query = """
-            SELECT conversation, hex(key), toUnixTimestamp64Micro(time) FROM stored_messages FINAL
-            WHERE conversation IN %(names)s AND NOT moved"""
+            SELECT conversation, hex(key), toUnixTimestamp64Micro(time) FROM current_messages
+            WHERE conversation IN %(names)s"""
         stored: dict[str, dict[bytes, int]] = {name: {} for name in messages}
         for name, key, time in self._rows_of(messages, query):
             stored[name][bytes.fromhex(key)] = time

@@ -20,7 +20,7 @@ _FOLLOWED = f"""{_OF_CONVERSATIONS} AND scope = 'movable' AND if(kind = 'event',
     substring(JSONExtractString(labels, 1), 1, 64) IN (
         SELECT lower(hex(digest)) FROM stored_moves WHERE moved_to IN %(erased)s)
     AND (subject, substring(JSONExtractString(labels, 1), 1, 64)) NOT IN (
-        SELECT conversation, lower(hex(digest)) FROM stored_events FINAL WHERE conversation IN %(names)s AND NOT moved),
+        SELECT conversation, lower(hex(digest)) FROM current_events WHERE conversation IN %(names)s),
     (subject, splitByChar(' ', JSONExtractString(labels, 1))[1]) NOT IN (
         SELECT conversation, finding FROM stored_reviews WHERE conversation IN %(names)s))"""
 

@@ -212,7 +212,7 @@ def _erase(
 ) -> Erased:
     # Counted first, since a worker may remove the rows as soon as the erasure is recorded.
     present = held(database, names)
-    query = "SELECT count() FROM stored_events FINAL WHERE conversation IN %(names)s AND NOT moved"
+    query = "SELECT count() FROM current_events WHERE conversation IN %(names)s"
     [(events,)] = database.rows(query, {"names": list(names)})
     recorded = unfinished_erasures(database, names)
     values = {"names": list(set(names) - recorded), "now": now, "cause": cause, "by": by, "until": until}

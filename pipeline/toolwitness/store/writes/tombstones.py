@@ -16,11 +16,11 @@ _HIDDEN = {  # for each table, what tells its rows apart within a conversation
     "stored_events": "digest",  # the last, since its tombstones say that there is work to do
 }
 _OUTDATED_FINDINGS = """
-    SELECT id, id NOT IN (SELECT id FROM findings WHERE conversation IN %(names)s), groupArray(version)
+    SELECT id, id NOT IN (SELECT id FROM current_findings WHERE conversation IN %(names)s), groupArray(version)
     FROM stored_findings
     WHERE conversation IN %(names)s AND arrayExists(event -> (conversation, event) IN (
         SELECT conversation, id FROM stored_moves WHERE conversation IN %(names)s AND (conversation, id) NOT IN (
-            SELECT conversation, id FROM stored_events FINAL WHERE conversation IN %(names)s AND NOT moved)), events)
+            SELECT conversation, id FROM current_events WHERE conversation IN %(names)s)), events)
     GROUP BY id"""
 
 

@@ -13,8 +13,8 @@ from aiohttp.typedefs import Handler
 from multidict import MultiDict
 
 from toolwitness.findings.review import is_reviewer_name
+from toolwitness.services.caller import system_user
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.reviews import system_user
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.auth.access import (
     ANONYMOUS,

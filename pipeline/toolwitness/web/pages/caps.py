@@ -10,5 +10,5 @@ from toolwitness.web.selection import Selection
 
 async def get_caps(store: AsyncStore, request: web.Request) -> web.Response:
     selection = Selection.of(request.query)
-    suggestions = await store.run(lambda database: select_caps(database, selection.to_filter(store.clock())))
+    suggestions = await store.ask(request, select_caps, selection.but(review="").to_filter(store.clock()))
     return render(request, "caps.html", section="caps", suggestions=suggestions, selection=selection)

@@ -5,9 +5,11 @@ from typing import Any
 
 from aiohttp import web
 
+from toolwitness.errors import UserError
 from toolwitness.store.engine.database import Database
+from toolwitness.store.errors import StoreError
 from toolwitness.store.reads.filters import NONE, PERIODS
-from toolwitness.store.reads.releases import ComparisonError, compare_releases, select_releases
+from toolwitness.store.reads.releases import compare_releases, select_releases
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.rendering import render
 from toolwitness.web.selection import Selection
@@ -27,7 +29,9 @@ async def get_comparison(store: AsyncStore, request: web.Request) -> web.Respons
         if a and b:
             try:
                 comparison = compare_releases(database, a, b, wanted)
-            except ComparisonError as error:
+            except StoreError:
+                raise
+            except UserError as error:
                 refusal = str(error)
         choices = list(dict.fromkeys(filter(None, [*names, a, b, NONE])))
         return {"a": a, "b": b, "names": names, "choices": choices, "comparison": comparison, "refusal": refusal}

@@ -14,7 +14,8 @@ from toolwitness.events.values import excerpt
 from toolwitness.findings.finding import VERDICTS, Finding
 from toolwitness.readers.validation import as_time
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.findings import FindingFilter, count_findings, select_findings
+from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.store.reads.findings import count_findings, select_findings
 from toolwitness.store.reads.timeline import EventRow, StoredTimeline
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.addresses import address, number_in

@@ -12,7 +12,8 @@ from toolwitness.findings.finding import Finding
 from toolwitness.findings.review import MAX_NOTE_CHARS, Review, outcome_of
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.causes import story_of
-from toolwitness.store.reads.findings import FindingFilter, select_findings
+from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.store.reads.findings import select_findings
 from toolwitness.store.reads.reviews import reviews_of, reviews_of_withdrawn
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.confirmations import take_confirmation

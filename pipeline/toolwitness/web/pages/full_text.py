@@ -7,7 +7,8 @@ from aiohttp import web
 
 from toolwitness.services.transcript import TranscriptItem, TranscriptReader
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.findings import FindingFilter, select_findings
+from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.store.reads.findings import select_findings
 from toolwitness.store.reads.originals import StoredOriginal
 from toolwitness.store.reads.timeline import EventRow, StoredTimeline
 from toolwitness.web.async_store import AsyncStore

@@ -7,22 +7,16 @@ separate marks. `keys.js` reads them too.
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from hashlib import sha256
 from http import HTTPStatus
 
 from toolwitness.findings.finding import Finding
+from toolwitness.services.findings import judgement
 from toolwitness.store.reads.queue import ListedFinding
 from toolwitness.web.refusals import Refusal
 
 MAX_DECIDED_TOGETHER = 5000
 
 _MARK = re.compile(r"([0-9a-f]{32}(?:\.[0-9a-f]{32})*):(\S+)")
-
-
-def judgement(verdict: str, reason: str) -> str:
-    # An agent's own check can give any reason, which may be long or hold characters that a form would change.
-    is_plain = re.fullmatch(r"[\w-]{1,60}", reason, re.ASCII)
-    return f"{verdict}:{reason if is_plain else sha256(reason.encode(errors='replace')).hexdigest()[:32]}"
 
 
 def write_marks(findings: Iterable[Finding | ListedFinding]) -> str:

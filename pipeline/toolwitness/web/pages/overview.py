@@ -12,14 +12,13 @@ from toolwitness.events.times import HOUR, LATEST, SECOND, Micros, to_rfc3339
 from toolwitness.findings.finding import VERDICTS
 from toolwitness.findings.review import Share, share_correct
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.filters import CLOCK_SKEW
+from toolwitness.store.reads.filters import CLOCK_SKEW, NONE, PERIODS
 from toolwitness.store.reads.overview import Overview, agents_of, extent, overview
 from toolwitness.store.reads.problems import select_problems, trend_days
 from toolwitness.store.writes.alerts import firing_episodes
 from toolwitness.web.async_store import AsyncStore
-from toolwitness.web.pages.problems import selection_of
 from toolwitness.web.pages.rendering import render
-from toolwitness.web.selection import NONE, PERIODS, Selection
+from toolwitness.web.selection import Selection, problem_selection
 
 _DAY = 24 * HOUR
 _STEPS = (60 * SECOND, 300 * SECOND, 1200 * SECOND, HOUR, 2 * HOUR, 4 * HOUR, 12 * HOUR, _DAY, 7 * _DAY, 30 * _DAY)
@@ -49,14 +48,14 @@ class ToolErrors(NamedTuple):
 
 
 async def get_overview(store: AsyncStore, request: web.Request) -> web.Response:
-    selection, now = selection_of(request), store.clock()
+    selection, now = problem_selection(request), store.clock()
     if (times := await store.run(extent)) is None:
         return render(request, "welcome.html", section="overview")
     # A store of imported history would otherwise open on an empty week.
     is_timed = request.query.get("period") or selection.since or selection.until
     if not is_timed and times[0] < now + CLOCK_SKEW and times[1] > now - (PERIODS[_USUAL_PERIOD][1] or 0):
-        selection = replace(selection, period=_USUAL_PERIOD)
-    selection = replace(selection, verdict="any", review="any")
+        selection = selection.but(period=_USUAL_PERIOD)
+    selection = selection.but(verdict="any", review="any")
     figures, problems = await asyncio.gather(
         store.run(lambda database: _figures(database, selection, times, now)),
         store.run(lambda database: select_problems(database, selection.to_filter(now))),
@@ -75,7 +74,7 @@ async def get_overview(store: AsyncStore, request: web.Request) -> web.Response:
 
 
 async def get_reasons(store: AsyncStore, request: web.Request) -> web.Response:
-    selection, now = replace(selection_of(request), verdict="blocked", review="any"), store.clock()
+    selection, now = problem_selection(request).but(verdict="blocked", review="any"), store.clock()
     figures = await store.run(lambda database: overview(database, selection.to_filter(now), _STEPS[-1]))
     rows = _precision(figures)
     return render(request, "reasons.html", section="overview", selection=selection, periods=PERIODS, precision=rows)

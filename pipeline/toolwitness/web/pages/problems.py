@@ -1,8 +1,7 @@
 """The list of problems, a problem's page, and the form that gives it a status."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
@@ -11,24 +10,17 @@ from aiohttp import web
 from toolwitness.events.times import Micros
 from toolwitness.findings.catalogue import CAUSES, REASONS
 from toolwitness.findings.review import MAX_NOTE_CHARS, outcome_of
-from toolwitness.store.engine.database import Database
+from toolwitness.services.problems import give_status, list_problems
+from toolwitness.store.reads.filters import NONE, PERIODS
 from toolwitness.store.reads.problem_details import Part, problem_details
-from toolwitness.store.reads.problems import UnknownProblem, problem_named, select_problems, tokens_spent, trend_days
+from toolwitness.store.reads.problems import problem_named, tokens_spent, trend_days
 from toolwitness.store.reads.reviews import reviews_of
-from toolwitness.store.reads.statuses import (
-    GIVEN_STATUSES,
-    STATUSES,
-    ProblemStatusError,
-    StatusChange,
-    read_mute_end,
-    set_status,
-    status_changes,
-)
+from toolwitness.store.reads.statuses import STATUSES, status_changes
 from toolwitness.web.async_store import AsyncStore
-from toolwitness.web.auth.visitors import checked_form, visitor_of
+from toolwitness.web.auth.visitors import checked_form
 from toolwitness.web.pages.rendering import render
 from toolwitness.web.refusals import Refusal
-from toolwitness.web.selection import NONE, PERIODS, Selection
+from toolwitness.web.selection import problem_selection
 
 PAGE_ROWS = 50
 _EXAMPLES = 8
@@ -42,28 +34,12 @@ class Breakdown(NamedTuple):
     last_seen: Micros
 
 
-def selection_of(request: web.Request) -> Selection:
-    """Unlike the queue, a problem counts findings of either verdict, reviewed or not."""
-    return Selection.of(request.query, verdict="any", review="any")
-
-
-def statuses_of(request: web.Request) -> Sequence[str]:
-    if (status := request.query.get("status", "")) and status not in STATUSES:
-        raise Refusal(HTTPStatus.BAD_REQUEST, f"The address's status must be one of {', '.join(STATUSES)}.")
-    return [status] if status else STATUSES
-
-
-def named(database: Database, request: web.Request) -> str:
-    try:
-        return problem_named(database, request.match_info["id"])
-    except UnknownProblem as error:
-        raise Refusal(HTTPStatus.NOT_FOUND, str(error)) from None
-
-
 async def get_problems(store: AsyncStore, request: web.Request) -> web.Response:
-    selection, statuses, now = selection_of(request), statuses_of(request), store.clock()
-    found = await store.run(lambda database: select_problems(database, selection.to_filter(now)))
-    problems = [problem for problem in found if problem.status in statuses]
+    selection, chosen, now = problem_selection(request), request.query.get("status", ""), store.clock()
+    if chosen not in ("", *STATUSES):
+        raise Refusal(HTTPStatus.BAD_REQUEST, f"The address's status must be one of {', '.join(STATUSES)}.")
+    found = await store.ask(request, list_problems, selection.to_filter(now))
+    problems = [problem for problem in found if chosen in ("", problem.status)]
     pages = max(1, -(-len(problems) // PAGE_ROWS))
     asked = request.query.get("page", "")
     page = min(max(int(asked), 1), pages) if asked.isdecimal() and len(asked) < 7 else 1
@@ -82,7 +58,7 @@ async def get_problems(store: AsyncStore, request: web.Request) -> web.Response:
         periods=PERIODS,
         facets=facets,
         releases=sorted(releases),
-        chosen=request.query.get("status", ""),
+        chosen=chosen,
         counts={status: sum(each.status == status for each in found) for status in STATUSES},
         problems=problems[(page - 1) * PAGE_ROWS : page * PAGE_ROWS],
         days=trend_days(found),
@@ -92,8 +68,8 @@ async def get_problems(store: AsyncStore, request: web.Request) -> web.Response:
 
 
 async def get_problem(store: AsyncStore, request: web.Request) -> web.Response:
-    name, now = await store.run(lambda database: named(database, request)), store.clock()
-    selection = replace(selection_of(request), problem=name)
+    name, now = await store.run(lambda database: problem_named(database, request.match_info["id"])), store.clock()
+    selection = problem_selection(request).but(problem=name)
     wanted = selection.to_filter(now)
     (problem, parts, examples, regression), changes, tokens = await asyncio.gather(
         store.run(lambda database: problem_details(database, name, wanted, examples=_EXAMPLES)),
@@ -126,29 +102,12 @@ async def get_problem(store: AsyncStore, request: web.Request) -> web.Response:
 
 
 async def post_status(store: AsyncStore, request: web.Request) -> web.Response:
-    form, visitor = await checked_form(request), visitor_of(request)
-    assert visitor is not None
-    fields = {name: str(form.get(name, "")) for name in ("status", "note", "until")}
-    if fields["status"] != "muted":  # the form sends the date whichever button was pressed
-        del fields["until"]
-    change = await give_status(store, request, fields, visitor.name)
+    form = await checked_form(request)
+    status, note, until = (str(form.get(name, "")) for name in ("status", "note", "until"))
+    until = until if status == "muted" else ""  # the form sends the date whichever button was pressed
+    change = await store.ask(request, give_status, request.match_info["id"], status, note, until)
     address = _linker(request)(f"/problems/{change.problem}")
     return web.Response(status=HTTPStatus.SEE_OTHER, headers={"Location": address})
-
-
-async def give_status(store: AsyncStore, request: web.Request, fields: Mapping[str, str], by: str) -> StatusChange:
-    status, now = next((each for each in GIVEN_STATUSES if each == fields["status"]), None), store.clock()
-    if status is None:
-        raise Refusal(HTTPStatus.BAD_REQUEST, f"The status must be one of {', '.join(GIVEN_STATUSES)}.")
-    try:
-        note, until = fields.get("note", ""), read_mute_end(fields.get("until", ""), now)
-        return await store.run(
-            lambda database: set_status(
-                database, named(database, request), status, by=by, now=now, note=note, until=until
-            )
-        )
-    except ProblemStatusError as error:
-        raise Refusal(HTTPStatus.BAD_REQUEST, str(error)) from None
 
 
 def _linker(request: web.Request) -> Callable[..., str]:

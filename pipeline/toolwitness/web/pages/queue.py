@@ -13,7 +13,7 @@ from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.review import outcome_of
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.filters import FILTERS
+from toolwitness.store.reads.filters import FILTERS, NONE, PERIODS
 from toolwitness.store.reads.overview import extent
 from toolwitness.store.reads.queue import MAX_GROUPS, Group, count_of, groups_of, left_and_next, list_of, read_listed
 from toolwitness.store.reads.reviews import reviews_of
@@ -21,7 +21,7 @@ from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.confirmations import take_confirmation
 from toolwitness.web.pages.marks import MAX_DECIDED_TOGETHER, write_marks
 from toolwitness.web.pages.rendering import render
-from toolwitness.web.selection import NONE, PERIODS, Selection
+from toolwitness.web.selection import Selection
 
 PAGE_ROWS = 50
 _FACETS = ("agent", "tool", "check", "reason")

@@ -11,8 +11,7 @@ SELECT id, conversation, type, time, received_at, agent, form, source, lower(hex
             FROM stored_events FINAL ARRAY JOIN pieces AS key, arrayEnumerate(pieces) AS place) AS k
         LEFT ANY JOIN stored_pieces AS p USING (conversation, key)
         WHERE k.conversation = e.conversation AND k.id = e.id AND k.digest = e.digest), '')) AS original, masked
-FROM stored_events AS e FINAL
-WHERE NOT moved
+FROM current_events AS e
 COMMENT 'Every original once, exactly as it arrived unless it is masked: then tokens stand in it for values. digest is the SHA-256 of what is kept.';
 
 -- The text of a short tool call or result is read from its original, so that it is not stored twice.
@@ -26,7 +25,7 @@ FROM (
     FROM (
         SELECT conversation, toString(thread) AS thread, toString(role) AS role, toString(kind) AS kind,
             toString(tool) AS tool, call_id, time, text
-        FROM stored_messages FINAL WHERE NOT moved
+        FROM current_messages
         UNION ALL
         WITH JSONExtract(original,
             'Tuple(thread String, tool String, call_id String, arguments String, content String)') AS fields,
@@ -68,8 +67,7 @@ COMMENT 'A row for each time an alert fired. state is firing or resolved. summar
 CREATE OR REPLACE VIEW findings AS
 SELECT id, conversation, `check`, subject, verdict, reason, enforced, resolved, time, agent, tool, provider, model,
     message, action, events, evidence, caused_by, judged_at, policy, live, release, environment, user, labels, problem
-FROM stored_findings FINAL
-WHERE NOT withdrawn
+FROM current_findings
 COMMENT 'Every finding once, as it stands now. evidence is JSON; live is false for verdicts from importing old files or from a replay; problem is empty for a pass.';
 
 CREATE OR REPLACE VIEW reviews AS

@@ -29,7 +29,7 @@ FROM
         countIf((time > fixed_at AND judged_at > fixed_at
             AND (live OR time NOT BETWEEN judged_at - INTERVAL 10 MINUTE AND judged_at)) AS is_later) AS later,
         minIf(time, is_later) AS first_after, maxIf(time, is_later) AS last_after
-    FROM findings AS f JOIN fixes ON f.problem = fixes.problem
+    FROM current_findings AS f JOIN fixes ON f.problem = fixes.problem
     WHERE f.problem IN (SELECT problem FROM fixes)
     GROUP BY problem, fixed_at, release
     HAVING later > 0 AND (release = '' OR (later = count()
@@ -68,8 +68,8 @@ FROM
                 SELECT finding, verdict, reason FROM review_outcomes WHERE outcome = 'correct')) AS judged_correct,
             countIf((id, verdict, reason) IN (
                 SELECT finding, verdict, reason FROM review_outcomes WHERE outcome = 'incorrect')) AS judged_incorrect
-        FROM stored_findings AS f FINAL
-        WHERE NOT withdrawn AND verdict != 'passed'
+        FROM current_findings AS f
+        WHERE verdict != 'passed'
         GROUP BY problem, f.release, day, `check`, reason, agent, tool, cause, verdict, action
     )
     GROUP BY problem
@@ -81,7 +81,7 @@ CREATE OR REPLACE VIEW review_backlog AS
 SELECT id AS finding, conversation, subject, time, judged_at, live, agent, tool, verdict, reason, `check`,
     enforced, resolved, message, greatest(dateDiff('second', time, now64(6, 'UTC')), 0) AS age_seconds,
     release, environment, user, labels, problem
-FROM findings
+FROM current_findings
 WHERE verdict = 'blocked' AND problem NOT IN (SELECT problem FROM muted_problems) AND (id, reason) NOT IN (
     SELECT r.finding, r.reason FROM stored_reviews AS r WHERE r.verdict = 'blocked')
 COMMENT 'Each block that nobody has reviewed as it stands now, unless its problem is muted. A stale review does not count. age_seconds is since its event.';
@@ -95,7 +95,7 @@ SELECT `check`, f.reason AS reason, count() AS blocks, countIf(outcome != '') AS
     countIf(outcome = 'unsure') AS unsure, countIf(outcome = 'disputed') AS disputed,
     correct / nullIf(decided, 0) AS share,
     if(centre - reach < 0, 0, centre - reach) AS share_low, if(centre + reach > 1, 1, centre + reach) AS share_high
-FROM findings AS f
+FROM current_findings AS f
 LEFT JOIN review_outcomes AS r ON f.id = r.finding AND f.verdict = r.verdict AND f.reason = r.reason
 WHERE f.verdict = 'blocked'
 GROUP BY `check`, f.reason
@@ -116,14 +116,12 @@ FROM
         argMin((toString(f.release), toString(f.environment), f.user, f.labels, toString(f.problem)), (time, id))
             AS dimensions,
         arrayMap(block -> block.2, arraySort(groupArray((time, id)))) AS blocks
-    FROM findings AS f
+    FROM current_findings AS f
     WHERE verdict = 'blocked' AND NOT resolved AND ifNull(enforced, true) AND (
-        (`check` IN ('pairing', 'history')
-            AND (JSONHas(evidence, 'path') OR JSONHas(evidence, 'call_path') OR JSONHas(evidence, 'result_path')
-                OR JSONHas(evidence, 'named_by_error')))
+        (`check` IN ('pairing', 'history') AND is_in_history)
         OR (`check` = 'arguments' AND reason = 'invalid_arguments' AND ifNull(enforced, false))
         OR (`check` = 'size' AND ifNull(enforced, false) AND id IN (
-            SELECT assumeNotNull(caused_by) FROM findings WHERE `check` = 'response' AND reason = 'context_overflow'
+            SELECT assumeNotNull(caused_by) FROM current_findings WHERE `check` = 'response' AND reason = 'context_overflow'
                 AND caused_by IS NOT NULL)))
     GROUP BY conversation
 )

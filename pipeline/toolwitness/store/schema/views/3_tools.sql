@@ -3,13 +3,9 @@
 -- Each call has one pairing finding, which says how a reported result ended.
 CREATE OR REPLACE VIEW tool_calls AS
 SELECT id AS finding, conversation, subject, time, judged_at, live, agent, tool, verdict, reason,
-    -- Cheaper than parsing, and as exact: within a string of the evidence, a quote is escaped.
-    multiIf(
-        position(evidence, '"answer":"error"') > 0, 'error',
-        position(evidence, '"answer":"ok"') > 0, 'ok',
-        'unknown') AS outcome,
+    call_outcome AS outcome,
     release, environment, user, labels, problem
-FROM findings
+FROM current_findings
 WHERE `check` = 'pairing'
 COMMENT 'Each tool call, and each result that has no call. outcome is ok or error where the tool''s own result was reported, and otherwise unknown.';
 
@@ -24,16 +20,16 @@ COMMENT 'How often each tool fails, most errors first. error_rate is errors / (e
 
 CREATE OR REPLACE VIEW reductions AS
 SELECT id AS finding, conversation, subject, time, judged_at, live, agent, tool, verdict, reason,
-    JSONExtractString(evidence, 'reducer') AS reducer,
-    toBool(JSONExtractBool(evidence, 'generic')) AS generic,
-    if(`check` = 'size', 'marker', JSONExtractString(evidence, 'level')) AS level,
-    if(`check` = 'size', toString(reason), JSONExtractString(evidence, 'stated_reason')) AS overflow_reason,
-    JSONExtract(evidence, 'tokens_before', 'Nullable(Int64)') AS tokens_before,
-    JSONExtract(evidence, 'tokens_after', 'Nullable(Int64)') AS tokens_after,
-    JSONExtract(evidence, 'cap', 'Nullable(Int64)') AS cap,
+    reducer_name AS reducer,
+    is_generic AS generic,
+    if(`check` = 'size', 'marker', reducer_level) AS level,
+    if(`check` = 'size', toString(reason), stated_reason) AS overflow_reason,
+    tokens_unreduced AS tokens_before,
+    tokens_reduced AS tokens_after,
+    tokens_cap AS cap,
     release, environment, user, labels, problem
-FROM findings
-WHERE `check` = 'reduction' OR (`check` = 'size' AND verdict = 'blocked' AND JSONHas(evidence, 'marker'))
+FROM current_findings
+WHERE `check` = 'reduction' OR (`check` = 'size' AND verdict = 'blocked' AND is_marked)
 COMMENT 'Each reduced result. One that a framework cut and marked is generic, at level marker, with the verdict of its size finding. Unknown counts are NULL.';
 
 CREATE OR REPLACE VIEW reducer_candidates AS
@@ -50,12 +46,12 @@ COMMENT 'The tools that most need a reducer of their own, neediest first. The co
 
 CREATE OR REPLACE VIEW overflows AS
 SELECT id AS finding, conversation, subject, time, judged_at, live, agent, tool, verdict, reason,
-    JSONExtract(evidence, if(JSONHas(evidence, 'marker'), 'tokens_before', 'tokens'), 'Nullable(Int64)') AS tokens,
-    JSONExtract(evidence, 'round_tokens', 'Nullable(Int64)') AS round_tokens,
-    JSONExtract(evidence, 'cap', 'Nullable(Int64)') AS cap,
+    if(is_marked, tokens_unreduced, result_tokens) AS tokens,
+    tokens_of_round AS round_tokens,
+    tokens_cap AS cap,
     enforced, resolved,
     release, environment, user, labels, problem
-FROM findings
+FROM current_findings
 WHERE `check` = 'size' AND verdict = 'blocked'
 COMMENT 'Each result that was over the cap, alone or with its round. enforced: true if it was reduced or refused, false if it went through, NULL if that is not known.';
 
@@ -69,10 +65,10 @@ ORDER BY overflows DESC, reason
 COMMENT 'Overflows by reason. stopped, went_through and unknown add up to overflows.';
 
 CREATE OR REPLACE VIEW repair_actions AS
-SELECT id AS finding, conversation, JSONExtractString(evidence, 'call') AS subject, time, judged_at, live, agent, tool,
+SELECT id AS finding, conversation, repaired_call AS subject, time, judged_at, live, agent, tool,
     verdict, reason,
-    JSONExtractString(evidence, 'adapter') AS adapter,
-    JSONExtractString(evidence, 'action') AS action,
+    repair_adapter AS adapter,
+    repair_action AS action,
     multiIf(
         action NOT IN ('rewrite_arguments', 'strip_blocks'), '',
         reason = 'original_preserved', 'preserved',
@@ -80,7 +76,7 @@ SELECT id AS finding, conversation, JSONExtractString(evidence, 'call') AS subje
         reason = 'arguments_invented', 'invented',
         'not_recorded') AS original,
     release, environment, user, labels, problem
-FROM findings
+FROM current_findings
 WHERE `check` = 'repair'
 COMMENT 'Each repair that an agent reported. original says what became of the broken arguments or message: preserved, discarded, invented or not_recorded. It is empty for add_result and drop_messages, which rewrite nothing.';
 
@@ -99,20 +95,20 @@ CREATE OR REPLACE VIEW broken_calls AS
 WITH
     calls AS (
         SELECT conversation,
-            if(JSONHas(evidence, 'thread'), JSONExtractString(evidence, 'thread'), toString(f.agent)) AS thread,
-            if(`check` = 'repair', JSONExtractString(evidence, 'call'), subject) AS label,
+            ifNull(thread_name, toString(f.agent)) AS thread,
+            if(`check` = 'repair', repaired_call, subject) AS label,
             anyIf((id, time, judged_at, live, toString(f.agent), toString(f.tool), toString(verdict), toString(reason),
                 toString(f.release), toString(f.environment), f.user, f.labels, toString(f.problem)),
                 `check` = 'arguments') AS shown,
-            anyIf((time, JSONExtractInt(evidence, 'seq'), toUInt64OrZero(events[1]), events[1]),
+            anyIf((time, call_seq, toUInt64OrZero(events[1]), events[1]),
                 `check` = 'arguments') AS place,
-            anyIf(JSONExtractString(evidence, 'round'), `check` = 'arguments') AS round_name,
-            anyIf(JSONExtractString(evidence, 'answer'), `check` = 'pairing') AS answer,
+            anyIf(f.round_name, `check` = 'arguments') AS its_round,
+            anyIf(toString(call_answer), `check` = 'pairing') AS answer,
             countIf(reason = 'arguments_invented') > 0 AS invented,
             countIf(`check` = 'repair' AND reason IN ('fabricated_result', 'original_not_recorded')
-                AND JSONExtractString(evidence, 'action') = 'add_result') > 0 AS added_without_error,
+                AND repair_action = 'add_result') > 0 AS added_without_error,
             invented OR shown.7 = 'blocked' AS broken
-        FROM findings AS f
+        FROM current_findings AS f
         WHERE `check` IN ('arguments', 'pairing', 'repair') AND conversation IN (
             -- Superseded revisions only widen this list, so it needs no FINAL.
             SELECT conversation FROM stored_findings WHERE verdict = 'blocked' AND `check` IN ('arguments', 'repair'))
@@ -125,12 +121,12 @@ WITH
             groupArrayIf((shown, label, answer, invented, added_without_error), broken) AS faulty,
             min(place) AS start,
             -- One stored history can show many rounds at once, in an order that findings do not keep.
-            any(round_name) = '' AND count() > 1 AS unordered,
+            any(its_round) = '' AND count() > 1 AS unordered,
             argMin(multiIf(broken OR answer = 'error', 'error', answer = 'ok', 'ok', 'unknown'), (place, label)) AS first,
             leadInFrame(first, 1, 'no_next_call') OVER (PARTITION BY conversation, thread, shown.6 AS called_tool
                 ORDER BY start ROWS BETWEEN CURRENT ROW AND 1 FOLLOWING) AS next
         FROM calls
-        GROUP BY conversation, thread, called_tool, (round_name, if(round_name = '', place.4, ''))
+        GROUP BY conversation, thread, called_tool, (its_round, if(its_round = '', place.4, ''))
     )
 SELECT call.1.1 AS finding, conversation, call.2 AS subject, call.1.2 AS time, call.1.3 AS judged_at, call.1.4 AS live,
     call.1.5 AS agent, call.1.6 AS tool, call.1.7 AS verdict, call.1.8 AS reason,

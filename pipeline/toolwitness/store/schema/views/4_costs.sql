@@ -2,11 +2,11 @@
 
 CREATE OR REPLACE VIEW model_calls AS
 SELECT id AS finding, conversation, subject, time, judged_at, live, agent, provider, model, verdict, reason,
-    JSONExtract(evidence, 'input_tokens', 'Nullable(Int64)') AS input_tokens,
-    JSONExtract(evidence, 'cached_tokens', 'Nullable(Int64)') AS cached_tokens,
-    JSONExtract(evidence, 'output_tokens', 'Nullable(Int64)') AS output_tokens,
+    tokens_in AS input_tokens,
+    tokens_cached AS cached_tokens,
+    tokens_out AS output_tokens,
     release, environment, user, labels
-FROM findings
+FROM current_findings
 WHERE `check` = 'response'
 COMMENT 'Each model call whose answer or error was recorded, once. input_tokens includes cached_tokens, which were read from the provider''s cache, and output_tokens includes reasoning. A count that was not reported is NULL.';
 
@@ -27,7 +27,7 @@ SELECT problem, sumIfOrNull(c.tokens, c.tokens > 0) AS tokens,
     sumIfOrNull(c.tokens, c.tokens > 0 AND `check` IN ('arguments', 'response')) AS retry_tokens,
     sumIfOrNull(c.tokens, c.tokens > 0 AND `check` = 'size') AS oversize_tokens,
     count() AS findings, countIf(c.tokens > 0) AS findings_with_cost
-FROM (SELECT id, problem, `check` FROM findings WHERE verdict != 'passed') AS f
+FROM (SELECT id, problem, `check` FROM current_findings WHERE verdict != 'passed') AS f
 LEFT JOIN finding_costs AS c ON f.id = c.finding
 GROUP BY problem
 COMMENT 'The tokens that were spent on each problem, and NULL where none are known. loop_tokens, retry_tokens and oversize_tokens add up to tokens, which covers findings_with_cost of its findings.';

@@ -14,18 +14,9 @@ import orjson
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-class CommandError(click.ClickException):
-    """Ends the command with a message and no traceback."""
-
-    exit_code = 2
-
-    def __init__(self, message: str) -> None:
-        super().__init__(_escaped(message))
-
-
 def styled(text: str, **style: Any) -> str:
     """Make one line of any text safe to print; on a terminal, also give it a style of click's."""
-    line = _escaped(text).replace("\n", "\\n").replace("\t", "\\t")
+    line = escaped(text).replace("\n", "\\n").replace("\t", "\\t")
     in_colour = style and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     return click.style(line, **style) if in_colour else line
 
@@ -43,7 +34,7 @@ def warn(message: str) -> None:
 def write_bytes(chunks: Iterable[bytes]) -> None:
     """Exactly, to a file or pipe. A terminal gets controls as the escapes that JSON uses."""
     if sys.stdout.isatty():
-        chunks = (_escaped(text).encode() for text in codecs.iterdecode(chunks, "utf-8", "replace"))
+        chunks = (escaped(text).encode() for text in codecs.iterdecode(chunks, "utf-8", "replace"))
     sys.stdout.buffer.writelines(chunks)
 
 
@@ -51,9 +42,5 @@ def write_json_lines(values: Iterable[object]) -> None:
     write_bytes(orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE) for value in values)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

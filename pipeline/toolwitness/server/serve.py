@@ -1,0 +1,146 @@
+"""Assembles `serve`: intake, the pages and the API, and what runs beside them."""
+
+import logging
+import socket
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+
+from toolwitness.alerts.watch import Watch
+from toolwitness.errors import UserError
+from toolwitness.server.access import reviewers_for
+from toolwitness.server.process import listen, long_running, run_until_signalled, sealing
+from toolwitness.services.alerting import evaluator
+from toolwitness.services.masking import Masking
+from toolwitness.services.stores import held_store
+from toolwitness.settings.model import DEFAULT_GRPC_PORT, Settings
+from toolwitness.store import open_store
+from toolwitness.store.engine.database import Database
+from toolwitness.store.errors import StoreError
+from toolwitness.stream.intake import Intake
+from toolwitness.stream.processor import Timer
+from toolwitness.stream.retention import Retention
+from toolwitness.stream.telemetry import Telemetry
+from toolwitness.terminal import warn
+from toolwitness.web.app import intake_routes, probe_routes
+from toolwitness.web.async_store import AsyncStore
+from toolwitness.web.intake.bodies import BodyReceiver, Limits
+from toolwitness.web.reviewing import review_routes
+from toolwitness.web.server import host_and_port
+
+logger = logging.getLogger(__name__)
+
+
+def serve(
+    settings: Settings,
+    host: str,
+    port: int,
+    *,
+    grpc_port: int | None = None,
+    try_grpc: bool = False,
+    sign_in: bool = True,
+) -> None:
+    """Without a `grpc_port`, `try_grpc` takes the usual one if it is free."""
+
+    masking = Masking(settings, warn, with_kafka=settings.broker is not None)
+    with long_running("serve", settings) as telemetry, ExitStack() as cleanup:
+        # First, so that a port in use leaves no empty store behind.
+        listener = cleanup.enter_context(listen(host, port, loopback_only=settings.ingest_token is None))
+        reserved = _reserve_for_grpc(settings, listener, grpc_port, try_grpc, cleanup)
+        watch, retention = Watch(), Retention(settings.retention_days)
+        timers = _timers(settings, watch.timer, retention.timer)
+        sealed = sealing(settings, applies=not settings.broker or "://" in settings.store)
+        intake, database = _intake_and_store(settings, telemetry, timers, cleanup)
+        _follow_the_store(masking, database, with_kafka=settings.broker is not None)
+        cleanup.enter_context(retention.running(database))
+        cleanup.enter_context(sealed(database))
+        receiver, grpc = BodyReceiver(intake, Limits(), masking.masker), None
+        if reserved:
+            from toolwitness.web.intake.otlp_grpc import GrpcReceiver
+
+            grpc = GrpcReceiver(reserved, receiver, settings.ingest_token, telemetry)
+        routes = intake_routes(receiver, settings.ingest_token)
+        store = AsyncStore(database)
+        reviewers = reviewers_for(settings, store, database, listener, sign_in=sign_in)
+        routes += [*review_routes(store, reviewers), *probe_routes(intake, telemetry, reviewers.is_trusted)]
+        with watch.running(evaluator(settings, database, settings.public_url or _address(listener)).run):
+            run_until_signalled(intake, telemetry, listener, routes, grpc)
+
+
+def _follow_the_store(masking: Masking, database: Callable[[], Database], *, with_kafka: bool) -> None:
+    try:
+        masking.follow(database())
+    except StoreError:
+        if not with_kafka:
+            raise
+        logger.info("The store was not asked what it masks. Its workers mask that, whatever the topic holds.")
+
+
+def _reserve_for_grpc(
+    settings: Settings, listener: socket.socket, port: int | None, try_usual: bool, cleanup: ExitStack
+) -> socket.socket | None:
+
+    def reserve(port: int) -> socket.socket:
+        host, loopback_only = listener.getsockname()[0], settings.ingest_token is None
+        return cleanup.enter_context(listen(host, port, loopback_only=loopback_only, flag="--grpc-port"))
+
+    if port is not None:
+        return reserve(port)
+    try:
+        return reserve(DEFAULT_GRPC_PORT) if try_usual else None
+    except UserError as error:
+        logger.warning("OTLP over gRPC is off. %s", error)
+        return None
+
+
+def _timers(settings: Settings, alerts: Timer, retention: Timer) -> list[Timer]:
+    if not settings.broker or "://" in settings.store:
+        return [alerts, retention]
+    if settings.alert_webhook or settings.alertmanager:
+        logger.warning("No alerts are sent. With Kafka, set --store to the URL of the workers' store.")
+    if settings.retention_days:
+        logger.warning("Nothing expires. With Kafka, set --store to the URL of the workers' store.")
+    if settings.signing_key:
+        logger.warning("Nothing is sealed here. With Kafka, set --store to the URL of the workers' store.")
+    return []
+
+
+def _address(listener: socket.socket) -> str:
+
+    host, port = listener.getsockname()[:2]
+    if host in ("0.0.0.0", "::"):
+        host = socket.gethostname()
+    return f"http://{host_and_port(host, port)}"
+
+
+def _intake_and_store(
+    settings: Settings, telemetry: Telemetry, timers: Sequence[Timer], cleanup: ExitStack
+) -> tuple[Intake, Callable[[], Database]]:
+    if settings.broker:
+        from toolwitness.stream.kafka.producer import KafkaIntake
+
+        return KafkaIntake(settings.broker, telemetry, timers=timers), _opened_on_first_use(settings.store, cleanup)
+    from toolwitness.stream.embedded import EmbeddedIntake
+
+    store = cleanup.enter_context(held_store(settings))
+    return EmbeddedIntake(store.audit, settings.policy, telemetry, timers=timers), lambda: store.database
+
+
+def _opened_on_first_use(location: str, cleanup: ExitStack) -> Callable[[], Database]:
+    """With Kafka, events are taken in whether the store is up or not."""
+    opening = threading.Lock()
+    opened: list[Database] = []
+    closing = cleanup.enter_context(ExitStack())  # entered now, so that the store closes after the threads that use it
+
+    def database() -> Database:
+        if "://" not in location:
+            raise StoreError(
+                "This server hands events to Kafka, and has no store to show. Start it with --store, or "
+                "TOOLWITNESS_STORE, set to the URL of the ClickHouse server that the workers write to."
+            )
+        with opening:
+            if not opened:
+                opened.append(closing.enter_context(open_store(location, create=False)).database)
+        return opened[0]
+
+    return database

@@ -1,0 +1,44 @@
+"""Listing problems, and giving one a status."""
+
+from dataclasses import replace
+from typing import Any
+
+from toolwitness.errors import NotFound, UserError
+from toolwitness.services.caller import Caller
+from toolwitness.store.reads.filters import FindingFilter, read_moment
+from toolwitness.store.reads.problems import ProblemSummary, problem_named, select_problems, with_tokens
+from toolwitness.store.reads.statuses import GIVEN_STATUSES, STATUSES, StatusChange, status_changes
+from toolwitness.store.writes.statuses import set_status
+
+
+def list_problems(caller: Caller, wanted: FindingFilter, statuses: tuple[str, ...] = ()) -> list[ProblemSummary]:
+    """The most harmful first."""
+    if not set(statuses) <= set(STATUSES):
+        raise UserError(f"The status must be one of {', '.join(STATUSES)}.")
+    return [each for each in select_problems(caller.database, wanted) if each.status in (statuses or STATUSES)]
+
+
+def describe_problem(
+    caller: Caller, name: str, wanted: FindingFilter
+) -> tuple[ProblemSummary, list[StatusChange], dict[str, Any]]:
+    """With its statuses; and all that as JSON."""
+    database = caller.database
+    name = problem_named(database, name)
+    problems, changes = select_problems(database, replace(wanted, problems=[name])), status_changes(database, name)
+    if not problems:
+        last = f" It was last marked {changes[-1].status}, by {changes[-1].changed_by}." if changes else ""
+        raise NotFound(f"No stored finding of the problem {name} matches.{last}")
+    [described] = with_tokens(database, problems)
+    return problems[0], changes, described | {"statuses": [change.to_json() for change in changes]}
+
+
+def give_status(caller: Caller, name: str, status: str, note: str = "", until: str = "") -> StatusChange:
+    """`until` is when a mute ends: a time, a date or a length from now."""
+    if (given := next((each for each in GIVEN_STATUSES if each == status), None)) is None:
+        raise UserError(f"The status must be one of {', '.join(GIVEN_STATUSES)}.")
+    try:
+        end = read_moment(until, caller.now, ahead=True) if until.strip() else None
+    except ValueError as error:
+        raise UserError(f"The end of the mute cannot be read: {error}") from None
+    problem = problem_named(caller.database, name)
+    return set_status(caller.database, problem, given, by=caller.name, now=caller.now, note=note, until=end)
