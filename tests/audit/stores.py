@@ -19,7 +19,7 @@ class Clock:
 
 class MemoryStore:
     def __init__(self):
-        self._policies, self._checkpoints, self._records, self._revisions = {}, {}, {}, {}
+        self._policies, self._progress_rows, self._records, self._revisions = {}, {}, {}, {}
         self.repairs, self.messages, self.pieces = {}, {}, {}
         self.entries, self.moved = {}, set()
         self.reloads = 0
@@ -30,14 +30,14 @@ class MemoryStore:
     def policy(self, policy_id):
         return self._policies[policy_id]
 
-    def checkpoints(self, conversations):
-        return (self._checkpoints[name] for name in conversations if name in self._checkpoints)
+    def progress_rows(self, conversations):
+        return (self._progress_rows[name] for name in conversations if name in self._progress_rows)
 
     def look_up(self, conversations):
-        return {row.conversation: row for row in self.checkpoints(conversations)}, {}
+        return {row.conversation: row for row in self.progress_rows(conversations)}, {}
 
     def unfinished(self):
-        return (row for row in self._checkpoints.values() if row.deadline is not None or not row.judged)
+        return (row for row in self._progress_rows.values() if row.deadline is not None or not row.judged)
 
     def sizes(self, conversations):
         held = self._records.values()
@@ -94,10 +94,10 @@ class MemoryStore:
     def write_policy(self, policy):
         self._policies[policy.id] = policy
 
-    def write_checkpoints(self, checkpoints):
-        for row in checkpoints:
-            if row.revision >= self._checkpoints.get(row.conversation, row).revision:
-                self._checkpoints[row.conversation] = row
+    def write_progress(self, progress_rows):
+        for row in progress_rows:
+            if row.revision >= self._progress_rows.get(row.conversation, row).revision:
+                self._progress_rows[row.conversation] = row
 
     def write_repairs(self, repairs):
         self.repairs.update((repair[:3], repair) for repair in repairs)

@@ -69,11 +69,11 @@ def test_a_silent_conversation_times_out_under_the_next_owner_of_its_lane(log, c
 
 def test_importing_again_writes_nothing(log, clock):
     Auditor(log, Policy(), clock=clock).audit(records(b.call(), b.call("b")), imported=True)
-    before = list(log.checkpoints(["trip"]))
+    before = list(log.progress_rows(["trip"]))
     clock.advance(5)
     receipt = Auditor(log, Policy(), clock=clock).audit(records(b.call(), b.call("b")), imported=True)
     assert receipt[:5] == (0, 2, [], 0, [])
-    assert list(log.checkpoints(["trip"])) == before
+    assert list(log.progress_rows(["trip"])) == before
 
 
 def test_judged_at_stays_while_the_verdict_does(log, clock):

@@ -38,7 +38,7 @@ def test_a_link_names_the_conversation_and_is_no_event():
     assert spans_by_conversation([t.tool(3, parent=2), t.link(1, "a")]) == {"a": [3]}
     store = MemoryStore()
     receipt = Auditor(store, Policy()).audit([t.link(1, "a")])
-    assert (receipt.new, receipt.known, list(store.checkpoints(["a"]))) == (0, 0, [])
+    assert (receipt.new, receipt.known, list(store.progress_rows(["a"]))) == (0, 0, [])
 
 
 def test_a_trace_that_names_nothing_is_its_own_conversation_even_if_its_parents_loop():

@@ -24,11 +24,11 @@ def due(events, policy):
 @pytest.mark.parametrize("seed", range(20))
 def test_an_unchanged_policy_gives_no_difference_and_a_changed_one_gives_its_own_findings(seed):
     log, events = filled(seed, Policy(cap=70_000))
-    before = list(log.checkpoints(["trip"]))
+    before = list(log.progress_rows(["trip"]))
     assert Replay(log, {}).run(["trip"], apply=True) == []
     changes = {"cap": 100, "require_gateway": True}
     preview = Replay(log, changes).run(["trip"], apply=False)
-    assert (list(log.checkpoints(["trip"])), stored_findings(log, ["trip"])) == (
+    assert (list(log.progress_rows(["trip"])), stored_findings(log, ["trip"])) == (
         before,
         due(events, Policy(cap=70_000)),
     )

@@ -3,8 +3,8 @@
 from copy import deepcopy
 
 from tests.readers.otlp import spans as s
-from toolwitness.audit.filing.traces import filed
 from toolwitness.audit.offline import judge_all
+from toolwitness.audit.traces import filed
 from toolwitness.events.record import LINK
 from toolwitness.findings.policy import Policy
 

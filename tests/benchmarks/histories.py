@@ -14,7 +14,7 @@ from tests.benchmarks.measuring import event_lines, report
 from tests.history.runs import SHAPES
 from toolwitness.audit.auditor import Auditor
 from toolwitness.audit.derived import NewRows
-from toolwitness.audit.store import Checkpoint
+from toolwitness.audit.store import Progress
 from toolwitness.audit.stored_conversation import StoredConversation
 from toolwitness.events.times import LATEST
 from toolwitness.findings.policy import Policy
@@ -43,7 +43,7 @@ def bytes_per_weight(lines, form="events"):
     tracemalloc.start()
     held = StoredConversation(
         Conversation("run", Policy(), None),
-        Checkpoint("run", "", 0),
+        Progress("run", "", 0),
     )
     held.settled_until = LATEST
     for record in records(lines, form):

@@ -76,7 +76,7 @@ def kafka_delay(broker, folder):
 
         def all_judged():
             unseen = list(islice((name for name, _ in requests if name not in seen), 200))
-            seen.update((row.conversation, time.monotonic()) for row in list(log.checkpoints(unseen)) if row.judged)
+            seen.update((row.conversation, time.monotonic()) for row in list(log.progress_rows(unseen)) if row.judged)
             return len(seen) == len(requests)
 
         cluster.until(all_judged, "every request to be judged")

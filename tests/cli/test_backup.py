@@ -161,7 +161,7 @@ def test_what_is_written_during_a_backup_is_judged_by_the_restore():
     run("restore", "live.zip", "--store", "new")
     assert run_json("findings", "--store", "new") == run_json("findings", "--store", "live")
     with open_store("new", create=False) as new:
-        assert [checkpoint.judged for checkpoint in new.audit.checkpoints(["chat", "idle", "late"])] == [True] * 3
+        assert [row.judged for row in new.audit.progress_rows(["chat", "idle", "late"])] == [True] * 3
 
 
 def test_an_erasure_during_a_backup_fails_it():

@@ -15,7 +15,7 @@ import click
 
 from tests.compatibility.views import columns_of
 from toolwitness import integrations
-from toolwitness.audit.auditor import Receipt
+from toolwitness.audit.receipt import Receipt
 from toolwitness.cli.app import toolwitness
 from toolwitness.findings.catalogue import REASONS
 from toolwitness.kafka.settings import KafkaSettings
@@ -23,8 +23,9 @@ from toolwitness.settings.model import Settings
 from toolwitness.store import open_store
 from toolwitness.stream.kafka import messages
 from toolwitness.stream.telemetry import Telemetry
-from toolwitness.web.app import intake_routes, probe_routes
+from toolwitness.web.app import probe_routes
 from toolwitness.web.auth.visitors import Reviewers
+from toolwitness.web.intake.routes import intake_routes
 from toolwitness.web.reviewing import review_routes
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")

@@ -7,8 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 from tests.cli.invoke import call, result
-from toolwitness.audit.auditor import Receipt
 from toolwitness.audit.offline import judge_all
+from toolwitness.audit.receipt import Receipt
 from toolwitness.audit.store import Revision
 from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record

@@ -8,9 +8,10 @@ from contextlib import asynccontextmanager, closing
 import aiohttp
 
 from toolwitness.stream.telemetry import Telemetry
-from toolwitness.web.app import Site, intake_routes, probe_routes
+from toolwitness.web.app import Site, probe_routes
 from toolwitness.web.intake.bodies import BodyReceiver, Limits
 from toolwitness.web.intake.otlp_grpc import GrpcReceiver
+from toolwitness.web.intake.routes import intake_routes
 from toolwitness.web.server import run_behind
 
 

@@ -13,7 +13,7 @@ from tests.readers.otlp import spans as s
 from tests.web.serving import serving
 from tests.web.test_otlp import LOGS, PROTOBUF, TRACES, encoded, post
 from toolwitness.stream.intake import Busy
-from toolwitness.web.auth.access import check_grpc_sender
+from toolwitness.web.access import check_grpc_sender
 from toolwitness.web.refusals import Refusal
 
 Code = grpc.StatusCode

@@ -11,8 +11,8 @@ from tests.web.sites import csrf_of, site_client, visiting
 from tests.web.test_visitors import TOKENS, bearer, post, statuses
 from toolwitness.server.access import access_token
 from toolwitness.services.caller import system_user
+from toolwitness.web.access import anyone
 from toolwitness.web.app import probe_routes
-from toolwitness.web.auth.access import anyone
 from toolwitness.web.auth.visitors import Reviewers
 from toolwitness.web.reviewing import review_routes
 

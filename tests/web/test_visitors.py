@@ -6,9 +6,9 @@ from tests.web.serving import Served
 from tests.web.sites import csrf_of, site_client, visiting
 from toolwitness.events.times import SECOND
 from toolwitness.services.caller import system_user
-from toolwitness.web.app import intake_routes
 from toolwitness.web.auth.sessions import SESSION_SECONDS
 from toolwitness.web.intake.bodies import BodyReceiver, Limits
+from toolwitness.web.intake.routes import intake_routes
 
 TOKENS = {"심사 a": "a" * 20, "b": "b" * 20}
 GUARDED = ["/", "/queue", "/reviewer", f"/findings/{'0' * 32}", "/api/v1/findings", "/api/v1/originals"]

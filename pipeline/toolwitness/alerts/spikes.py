@@ -70,7 +70,8 @@ _FIGURES = """
             FROM (
                 SELECT {cut}conversation, ({hit}) AND {not_muted} AS hit, {counted} AS counted,
                     dateDiff('microsecond', judged_at, {{now}}) / 60e6 AS age
-                FROM current_findings WHERE live AND judged_at > {{now}} - INTERVAL {reach} MINUTE AND judged_at <= {{now}}
+                FROM current_findings
+                WHERE live AND judged_at > {{now}} - INTERVAL {reach} MINUTE AND judged_at <= {{now}}
             )
             GROUP BY ALL
         )

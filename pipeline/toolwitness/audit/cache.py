@@ -68,7 +68,7 @@ class ConversationCache:
         room = self._capacity - sum(entry.weight for entry in entries.values())
         with self._lock:
             oldest = next(iter(self._kept.entries.values()), None)
-            kept_since = oldest.checkpoint.revision if oldest else 0
+            kept_since = oldest.progress.revision if oldest else 0
             is_full = self._kept.weight > room - 2 * _ON_TRIAL * self._capacity
             while self._kept.weight + self._on_trial.weight > max(room, 0):
                 self._drop_one()

@@ -8,7 +8,7 @@ from toolwitness.events.times import Micros
 
 
 class Erasure(NamedTuple):
-    epoch: int  # at which the conversation begins afresh; a checkpoint below it is left over from before
+    epoch: int  # at which the conversation begins afresh; a progress below it is left over from before
     until: Micros  # what is dated up to here belongs to the erased conversation, even if it was never stored
     # The first eight bytes, little-endian, of each erased original's digest. One that is dated after `until` is also
     # marked by the digest of its time and id, which stay the same when it is written in another way.

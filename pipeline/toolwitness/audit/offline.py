@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from toolwitness.audit.filing.traces import filed
+from toolwitness.audit.traces import filed
 from toolwitness.events.record import Record
 from toolwitness.events.times import LATEST
 from toolwitness.findings.finding import Finding

@@ -36,7 +36,7 @@ class Reloads:
     def begin(self, entries: Mapping[str, StoredConversation]) -> None:
         """Load the shortest ones now. The others are left to `advance`."""
         sizes = self._store.sizes(entries) if entries else {}
-        costs = {name: sizes.get(name, 0) + each.checkpoint.events * _EVENT_BYTES for name, each in entries.items()}
+        costs = {name: sizes.get(name, 0) + each.progress.events * _EVENT_BYTES for name, each in entries.items()}
         at_once, spent = {}, 0
         for name in sorted(costs, key=costs.__getitem__):
             if (spent := spent + costs[name]) <= AT_ONCE_BYTES:
@@ -49,7 +49,7 @@ class Reloads:
 
     def _steps(self, entries: Mapping[str, StoredConversation]) -> Iterator[None]:
         # A crash may have come between their originals and their messages.
-        yield from restate_texts(self._store, [name for name, each in entries.items() if not each.checkpoint.judged])
+        yield from restate_texts(self._store, [name for name, each in entries.items() if not each.progress.judged])
         yield from load_in_steps(self._store, entries)
 
     def advance(self) -> None:

@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from toolwitness.audit.auditor import wall_clock
-from toolwitness.audit.store import RULES, AuditStore, Checkpoint
+from toolwitness.audit.store import RULES, AuditStore, Progress
 from toolwitness.audit.stored_conversation import StoredConversation, load
+from toolwitness.audit.writer import BatchWriter
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.policy import Policy
@@ -53,8 +54,8 @@ class Replay:
     def run(self, conversations: Sequence[str], *, apply: bool) -> list[Difference]:
         """One batch. It writes in the auditor's order, so an interrupted replay can be run again."""
         with self._store.exclusive():
-            checkpoints = {checkpoint.conversation: checkpoint for checkpoint in self._store.checkpoints(conversations)}
-            held = {name: self._open(checkpoint) for name, checkpoint in checkpoints.items()}
+            progress_rows = {progress.conversation: progress for progress in self._store.progress_rows(conversations)}
+            held = {name: self._open(progress) for name, progress in progress_rows.items()}
             load(self._store, held)
             differences: list[Difference] = []
             now, revisions, moved = self._clock(), [], []
@@ -62,26 +63,22 @@ class Replay:
                 stored = entry.findings()
                 changes = entry.revise(now, "replay")
                 differences += _differences(stored, entry.findings())
-                row = checkpoints[name]
+                row = progress_rows[name]
                 if changes or (row.judged, row.policy, row.rules) != (True, entry.conversation.policy.id, RULES):
                     # Under a new epoch every finding is written, so that none is left for an older writer to replace.
                     revisions += [change for change in changes if change.withdrawn] + entry.restated()
                     moved.append(entry)
                 entry.conversation.clear()
             if apply and moved:
-                for policy in {each.conversation.policy.id: each.conversation.policy for each in moved}.values():
-                    self._store.write_policy(policy)
-                self._store.write_checkpoints([entry.next_checkpoint(now, judged=False) for entry in moved])
-                self._store.write_revisions(revisions)
-                self._store.write_checkpoints([entry.next_checkpoint(self._clock(), judged=True) for entry in moved])
+                BatchWriter(self._store, self._clock).write(moved, revisions)
         return differences
 
-    def _open(self, checkpoint: Checkpoint) -> StoredConversation:
-        if checkpoint.policy not in self._policies:
-            self._policies[checkpoint.policy] = replace(self._store.policy(checkpoint.policy), **self._changes)
-        policy = self._policies[checkpoint.policy]
-        conversation = Conversation(checkpoint.conversation, policy, load_counter(policy.tokenizer))
-        return StoredConversation(conversation, checkpoint._replace(epoch=checkpoint.epoch + 1))
+    def _open(self, progress: Progress) -> StoredConversation:
+        if progress.policy not in self._policies:
+            self._policies[progress.policy] = replace(self._store.policy(progress.policy), **self._changes)
+        policy = self._policies[progress.policy]
+        conversation = Conversation(progress.conversation, policy, load_counter(policy.tokenizer))
+        return StoredConversation(conversation, progress._replace(epoch=progress.epoch + 1))
 
 
 def _differences(stored: dict[str, Finding], derived: dict[str, Finding]) -> Iterator[Difference]:

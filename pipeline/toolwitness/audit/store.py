@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from msgspec import Struct
 
 from toolwitness.audit.erasure import Erasure
-from toolwitness.audit.filing.traces import TraceEntry
+from toolwitness.audit.traces import TraceEntry
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
@@ -20,7 +20,7 @@ from toolwitness.history.transcript.texts import MessageText
 RULES = 19
 
 
-class Checkpoint(NamedTuple):
+class Progress(NamedTuple):
     """One small row for each conversation. It tells a new one from an evicted one, and what is left to do."""
 
     conversation: str
@@ -33,7 +33,7 @@ class Checkpoint(NamedTuple):
     revision: Micros = 0  # rises with every write, so a changed one shows that another writer was here
     rules: int = RULES  # those that gave its findings
 
-    def following(self, now: Micros, **changes: Any) -> "Checkpoint":
+    def following(self, now: Micros, **changes: Any) -> "Progress":
         """The row that a writer who has judged the conversation puts in this one's place."""
         return self._replace(revision=max(now, self.revision + 1), rules=RULES, **changes)
 
@@ -76,10 +76,10 @@ class AuditStore(Protocol):
 
     def policy(self, policy_id: str) -> Policy: ...
 
-    def checkpoints(self, conversations: Collection[str]) -> Iterator[Checkpoint]: ...
+    def progress_rows(self, conversations: Collection[str]) -> Iterator[Progress]: ...
 
-    def look_up(self, conversations: Collection[str]) -> tuple[dict[str, Checkpoint], dict[str, int]]:
-        """In one query: the checkpoints, and the epoch at which each erased conversation begins afresh."""
+    def look_up(self, conversations: Collection[str]) -> tuple[dict[str, Progress], dict[str, int]]:
+        """In one query: the progress rows, and the epoch at which each erased conversation begins afresh."""
 
     def erasures(self, conversations: Collection[str]) -> dict[str, Erasure]: ...
 
@@ -89,7 +89,7 @@ class AuditStore(Protocol):
     def purge_dropped(self) -> None:
         """Remove the spans that left their conversation for one that had been erased."""
 
-    def unfinished(self) -> Iterator[Checkpoint]:
+    def unfinished(self) -> Iterator[Progress]:
         """The conversations that have a deadline, or that a crash left unjudged."""
 
     def sizes(self, conversations: Collection[str]) -> dict[str, int]:
@@ -131,7 +131,7 @@ class AuditStore(Protocol):
 
     def write_policy(self, policy: Policy) -> None: ...
 
-    def write_checkpoints(self, checkpoints: Sequence[Checkpoint]) -> None: ...
+    def write_progress(self, progress_rows: Sequence[Progress]) -> None: ...
 
     def write_repairs(self, repairs: Sequence[StoredRepair]) -> None: ...
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from toolwitness.audit.derived import NewRows, RowDeriver
 from toolwitness.audit.erasure import Erasure
-from toolwitness.audit.store import AuditStore, Checkpoint, Revision
+from toolwitness.audit.store import AuditStore, Progress, Revision
 from toolwitness.audit.stored_findings import StoredFindings
 from toolwitness.events.record import Record
 from toolwitness.events.times import HOUR, Micros
@@ -21,10 +21,10 @@ _MARK_BYTES = 100
 
 
 class StoredConversation:
-    def __init__(self, conversation: Conversation, checkpoint: Checkpoint) -> None:
+    def __init__(self, conversation: Conversation, progress: Progress) -> None:
         self.conversation = conversation
-        self.checkpoint = checkpoint  # as last written
-        self.settled_until = checkpoint.settled_until
+        self.progress = progress  # as last written
+        self.settled_until = progress.settled_until
         self.deriver: RowDeriver | None = None  # a conversation of short tool events needs none
         self.erasure: Erasure | None = None  # if it was once erased
         self._stored = StoredFindings()
@@ -37,10 +37,15 @@ class StoredConversation:
         return self.conversation.weight + ceil(size / WEIGHT_BYTES)
 
     @property
+    def is_ahead_of_its_row(self) -> bool:
+        row, conversation = self.progress, self.conversation
+        return not row.judged or (row.events, row.deadline) != (conversation.events, conversation.deadline)
+
+    @property
     def _version(self) -> int:
         # A version says what its writer knew, so a writer that knew less cannot overwrite. The lowest bit says that
         # the wait is over, which is all that can tell two judgements of the same events apart.
-        return self.checkpoint.epoch << 40 | self.conversation.events << 1 | 1
+        return self.progress.epoch << 40 | self.conversation.events << 1 | 1
 
     def add(self, record: Record, rows: NewRows) -> None:
         """If the record is new, `rows` gets all that has to be written for it."""
@@ -69,7 +74,7 @@ class StoredConversation:
         """Judge, and return what differs from the store. After a crash, that is taken to be everything."""
         afresh, findings = self.conversation.judge(self.settled_until)
         version, an_hour_ago = self._version, now - HOUR
-        policy, stored, trusted = self.conversation.policy.id, self._stored, self.checkpoint.judged
+        policy, stored, trusted = self.conversation.policy.id, self._stored, self.progress.judged
         gone = {revision.finding.id for revision in stored} if afresh else set()
         revisions = [_withdrawal(stray, version) for stray in self._strays]
         self._strays = []
@@ -97,9 +102,9 @@ class StoredConversation:
             revisions.append(new)
         return revisions + [_withdrawal(old, version - 1) for name in sorted(gone) if (old := stored.pop(name))]
 
-    def next_checkpoint(self, now: Micros, *, judged: bool) -> Checkpoint:
+    def next_progress(self, now: Micros, *, judged: bool) -> Progress:
         conversation = self.conversation
-        self.checkpoint = self.checkpoint.following(
+        self.progress = self.progress.following(
             now,
             policy=conversation.policy.id,
             events=conversation.events,
@@ -107,7 +112,7 @@ class StoredConversation:
             settled_until=self.settled_until,
             deadline=conversation.deadline,
         )
-        return self.checkpoint
+        return self.progress
 
 
 def load(store: AuditStore, conversations: Mapping[str, StoredConversation]) -> None:

@@ -33,10 +33,8 @@ def judge(decision: DraftOutcome, policy: Policy) -> Outcome:
         "unobservable": [claim.label for claim in decision.unobservable],
         "unchecked": [excerpt(citation) for citation in decision.unchecked],
     }
-    evidence: dict[str, Any] = {"draft": excerpt(fact.draft)} | ({"stated_cause": fact.cause} if fact.cause else {})
-    evidence |= {name: citations[:_NAMED] for name, citations in lists.items() if citations}
     faulty = [*decision.blocked, *decision.unobservable]
-    evidence |= {"more_faulty": len(faulty) - _NAMED} if len(faulty) > _NAMED else {}
+    evidence = _evidence(fact, lists, len(faulty))
     culprit, checks = next(iter(faulty), None), tuple(claim.first for claim in faulty[:_NAMED])
 
     def outcome(reason: str, message: str = "", enforced: bool | None = None) -> Outcome:
@@ -81,3 +79,10 @@ def _faults_of_publishing(fact: DecisionFact, lists: dict[str, list[str]]) -> It
 
 def _named(citations: list[str]) -> str:
     return citations[0] + (f", and {len(citations) - 1:,} more" if citations[1:] else "")
+
+
+def _evidence(fact: DecisionFact, lists: dict[str, list[str]], faulty: int) -> dict[str, Any]:
+    evidence: dict[str, Any] = {"draft": excerpt(fact.draft)} | ({"stated_cause": fact.cause} if fact.cause else {})
+    evidence |= {name: citations[:_NAMED] for name, citations in lists.items() if citations}
+    evidence |= {"more_faulty": faulty - _NAMED} if faulty > _NAMED else {}
+    return evidence

@@ -121,10 +121,14 @@ def _faults_in_output(invocation: ToolInvocation, reduction: Reduction) -> Itera
     if result and {result.source_truncated, reduction.source_truncated} == {True, False}:
         said = "truncated" if reduction.source_truncated else "complete"
         yield "source_flag_changed", f"says that the source's answer was {said}, and the result says otherwise"
+    yield from _faults_in_advice(reduction)
+    if reduction.before_send:
+        yield "reduced_after_store", "is only the copy that was sent; the stored history still holds the original"
+
+
+def _faults_in_advice(reduction: Reduction) -> Iterator[tuple[str, str]]:
     if reduction.next_action == "read_file" and (not reduction.spilled or reduction.can_read_files is False):
         lack = "it has no tool for that" if reduction.spilled else "none was written"
         yield "impossible_next_action", f"tells the model to read a file, but {lack}"
     elif reduction.next_action == "narrow_query" and reduction.spilled and reduction.can_read_files:
         yield "impossible_next_action", "tells the model to query again, although it can read the whole from a file"
-    if reduction.before_send:
-        yield "reduced_after_store", "is only the copy that was sent; the stored history still holds the original"

@@ -41,13 +41,7 @@ def _outcome(attempt: ModelAttempt, policy: Policy) -> Outcome | None:
     status = f" with status {fact.status}" if fact.status else ""
 
     if fact.outcome in _REFUSED_FOR:
-        cause = _earliest_overflow(attempt, policy) if fact.outcome == "context_overflow" else attempt.cause
-        message = f"The request was refused{status} for {_REFUSED_FOR[fact.outcome]}{said}"
-        others: tuple[Origin, ...] = ()
-        if attempt.last_accepted and (changes := changes_since_accepted(attempt)):
-            evidence["changes"], others = changes, (attempt.last_accepted.first,)
-            message += f"{'' if message.endswith('.') else '.'} {in_words(changes)}"
-        return Outcome(fact.outcome, origin, others, evidence, message, enforced=True, cause=cause)
+        return _refusal(attempt, fact.outcome, policy, evidence, f"{status} for {_REFUSED_FOR[fact.outcome]}{said}")
     if fact.outcome == "stream_interrupted":
         after = f"after {fact.chunks:,} chunks" if (fact.chunks or 0) > 1 else "after it had begun"
         return Outcome(fact.outcome, origin, (), evidence, f"The stream failed {after}{said}")
@@ -99,3 +93,13 @@ def _dropped_input(attempt: ModelAttempt, counted: int, policy: Policy, evidence
             cause = Cause("size", invocation.key) if is_over_cap(invocation, round_) else None
             return Outcome("input_truncated", attempt.first, (weight.origin,), evidence, message, False, cause=cause)
     return None
+
+
+def _refusal(attempt: ModelAttempt, reason: str, policy: Policy, evidence: dict[str, Any], how: str) -> Outcome:
+    cause = _earliest_overflow(attempt, policy) if reason == "context_overflow" else attempt.cause
+    message = f"The request was refused{how}"
+    others: tuple[Origin, ...] = ()
+    if attempt.last_accepted and (changes := changes_since_accepted(attempt)):
+        evidence["changes"], others = changes, (attempt.last_accepted.first,)
+        message += f"{'' if message.endswith('.') else '.'} {in_words(changes)}"
+    return Outcome(reason, attempt.first, others, evidence, message, enforced=True, cause=cause)

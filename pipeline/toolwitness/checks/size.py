@@ -3,6 +3,7 @@
 from heapq import nlargest
 from typing import Any
 
+from toolwitness.dialects.frameworks.markers import Marker
 from toolwitness.dialects.shape import format_path
 from toolwitness.findings.policy import Policy
 from toolwitness.subjects.outcome import Outcome
@@ -25,13 +26,7 @@ def judge(invocation: ToolInvocation, policy: Policy) -> Outcome | None:
         evidence["bytes"] = weight.size.bytes
 
     if weight.marker:
-        evidence |= {"marker": weight.marker.text, "reducer": weight.marker.producer, "generic": True}
-        if weight.marker.tokens is not None:
-            evidence |= {"tokens": weight.marker.tokens, "counted_by": "marker"}
-        # If the recorded text was already cut, its token count says nothing about the original.
-        already_cut = weight.marker.tokens is None and weight.size and weight.size.marker
-        counts = {"tokens_before": None if already_cut else evidence.get("tokens"), "tokens_after": weight.delivered}
-        evidence |= {name: count for name, count in counts.items() if count}
+        _note_cut(evidence, weight, weight.marker)
         message = (
             f"The result of {invocation.label} was cut for size by {weight.marker.producer}: “{weight.marker.text}”."
         )
@@ -94,3 +89,13 @@ def _why_unproven(invocation: ToolInvocation, weight: Weight, round_: RoundWeigh
         f"The result of {invocation.label} has no token count, and its {weight.size.bytes:,} bytes "
         f"cannot prove that {scope} the cap of {cap:,} tokens."
     )
+
+
+def _note_cut(evidence: dict[str, Any], weight: Weight, marker: Marker) -> None:
+    evidence |= {"marker": marker.text, "reducer": marker.producer, "generic": True}
+    if marker.tokens is not None:
+        evidence |= {"tokens": marker.tokens, "counted_by": "marker"}
+    # If the recorded text was already cut, its token count says nothing about the original.
+    already_cut = marker.tokens is None and weight.size and weight.size.marker
+    counts = {"tokens_before": None if already_cut else evidence.get("tokens"), "tokens_after": weight.delivered}
+    evidence |= {name: count for name, count in counts.items() if count}

@@ -146,7 +146,7 @@ class Chat:
     def stored(self) -> list[Json]:
         return write_history(self.route.dialect, self.history)
 
-    def checkpoint(self) -> None:
+    def progress(self) -> None:
         self.report("history.snapshot", messages=self.stored(), dialect=self.route.dialect)
 
 

@@ -40,7 +40,7 @@ def holds_only_the_week(database: Database) -> bool:
 
 def load_week(store: AuditStore, now: Micros) -> list[Record]:
     """Store and judge the seven days up to `now`, and return their records."""
-    if present := {checkpoint.conversation for checkpoint in store.checkpoints(ROUTES)}:
+    if present := {progress.conversation for progress in store.progress_rows(ROUTES)}:
         raise WeekPresent(whole=ROUTES[-1] in present)
     records, clock = week_records(now), now
     auditors = {strict: Auditor(store, Policy(require_gateway=strict), clock=lambda: clock) for strict in records}

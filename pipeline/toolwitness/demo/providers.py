@@ -31,7 +31,7 @@ def incident(chat: Chat) -> None:
     step = chat.task.steps[0]
     call = chat.use(step, retry_of=denied)
     chat.history[1].parts.append(stream_piece(call))
-    chat.checkpoint()
+    chat.progress()
 
     chat.route = CLAUDE
     chat.time += 3 * HOUR

@@ -82,7 +82,7 @@ def _stream_piece_stripped(chat: Chat, adapter: str, also_text: bool) -> None:
     call = chat.use(chat.task.steps[0])
     parts = chat.history[1].parts
     parts[:] = ["Let me look that order up.", call, stream_piece(call)]
-    chat.checkpoint()
+    chat.progress()
     before = chat.stored()[1]
     parts[:] = parts[1:2] if also_text else parts[:2]
     chat.report("history.repair", action="strip_blocks", before=before, after=chat.stored()[1], adapter=adapter)

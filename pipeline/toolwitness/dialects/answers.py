@@ -3,7 +3,7 @@
 from typing import Any
 
 from toolwitness.dialects.detection import reply_dialect
-from toolwitness.dialects.fields import Json, decoded, token_sum
+from toolwitness.dialects.fields import Json, decoded, mapping, token_sum
 from toolwitness.dialects.formats import anthropic, openai_chat
 from toolwitness.dialects.providers.refusals import classify, error_in, is_refusal, read_failure
 from toolwitness.dialects.shape import Answer, Call, Reply
@@ -25,19 +25,9 @@ def read_answer(event: ModelCall) -> Answer | None:
 
     chunks = event.chunks
     if stream := read_stream(response):
-        errors = [error for chunk in stream.chunks if (error := error_in(chunk))]
-        error = errors[0] if errors else event.error
-        chunks = len(stream.chunks) - len(errors) if chunks is None else chunks
-        reply = _streamed(stream, failed=bool(error))
-        error = error or (None if reply.ended else "The stream ended without a finish signal.")
+        reply, error, chunks = _from_stream(event, stream)
     else:
-        body = response if isinstance(response, dict) else {}
-        error = error_in(body) or event.error
-        reply = _whole(body)
-        if error and reply.stop in (None, "error"):
-            # The client assembled this reply before it failed. Any of its calls may be unfinished, so drop them all.
-            for turn in reply.turns:
-                turn.parts = [part for part in turn.parts if not isinstance(part, Call)]
+        reply, error = _from_body(event, mapping(response))
     if reply.stop == "MISSING_THOUGHT_SIGNATURE":
         error = {"code": 400, "message": reply.stop}
 
@@ -82,3 +72,21 @@ def _failed(answer: Answer, error: Any) -> Answer:
     elif is_refusal(status):
         answer.outcome = classify(failure.said, status)
     return answer
+
+
+def _from_stream(event: ModelCall, stream: Stream) -> tuple[Reply, Any, int]:
+    """With its error, and how many chunks came before that."""
+    errors = [error for chunk in stream.chunks if (error := error_in(chunk))]
+    error = errors[0] if errors else event.error
+    reply = _streamed(stream, failed=bool(error))
+    error = error or (None if reply.ended else "The stream ended without a finish signal.")
+    return reply, error, len(stream.chunks) - len(errors) if event.chunks is None else event.chunks
+
+
+def _from_body(event: ModelCall, body: Json) -> tuple[Reply, Any]:
+    reply, error = _whole(body), error_in(body) or event.error
+    if error and reply.stop in (None, "error"):
+        # The client assembled this reply before it failed. Any of its calls may be unfinished, so drop them all.
+        for turn in reply.turns:
+            turn.parts = [part for part in turn.parts if not isinstance(part, Call)]
+    return reply, error

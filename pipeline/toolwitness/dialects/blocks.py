@@ -109,11 +109,7 @@ def _is_unfilled(value: Any) -> bool:
 
 
 def _kind(block: Json, name: str, dialect: Dialect) -> BlockKind:
-    if name in _TEXT:
-        # A call's chunk that was merged into the text block with the same index.
-        if block.get("name") or block.get("args") is not None:
-            return "artifact"
-    elif name in _ARTIFACTS or name.endswith(("_delta", ".delta")) or name.startswith("incomplete_"):
+    if _is_artifact(block, name):
         return "artifact"
     if not dialect.is_framework:
         if name in TOOL_TYPES:
@@ -132,3 +128,9 @@ def _kind(block: Json, name: str, dialect: Dialect) -> BlockKind:
 
 def _tool_like_keys(fields: Json) -> Iterator[str]:
     return (key for key, value in fields.items() if value and _TOOL_LIKE_KEY.fullmatch(key))
+
+
+def _is_artifact(block: Json, name: str) -> bool:
+    if name in _TEXT:  # a call's chunk may have been merged into the text block with the same index
+        return bool(block.get("name")) or block.get("args") is not None
+    return name in _ARTIFACTS or name.endswith(("_delta", ".delta")) or name.startswith("incomplete_")

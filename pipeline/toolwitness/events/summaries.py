@@ -61,16 +61,20 @@ def _facts(event: Event) -> Iterator[str]:
             yield labelled("cause:", event.cause)
             yield labelled("cites", "; ".join(event.citations) if event.citations else None)
         case RoutingConfig():
-            chains = "; ".join(f"{source} to {' or '.join(targets)}" for source, targets in event.fallbacks.items())
-            yield f"falls back from {cut(chains)}" if chains else "no fallbacks"
-            key = labelled("key", event.key) or "the key"
-            if event.allowed_models is None:
-                yield f"what {key} may use is unknown"
-            else:
-                yield f"{key} may use {cut(', '.join(event.allowed_models)) or 'every model'}"
+            yield from _routing_facts(event)
         case RunFailure():
             yield cut(event.error)
             yield labelled("raised by", event.call_id)
         case CheckResult():
             yield f"{cut(event.name)} on {cut(event.subject)}: {event.verdict} ({cut(event.reason)})"
             yield cut(event.detail)
+
+
+def _routing_facts(event: RoutingConfig) -> Iterator[str]:
+    chains = "; ".join(f"{source} to {' or '.join(targets)}" for source, targets in event.fallbacks.items())
+    yield f"falls back from {cut(chains)}" if chains else "no fallbacks"
+    key = labelled("key", event.key) or "the key"
+    if event.allowed_models is None:
+        yield f"what {key} may use is unknown"
+    else:
+        yield f"{key} may use {cut(', '.join(event.allowed_models)) or 'every model'}"

@@ -55,15 +55,8 @@ def trim_history(
     if not messages or history is None:
         return Trimmed(given.body, 0, frame, frame <= budget)
 
-    pairs = pair_history(given.exchange)
-    pinned = _pinned(history, pairs)
-    saved = [0, *accumulate(0 if n in pinned else cost for n, cost in enumerate(costs))]
-    whole = frame + sum(costs)
-    for cut in (_Cut(0), *_cuts(history, pairs, len(messages))):
-        tokens = whole - saved[cut.start] + (0 if cut.prompt is None else costs[cut.prompt])
-        if tokens <= budget:
-            break
-    kept = [n for n in range(len(messages)) if n >= cut.start or n == cut.prompt or n in pinned]
+    kept, tokens = _fitting(history, pair_history(given.exchange), costs, budget - frame)
+    tokens += frame
     dropped = len(messages) - len(kept)
     if recorder and dropped:
         after = [messages[n] for n in kept]
@@ -101,3 +94,13 @@ def _cuts(history: History, pairs: list[Pair], length: int) -> Iterator[_Cut]:
         elif turn.role == "assistant" and previous != "assistant" and not parted[n]:
             yield _Cut(n, prompt)
         previous = turn.role
+
+
+def _fitting(history: History, pairs: list[Pair], costs: list[int], room: int) -> tuple[list[int], int]:
+    """The indexes of the messages that the first cut to fit leaves, or else the last cut; and their tokens."""
+    pinned = _pinned(history, pairs)
+    saved, whole = [0, *accumulate(0 if n in pinned else cost for n, cost in enumerate(costs))], sum(costs)
+    for cut in (_Cut(0), *_cuts(history, pairs, len(costs))):
+        if (tokens := whole - saved[cut.start] + (0 if cut.prompt is None else costs[cut.prompt])) <= room:
+            break
+    return [n for n in range(len(costs)) if n >= cut.start or n == cut.prompt or n in pinned], tokens

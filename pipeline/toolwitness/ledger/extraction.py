@@ -144,12 +144,7 @@ class Extractor:
         in_prompt = origin.node.role.credentials if origin.node else ()
         credentials = finder.sightings(exchange, in_prompt) if exchange.sent else None
         origin.provider, origin.model = exchange.provider, shortened(exchange.model)
-        history, answer = reader.summarise(exchange), exchange.answer or Answer("completed")
-        blamed = blame(exchange, history.blocks() if history else ()) if answer.error else None
-        if history and isinstance(blamed, Violation):
-            history = history._replace(violations=(*history.violations, blamed))
-        if history and blamed and (isinstance(blamed, Violation) or blamed.path):
-            history = history._replace(has_block=True)
+        (history, named), answer = _blamed(exchange, reader.summarise(exchange)), exchange.answer or Answer("completed")
         if on_exchange:
             on_exchange(event, exchange, history)
         return ExchangeFact(
@@ -166,7 +161,7 @@ class Extractor:
             auto_truncation=exchange.auto_truncation,
             has_gaps=exchange.history is not None and exchange.history.has_gaps,
             route=recovery.take(event) if event.type == "model.call" else None,
-            named=blamed if isinstance(blamed, NamedFault) else None,
+            named=named,
             clears_input=asks_for_clearing(mapping(exchange.body)),
             call_as_text=call_as_text(exchange),
             usage=answer.usage,
@@ -176,6 +171,16 @@ class Extractor:
                 isinstance(part, Call) and part.server for turn in answer.turns for part in turn.parts
             ),
         )
+
+
+def _blamed(exchange: Exchange, history: HistorySummary | None) -> tuple[HistorySummary | None, NamedFault | None]:
+    """The history with the part that a refusal points at, or else the calls that it names."""
+    if not (exchange.answer and exchange.answer.error):
+        return history, None
+    blamed = blame(exchange, history.blocks() if history else ())
+    if isinstance(blamed, Violation):
+        return history and history._replace(violations=(*history.violations, blamed), has_block=True), None
+    return history._replace(has_block=True) if history and blamed and blamed.path else history, blamed
 
 
 def _preamble(request: Json) -> int:

@@ -151,33 +151,7 @@ class Ledger:
         changes.recheck(self._waits.over(settled_until))
         # Model calls come last, because their costs depend on which results are over the cap.
         for subject in sorted(changes.changed, key=lambda each: type(each) is ModelAttempt):
-            is_new = subject in changes.created
-            if not is_new:
-                self._forget(subject)
-            blocked = unresolved = False
-            for check, judge in JUDGES[type(subject)].items():
-                try:
-                    outcome = judge(subject, self._policy)
-                except Exception as error:
-                    yield from self._fail(check, subject, error)
-                    continue
-                if self._failed:
-                    yield from self._recover(check, subject)
-                if outcome and outcome.waits and outcome.origin.received > settled_until:
-                    self._waits.begin(subject, outcome.origin.received)
-                    outcome = None
-                if outcome:
-                    finding = self._finding(check, subject.key, subject, outcome)
-                    if finding.verdict == "blocked":
-                        blocked, unresolved = True, unresolved or not finding.resolved
-                        if check == "size" and isinstance(subject, ToolInvocation):
-                            subject.thread.oversize.add(subject)
-                    yield finding.id, finding
-                elif not is_new:  # otherwise there is nothing to withdraw
-                    yield finding_id(self._conversation, check, subject.key), None
-            if blocked and isinstance(subject, _RESOLVED_BY_HISTORIES):
-                thread = subject.thread
-                (thread.open_blocks if unresolved else thread.resolved_blocks)[subject] = None
+            yield from self._judge_subject(subject, settled_until, is_new=subject in changes.created)
         changes.changed.clear()
         changes.created.clear()
         changes.removed.clear()
@@ -186,6 +160,36 @@ class Ledger:
         """Let its memory be freed at once. It cannot be used afterwards."""
         for thread in self._threads.values():
             thread.clear()
+
+    def _judge_subject(
+        self, subject: Subject, settled_until: Micros, *, is_new: bool
+    ) -> Iterator[tuple[str, Finding | None]]:
+        if not is_new:
+            self._forget(subject)
+        blocked = unresolved = False
+        for check, judge in JUDGES[type(subject)].items():
+            try:
+                outcome = judge(subject, self._policy)
+            except Exception as error:
+                yield from self._fail(check, subject, error)
+                continue
+            if self._failed:
+                yield from self._recover(check, subject)
+            if outcome and outcome.waits and outcome.origin.received > settled_until:
+                self._waits.begin(subject, outcome.origin.received)
+                outcome = None
+            if outcome:
+                finding = self._finding(check, subject.key, subject, outcome)
+                if finding.verdict == "blocked":
+                    blocked, unresolved = True, unresolved or not finding.resolved
+                    if check == "size" and isinstance(subject, ToolInvocation):
+                        subject.thread.oversize.add(subject)
+                yield finding.id, finding
+            elif not is_new:  # otherwise there is nothing to withdraw
+                yield finding_id(self._conversation, check, subject.key), None
+        if blocked and isinstance(subject, _RESOLVED_BY_HISTORIES):
+            thread = subject.thread
+            (thread.open_blocks if unresolved else thread.resolved_blocks)[subject] = None
 
     def _thread(self, name: str, id_name: str) -> ThreadLedger:
         if (thread := self._threads.get(name)) is None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import redirect_stdout
 from io import BytesIO, TextIOWrapper
 
-from toolwitness.audit.filing.traces import is_unnamed
+from toolwitness.audit.traces import is_unnamed
 from toolwitness.events.record import Record
 from toolwitness.findings.catalogue import LEFT_OUT, REASONS
 from toolwitness.findings.finding import Finding

@@ -54,16 +54,7 @@ def recognise(value: Any) -> Form | None:
         return LITELLM_PAYLOAD
     if "request" in own and ("status" in own or "response" in own or _has_any(own["request"], _REQUEST_HISTORIES)):
         return EXCHANGE
-    if _has_any(value, _REQUEST_MARKS) and _has_any(value, ("messages", "contents")):
-        return REQUEST
-    if looks_like_messages([value]):
-        return MESSAGE_LINES
-    # A data set's record may name its model beside a history of its own naming.
-    if _has_any(value, _REQUEST_MARKS) and _gives_input(value) and _message_lists(value).keys() <= {"input"}:
-        return REQUEST
-    if _message_lists(value):
-        return MESSAGES
-    return EVENT if resembles_event(value) else None
+    return _by_its_messages(value)
 
 
 def resembles_event(value: Any) -> bool:
@@ -74,6 +65,19 @@ def resembles_event(value: Any) -> bool:
 
 def _has_any(value: Any, keys: Iterable[str]) -> bool:
     return isinstance(value, dict) and any(value.get(key) is not None for key in keys)
+
+
+def _by_its_messages(value: Fields) -> Form | None:
+    if _has_any(value, _REQUEST_MARKS) and _has_any(value, ("messages", "contents")):
+        return REQUEST
+    if looks_like_messages([value]):
+        return MESSAGE_LINES
+    # A data set's record may name its model beside a history of its own naming.
+    if _has_any(value, _REQUEST_MARKS) and _gives_input(value) and _message_lists(value).keys() <= {"input"}:
+        return REQUEST
+    if _message_lists(value):
+        return MESSAGES
+    return EVENT if resembles_event(value) else None
 
 
 def _gives_input(body: Fields) -> bool:

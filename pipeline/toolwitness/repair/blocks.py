@@ -112,10 +112,7 @@ def _strip(draft: Draft, turn: Turn, artifacts: list[Block], whole: _TurnContent
 def _unique_content(block: Block, whole: _TurnContent, merged: bool) -> tuple[str, str | None]:
     """Return the text that only this artifact holds, and the reason why it cannot be removed, if there is one."""
     piece = dict(_leaves(block.raw))
-    found = [piece[key] for key in _ARGUMENTS if piece.get(key)]
-    if "arguments" in block.type or "tool_call" in block.type:
-        found += [piece["delta"]] if piece.get("delta") else []
-    arguments = "".join(each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for each in found)
+    arguments = _arguments_in(piece, block.type)
     named = bool(piece.get("name") or (arguments and _id_of(piece)))
     call = whole.owner(piece) if named else None
     if (named and not call) or (arguments.strip() and not whole.calls):
@@ -172,3 +169,9 @@ def _serialisations(arguments: Any) -> str:
 
 def _without_whitespace(text: str) -> str:
     return "".join(text.split())
+
+
+def _arguments_in(piece: dict[str, Any], kind: str) -> str:
+    keys = (*_ARGUMENTS, "delta") if "arguments" in kind or "tool_call" in kind else _ARGUMENTS
+    found = (piece[key] for key in keys if piece.get(key))
+    return "".join(each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for each in found)

@@ -1,6 +1,7 @@
 """Repairs only the segments of a long history that have a problem, and reuses the result while they are unchanged."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from toolwitness.history.reading.exchange import Exchange
 from toolwitness.history.reading.raw_messages import MessageList
 from toolwitness.history.rules.blame import is_explained, may_point
 from toolwitness.history.rules.flaws import refused_flaws
-from toolwitness.history.rules.violations import suspects_in, turn_rules
+from toolwitness.history.rules.violations import Violation, suspects_in, turn_rules
 from toolwitness.repair.edits import RepairResult, UnboundThinking
 from toolwitness.repair.mending import mend
 
@@ -69,20 +70,7 @@ def _segments_needed(exchange: Exchange, history: SegmentedHistory, summary: His
         return None
     if summary.violations:
         suspects = {n for n, segment in enumerate(segments) if segment.has_suspects}
-        kinds = {
-            block.kind
-            for n in suspects
-            for each in segments[n].messages
-            if each.turn
-            for block in suspects_in(each.turn)
-        }
-        # These need the whole history: a foreign call is compared with every other call, and of several equal turns
-        # only the first is reported as a violation.
-        if (
-            "foreign_tool" in kinds
-            or any("refused_part" in each.reasons for each in summary.violations)
-            or any(len(each.path) == 2 and each.type == "assistant" for each in summary.violations)
-        ):
+        if _reach_across(summary.violations, [segments[n] for n in suspects]):
             return None
         needed |= suspects
         needed |= {bisect_right(history.starts, int(each.path[1])) - 1 for each in summary.violations}
@@ -90,6 +78,10 @@ def _segments_needed(exchange: Exchange, history: SegmentedHistory, summary: His
     if any(turn_rules(exchange)) or any(segments[n].has_server_calls for n in needed):
         needed |= {0, max(last_with_user_content(segments), 0), len(segments) - 1}
     needed.add(next((n for n, segment in enumerate(segments) if segment.refers_to_server), min(needed)))
+    return _with_neighbours(needed, segments)
+
+
+def _with_neighbours(needed: set[int], segments: list[Segment]) -> set[int]:
     kept = set(needed)
     for n in needed:
         # Keep the neighbouring segments too, and further ones for as long as a segment ends with a model's message.
@@ -126,3 +118,13 @@ def _with_skipped_segments(
     if unbound.first and int(unbound.first[1]) < int(first[1]):
         first = unbound.first
     return UnboundThinking(unbound.after, first, unbound.blocks + sum(segment.signed_thinking for segment, _ in rest))
+
+
+def _reach_across(violations: Sequence[Violation], suspects: list[Segment]) -> bool:
+    """A foreign call is compared with every other call, and of several equal turns only the first is reported."""
+    blocks = (
+        block for segment in suspects for each in segment.messages if each.turn for block in suspects_in(each.turn)
+    )
+    return any(block.kind == "foreign_tool" for block in blocks) or any(
+        "refused_part" in each.reasons or (len(each.path) == 2 and each.type == "assistant") for each in violations
+    )

@@ -6,7 +6,7 @@ from hashlib import sha256
 from itertools import islice
 from typing import NamedTuple
 
-from toolwitness.audit.filing.traces import is_unnamed
+from toolwitness.audit.traces import is_unnamed
 from toolwitness.events.times import SECOND, Micros, to_rfc3339
 from toolwitness.sealing.entries import CONVERSATION, MOVABLE, row_hash, tag_of
 from toolwitness.sealing.log import IN_LOG, read_entries

@@ -17,8 +17,8 @@ from toolwitness.settings.model import Settings
 from toolwitness.store.engine.database import Database
 from toolwitness.store.engine.locations import Folder, locate
 from toolwitness.terminal import say, styled
+from toolwitness.web.access import is_loopback
 from toolwitness.web.async_store import AsyncStore
-from toolwitness.web.auth.access import is_loopback
 from toolwitness.web.auth.visitors import Reviewers
 from toolwitness.web.pages.signin import SIGN_IN
 from toolwitness.web.server import host_and_port

@@ -20,8 +20,8 @@ from toolwitness.store.engine.database import Database
 from toolwitness.stream.intake import Service
 from toolwitness.stream.telemetry import Telemetry
 from toolwitness.terminal import styled
+from toolwitness.web.access import is_loopback
 from toolwitness.web.app import Route, Site
-from toolwitness.web.auth.access import is_loopback
 from toolwitness.web.server import SecondServer, run_behind
 
 logger = logging.getLogger(__name__)

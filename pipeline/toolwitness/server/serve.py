@@ -22,9 +22,10 @@ from toolwitness.stream.processor import Timer
 from toolwitness.stream.retention import Retention
 from toolwitness.stream.telemetry import Telemetry
 from toolwitness.terminal import warn
-from toolwitness.web.app import intake_routes, probe_routes
+from toolwitness.web.app import probe_routes
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.intake.bodies import BodyReceiver, Limits
+from toolwitness.web.intake.routes import intake_routes
 from toolwitness.web.reviewing import review_routes
 from toolwitness.web.server import host_and_port
 

@@ -22,7 +22,7 @@ def restore(backup: Backup, database: Database) -> set[str]:
 
 def _judge_the_rest(audit_store: ClickHouseAuditStore) -> None:
     """The conversations that were written to during the backup, each under the policy that it has."""
-    names = [checkpoint.conversation for checkpoint in audit_store.unfinished() if not checkpoint.judged]
+    names = [progress.conversation for progress in audit_store.unfinished() if not progress.judged]
     auditor = Auditor(audit_store, Policy())
     auditor.refile({*names, *audit_store.misfiled()})  # spans may have been moving
     for start in range(0, len(names), _REJUDGED_PER_BATCH):

@@ -16,8 +16,9 @@ from typing import Any, NamedTuple
 import faust
 from faust.app import BootStrategy
 
-from toolwitness.audit.auditor import Auditor, Receipt
+from toolwitness.audit.auditor import Auditor
 from toolwitness.audit.batches import batched
+from toolwitness.audit.receipt import Receipt
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
 from toolwitness.store.errors import StoreError

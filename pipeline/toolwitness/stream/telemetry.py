@@ -16,7 +16,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import StatusCode
 from prometheus_client import CollectorRegistry, generate_latest
 
-from toolwitness.audit.auditor import Receipt
+from toolwitness.audit.receipt import Receipt
 from toolwitness.findings.catalogue import CHECKS, REASONS
 from toolwitness.findings.finding import Finding
 from toolwitness.proxies import exempt_if_local

@@ -39,16 +39,7 @@ def carries_whole(weight: Weight, shown: ResultSummary | None) -> bool:
 
 def _weigh_round(members: list[ToolInvocation], counted: CountedRequest | None, policy: Policy) -> RoundWeight:
     weights = {invocation: weight for invocation in members if (weight := _weigh_result(invocation))}
-    cap = policy.cap_for(members[0].first.agent)
-    for weight in weights.values():
-        if weight.reduction and weight.reduction.cap is not None:
-            cap = weight.reduction.cap
-    lowest = highest = cap
-    for invocation, weight in weights.items():
-        is_stated = weight.reduction and weight.reduction.cap is not None
-        weight.cap = cap if is_stated else policy.tool_caps.get(invocation.tool or "", cap)
-    if policy.tool_caps and (caps := [weight.cap for weight in weights.values()]):
-        lowest, highest = min(caps), max(caps)
+    lowest, highest = _give_caps(weights, policy.cap_for(members[0].first.agent), policy)
     _allow_for_masking(weights.values(), highest)
     round_ = RoundWeight(highest, weights)
     needs_counts = counted and sum(each.ceiling for each in weights.values()) > lowest
@@ -64,6 +55,20 @@ def _weigh_round(members: list[ToolInvocation], counted: CountedRequest | None, 
     elif lowest < highest:  # the round fits, but a result with no count may be over its own cap
         round_.unproven.update(each for each, one in weights.items() if one.ceiling > one.cap and not one.overflows)
     return round_
+
+
+def _give_caps(weights: dict[ToolInvocation, Weight], cap: int, policy: Policy) -> tuple[int, int]:
+    """Returns the lowest and the highest. `cap` is the agent's."""
+    for weight in weights.values():
+        if weight.reduction and weight.reduction.cap is not None:
+            cap = weight.reduction.cap
+    lowest = highest = cap
+    for invocation, weight in weights.items():
+        is_stated = weight.reduction and weight.reduction.cap is not None
+        weight.cap = cap if is_stated else policy.tool_caps.get(invocation.tool or "", cap)
+    if policy.tool_caps and (caps := [weight.cap for weight in weights.values()]):
+        lowest, highest = min(caps), max(caps)
+    return lowest, highest
 
 
 def _allow_for_masking(weights: Collection[Weight], cap: int) -> None:

@@ -11,14 +11,11 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from toolwitness.readers.otlp.exports import LOGS, SPANS
 from toolwitness.stream.intake import Busy, Service
 from toolwitness.stream.telemetry import Telemetry
-from toolwitness.web.auth.access import IDENTITY, Rule, anyone, is_local, senders
+from toolwitness.web.access import IDENTITY, Rule, anyone, is_local
 from toolwitness.web.auth.sessions import hand_over_cookies
 from toolwitness.web.intake import otlp
-from toolwitness.web.intake.bodies import BodyReceiver
-from toolwitness.web.intake.events import post_events
 from toolwitness.web.refusals import Refusal, refusal_for
 
 # On every response.
@@ -45,16 +42,6 @@ class Route(NamedTuple):
     rule: Rule
     handler: Handler
     refuse: Callable[[web.Request, Refusal], Awaitable[web.Response]] = _as_json
-
-
-def intake_routes(receiver: BodyReceiver, token: str | None) -> list[Route]:
-    rule = senders(token)
-    return [
-        Route("POST", "/v1/events", rule, partial(post_events, receiver)),
-        Route("POST", "/v1/traces", rule, partial(otlp.post_export, receiver, SPANS), otlp.refuse),
-        Route("POST", "/v1/logs", rule, partial(otlp.post_export, receiver, LOGS), otlp.refuse),
-        Route("POST", "/v1/metrics", rule, partial(otlp.post_export, receiver, None), otlp.refuse),
-    ]
 
 
 def probe_routes(

@@ -14,7 +14,7 @@ from toolwitness.events.times import Micros
 from toolwitness.services.caller import Caller
 from toolwitness.store.engine.database import Database
 from toolwitness.store.errors import StoreError
-from toolwitness.web.auth.access import identity_of
+from toolwitness.web.access import identity_of
 from toolwitness.web.refusals import Refusal
 
 T = TypeVar("T")

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from toolwitness.audit.derived import NewRows, RowDeriver
-from toolwitness.audit.filing.traces import TraceEntry, entry_of, is_unnamed, traces_of
 from toolwitness.audit.store import AuditStore, Move
 from toolwitness.audit.stored_conversation import StoredConversation
+from toolwitness.audit.traces import TraceEntry, entry_of, is_unnamed, traces_of
 from toolwitness.events.record import Record
 from toolwitness.events.times import HOUR
 from toolwitness.memory import budget
@@ -96,7 +96,7 @@ class Departures(dict[str, Departure]):
 
     def fill(self, remainders: Mapping[str, StoredConversation]) -> dict[str, NewRows]:
         """Give new conversations the records that stay. Returns their messages, and after a crash their repairs."""
-        derivers = {name: RowDeriver(mends=not each.checkpoint.judged) for name, each in remainders.items()}
+        derivers = {name: RowDeriver(mends=not each.progress.judged) for name, each in remainders.items()}
         rows = {name: NewRows() for name in remainders}
         for record in self._records([name for name in remainders if self[name].staying]):
             name, key = record.conversation, (record.id, record.digest)

@@ -1,6 +1,6 @@
 """Anthropic Messages."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from toolwitness.dialects.base import Dialect, Match
@@ -99,16 +99,7 @@ class Anthropic(Dialect):
         reply = self.read_reply({**message, "usage": usage})
         reply.stop = stop or reply.stop
         reply.ended = ended or reply.stop is not None
-        parts = reply.turns[0].parts
-        for block in blocks.values():
-            start = {**block.start, "text": block.text} if block.start.get("type") == "text" else block.start
-            for part in read_content(start, ("response", "content", len(parts)), DIALECT, read_tool):
-                if isinstance(part, Call):
-                    if not (block.closed or reply.ended):
-                        continue
-                    if block.text:
-                        part.arguments, part.parsed, part.null_input = block.text, False, False
-                parts.append(part)
+        _add_blocks(reply, blocks.values())
         return reply
 
     def write_result(self, call: Call, text: str, *, is_error: bool, item: Json, message: Json) -> Json | None:
@@ -118,6 +109,18 @@ class Anthropic(Dialect):
 
     def id_field(self, part: Call | Result) -> str:
         return "id" if isinstance(part, Call) else "tool_use_id"
+
+
+def _add_blocks(reply: Reply, blocks: Iterable[OpenBlock]) -> None:
+    """A call whose block was never closed is left out, unless the reply ended."""
+    parts = reply.turns[0].parts
+    for block in blocks:
+        start = {**block.start, "text": block.text} if block.start.get("type") == "text" else block.start
+        for part in read_content(start, ("response", "content", len(parts)), DIALECT, read_tool):
+            if isinstance(part, Call) and block.text:
+                part.arguments, part.parsed, part.null_input = block.text, False, False
+            if block.closed or reply.ended or not isinstance(part, Call):
+                parts.append(part)
 
 
 DIALECT = Anthropic()

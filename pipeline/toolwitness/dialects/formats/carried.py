@@ -32,7 +32,7 @@ def adopt_foreign_tools(turn: Turn) -> None:
 
     This is for snapshots, which may still be converted before they are sent.
     """
-    if not any(isinstance(part, Block) and part.kind == "foreign_tool" for part in turn.parts):
+    if not any(map(_is_foreign, turn.parts)):
         return
     read = [part for part in turn.parts if not isinstance(part, Block)]
     own = {*((type(part), part.id) for part in read), *((Call, part.tool) for part in read if isinstance(part, Call))}
@@ -66,3 +66,7 @@ def read_foreign_tool(block: Block) -> list[Part]:
     if block.type == "tool_calls":
         return [openai_chat.read_call(raw, block.path)]
     return read_any_tool(raw, block.path)
+
+
+def _is_foreign(part: Part) -> bool:
+    return isinstance(part, Block) and part.kind == "foreign_tool"

@@ -148,6 +148,24 @@ class OpenAIResponses(Dialect):
 DIALECT = OpenAIResponses()
 
 
+def _server_tools(item: Json, path: Path, kind: str) -> list[Part]:
+    """Calls that the provider runs, and its requests for approval."""
+    name, item_id = identifier(item.get("name")), identifier(item.get("id"))
+    if kind in _HOSTED:
+        call = Call(path, item_id, name or kind.removesuffix("_call"), item.get("arguments"), server=True)
+        if item.get("status") in _UNFINISHED:
+            return [call]
+        failed = item.get("status") == "failed" or bool(item.get("error"))
+        shown = item.get(_HOSTED[kind]) or item.get("error") or ""
+        return [call, server_result(path, item_id, call.tool, shown, failed)]
+    if kind == "mcp_approval_request":
+        # No provider is known to refuse an unanswered approval request, so it may stay open.
+        return [Call(path, item_id, name, item.get("arguments"), asynchronous=True)]
+    if kind == "mcp_approval_response":
+        return [Result(path, identifier(item.get("approval_request_id")), None, word(item.get("reason")))]
+    return []
+
+
 def read_tools(item: Json, path: Path) -> list[Part]:
     kind, name = word(item.get("type")), identifier(item.get("name"))
     # An item's `id` differs from its `call_id`. It serves as the call's id only for item types that have no `call_id`.
@@ -167,19 +185,7 @@ def read_tools(item: Json, path: Path) -> list[Part]:
         result.server, result.may_repeat = hosted, kind == "custom_tool_call_output"
         result.added = result.added or result.text == "aborted"  # Codex's placeholder
         return [result]
-    if kind in _HOSTED:
-        call = Call(path, item_id, name or kind.removesuffix("_call"), item.get("arguments"), server=True)
-        if item.get("status") in _UNFINISHED:
-            return [call]
-        failed = item.get("status") == "failed" or bool(item.get("error"))
-        shown = item.get(_HOSTED[kind]) or item.get("error") or ""
-        return [call, server_result(path, item_id, call.tool, shown, failed)]
-    if kind == "mcp_approval_request":
-        # No provider is known to refuse an unanswered approval request, so it may stay open.
-        return [Call(path, item_id, name, item.get("arguments"), asynchronous=True)]
-    if kind == "mcp_approval_response":
-        return [Result(path, identifier(item.get("approval_request_id")), None, word(item.get("reason")))]
-    return []
+    return _server_tools(item, path, kind)
 
 
 def _turn(item: Json, path: Path) -> Turn:

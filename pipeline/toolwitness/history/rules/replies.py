@@ -8,8 +8,7 @@ from toolwitness.dialects.tools import ADDING_TOOLS, call_markup, offered_tools
 from toolwitness.events.values import excerpt
 from toolwitness.history.reading.arguments import argument_problem
 from toolwitness.history.reading.exchange import Exchange
-from toolwitness.history.rules.summaries import Misfit
-from toolwitness.history.schemas.misfits import not_checked, schema_misfits
+from toolwitness.history.schemas.misfits import Misfit, not_checked, schema_misfits
 
 _NAMES_LISTED = 12
 
@@ -20,25 +19,33 @@ def misfits(exchange: Exchange) -> dict[object, Misfit]:
     if not calls or (tools := offered_tools(mapping(exchange.body))) is None:
         return {}
     found: dict[object, Misfit] = {}
-    names = excerpt(", ".join(list(tools.schemas)[:_NAMES_LISTED]), 400)
-    more = f" and {len(tools.schemas) - _NAMES_LISTED:,} more" * (len(tools.schemas) > _NAMES_LISTED)
+    offered = list(tools.schemas)
     whole: dict[object, tuple[str, dict[str, Any]]] = {}
     for call in calls:
         if call.tool not in tools.schemas:
             if tools.is_complete:
-                detail = f"names the tool {excerpt(call.tool or '', 100)!r}, but its request offered {names}{more}"
-                found[call.path] = Misfit("unknown_tool", detail)
-        elif not (call.free_text or call.cut_off or argument_problem(call)):
-            given = call.arguments
-            if isinstance(
-                arguments := decoded(given) if isinstance(given, str) and given.strip() else given or {}, dict
-            ):
-                whole[call.path] = call.tool, arguments
+                found[call.path] = _unknown_tool(call.tool or "", offered)
+        elif isinstance(arguments := _arguments(call), dict):
+            whole[call.path] = call.tool, arguments
     outcomes = schema_misfits(list(whole.values()), tools.schemas)
     found |= {path: misfit for path, misfit in zip(whole, outcomes, strict=True) if misfit}
     if found and _history_adds_tools(exchange):
         return dict.fromkeys(found.keys() & whole, not_checked("the history may have defined the tool anew"))
     return found
+
+
+def _unknown_tool(name: str, offered: list[str]) -> Misfit:
+    names = excerpt(", ".join(offered[:_NAMES_LISTED]), 400)
+    more = f" and {len(offered) - _NAMES_LISTED:,} more" * (len(offered) > _NAMES_LISTED)
+    return Misfit("unknown_tool", f"names the tool {excerpt(name, 100)!r}, but its request offered {names}{more}")
+
+
+def _arguments(call: Call) -> Any:
+    """None unless they are whole, and are meant to be JSON."""
+    if call.free_text or call.cut_off or argument_problem(call):
+        return None
+    given = call.arguments
+    return decoded(given) if isinstance(given, str) and given.strip() else given or {}
 
 
 def call_as_text(exchange: Exchange) -> str | None:

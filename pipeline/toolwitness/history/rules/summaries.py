@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from sys import intern
-from typing import Any, Literal, NamedTuple, TypeAlias, cast
+from typing import Any, Literal, TypeAlias, cast
 
 from msgspec import Struct
 
@@ -18,6 +18,7 @@ from toolwitness.events.masks import without_tokens
 from toolwitness.events.values import as_text, canonical, digest_of, excerpt
 from toolwitness.history.reading.arguments import argument_problem, arguments_value, damaged_by_logger
 from toolwitness.history.rules.pairing import Fault, Pair
+from toolwitness.history.schemas.misfits import Misfit
 
 CountTokens: TypeAlias = Callable[[str], int | None]
 
@@ -40,13 +41,6 @@ class TextSize(Struct, frozen=True, gc=False):
     words: int = 0  # at least; a text has no fewer tokens than words
     is_denial: bool = False  # a framework's note that a person denied the call
     masked_bytes: int = 0  # of masked values, which `tokens` counts as one each
-
-
-class Misfit(NamedTuple):
-    """How a reply's call does not fit the tools that its request offered."""
-
-    reason: str
-    detail: str  # follows the words "The call"
 
 
 class CallSummary(Struct, frozen=True, gc=False):

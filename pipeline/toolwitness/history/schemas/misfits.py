@@ -5,16 +5,22 @@ is paid for is remembered from one reply to the next.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from toolwitness.dialects.shape import format_path
 from toolwitness.events.values import canonical, excerpt
-from toolwitness.history.rules.summaries import Misfit
 from toolwitness.history.schemas.steps import Steps, UndecidedError
 
 LEAST_STEPS, STEPS_PER_BYTE, MOST_STEPS = 50_000, 30, 1_500_000
 
 _SAYS_NOTHING = ("type", "title", "description", "$schema")
+
+
+class Misfit(NamedTuple):
+    """How a reply's call does not fit the tools that its request offered."""
+
+    reason: str
+    detail: str  # follows the words "The call"
 
 
 def schema_misfits(calls: Sequence[tuple[str, dict[str, Any]]], schemas: Mapping[str, Any]) -> Iterator[Misfit | None]:

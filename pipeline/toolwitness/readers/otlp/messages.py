@@ -59,6 +59,27 @@ class MessageConverter:
         self.has_gaps = True
         self._lacks(remedy)
 
+    def _listed_calls(self, message: Json, items: list[Json]) -> list[Json]:
+        entries, gap = in_order(decoded(message.get("tool_calls")))
+        entries = entries or [each for each in items if "tool_call" in each]
+        if gap and self._lossy:  # OpenInference numbers the calls of OpenAI's agents across the whole history
+            self._gap(COUNT_LIMIT)
+        calls = [mapping(each.get("tool_call")) or each for each in entries]
+        if legacy := mapping(message.get("function_call")):
+            calls.append(legacy)
+        elif name := message.get("function_call_name"):
+            calls.append({"name": name, "arguments": message.get("function_call_arguments_json")})
+        functions = [call | mapping(call.get("function")) for call in calls]
+        return [call_part(call.get("id"), call.get("name"), call.get("arguments")) for call in functions]
+
+    def _blocks(self, content: Any) -> list[Any]:
+        blocks = decoded(content)
+        if not _has_tool_blocks(blocks):
+            blocks = content if isinstance(content, list) else [{"type": "text", "text": content}] if content else []
+            if self._is_cut(content) and word(content).startswith("[{"):
+                self._gap(LENGTH_LIMIT)  # it may have held calls or results
+        return list(blocks)
+
     def _parts(self, message: Json) -> list[Json]:
         """From a message in the style of OpenAI's, as the indexed forms and the older events have it."""
         content, role = message.get("content"), role_of(message)
@@ -74,23 +95,9 @@ class MessageConverter:
             call_id = message.get("tool_call_id") or message.get("id")
             response = (contents or None) if content is None else content
             return [{"type": "tool_call_response", "id": call_id, "name": message.get("name"), "response": response}]
-        blocks = decoded(content)
-        if not _has_tool_blocks(blocks):
-            blocks = content if isinstance(content, list) else [{"type": "text", "text": content}] if content else []
-            if self._is_cut(content) and word(content).startswith("[{"):
-                self._gap(LENGTH_LIMIT)  # it may have held calls or results
+        blocks = self._blocks(content)
         parts = [_block_part(block) for _, block in objects([*blocks, *contents])]
-        entries, gap = in_order(decoded(message.get("tool_calls")))
-        entries = entries or [each for each in items if "tool_call" in each]
-        if gap and self._lossy:  # OpenInference numbers the calls of OpenAI's agents across the whole history
-            self._gap(COUNT_LIMIT)
-        calls = [mapping(each.get("tool_call")) or each for each in entries]
-        if legacy := mapping(message.get("function_call")):
-            calls.append(legacy)
-        elif name := message.get("function_call_name"):
-            calls.append({"name": name, "arguments": message.get("function_call_arguments_json")})
-        functions = [call | mapping(call.get("function")) for call in calls]
-        listed = [call_part(call.get("id"), call.get("name"), call.get("arguments")) for call in functions]
+        listed = self._listed_calls(message, items)
         ids = [call["id"] for call in listed]
         return [part for part in parts if not (part.get("type") == "tool_call" and part.get("id") in ids)] + listed
 

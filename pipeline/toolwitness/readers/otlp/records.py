@@ -1,7 +1,7 @@
 """From spans and log records to records."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
 from sys import intern
 from typing import Any
@@ -75,7 +75,7 @@ class ExportReader:
 
 def read_item(item: Item, source: str, now: Micros, original: bytes | None = None) -> Record | None:
     """None if it says nothing of what an agent did. What cannot be judged comes back with a problem."""
-    seen, body, is_span = Observation(item), item.body, item.signal is SPANS
+    given, seen, body, is_span = item, Observation(item), item.body, item.signal is SPANS
     trace_id, span_id = word(body.get("traceId")), word(body.get("spanId"))
     span = f"{trace_id}-{span_id}"
     kind, attributes = seen.kind if is_span else "model", seen.attributes
@@ -92,17 +92,14 @@ def read_item(item: Item, source: str, now: Micros, original: bytes | None = Non
     if not described:
         item, role = outline(item, seen, role)
     original = original or canonical(item.alone())
-    name = span if is_span and traced else f"{span if traced else item.signal.form}-{digest_of(body)}"
     named = as_name(attributes.name(*ANY.conversation) or resource.name(*ANY.conversation))
-    conversation = named or (trace_id if traced else name)
+    conversation, name = _names(given, span, trace_id, named)
     # What an outline says, it says of its end.
     time = _time(body, _TIMES if described else _TIMES[::-1]) or now
     record = Record(
         original, sha256(original).digest(), item.signal.form, conversation, name, "unreadable", time, source
     )
-    # A Collector or Tempo may add to the resource, reorder attributes or round a time: it is still the same span.
-    values = tuple(sorted(map(_hashable, attributes.values.items()))) if described else role.agent
-    record.fingerprint = hash((values, seen.name))
+    record.fingerprint = _fingerprint(seen, role, is_outline=not described)
     if traced:
         parent, user = word(body.get("parentSpanId")), role.dimensions.user or ""
         record.place = SpanPlace(trace_id, span_id, parent, named is not None, user)
@@ -112,28 +109,7 @@ def read_item(item: Item, source: str, now: Micros, original: bytes | None = Non
     record.role, record.span = role, span if traced else name
     if not described:
         record.type = OUTLINE
-        return record
-    # Often only an enclosing span names the agent. The auditor finds that, and gives each agent its thread.
-    common = {
-        "id": name,
-        "time": to_datetime(time),
-        "conversation": conversation,
-        "agent": role.agent or service,
-        "thread": service,
-        "labels": labels or None,
-        "trace_id": trace_id or None,
-        "span_id": span_id or None,
-    }
-    try:
-        record.events = tuple(
-            EVENT_MODELS[fields["type"]].__pydantic_validator__.validate_python(common | fields | {"seq": seq})
-            for seq, fields in enumerate(described)
-        )
-    except ValidationError as error:
-        record.problem = ReadError("unreadable_event", f"its `{error.errors()[0]['loc'][0]}` is missing or malformed")
-    else:
-        for event in record.events:
-            shorten_names(event)
+    elif _add_events(record, described, role, labels, trace_id, span_id):
         record.type, record.remedy = record.events[0].type, attributes.remedy
     return record
 
@@ -211,3 +187,47 @@ def _time(body: Json, keys: tuple[str, ...]) -> Micros | None:
 def _hashable(attribute: tuple[str, Any]) -> tuple[str, int]:
     key, value = attribute
     return key, hash(value if isinstance(value, str) else canonical(value))
+
+
+def _add_events(
+    record: Record, described: list[Json], role: SpanRole, labels: Mapping[str, str], trace_id: str, span_id: str
+) -> bool:
+    """Returns whether they are valid."""
+    name, time, conversation, service = record.id, record.time, record.conversation, role.service
+    # Often only an enclosing span names the agent. The auditor finds that, and gives each agent its thread.
+    common = {
+        "id": name,
+        "time": to_datetime(time),
+        "conversation": conversation,
+        "agent": role.agent or service,
+        "thread": service,
+        "labels": labels or None,
+        "trace_id": trace_id or None,
+        "span_id": span_id or None,
+    }
+    try:
+        record.events = tuple(
+            EVENT_MODELS[fields["type"]].__pydantic_validator__.validate_python(common | fields | {"seq": seq})
+            for seq, fields in enumerate(described)
+        )
+    except ValidationError as error:
+        record.problem = ReadError("unreadable_event", f"its `{error.errors()[0]['loc'][0]}` is missing or malformed")
+    else:
+        for event in record.events:
+            shorten_names(event)
+    return not record.problem
+
+
+def _fingerprint(seen: Observation, role: SpanRole, *, is_outline: bool) -> int:
+    """A Collector or Tempo may add to the resource, reorder attributes or round a time: it is still the same span."""
+    return hash(
+        (role.agent if is_outline else tuple(sorted(map(_hashable, seen.attributes.values.items()))), seen.name)
+    )
+
+
+def _names(item: Item, span: str, trace_id: str, named: str | None) -> tuple[str, str]:
+    """Its conversation and its id. Without valid ids of its own, it goes by its content."""
+    if not _IDS.fullmatch(span):
+        name = f"{item.signal.form}-{digest_of(item.body)}"
+        return named or name, name
+    return named or trace_id, span if item.signal is SPANS else f"{span}-{digest_of(item.body)}"

@@ -22,22 +22,11 @@ def tool_call(seen: Observation, span: str) -> list[Json]:
     if seen.dropped:
         attributes.lacks(COUNT_LIMIT)
     is_truncated = seen.is_truncated
-    given = attributes.first(*ANY.result)
-    given = _result_in_messages(seen) if given is None else given
-    if seen.convention.quotes_results and word(given).startswith('"'):
-        with suppress(ValueError):  # as when it was cut
-            given = loads(given)
+    given = _given_result(seen)
     content, message = _unwrapped(given)
     arguments, wrapper = _arguments(seen)
-    named = attributes.name(*ANY.call_id)
-    call_id = (
-        (named != _NO_ID and named)
-        or identifier(message.get("tool_call_id"))
-        or identifier(mapping(wrapper.get("kwargs")).get("tool_call_id"))
-        or span
-    )
-    tool = attributes.name(*ANY.tool) or seen.name.removeprefix("execute_tool ") or "unknown"
-    call = {"type": "tool.call", "call_id": call_id, "tool": tool, "arguments": arguments}
+    call_id = _call_id(attributes, message, wrapper) or span
+    call = {"type": "tool.call", "call_id": call_id, "tool": _tool(seen), "arguments": arguments}
     result = {"type": "tool.result", "call_id": call_id}
 
     error, convention = seen.error, seen.convention
@@ -47,13 +36,9 @@ def tool_call(seen: Observation, span: str) -> list[Json]:
         return [call, result | {"approval": "pending"}]
     if is_cancellation(error or "") or (is_silent and convention.finished not in ("", *attributes.values)):
         return [call]
-    if content is None:
-        content = error
-        if is_silent and arguments == REDACTED:  # with arguments, content is being recorded already
-            attributes.lacks(seen.capture_remedy)
-    elif is_truncated or content == REDACTED or (content is given and _is_cut(given, attributes)):
-        attributes.lacks(HIDDEN if content == REDACTED else LENGTH_LIMIT)
-        content = None
+    if is_silent and arguments == REDACTED:  # with arguments, content is being recorded already
+        attributes.lacks(seen.capture_remedy)
+    content = error if content is None else _unless_damaged(content, given, attributes, is_truncated=is_truncated)
     if is_denial(word(content)):
         return [call, result | {"content": content, "is_error": True, "approval": "denied"}]
     failed = error is not None or "error" in (message.get("status"), attributes.first(convention.finished))
@@ -110,3 +95,29 @@ def _is_cut(result: Any, attributes: Attributes) -> bool:
     # JSON that is whole ends in a bracket, which spares nearly every result a parse.
     broken = not result.endswith(("}", "]")) and is_cut_json(result) and attributes.may_be_cut(result)
     return (broken or len(result) == attributes.limit) and find_marker(result) is None
+
+
+def _given_result(seen: Observation) -> Any:
+    given = seen.attributes.first(*ANY.result)
+    given = _result_in_messages(seen) if given is None else given
+    if seen.convention.quotes_results and word(given).startswith('"'):
+        with suppress(ValueError):  # as when it was cut
+            return loads(given)
+    return given
+
+
+def _call_id(attributes: Attributes, message: Json, wrapper: Json) -> str | None:
+    if (named := attributes.name(*ANY.call_id)) and named != _NO_ID:
+        return named
+    return identifier(message.get("tool_call_id")) or identifier(mapping(wrapper.get("kwargs")).get("tool_call_id"))
+
+
+def _unless_damaged(content: Any, given: Any, attributes: Attributes, *, is_truncated: bool) -> Any:
+    if is_truncated or content == REDACTED or (content is given and _is_cut(given, attributes)):
+        attributes.lacks(HIDDEN if content == REDACTED else LENGTH_LIMIT)
+        return None
+    return content
+
+
+def _tool(seen: Observation) -> str:
+    return seen.attributes.name(*ANY.tool) or seen.name.removeprefix("execute_tool ") or "unknown"

@@ -27,13 +27,13 @@ from toolwitness.store.schema.migrate import (
 
 _MANIFEST = "manifest.json"
 _INSERT_BYTES = 8 * 1024 * 1024
-_CHECKPOINTS = "stored_conversations"
+_PROGRESS = "stored_conversations"
 _BOOKKEEPING = ("migrations", "alert_turns", "stored_maskings")  # a store with nothing else is empty
 
 # Writers go on meanwhile, so a row is copied before the rows that it refers to. Other tables go between these.
 _LOG = ("stored_tree_heads", "stored_ballots", "stored_leaves", "stored_seals")
 _FIRST = (*_LOG, "stored_reviews", "stored_findings", "stored_messages", "stored_repairs", "stored_events")
-_LAST = (_CHECKPOINTS, "stored_policies", "stored_maskings", "stored_erasures")
+_LAST = (_PROGRESS, "stored_policies", "stored_maskings", "stored_erasures")
 
 
 class _Member(BaseModel):
@@ -75,12 +75,10 @@ def write_backup(database: Database, file: BinaryIO) -> Manifest:
                     manifest.rows[table] += chunk.count(b"\n")
             return _Member(name=name, table=table)
 
-        # The checkpoints are copied twice: now as they are, and after the data as unjudged. Of equal versions the row
+        # The progress rows are copied twice: now as they are, and after the data as unjudged. Of equal versions the row
         # inserted last wins, so only a conversation that was written to meanwhile stays unjudged, as after a crash.
-        at_start = copy(_CHECKPOINTS, f"{_CHECKPOINTS}.start.tsv")
-        manifest.members = [
-            copy(name, f"{name}.tsv", unjudged=name == _CHECKPOINTS) for name in order if name in tables
-        ]
+        at_start = copy(_PROGRESS, f"{_PROGRESS}.start.tsv")
+        manifest.members = [copy(name, f"{name}.tsv", unjudged=name == _PROGRESS) for name in order if name in tables]
         manifest.members.append(at_start)
         if "stored_moves" in tables:
             [(manifest.tombstones,)] = database.rows("SELECT count() FROM stored_events FINAL WHERE moved")

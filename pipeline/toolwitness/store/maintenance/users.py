@@ -6,7 +6,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from toolwitness.audit.filing.traces import ERASED, TraceEntry, user_digest, users_by_conversation
+from toolwitness.audit.traces import ERASED, TraceEntry, user_digest, users_by_conversation
 from toolwitness.dialects.fields import identifier, mapping
 from toolwitness.events.bounds import shortened
 from toolwitness.events.dimensions import dimensions_of

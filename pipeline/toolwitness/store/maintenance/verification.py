@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.audit.replay import DIMENSION_FIELDS, Difference, Replay
-from toolwitness.audit.store import Checkpoint, Revision
+from toolwitness.audit.store import Progress, Revision
 from toolwitness.events.record import Record
 from toolwitness.events.times import SECOND, Micros
 from toolwitness.findings.finding import FINDING_FIELDS, Finding
@@ -103,12 +103,12 @@ def _verify_batch(database: Database, names: Sequence[str], sealed: ReadSealed |
             verified.faults += reading.altered
         busy = []
         for name in names:
-            checkpoint = reading.before.get(name)
-            if checkpoint != after.get(name):
+            progress = reading.before.get(name)
+            if progress != after.get(name):
                 busy.append(name)
-            elif not checkpoint or checkpoint.judged or name in reading.unerased:
+            elif not progress or progress.judged or name in reading.unerased:
                 reading.report(name, verified)
-            elif checkpoint.revision >= last_seal and abs(wall_clock() - checkpoint.revision) < _LONGEST_WRITE:
+            elif progress.revision >= last_seal and abs(wall_clock() - progress.revision) < _LONGEST_WRITE:
                 busy.append(name)
             else:
                 detail = (
@@ -151,10 +151,10 @@ class _VerifyingStore(ClickHouseAuditStore):
             self._messages[name].append(Inconsistency("message", name, key, detail))
         self._policy_changes = dict(self._changes_of_policy(derivable))
 
-    def checkpoints(self, conversations: Collection[str]) -> Iterator[Checkpoint]:
-        return map(self._raised, super().checkpoints(conversations))
+    def progress_rows(self, conversations: Collection[str]) -> Iterator[Progress]:
+        return map(self._raised, super().progress_rows(conversations))
 
-    def _raised(self, row: Checkpoint) -> Checkpoint:
+    def _raised(self, row: Progress) -> Progress:
         """With each value that can only rise made no lower than the log has it."""
         then = self._sealed.get(row.conversation, row)
         return row._replace(rules=max(row.rules, then.rules), settled_until=max(row.settled_until, then.settled_until))
@@ -196,7 +196,7 @@ class _VerifyingStore(ClickHouseAuditStore):
                 Inconsistency("erasure", name, None, "Its erasure is unfinished. Run `toolwitness erase` again.")
             )
             return
-        if (checkpoint := self.before.get(name)) and not (checkpoint.events or self._originals[name]):
+        if (progress := self.before.get(name)) and not (progress.events or self._originals[name]):
             verified.conversations.discard(name)  # all its spans have moved to another
         verified.events += self._originals[name]
         verified.findings += len(self._findings[name])
@@ -215,19 +215,19 @@ class _VerifyingStore(ClickHouseAuditStore):
                 faults.append(_fault(name, difference))
         faults += self._messages[name]
         verified.policy_changes += filter(None, [self._policy_changes.get(name)])
-        if self._has_log and checkpoint and checkpoint.deadline and name not in self._sealed:
+        if self._has_log and progress and progress.deadline and name not in self._sealed:
             verified.unanchored += 1
 
-    def _disagreement(self, name: str, checkpoint: Checkpoint | None) -> str | None:
+    def _disagreement(self, name: str, progress: Progress | None) -> str | None:
         stored = self._originals[name]
-        if checkpoint is None:
+        if progress is None:
             has_any = stored or self._findings[name]  # else it was erased since it was listed
             return "It has events or findings, but no row of its own." if has_any else None
-        if checkpoint.policy not in self._policies:
-            return f"Its policy {checkpoint.policy} is not stored, so its findings cannot be derived."
-        if checkpoint.events != stored:
-            return f"Events judged: {checkpoint.events:,}. Events stored: {stored:,}."
-        if checkpoint != self._raised(checkpoint):
+        if progress.policy not in self._policies:
+            return f"Its policy {progress.policy} is not stored, so its findings cannot be derived."
+        if progress.events != stored:
+            return f"Events judged: {progress.events:,}. Events stored: {stored:,}."
+        if progress != self._raised(progress):
             return "Its row says that it was judged less far, or by earlier rules, than when it was sealed."
         return None
 

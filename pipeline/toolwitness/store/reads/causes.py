@@ -12,7 +12,8 @@ from toolwitness.store.reads.filters import FindingFilter
 from toolwitness.store.schema.rows import SELECT_FINDING, decode_finding
 
 _LINKED = """conversation = %(conversation)s AND (caused_by IS NOT NULL OR id IN (
-    SELECT assumeNotNull(caused_by) FROM current_findings WHERE conversation = %(conversation)s AND caused_by IS NOT NULL))"""
+    SELECT assumeNotNull(caused_by) FROM current_findings
+    WHERE conversation = %(conversation)s AND caused_by IS NOT NULL))"""
 # The latest before the refusal; failing that the first after it, since a config is often checked only afterwards.
 _FALLBACK_TO = """`check` = 'routing' AND verdict = 'blocked'
     AND target_model = %(model)s

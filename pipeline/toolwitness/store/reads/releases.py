@@ -98,7 +98,8 @@ def select_releases(database: Database) -> list[Release]:
     query = f"""
         SELECT release, uniqExact(sipHash64(conversation)), toUnixTimestamp64Micro(min(time)) AS first,
             toUnixTimestamp64Micro(max(time))
-        FROM current_findings WHERE release != '' GROUP BY release ORDER BY first DESC, release DESC LIMIT {_MAX_RELEASES}"""
+        FROM current_findings WHERE release != ''
+        GROUP BY release ORDER BY first DESC, release DESC LIMIT {_MAX_RELEASES}"""
     return [Release(*row) for row in database.rows(query)]
 
 

@@ -55,7 +55,8 @@ class Hit(NamedTuple):
 def list_conversations(database: Database, wanted: FindingFilter, limit: int, offset: int = 0) -> list[Hit]:
     """Those that have a wanted finding, the latest first."""
     condition, parameters = wanted.to_sql()
-    sql = f"""SELECT conversation, NULL, '', toUnixTimestamp64Micro(max(time)) AS latest FROM current_findings WHERE {condition}
+    sql = f"""SELECT conversation, NULL, '', toUnixTimestamp64Micro(max(time)) AS latest
+        FROM current_findings WHERE {condition}
         GROUP BY conversation ORDER BY latest DESC, conversation LIMIT {limit:d} OFFSET {offset:d}"""
     return _hits(database, list(database.rows(sql, parameters)), [])
 

@@ -8,8 +8,8 @@ import orjson
 from msgspec.structs import replace
 
 from toolwitness.audit.erasure import Erasure
-from toolwitness.audit.filing.traces import TraceEntry
-from toolwitness.audit.store import Checkpoint, Move, Revision, StoredRepair
+from toolwitness.audit.store import Move, Progress, Revision, StoredRepair
+from toolwitness.audit.traces import TraceEntry
 from toolwitness.events.record import Record
 from toolwitness.findings.policy import Policy
 from toolwitness.history.pieces import Piece
@@ -21,11 +21,11 @@ from toolwitness.store.reads.originals import StoredOriginal, select_originals
 from toolwitness.store.schema import rows
 from toolwitness.store.writes import erasures, tombstones
 
-_CHECKPOINTS = f"SELECT {', '.join(Checkpoint._fields)} FROM stored_conversations FINAL"
-# An erasure comes as a checkpoint with no policy. The names are sent once, since parsing them is most of the cost.
+_PROGRESS = f"SELECT {', '.join(Progress._fields)} FROM stored_conversations FINAL"
+# An erasure comes as a progress with no policy. The names are sent once, since parsing them is most of the cost.
 _LOOK_UP = f"""
     WITH %(names)s AS names
-    {_CHECKPOINTS} WHERE conversation IN names
+    {_PROGRESS} WHERE conversation IN names
     UNION ALL
     SELECT names[indexOf(arrayMap(name -> SHA256(name), names), name_digest)], '', epoch, 0, true, 0, NULL, 0, 0
     FROM stored_erasures WHERE name_digest IN arrayMap(name -> SHA256(name), names)"""
@@ -46,19 +46,19 @@ class ClickHouseAuditStore:
             raise StoreError(f"The store {self._database.name} lacks the policy {policy_id} that it refers to.")
         return Policy.from_json(found[0][0])
 
-    def checkpoints(self, conversations: Collection[str]) -> Iterator[Checkpoint]:
-        query = f"{_CHECKPOINTS} WHERE conversation IN %(names)s"
-        return map(Checkpoint._make, self._database.rows(query, {"names": list(conversations)}))
+    def progress_rows(self, conversations: Collection[str]) -> Iterator[Progress]:
+        query = f"{_PROGRESS} WHERE conversation IN %(names)s"
+        return map(Progress._make, self._database.rows(query, {"names": list(conversations)}))
 
-    def look_up(self, conversations: Collection[str]) -> tuple[dict[str, Checkpoint], dict[str, int]]:
-        checkpoints: dict[str, Checkpoint] = {}
+    def look_up(self, conversations: Collection[str]) -> tuple[dict[str, Progress], dict[str, int]]:
+        progress_rows: dict[str, Progress] = {}
         erased: dict[str, int] = {}
-        for row in map(Checkpoint._make, self._database.rows(_LOOK_UP, {"names": list(conversations)})):
+        for row in map(Progress._make, self._database.rows(_LOOK_UP, {"names": list(conversations)})):
             if row.policy:
-                checkpoints[row.conversation] = row
+                progress_rows[row.conversation] = row
             else:
                 erased[row.conversation] = max(row.epoch, erased.get(row.conversation, 0))
-        return checkpoints, erased
+        return progress_rows, erased
 
     def erasures(self, conversations: Collection[str]) -> dict[str, Erasure]:
         return erasures.erasures_of(self._database, conversations)
@@ -69,8 +69,8 @@ class ClickHouseAuditStore:
     def purge_dropped(self) -> None:
         erasures.purge_dropped(self._database)
 
-    def unfinished(self) -> Iterator[Checkpoint]:
-        return map(Checkpoint._make, self._database.rows(f"{_CHECKPOINTS} WHERE deadline IS NOT NULL OR NOT judged"))
+    def unfinished(self) -> Iterator[Progress]:
+        return map(Progress._make, self._database.rows(f"{_PROGRESS} WHERE deadline IS NOT NULL OR NOT judged"))
 
     def sizes(self, conversations: Collection[str]) -> dict[str, int]:
         query = "SELECT conversation, sum(size) FROM stored_events WHERE conversation IN %(names)s GROUP BY ALL"
@@ -159,9 +159,9 @@ class ClickHouseAuditStore:
     def write_policy(self, policy: Policy) -> None:
         self._insert("stored_policies", rows.POLICY_COLUMNS, [policy])
 
-    def write_checkpoints(self, checkpoints: Sequence[Checkpoint]) -> None:
-        data = orjson.dumps([tuple(checkpoint) for checkpoint in checkpoints])[1:-1] + b"\n"
-        self._send(Insert("stored_conversations", Checkpoint._fields, data, "JSONCompactEachRow"))
+    def write_progress(self, progress_rows: Sequence[Progress]) -> None:
+        data = orjson.dumps([tuple(progress) for progress in progress_rows])[1:-1] + b"\n"
+        self._send(Insert("stored_conversations", Progress._fields, data, "JSONCompactEachRow"))
 
     def write_repairs(self, repairs: Sequence[StoredRepair]) -> None:
         self._insert("stored_repairs", rows.REPAIR_COLUMNS, repairs)

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Literal, NamedTuple
 
 from toolwitness.audit.erasure import Erasure
-from toolwitness.audit.filing.traces import ERASED
+from toolwitness.audit.traces import ERASED
 from toolwitness.events.times import HOUR, SECOND, Micros
 from toolwitness.store.engine.database import Database
 from toolwitness.store.engine.mutations import delete_where, require_room

@@ -11,14 +11,14 @@ from hashlib import sha256
 from sys import byteorder
 from weakref import WeakSet
 
-from toolwitness.audit.filing.traces import TraceEntry
-from toolwitness.audit.store import Checkpoint
+from toolwitness.audit.store import Progress
+from toolwitness.audit.traces import TraceEntry
 from toolwitness.memory import budget
 from toolwitness.store.engine.database import Database, Insert
 from toolwitness.store.engine.journal import JournaledDatabase
 from toolwitness.store.writes.audit_store import ClickHouseAuditStore
 
-_CHECKPOINT_BYTES = 400  # without its name
+_PROGRESS_BYTES = 400  # without its name
 _ENTRY_BYTES = 500
 _NAMES_PER_QUERY = 5000  # listing this many of the store's names costs about as much as one look-up
 _NAMES = """
@@ -41,7 +41,7 @@ class JournaledAuditStore(ClickHouseAuditStore):
         self._in_batch: set[str] = set()  # the conversations that those are about
         self._in_journal: set[str] = set()  # the conversations that may have rows there
         self._is_stale = True
-        self._checkpoints: dict[str, Checkpoint] = {}  # among them all that are in the journal
+        self._progress_rows: dict[str, Progress] = {}  # among them all that are in the journal
         self._erased: dict[str, int] = {}
         self._traces: dict[str, dict[object, TraceEntry]] = {}  # each whole, and among them all in the journal
         self._with_unnamed: set[str] = set()  # of those
@@ -66,22 +66,22 @@ class JournaledAuditStore(ClickHouseAuditStore):
             finally:
                 self._inserts = None
 
-    def look_up(self, conversations: Collection[str]) -> tuple[dict[str, Checkpoint], dict[str, int]]:
+    def look_up(self, conversations: Collection[str]) -> tuple[dict[str, Progress], dict[str, int]]:
         self._refresh()
-        known = self._checkpoints
+        known = self._progress_rows
         erased = {name: self._erased[name] for name in conversations if name in self._erased} if self._erased else {}
         if unknown := self._maybe_stored([name for name in conversations if name not in known]):
             self._queries += 1
-            checkpoints, newly_erased = self._flushed.look_up(unknown)
-            self._remember(checkpoints.values())
+            progress_rows, newly_erased = self._flushed.look_up(unknown)
+            self._remember(progress_rows.values())
             self._erased |= newly_erased
             erased |= newly_erased
         return {name: known[name] for name in conversations if name in known}, erased
 
-    def write_checkpoints(self, checkpoints: Sequence[Checkpoint]) -> None:
-        super().write_checkpoints(checkpoints)
-        self._remember(checkpoints)
-        self._in_batch.update(checkpoint.conversation for checkpoint in checkpoints)
+    def write_progress(self, progress_rows: Sequence[Progress]) -> None:
+        super().write_progress(progress_rows)
+        self._remember(progress_rows)
+        self._in_batch.update(progress.conversation for progress in progress_rows)
 
     def trace_entries(self, traces: Collection[str], *, only_with_unnamed: bool = False) -> list[TraceEntry]:
         self._load(traces)
@@ -143,14 +143,14 @@ class JournaledAuditStore(ClickHouseAuditStore):
         self._append()  # what this batch has written must be found again
         self._traces, self._with_unnamed = {}, set()
         self._journal.flush()
-        self._is_stale, self._checkpoints, self._erased, self._names = False, {}, {}, None
+        self._is_stale, self._progress_rows, self._erased, self._names = False, {}, {}, None
         self._remembered_bytes = self._queries = 0
 
-    def _remember(self, checkpoints: Collection[Checkpoint]) -> None:
-        for checkpoint in checkpoints:
-            if checkpoint.conversation not in self._checkpoints:
-                self._remembered_bytes += _CHECKPOINT_BYTES + len(checkpoint.conversation)
-            self._checkpoints[checkpoint.conversation] = checkpoint
+    def _remember(self, progress_rows: Collection[Progress]) -> None:
+        for progress in progress_rows:
+            if progress.conversation not in self._progress_rows:
+                self._remembered_bytes += _PROGRESS_BYTES + len(progress.conversation)
+            self._progress_rows[progress.conversation] = progress
 
     def _maybe_stored(self, names: list[str]) -> list[str]:
         """Leave out those that are certainly new. The list for that is made once look-ups have cost as much as it."""

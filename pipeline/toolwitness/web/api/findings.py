@@ -15,6 +15,7 @@ from toolwitness.services.caller import Caller
 from toolwitness.services.findings import decide, finding_named, reviewed_page, with_reviews
 from toolwitness.store.reads.filters import FILTERS
 from toolwitness.store.reads.timeline import StoredTimeline
+from toolwitness.web.access import Rule
 from toolwitness.web.api.requests import (
     FILTER_PARAMETERS,
     bad_request,
@@ -25,7 +26,6 @@ from toolwitness.web.api.requests import (
 )
 from toolwitness.web.app import Route
 from toolwitness.web.async_store import AsyncStore
-from toolwitness.web.auth.access import Rule
 from toolwitness.web.refusals import Refusal
 from toolwitness.web.search import find_hits
 from toolwitness.web.selection import Selection

@@ -8,10 +8,10 @@ from aiohttp import web
 from toolwitness.services.problems import describe_problem, give_status, list_problems
 from toolwitness.store.reads.problems import with_tokens
 from toolwitness.store.reads.statuses import GIVEN_STATUSES
+from toolwitness.web.access import Rule
 from toolwitness.web.api.requests import FILTER_PARAMETERS, json_response, object_in, refuse_unknown, reviewer_in
 from toolwitness.web.app import Route
 from toolwitness.web.async_store import AsyncStore
-from toolwitness.web.auth.access import Rule
 from toolwitness.web.selection import problem_selection
 
 _STATUS_FIELDS = ("status", "note", "until", "reviewer")

@@ -9,7 +9,7 @@ from aiohttp import web
 
 from toolwitness.events.values import excerpt
 from toolwitness.store.reads.filters import FILTERS
-from toolwitness.web.auth.access import identity_of
+from toolwitness.web.access import identity_of
 from toolwitness.web.auth.visitors import read_body
 from toolwitness.web.refusals import Refusal
 

@@ -13,8 +13,8 @@ from aiohttp import hdrs, web
 
 from toolwitness.events.times import SECOND
 from toolwitness.store.writes.sign_outs import add_sign_out, is_signed_out
+from toolwitness.web.access import same_secret
 from toolwitness.web.async_store import AsyncStore
-from toolwitness.web.auth.access import same_secret
 from toolwitness.web.auth.throttle import Throttle, client_address
 
 SESSION_SECONDS = 30 * 24 * 3600

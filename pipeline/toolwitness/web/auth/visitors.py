@@ -15,8 +15,7 @@ from multidict import MultiDict
 from toolwitness.findings.review import is_reviewer_name
 from toolwitness.services.caller import system_user
 from toolwitness.store.engine.database import Database
-from toolwitness.web.async_store import AsyncStore
-from toolwitness.web.auth.access import (
+from toolwitness.web.access import (
     ANONYMOUS,
     Identity,
     bearer_token,
@@ -26,6 +25,7 @@ from toolwitness.web.auth.access import (
     is_local_name,
     same_secret,
 )
+from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.auth.sessions import LASTING_SECONDS, Sessions, set_cookie
 from toolwitness.web.refusals import Refusal, too_large
 

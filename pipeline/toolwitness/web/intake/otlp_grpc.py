@@ -18,7 +18,7 @@ from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
 from toolwitness.readers.otlp.exports import LOGS, SPANS, Signal
 from toolwitness.stream.intake import Busy
 from toolwitness.stream.telemetry import Telemetry
-from toolwitness.web.auth.access import check_grpc_sender
+from toolwitness.web.access import check_grpc_sender
 from toolwitness.web.intake import otlp
 from toolwitness.web.intake.bodies import BodyReceiver
 from toolwitness.web.intake.compression import evident_compression

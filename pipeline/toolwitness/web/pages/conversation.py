@@ -158,14 +158,7 @@ class _ConversationPage:
             return None, None
         if "block" in query and (first := next((each for each in blocks if each[0].events[0] == named.id), None)):
             return first[1], first[0]
-        if view.linked:
-            return view.linked, None
-        # Events can share a time, so a message is also looked for in those that follow.
-        later = [entry for entry in view.entries if entry.row and entry.row.number >= named.number]
-        call, words = query.get("call"), query.get("text", "").casefold()
-        by_call = [entry for entry in later if entry.label == call]
-        by_text = [entry for entry in by_call or later if words and words in entry.text.casefold()]
-        return next(iter(by_text or by_call or later), None), None
+        return view.linked or _sought(view.entries, named, query), None
 
     def _links(self, sheet: int, sheets: int) -> dict[str, str | None]:
         first, last = self._rows[0].number, self._rows[-1].number
@@ -187,3 +180,12 @@ class _ConversationPage:
 
     def _address(self, **values: object) -> str:
         return address("/conversation", name=self._name, **values)
+
+
+def _sought(entries: Sequence[Entry], named: EventRow, query: Mapping[str, str]) -> Entry | None:
+    """Events can share a time, so a message is also looked for in those that follow the named one."""
+    later = [entry for entry in entries if entry.row and entry.row.number >= named.number]
+    call, words = query.get("call"), query.get("text", "").casefold()
+    by_call = [entry for entry in later if entry.label == call]
+    by_text = [entry for entry in by_call or later if words and words in entry.text.casefold()]
+    return next(iter(by_text or by_call or later), None)

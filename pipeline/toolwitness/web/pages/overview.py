@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from aiohttp import web
 
+from toolwitness.events.models import Verdict
 from toolwitness.events.times import HOUR, LATEST, SECOND, Micros, to_rfc3339
 from toolwitness.findings.finding import VERDICTS
 from toolwitness.findings.review import Share, share_correct
@@ -90,6 +91,12 @@ def _figures(database: Database, selection: Selection, times: tuple[Micros, Micr
     by_reason = figures.tally.most_common()
     ends_now = selection.period != "all" and not (selection.since or selection.until)
     hides_future = ends_now and times[1] >= now + CLOCK_SKEW
+    reviewed = sum(figures.reviewed.values(), Counter[str]())
+
+    def bar(verdict: Verdict, start: Micros) -> TimeBar:
+        url = _bar_url(selection, verdict, max(start, first), min(start + step, wanted.until or LATEST))
+        return TimeBar(start, figures.over_time[verdict, start], url)
+
     return {
         "agents": agents_of(database, replace(wanted, agents=())) if selection.agent else figures.agents,
         "future": hides_future and selection.url(period="", since=to_rfc3339(now + CLOCK_SKEW)),
@@ -98,21 +105,11 @@ def _figures(database: Database, selection: Selection, times: tuple[Micros, Micr
         "figures": figures,
         "step": step,
         "totals": {verdict: sum(n for kind, n in by_reason if kind[0] == verdict) for verdict in VERDICTS},
-        "bars": {
-            verdict: [
-                TimeBar(
-                    start,
-                    figures.over_time[verdict, start],
-                    _bar_url(selection, verdict, max(start, first), min(start + step, wanted.until or LATEST)),
-                )
-                for start in starts
-            ]
-            for verdict in VERDICTS
-        },
+        "bars": {verdict: [bar(verdict, start) for start in starts] for verdict in VERDICTS},
         "unobservable": [(*kind[1:], count) for kind, count in by_reason if kind[0] == "unobservable"],
-        "backlog": sum(outcomes["unreviewed"] for outcomes in figures.reviewed.values()),
-        "disputed": sum(outcomes["disputed"] for outcomes in figures.reviewed.values()),
-        "muted": sum(outcomes["muted"] for outcomes in figures.reviewed.values()),
+        "backlog": reviewed["unreviewed"],
+        "disputed": reviewed["disputed"],
+        "muted": reviewed["muted"],
         "tool_errors": _tool_errors(figures),
     }
 

@@ -71,16 +71,7 @@ async def get_queue(store: AsyncStore, request: web.Request) -> web.Response:
 
 def _list(database: Database, selection: Selection, page: int, now: Micros) -> dict[str, Any]:
     wanted = selection.to_filter(now)
-    counted = [
-        group._replace(agent=group.agent or NONE, tool=group.tool or NONE)
-        for group in groups_of(database, selection.wide().to_filter(now))
-    ]
-    groups, is_whole = [group for group in counted if group.size], len(counted) < MAX_GROUPS
-    similar = [group for group in groups if _matches(group, selection)]
-    total = sum(group.size for group in similar) if is_whole else count_of(database, wanted)
-    muted = sum(group.muted for group in counted if _matches(group, selection))
-    if selection.hides_muted and not is_whole:
-        muted = count_of(database, replace(wanted, muted=True))
+    groups, similar, total, muted = _count(database, selection, now)
     start = min(page - 1, max(total - 1, 0) // PAGE_ROWS) * PAGE_ROWS
     # The rows, the count and "All" come from one query, so that they agree while findings arrive.
     # A list that is too long for one decision is offered in batches, and this is the one that holds the page.
@@ -100,6 +91,22 @@ def _list(database: Database, selection: Selection, page: int, now: Micros) -> d
         "similar": [group for group in similar[:_GROUPS_SHOWN] if 1 < group.size < total],
         "store_is_empty": not groups and extent(database) is None,
     }
+
+
+def _count(database: Database, selection: Selection, now: Micros) -> tuple[list[Group], list[Group], int, int]:
+    """All groups, those that match, how many findings do, and how many more are muted."""
+    wanted = selection.to_filter(now)
+    counted = [
+        group._replace(agent=group.agent or NONE, tool=group.tool or NONE)
+        for group in groups_of(database, selection.wide().to_filter(now))
+    ]
+    groups, is_whole = [group for group in counted if group.size], len(counted) < MAX_GROUPS
+    similar = [group for group in groups if _matches(group, selection)]
+    total = sum(group.size for group in similar) if is_whole else count_of(database, wanted)
+    muted = sum(group.muted for group in counted if _matches(group, selection))
+    if selection.hides_muted and not is_whole:
+        muted = count_of(database, replace(wanted, muted=True))
+    return groups, similar, total, muted
 
 
 def _matches(group: Group, selection: Selection, *, but: str = "") -> bool:

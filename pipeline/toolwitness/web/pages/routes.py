@@ -2,9 +2,9 @@
 
 from functools import partial
 
+from toolwitness.web.access import Rule, anyone
 from toolwitness.web.app import Route
 from toolwitness.web.async_store import AsyncStore
-from toolwitness.web.auth.access import Rule, anyone
 from toolwitness.web.pages.caps import get_caps
 from toolwitness.web.pages.compare import get_comparison
 from toolwitness.web.pages.conversation import get_conversation

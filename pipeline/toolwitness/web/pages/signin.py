@@ -8,8 +8,8 @@ from http import HTTPStatus
 from aiohttp import hdrs, web
 
 from toolwitness.findings.review import MAX_REVIEWER_CHARS, is_reviewer_name
+from toolwitness.web.access import identity_of
 from toolwitness.web.app import Route
-from toolwitness.web.auth.access import identity_of
 from toolwitness.web.auth.visitors import Reviewers, checked_form, choose_name, read_form, visitor_of
 from toolwitness.web.pages.rendering import render
 from toolwitness.web.refusals import Refusal
