@@ -22,7 +22,7 @@ def _tool_ends_the_run(chat: Chat) -> None:
 
 def _agent_crashes(chat: Chat) -> None:
     chat.use(chat.task.steps[0])
-    chat.report("run.failure", error="OSError: no space left for the progress")
+    chat.report("run.failure", error="OSError: no space left for the checkpoint")
 
 
 def _tool_leaks_a_key(chat: Chat) -> None:
