@@ -1,10 +1,10 @@
-"""Writes the tables of docs/checks.md from the catalogue: `python docs/generate.py`."""
+"""Writes the tables of docs/reference/checks.md from the catalogue: `python docs/generate.py`."""
 
 from pathlib import Path
 
 from toolwitness.findings.catalogue import CAUSES, CHECKS
 
-PAGE = Path(__file__).with_name("checks.md")
+PAGE = Path(__file__).parent / "reference" / "checks.md"
 MARK = "<!-- The rest is generated from findings/catalogue/ by docs/generate.py. -->\n"
 
 

@@ -1,4 +1,4 @@
-# toolwitness at scale, on one host. See docs/deploying.md.
+# toolwitness at scale, on one host. See docs/guides/deploying.md.
 name: toolwitness
 
 x-service: &service

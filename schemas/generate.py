@@ -1,4 +1,4 @@
-"""Write the JSON Schemas beside this file, and the field tables in docs/events.md, from the models.
+"""Write the JSON Schemas beside this file, and the field tables in docs/reference/events.md, from the models.
 
 Run it as `python schemas/generate.py`. It refuses a change that would break version 1.
 """
@@ -12,7 +12,7 @@ from toolwitness.events.schemas import Schema, breaking_changes, event_schemas, 
 from toolwitness.findings.finding import Finding
 
 FOLDER = Path(__file__).resolve().parent
-PAGE = FOLDER.parent / "docs" / "events.md"
+PAGE = FOLDER.parent / "docs/reference/events.md"
 TABLES_START = "<!-- From here on, written by schemas/generate.py -->\n"
 
 _TYPE_WORDS = {"string": "text", "array": "list", "boolean": "true or false"}

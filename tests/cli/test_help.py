@@ -9,7 +9,7 @@ from toolwitness.cli.app import COMMANDS, toolwitness
 from toolwitness.kafka.topics import PARTITIONS
 from toolwitness.settings.model import Settings
 
-PAGE = (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/commands.md").read_text(encoding="utf-8")
 
 
 def command(name):

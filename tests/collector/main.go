@@ -1,4 +1,4 @@
-// An OpenTelemetry Collector with only the components that docs/collector.md uses.
+// An OpenTelemetry Collector with only the components that docs/guides/collector.md uses.
 package main
 
 import (

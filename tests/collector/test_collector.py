@@ -1,4 +1,4 @@
-"""A real OpenTelemetry Collector, configured as docs/collector.md says, between an agent and toolwitness."""
+"""A real OpenTelemetry Collector, configured as docs/guides/collector.md says, between an agent and toolwitness."""
 
 import re
 import socket
@@ -20,7 +20,7 @@ from tests.system.serving import COMMAND
 
 pytestmark = [pytest.mark.slow, pytest.mark.system]
 
-PAGE = (Path(__file__).parents[2] / "docs/collector.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/guides/collector.md").read_text(encoding="utf-8")
 BLOCKS = re.findall(r"(?s)```yaml\n(.+?)```", PAGE)
 LARGE = "tide " * 2**20  # over the Collector's defaults for gRPC and for Kafka
 OVER_HTTP = [{"compression": name} for name in ("none", "gzip", "deflate", "zlib", "zstd")] + [{"encoding": "json"}]

@@ -45,7 +45,7 @@ def surface(database):
 
 def promised(lines):
     """Those that a user's page shows. Every command and flag is shown by `--help`."""
-    pages = [ROOT / "README.md", *(page for page in ROOT.glob("docs/**/*.md") if page.name != "architecture.md")]
+    pages = [ROOT / "README.md", *(page for page in ROOT.glob("docs/**/*.md") if page.parent.name != "internals")]
     shown = named_in("\n".join(page.read_text("utf-8") for page in pages), lines)
     return shown | {line for line in lines if line.startswith("command ")}
 

@@ -1,4 +1,4 @@
-"""The walk of docs/getting-started.md, against a real `serve` on a free port."""
+"""The walk of docs/guides/getting-started.md, against a real `serve` on a free port."""
 
 import re
 import shlex
@@ -11,7 +11,7 @@ import pytest
 
 from tests.system.serving import COMMAND, link_of, serve
 
-PAGE = (Path(__file__).parents[2] / "docs" / "getting-started.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/guides/getting-started.md").read_text(encoding="utf-8")
 ADDRESS = "http://127.0.0.1:4318"
 PROGRAMS = {"python": [sys.executable], "toolwitness": COMMAND}
 

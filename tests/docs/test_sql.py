@@ -5,7 +5,7 @@ import pytest
 
 from tests.docs.demo_store import demo_store
 
-PAGE = (Path(__file__).parents[2] / "docs" / "sql.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/sql.md").read_text(encoding="utf-8")
 COOKBOOK = dict(re.findall(r"### (.+)\n\n```sql\n([^`]*(?:`\w+`[^`]*)*)```", PAGE))
 VIEWS = (
     "FROM system.tables WHERE database = currentDatabase() AND engine = 'View' AND NOT startsWith(comment, 'Internal')"

@@ -21,7 +21,7 @@ class Setup:
     differences: dict = field(default_factory=dict)  # by run, what is due instead
 
 
-# What the telemetry does not show. docs/frameworks.md lists the same.
+# What the telemetry does not show. docs/guides/frameworks.md lists the same.
 UNMARKED_WAIT = {"approval_waiting": {"waiting": False, "unobservable": True}}
 UNSEEN_RESULT = {"large_result": {"blocked": set(), "unobservable": True}}
 UNSEEN_CALLS = {"thread": {"calls": 0, "unobservable": True}}  # tools that run outside the tool runner have no span

@@ -1,10 +1,10 @@
-"""docs/frameworks.md shows the versions that are installed and the lines that the agents run."""
+"""docs/guides/frameworks.md shows the versions that are installed and the lines that the agents run."""
 
 import re
 
 from tests.frameworks.environments import HERE, ROOT
 
-PAGE = (ROOT / "docs" / "frameworks.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/guides/frameworks.md").read_text(encoding="utf-8")
 
 
 def text_of(*patterns):

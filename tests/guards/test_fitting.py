@@ -207,7 +207,7 @@ def test_the_compaction_threshold_leaves_a_tenth_or_the_cap():
 
 
 def test_the_examples_in_the_docs_run(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "fitting.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/guides/fitting.md").read_text()
     monkeypatch.chdir(tmp_path)
     write_tokenizer(tmp_path / "tokenizer.json")
     names = {}

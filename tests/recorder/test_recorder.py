@@ -36,7 +36,7 @@ def test_there_is_a_method_for_every_event_with_all_its_fields(kind):
 
 
 def test_the_documented_example_is_judged_as_it_says():
-    page = Path(__file__).parents[2].joinpath("docs/recorder.md").read_text(encoding="utf-8")
+    page = Path(__file__).parents[2].joinpath("docs/guides/recorder.md").read_text(encoding="utf-8")
     example = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
     scope = {}
     exec(example.replace("http://127.0.0.1:4318", str(FILE)), scope)

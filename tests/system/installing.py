@@ -111,7 +111,7 @@ def do_the_whole_job(environment):
 
 def follow_the_ci_page(environment):
     """Each command must exit and print as the page says, where `...` stands for anything."""
-    page = (ROOT / "docs" / "ci.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/guides/ci.md").read_text(encoding="utf-8")
     for name, code in re.findall(r"(?s)```python\n# (\S+)\n(.*?)```", page):
         environment.write(name, code)
     steps = re.findall(r"(?ms)^\$ (.*?) +# exits (\d)\n(.*?)(?=^\$ |^```)", page)

@@ -75,7 +75,7 @@ class RandomFaults:
             thaw.join()
 
     def _replace(self, end):
-        # A worker that dies just after a stale write cannot ask for its repair; docs/scale.md says what remains then.
+        # A worker that dies just after a stale write cannot ask for its repair; see docs/guides/scale.md.
         worker = self._choose(lambda worker: worker not in self._thaws or self._has_rejoined(worker))
         end(worker)
         self.workers.remove(worker)

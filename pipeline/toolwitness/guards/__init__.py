@@ -1,4 +1,4 @@
-"""What an agent calls to protect itself. See docs/guards.md."""
+"""What an agent calls to protect itself. See docs/guides/guards.md."""
 
 from toolwitness.guards.citations import Citation, Gated, agate_citations, gate_citations
 from toolwitness.guards.failures import Failure, classify_failure

@@ -1,4 +1,4 @@
-"""One typed method for each event. docs/events.md explains the fields."""
+"""One typed method for each event. docs/reference/events.md explains the fields."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence

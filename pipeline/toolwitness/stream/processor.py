@@ -1,6 +1,6 @@
 """The Faust app: one agent, fed whole batches, around the auditor. Both modes run it.
 
-Faust's own Kafka transport and Tables are not used; docs/architecture.md says why.
+Faust's own Kafka transport and Tables are not used; docs/internals/architecture.md says why.
 """
 
 import asyncio

@@ -45,7 +45,7 @@ def at_most(length: int) -> IdForm:
 PLAIN_ID = IdForm(r"[a-zA-Z0-9_-]+", "only letters, digits, _ and -")
 NO_RULES = Rules()
 
-# Beside a rule stands its source, or the provider's own error. docs/providers.md has those of the pairing rules.
+# Beside a rule stands its source or the provider's error. For pairing rules, see docs/reference/providers.md.
 _CLAUDE_WITHOUT_PREFILL = r"claude-[a-z]+-(?:4[-.](?:[6-9]|[1-9]\d)|[5-9]|[1-9]\d)(?!\d)"  # Anthropic's migration guide
 _CLAUDE = Rules(
     adjacent=True,

@@ -1,4 +1,7 @@
-"""Erasure's share of sealing: an entry and its salt go, and what shows whose leaf it was stays. See docs/sealing.md."""
+"""Erasure's share of sealing: an entry and its salt go, and what shows whose leaf it was stays.
+
+See docs/guides/sealing.md.
+"""
 
 from collections.abc import Collection
 from hashlib import sha256
