@@ -101,3 +101,9 @@ def test_ctrl_c_is_quiet():
 def hear_ctrl_c():
     """A test run in the background inherits SIGINT as ignored."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def test_another_programs_config_xml_in_the_working_directory_is_not_read():
+    Path("config.xml").write_text("<widget><name></widget>")
+    done = subprocess.run([*COMMAND, "import", write(EVENTS, call(), result())], capture_output=True, text=True)
+    assert (done.returncode, "0 blocked" in done.stdout) == (0, True), done.stderr

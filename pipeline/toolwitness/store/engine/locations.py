@@ -4,6 +4,7 @@ import fcntl
 import os
 import time
 from collections.abc import Sequence
+from contextlib import chdir, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import BinaryIO, Protocol, cast
@@ -79,6 +80,7 @@ class Folder:
         self.socket = self._path / _SOCKET
         self.journal = self._path / f"{database}.journal"
         self._lock: BinaryIO | None = None
+        self._has_started = False
         self._alias: TemporaryDirectory[str] | None = None
 
     def claim(self, *, create: bool) -> None:
@@ -113,7 +115,11 @@ class Folder:
             self._alias.cleanup()
 
     def open_client(self) -> Client:
-        return get_client(interface="chdb", path=self._engine_path(), tz_mode="aware")
+        # The engine starts with the first client, and would take a config.xml in the working directory for its own.
+        with nullcontext() if self._has_started else chdir(self._path):
+            client = get_client(interface="chdb", path=self._engine_path(), tz_mode="aware")
+        self._has_started = True
+        return client
 
     def insert(self, client: Client, table: str, columns: Sequence[str], data: bytes | bytearray, format: str) -> None:
         # The engine reads rows from a file. The client's own file has a name, and so would outlast a killed process.
