@@ -8,6 +8,7 @@ import pytest
 
 from infra.kafka.broker import Broker, BrokerUnavailable, resolve
 from tests.brokers import mock_cluster, unavailable
+from tests.store.listener import Listener
 
 REAL_SERVER = os.environ.get("TOOLWITNESS_TEST_CLICKHOUSE")
 
@@ -55,14 +56,12 @@ def _no_state_in_the_developers_home(monkeypatch, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def clickhouse_url(tmp_path_factory):
-    """The server that TOOLWITNESS_TEST_CLICKHOUSE names, else the HTTP interface in front of chDB."""
+    """The server that TOOLWITNESS_TEST_CLICKHOUSE names, else ClickHouse's own listener."""
     if REAL_SERVER:
         yield REAL_SERVER.rstrip("/")
         return
-    from tests.store.clickhouse_http import ClickHouseServer
-
-    with ClickHouseServer(tmp_path_factory.mktemp("clickhouse")) as server:
-        yield server.url
+    with Listener(tmp_path_factory.mktemp("clickhouse")) as server:
+        yield server.url_of("default")
 
 
 @pytest.fixture

@@ -41,6 +41,7 @@
                 <!-- To see that the disk has room before an erasure. -->
                 <query>GRANT SELECT ON system.parts</query>
                 <query>GRANT SELECT ON system.disks</query>
+                <query>GRANT TABLE ENGINE ON MergeTree</query>
                 <query>GRANT TABLE ENGINE ON ReplacingMergeTree</query>
             </grants>
         </writer>

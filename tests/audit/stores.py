@@ -44,7 +44,8 @@ class MemoryStore:
         return {name: sum(len(each.original) for each in held if each.conversation == name) for name in conversations}
 
     def piece_keys(self, conversations):
-        return ((name, [key for owner, key in self.pieces if owner == name]) for name in conversations)
+        keys = ((name, [key for owner, key in self.pieces if owner == name]) for name in conversations)
+        return (each for each in keys if each[1])
 
     def records(self, conversations):
         self.reloads += 1
@@ -62,7 +63,9 @@ class MemoryStore:
                 yield deepcopy(revision)
 
     def trace_entries(self, traces, *, only_with_unnamed=False):
-        return [entry for entry in list(self.entries.values()) if entry.trace in traces]
+        entries = [entry for entry in list(self.entries.values()) if entry.trace in traces]
+        chosen = {entry.trace for entry in entries if not (only_with_unnamed and entry.named)}
+        return [entry for entry in entries if entry.trace in chosen]
 
     def unnamed_entries(self, conversations):
         return [

@@ -1,62 +1,63 @@
-"""The stack's ClickHouse accounts, loaded into the real engine. chDB has one user, so each account takes its place."""
+"""The stack's ClickHouse accounts and settings, on ClickHouse's own listener."""
 
-import subprocess
-import sys
+from contextlib import closing
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
+from tests.cli.invoke import call, result, run, write
 from tests.dashboards.grafana import PANELS, RULES, VARIABLES, Viewer
-from tests.system.cluster import toolwitness
+from tests.store.listener import INFRA as CONFIG
+from tests.store.listener import Listener
+from toolwitness.store.engine.clients import connect
+from toolwitness.store.errors import StoreError
 
 pytestmark = pytest.mark.system
 
-CONFIG = Path(__file__).parents[2] / "infra/clickhouse"
-QUERY = "import chdb, sys; print(chdb.connect('store').query(sys.argv[1]), end='')"
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with Listener(tmp_path / "clickhouse") as server:
+        yield server
 
 
-def become(account, folder):
-    """chDB reads the config.xml of its working directory."""
-    root = ElementTree.parse(CONFIG / "users.xml").getroot()
-    users, user = root.find("users"), root.find(f"users/{account}")
-    users.clear()
-    users.append(user)
-    user.tag, user.find("password").attrib = "default", {}
-    ElementTree.SubElement(root.find("profiles"), "default")
-    ElementTree.SubElement(ElementTree.SubElement(root, "quotas"), "default")
-    # chDB cannot be given the server setting that this one needs.
-    constraint = root.find("profiles/reader/constraints/max_execution_time")
-    constraint.remove(constraint.find("changeable_in_readonly"))
-    ElementTree.ElementTree(root).write(folder / "users.xml")
-    (folder / "config.xml").write_text(f"<clickhouse><users_config>{folder}/users.xml</users_config></clickhouse>")
+def account(server, name):
+    return closing(connect(server.url_of(name), create=False))
 
 
-def query(sql, folder):
-    return subprocess.run([sys.executable, "-c", QUERY, sql], cwd=folder, capture_output=True, text=True)
+def test_the_writer_can_found_and_fill_the_store_and_the_reader_can_only_read_it(server):
+    run("demo", f"--store={server.url}")
+    with account(server, "writer") as writer, pytest.raises(StoreError, match="ACCESS_DENIED"):
+        writer.command("DROP TABLE stored_events")
 
-
-def test_the_writer_can_found_and_fill_the_store_and_the_reader_can_only_read_it(tmp_path):
-    become("writer", tmp_path)
-    demo = toolwitness("demo", "--store=store", cwd=tmp_path)
-    assert demo.returncode == 0, demo.stderr
-    assert "ACCESS_DENIED" in query("DROP TABLE toolwitness.stored_events", tmp_path).stderr
-
-    become("reader", tmp_path)
-    assert int(query("SELECT count() FROM toolwitness.findings", tmp_path).stdout) > 0
     grafanas = [panel["targets"][0]["rawSql"] for panel in PANELS.values()]
     grafanas += [*RULES.values(), *(VARIABLES[name]["query"]["rawSql"] for name in ("agent", "tool"))]
-    dashboards = query(Viewer(None, 0, 2**32 - 1).expand(";".join(["USE toolwitness", *grafanas])), tmp_path)
-    assert (dashboards.returncode, dashboards.stderr) == (0, "")
-    assert "ACCESS_DENIED" in query("INSERT INTO toolwitness.stored_policies VALUES ('a', 'b')", tmp_path).stderr
+    with account(server, "reader") as reader:
+        assert list(reader.rows("SELECT count() > 0 FROM findings")) == [(1,)]
+        for query in grafanas:
+            list(reader.rows(Viewer(None, 0, 2**32 - 1).expand(query)))
+        with pytest.raises(StoreError, match="ACCESS_DENIED"):
+            reader.command("INSERT INTO stored_policies VALUES ('a', 'b')")
 
 
-def test_the_writer_can_restore_an_earlier_format_into_a_store_from_init(tmp_path):
-    become("writer", tmp_path)
+def test_the_writer_can_restore_an_earlier_format_into_a_store_from_init_and_the_reader_verifies_it(server):
     backup = Path(__file__).parents[1] / "compatibility/stores/format-7/backup.zip"
-    for command in (["init"], ["restore", str(backup)], ["verify"]):
-        done = toolwitness(*command, "--store=store", cwd=tmp_path)
-        assert (done.returncode, "ACCESS_DENIED" in done.stderr) == (0, False), done.stderr
+    for command in (["init"], ["restore", backup], ["verify"]):
+        run(*command, f"--store={server.url}")
+    run("verify", f"--store={server.url_of('reader')}")
+
+
+def test_a_readers_query_that_needs_too_much_fails_alone(server, tmp_path):
+    run("init", f"--store={server.url}")
+    with account(server, "reader") as reader:
+        with pytest.raises(StoreError, match="MEMORY_LIMIT_EXCEEDED"):
+            list(reader.rows("SELECT length(groupArray(repeat('x', 100000 + number % 2))) FROM numbers(30000)"))
+        with pytest.raises(StoreError, match="READONLY"):
+            list(reader.rows("SELECT 1 SETTINGS max_memory_usage = 0"))
+        assert list(reader.rows("SELECT 1 SETTINGS max_execution_time = 30")) == [(1,)]  # as Grafana's plugin does
+    run("import", write(tmp_path / "events.jsonl", call(), result()), f"--store={server.url}")
 
 
 def test_there_is_no_account_without_a_password_from_the_environment():
@@ -74,7 +75,8 @@ def test_the_servers_log_tables_are_removed_or_expire():
     assert [name for name, log in logs.items() if not (log.get("remove") or log.findtext("ttl"))] == []
 
 
-def test_the_reader_may_send_queries_as_long_as_those_of_verify_and_replay(tmp_path):
-    become("reader", tmp_path)
-    settings = query("SELECT getSetting('max_query_size'), getSetting('select_sequential_consistency')", tmp_path)
-    assert settings.stdout.strip() == f"{64 * 2**20},1"
+def test_the_reader_may_send_queries_as_long_as_those_of_verify_and_replay(server):
+    run("init", f"--store={server.url}")
+    with account(server, "reader") as reader:
+        settings = reader.rows("SELECT getSetting('max_query_size'), getSetting('select_sequential_consistency')")
+        assert list(settings) == [(64 * 2**20, 1)]

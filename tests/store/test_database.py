@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.store.clickhouse_http import ClickHouseServer
+from tests.store.listener import PASSWORDS, Listener
 from toolwitness.store.engine import locations
 from toolwitness.store.engine.clients import connect
 from toolwitness.store.errors import StoreError, StoreUnavailable
@@ -149,18 +149,18 @@ def test_a_server_without_the_database_is_no_store(store_url):
 
 @pytest.mark.system
 def test_a_server_with_a_password_is_reached_again_after_a_crash(tmp_path, monkeypatch):
-    with ClickHouseServer(tmp_path, password="s3c/ret") as server:
+    with Listener(tmp_path) as server:
         with pytest.raises(StoreError, match="AUTHENTICATION_FAILED") as refusal:
-            connect(server.url.replace("//", "//me:wr0ng@"), create=True)
+            connect(f"http://writer:wr0ng@{server.address}", create=True)
         assert "wr0ng" not in str(refusal.value)
         assert not isinstance(refusal.value, StoreUnavailable)
-        connect(server.url.replace("//", "//me:s3c%2Fret@"), create=True).close()
+        connect(server.url, create=True).close()
 
-        monkeypatch.setenv("TOOLWITNESS_STORE_PASSWORD", "s3c/ret")
-        with closing(connect(server.url, create=False)) as database:
+        monkeypatch.setenv("TOOLWITNESS_STORE_PASSWORD", PASSWORDS["writer"])
+        with closing(connect(f"http://writer@{server.address}", create=False)) as database:
             database.command(NOTES)
             server.stop()
-            with pytest.raises(StoreUnavailable, match=f"{server.url}/toolwitness is unavailable"):
+            with pytest.raises(StoreUnavailable, match=f"{server.address}/toolwitness is unavailable"):
                 database.insert("notes", ["text"], b"lost\n", "TSV")
             server.start()
             assert list(database.rows("SELECT count() FROM notes")) == [(0,)]

@@ -14,7 +14,7 @@ from confluent_kafka.admin import AdminClient, OffsetSpec
 from prometheus_client.parser import text_string_to_metric_families
 
 from infra.kafka.broker import free_port
-from tests.store.clickhouse_http import ClickHouseServer
+from tests.store.listener import Listener
 from toolwitness.store.engine.clients import connect
 from toolwitness.store.writes.audit_store import ClickHouseAuditStore
 
@@ -76,7 +76,7 @@ class Cluster:
         self.broker, self.folder, self.call_timeout = broker, folder, call_timeout
         self.group = f"test-{uuid4().hex}"
         self.topic, self.findings_topic = f"{self.group}.events", f"{self.group}.findings"
-        self.store = ClickHouseServer(folder / "clickhouse", free_port())
+        self.store = Listener(folder / "clickhouse")
         self.client = {"bootstrap.servers": broker.address, "log_level": 2, "reconnect.backoff.max.ms": 500}
         self._admin = AdminClient(self.client)
         self._services = []

@@ -156,7 +156,7 @@ def test_a_worker_stops_consuming_while_the_store_is_down_and_its_death_then_los
     assert cluster.committed() == committed
     assert worker.request("GET", "/healthz").status == 200
     assert not worker.ready()
-    assert cluster.store.url in worker.log.read_text()
+    assert cluster.store.address in worker.log.read_text()
 
     replace_after_the_outage(cluster, worker)
     assert_promises_kept(cluster, agents)
