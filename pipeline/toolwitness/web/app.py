@@ -15,8 +15,9 @@ from toolwitness.stream.intake import Busy, Service
 from toolwitness.stream.telemetry import Telemetry
 from toolwitness.web.access import IDENTITY, Rule, anyone, is_local
 from toolwitness.web.auth.sessions import hand_over_cookies
-from toolwitness.web.intake import otlp
 from toolwitness.web.refusals import Refusal, refusal_for
+
+TELEMETRY = web.AppKey("telemetry", Telemetry)
 
 # On every response.
 _HEADERS = {
@@ -78,7 +79,7 @@ class Site:
         self._home = next((route for route in routes if route.path == "/"), None)
         # Bodies are inflated in bodies.py, where the result is bounded and off the loop.
         self.app = web.Application(handler_args={"auto_decompress": False}, middlewares=[self._unrouted])
-        self.app[otlp.TELEMETRY] = telemetry
+        self.app[TELEMETRY] = telemetry
         self.app.on_response_prepare.append(_protect)
         self.app.add_routes(web.route(route.method, route.path, partial(self._answer, route)) for route in routes)
 

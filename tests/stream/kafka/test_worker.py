@@ -179,10 +179,10 @@ def test_a_long_reload_holds_up_no_other_conversation_and_nothing_is_committed_b
     *earlier, last = records("long", *(step(f"c{n}") for n in range(30) for step in (b.call, b.result)))
     Auditor(store, Policy()).audit(earlier)
 
-    def slowly(*arguments):
-        while not resumed.is_set():
+    def slowly(store, entries):
+        while entries and not resumed.is_set():
             yield
-        yield from load_in_steps(*arguments)
+        yield from load_in_steps(store, entries)
 
     monkeypatch.setattr(reloads, "AT_ONCE_BYTES", 50_000)
     monkeypatch.setattr(reloads, "load_in_steps", slowly)

@@ -17,10 +17,9 @@ from toolwitness.readers.otlp.exports import SPANS, ExportError, ExportTooLargeE
 from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.stream.intake import Oversize
 from toolwitness.stream.telemetry import Telemetry
+from toolwitness.web.app import TELEMETRY
 from toolwitness.web.intake.bodies import MIB, BodyReceiver, Reader
 from toolwitness.web.refusals import Refusal, too_large, try_later
-
-TELEMETRY = web.AppKey("telemetry", Telemetry)
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 # google.rpc.Code
