@@ -9,7 +9,8 @@ from toolwitness.cli.app import COMMANDS, toolwitness
 from toolwitness.kafka.topics import PARTITIONS
 from toolwitness.settings.model import Settings
 
-PAGE = (Path(__file__).parents[2] / "docs/reference/commands.md").read_text(encoding="utf-8")
+REFERENCE = Path(__file__).parents[2] / "docs/reference"
+PAGE = "".join((REFERENCE / name).read_text(encoding="utf-8") for name in ("commands.md", "settings.md"))
 
 
 def command(name):

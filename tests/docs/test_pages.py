@@ -7,7 +7,8 @@ import pytest
 from tests.cli.invoke import run
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
+DOCS, SOURCE = ROOT / "docs", ROOT / "pipeline/toolwitness"
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(DOCS.glob("**/*.md"))]
 README = PAGES[0].read_text(encoding="utf-8")
 
 
@@ -20,7 +21,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_every_link_leads_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
         target = page.parent / path if path else page
@@ -28,8 +29,22 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-def test_the_readme_links_to_every_page():
-    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in README] == []
+def test_the_index_links_to_every_page():
+    index = prose(DOCS / "README.md")
+    assert [page.name for page in DOCS.glob("*/*.md") if f"({page.relative_to(DOCS)})" not in index] == []
+
+
+def test_every_source_path_exists():
+    tops = {each.name for root in (ROOT, SOURCE) for each in root.iterdir() if each.is_dir() and each.name[0] != "."}
+    paths = {path for page in PAGES for path in re.findall(r"`(\w+/[\w./-]*)`", prose(page))}
+    ours = {path for path in paths if path.partition("/")[0] in tops} - {"infra/.env"}  # the user makes that one
+    assert ours
+    assert {path for path in ours if not (ROOT / path).exists() and not (SOURCE / path).exists()} == set()
+
+
+def test_the_architecture_names_every_folder():
+    page = prose(DOCS / "internals/architecture.md")
+    assert [each.parent.name for each in SOURCE.glob("*/__init__.py") if f"`{each.parent.name}/`" not in page] == []
 
 
 def test_the_readmes_commands_work_in_their_order(tmp_path, monkeypatch):

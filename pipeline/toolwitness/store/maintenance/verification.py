@@ -29,7 +29,7 @@ _LONGEST_WRITE = 600 * SECOND
 
 
 class Inconsistency(NamedTuple):
-    kind: str  # docs/guides/keeping.md lists them
+    kind: str  # docs/reference/seals.md lists them
     conversation: str  # empty for what belongs to none
     id: str | None  # of the event, finding or other row
     detail: str

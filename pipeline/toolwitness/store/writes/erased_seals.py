@@ -1,6 +1,6 @@
 """Erasure's share of sealing: an entry and its salt go, and what shows whose leaf it was stays.
 
-See docs/guides/sealing.md.
+See docs/reference/seals.md.
 """
 
 from collections.abc import Collection
