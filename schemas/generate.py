@@ -15,7 +15,8 @@ FOLDER = Path(__file__).resolve().parent
 PAGE = FOLDER.parent / "docs/reference/events.md"
 TABLES_START = "<!-- From here on, written by schemas/generate.py -->\n"
 
-_TYPE_WORDS = {"string": "text", "array": "list", "boolean": "true or false"}
+_TYPE_WORDS = {"string": "text", "array": "list"}
+_FIELD_VALUES = {"time": "text or number", "dialect": "a [dialect](providers.md#dialects)"}
 
 
 def schemas() -> dict[Path, Schema]:
@@ -54,12 +55,12 @@ def _tables() -> str:
 
 
 def _table(schema: Schema, fields: list[str]) -> str:
-    rows = ["\n| Field | Required | Value | Meaning |\n|---|---|---|---|\n"]
+    rows = ["\n| Field | Value | Meaning |\n|---|---|---|\n"]
     for name in fields:
         field = schema["properties"][name]
-        required = "yes" if name in schema.get("required", ()) else ""
-        value = "text or number" if name == "time" else _value(field)
-        rows.append(f"| `{name}` | {required} | {value} | {field['description']} |\n")
+        required = " (required)" if name in schema.get("required", ()) else ""
+        value = _FIELD_VALUES.get(name) or _value(field)
+        rows.append(f"| `{name}`{required} | {value} | {field['description']} |\n")
     return "".join(rows)
 
 
@@ -74,7 +75,7 @@ def _value(field: Schema) -> str:
     kind = field.get("type", "any JSON")
     kind = kind[0] if isinstance(kind, list) else kind
     inner = field.get("items") or field.get("additionalProperties")
-    return _TYPE_WORDS.get(kind, kind) + (f" of {_value(inner)}" if isinstance(inner, dict) else "")
+    return (_TYPE_WORDS.get(kind) or str(kind)) + (f" of {_value(inner)}" if isinstance(inner, dict) else "")
 
 
 def main() -> None:
