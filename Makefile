@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 MLFLOW := .cache/mlflow/bin/mlflow
 
-.PHONY: demo quick test frameworks beside collector sealing faults reviewing lint install constraints kafka bench
+.PHONY: demo quick test system frameworks beside collector sealing faults reviewing lint install constraints kafka bench
 
 ## Load the synthetic week into ./.toolwitness-demo, and host the review pages on it until Ctrl-C.
 demo: $(INSTALLED)
@@ -13,9 +14,13 @@ demo: $(INSTALLED)
 quick: lint
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 -m "not system and not store and not slow"
 
-## Everything that CI checks.
+## Lint, types, and every test that starts no server or browser and builds no wheel.
 test: lint
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m "not system and not slow"
+
+## The tests with real servers, Chromium and built wheels. CI runs this after `test`.
+system: $(INSTALLED)
+	$(PYTEST) -m "system and not slow"
 
 ## Real agent frameworks, each installed apart, against the mock provider and `serve`.
 frameworks: $(INSTALLED)

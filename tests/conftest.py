@@ -1,6 +1,7 @@
 """Stores and brokers for every test. Clients are imported inside fixtures, so tests that need none start quickly."""
 
 import os
+import shutil
 from contextlib import ExitStack, closing
 from uuid import uuid4
 
@@ -9,10 +10,11 @@ import pytest
 from infra.kafka.broker import Broker, BrokerUnavailable, resolve
 from tests.brokers import mock_cluster, unavailable
 from tests.store.listener import Listener
+from tests.store.template import from_template
 
 REAL_SERVER = os.environ.get("TOOLWITNESS_TEST_CLICKHOUSE")
 
-_STORE_FIXTURES = {"engine_folder", "clickhouse_url", "_session_broker"}
+_STORE_FIXTURES = {"engine_folder", "database", "clickhouse_url", "_session_broker"}
 _STORE_FOLDERS = {"cli", "compatibility", "store", "docs", "infra"}  # their tests run commands that open a store
 _SLOWER_FILES = {"test_week.py", "test_instrumentations.py", "test_memory.py", "test_simulation.py"}
 
@@ -34,7 +36,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.parent.name in _STORE_FOLDERS or not _STORE_FIXTURES.isdisjoint(item.fixturenames):
             item.add_marker("store")
-        if item.path.name in _SLOWER_FILES:
+        if item.path.name in _SLOWER_FILES or item.path.parent.name == "system":
             item.add_marker("system")
 
 
@@ -75,40 +77,34 @@ def store_url(clickhouse_url):
         database.command(f"DROP DATABASE {name} SYNC")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def engine_folder(tmp_path_factory):
+    """For a module's own store. While that is open, `database` cannot be: chDB allows one path a process."""
     return tmp_path_factory.mktemp("engine")
 
 
 @pytest.fixture
-def new_database(engine_folder):
-    """Makes empty in-process databases. They share one folder, since chDB allows one path per process.
-
-    The engine stops after the test, which leaves the next one free to open a folder of its own.
-    """
+def database(tmp_path_factory):
+    """An in-process store with its tables and no rows. The engine stops after the test."""
     from toolwitness.store.engine.clients import PooledDatabase
     from toolwitness.store.engine.locations import Folder
 
-    with ExitStack() as cleanup:
-
-        def create():
-            name = fresh_name()
-            database = PooledDatabase(Folder(str(engine_folder), name), create=True)
-            cleanup.callback(drop, name)
-            cleanup.callback(database.close)
-            return database
-
-        def drop(name):
-            janitor.command(f"DROP DATABASE {name} SYNC")
-
-        # A database of its own, so that a test may close the ones it was given.
-        janitor = cleanup.enter_context(closing(PooledDatabase(Folder(str(engine_folder)), create=True)))
-        yield create
+    folder = tmp_path_factory.mktemp("store")
+    with from_template():
+        database = PooledDatabase(Folder(str(folder)), create=True)
+    yield database
+    database.close()
+    shutil.rmtree(folder)
 
 
 @pytest.fixture
-def database(new_database):
-    return new_database()
+def new_database(database):
+    """Makes databases with no tables, beside `database`."""
+    from toolwitness.store.engine.clients import PooledDatabase
+    from toolwitness.store.engine.locations import Folder
+
+    with ExitStack() as stack:
+        yield lambda: stack.enter_context(closing(PooledDatabase(Folder(database.name, fresh_name()), create=True)))
 
 
 @pytest.fixture(scope="session")

@@ -95,7 +95,7 @@ def test_the_reloads_of_one_batch_do_not_all_stay_in_memory(monkeypatch):
     monkeypatch.setattr(reloads, "TURN_SECONDS", 0)
     receipt = agents.auditor.audit([records(b.result(), conversation=f"c{n}")[0] for n in range(30)])
     assert (receipt.new, receipt.reloads, receipt.postponed) == (30, 30, [])
-    assert len(cache.names(agents.auditor._owner)) == 5
+    assert len(cache.names(agents.auditor._conversations._owner)) == 5
 
 
 @pytest.mark.parametrize("seed", range(5))

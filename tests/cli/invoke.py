@@ -1,9 +1,11 @@
 """Running the command in this process, and the events that its tests share."""
 
 import json
+from contextlib import nullcontext
 
 from click.testing import CliRunner
 
+from tests.store.template import from_template
 from toolwitness.cli.app import toolwitness
 
 UNANSWERED = {
@@ -17,7 +19,8 @@ UNANSWERED = {
 
 
 def run(*arguments, exits=0, input=None):
-    result = CliRunner().invoke(toolwitness, [str(each) for each in arguments], input, catch_exceptions=False)
+    with from_template() if arguments[:1] == ("import",) else nullcontext():
+        result = CliRunner().invoke(toolwitness, [str(each) for each in arguments], input, catch_exceptions=False)
     assert result.exit_code == exits, result.output
     return result
 

@@ -51,7 +51,7 @@ def test_a_mistyped_command_gets_a_suggestion():
     ("arguments", "message"),
     [
         ("check - --cap 50k", "'50k' is not a whole number"),
-        ("check - --cap 0", "at least 1."),
+        ("check - --cap 0", "greater than 0."),
         ("serve --port 70000", "at most 65,535."),
     ],
 )

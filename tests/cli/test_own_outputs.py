@@ -117,7 +117,7 @@ async def test_an_answer_of_the_api_that_is_sent_as_an_event_is_kept_as_unreadab
     for path in "findings", f"findings/{finding.id}", "problems", f"problems/{finding.problem}", "conversations":
         body = await (await client.get(f"/api/v1/{path}")).read()
         [record] = read_stream(BytesIO(body), "http", now=0, refuse=pytest.fail, events_only=True)
-        assert "toolwitness's own output" in record.problem.detail, body
+        assert "toolwitness's own output" in record.error.detail, body
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.invoke import UNANSWERED, call, result, run, run_json, write
-from toolwitness.cli.commands import import_
+from toolwitness.services import importing
 
 EVENTS = Path("events.jsonl")
 ODD_LINE = json.dumps(result("c2", agent="scout", content="x" * 5000, tokens=60_000), indent=0).replace("\n", "  ")
@@ -31,7 +31,7 @@ def test_the_store_lists_what_check_prints_however_often_it_is_imported(imported
 
 
 def test_an_import_counts_findings_as_they_finally_stand_in_its_own_conversations(imported, monkeypatch):
-    monkeypatch.setattr(import_, "batched", lambda records: ([record] for record in records))
+    monkeypatch.setattr(importing, "batched", lambda records: ([record] for record in records))
     output = run("import", write(Path("more.jsonl"), call(conversation="new"), result(conversation="new"))).stdout
     assert "3 findings in 1 conversation: 0 blocked, 0 unobservable, 3 passed" in output
 

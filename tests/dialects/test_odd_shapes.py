@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.dialects.wire import BODIES, ROUNDS, STREAMS, exchange, refused, sse
 from toolwitness.dialects import looks_like_messages, result_text
 from toolwitness.events.models import DialectName
-from toolwitness.history.reading.arguments import argument_problem
+from toolwitness.history.reading.arguments import argument_fault
 from toolwitness.history.reading.exchange import read_snapshot
 from toolwitness.history.rules.pairing import pair_history, pair_reply
 from toolwitness.history.rules.violations import find_violations
@@ -72,7 +72,7 @@ def read_everything(rng):
             assert pair.call or pair.results
             assert (pair.call and pair.results) or pair.faults or pair.gap
             if pair.call:
-                argument_problem(pair.call)
+                argument_fault(pair.call)
     assert (request, response) == before
 
 

@@ -23,7 +23,7 @@ from tests.dialects.wire import (
     user,
 )
 from toolwitness.dialects.shape import Call
-from toolwitness.history.reading.arguments import argument_problem
+from toolwitness.history.reading.arguments import argument_fault
 from toolwitness.history.reading.exchange import read_snapshot
 from toolwitness.history.rules.pairing import pair_history, pair_reply
 
@@ -168,4 +168,4 @@ def test_a_replys_calls_are_pending_and_its_server_calls_answered():
     ],
 )
 def test_arguments_must_be_a_json_object(arguments, flags, problem):
-    assert argument_problem(Call((), "a", "weather", arguments, **flags)) == problem
+    assert argument_fault(Call((), "a", "weather", arguments, **flags)) == problem

@@ -60,7 +60,7 @@ def test_what_cannot_be_cut_is_parsed_whole(text, monkeypatch):
 
 @pytest.mark.parametrize("text", UNREADABLE.values(), ids=list(UNREADABLE))
 def test_a_faulty_message_makes_its_event_unreadable_each_time(text, monkeypatch):
-    assert [both_ways(text, monkeypatch).problem.reason for _ in range(2)] == ["unreadable_event"] * 2
+    assert [both_ways(text, monkeypatch).error.reason for _ in range(2)] == ["unreadable_event"] * 2
 
 
 def test_a_fingerprint_follows_the_value_and_not_its_spacing(monkeypatch):

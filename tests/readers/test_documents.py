@@ -42,7 +42,7 @@ def test_a_bad_line_costs_only_that_line(bad, place):
     originals.insert(place, bad)
     records, refusals = read(lines(*originals))
     assert ([record.original for record in records], refusals) == (originals, [])
-    assert [line_of(record) for record in records if record.problem] == [place + 1]
+    assert [line_of(record) for record in records if record.error] == [place + 1]
 
 
 def test_a_cut_array_keeps_its_whole_elements_and_its_stump():

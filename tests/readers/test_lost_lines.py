@@ -20,7 +20,7 @@ CUT = b'{"role": "assistant", "tool_ca'
 def test_a_history_that_goes_on_past_a_bad_line_is_partial_and_stays_so_when_read_again(values, partial):
     [bad, history], refusals = read(lines(*values))
     again = read_form(history.original, history.form, history.source, NOW)
-    assert bad.problem and not refusals
+    assert bad.error and not refusals
     assert history.events[0].partial is again.events[0].partial is partial
 
 

@@ -53,7 +53,7 @@ def test_what_lenient_writers_produce_is_judged(content):
 )
 def test_a_time_that_can_mean_one_moment_is_read(time):
     record = record_of(event(time=time))
-    assert (record.problem, record.time) == (None, TIME)
+    assert (record.error, record.time) == (None, TIME)
 
 
 def test_eight_digits_of_text_are_a_date_and_not_a_time_in_1970():
@@ -75,7 +75,7 @@ def test_eight_digits_of_text_are_a_date_and_not_a_time_in_1970():
 )
 def test_any_other_time_is_a_problem_that_says_why(time, cause):
     record = record_of(event(time=time))
-    assert "`time`" in record.problem.detail and cause in record.problem.detail
+    assert "`time`" in record.error.detail and cause in record.error.detail
     assert (record.conversation, record.id, record.time) == ("c", "e1", NOW)
 
 
@@ -102,13 +102,13 @@ def test_keys_types_and_words_may_be_in_another_case():
 )
 def test_an_invalid_event_names_its_field_and_stays_in_its_conversation(change, detail):
     record = record_of(event(**change))
-    assert record.problem == ("unreadable_event", detail)
+    assert record.error == ("unreadable_event", detail)
     assert (record.conversation, record.id, record.type, record.time) == ("c", "e1", "unreadable", TIME)
 
 
 def test_an_unknown_type_is_told_from_an_unreadable_event():
     record = record_of(event(type="tool.wish"))
-    assert (record.problem.reason, record.type, record.events) == ("unknown_event_type", "tool.wish", ())
+    assert (record.error.reason, record.type, record.events) == ("unknown_event_type", "tool.wish", ())
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_an_unknown_type_is_told_from_an_unreadable_event():
 )
 def test_a_damaged_line_is_filed_by_what_can_still_be_read(original, cause):
     record = record_of(original)
-    assert cause in record.problem.detail
+    assert cause in record.error.detail
     assert (record.conversation, record.id, record.time) == ("c", "e1", TIME)
 
 
@@ -135,7 +135,7 @@ def test_a_cut_number_is_not_taken_for_the_id():
 def test_nesting_is_limited_to_200_levels(depth, judged):
     record = record_of(encode(event())[:-1] + b', "content": ' + b"[" * (depth - 1) + b"]" * (depth - 1) + b"}")
     assert (record.conversation, bool(record.events)) == ("c", judged)
-    assert judged or "limit of 200 levels" in record.problem.detail
+    assert judged or "limit of 200 levels" in record.error.detail
 
 
 def test_brackets_in_text_or_side_by_side_are_not_nesting():
@@ -170,7 +170,7 @@ def test_a_record_may_name_its_conversation_and_time():
 
 
 def test_two_different_histories_in_one_record_are_not_chosen_between():
-    assert "`chosen`, `rejected`" in record_of({"chosen": MESSAGES, "rejected": MESSAGES[:1]}).problem.detail
+    assert "`chosen`, `rejected`" in record_of({"chosen": MESSAGES, "rejected": MESSAGES[:1]}).error.detail
 
 
 JSON = st.recursive(
@@ -192,6 +192,6 @@ CUT = st.builds(lambda text, size: text[:size], SOUND, st.integers(0, 150))
 @given(st.lists(SOUND | CUT | st.binary(max_size=12) | st.just(encode(MESSAGES)), max_size=4))
 def test_whatever_is_read_can_be_revived(originals):
     for record in read(lines(*originals), events_only=True)[0] + [record_of(original) for original in originals]:
-        assert bool(record.events) != bool(record.problem)
+        assert bool(record.events) != bool(record.error)
         kept = {name: getattr(record, name) for name in ("form", "conversation", "id", "time", "source")}
         assert revive(record.original, **kept) == record

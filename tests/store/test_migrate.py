@@ -13,20 +13,19 @@ def test_migrations_are_numbered_without_gaps():
     assert [migration.number for migration in migrations()] == list(range(1, len(migrations()) + 1))
 
 
-def test_a_new_store_gets_every_migration_once(database):
+def test_a_new_store_gets_every_migration_once(new_database):
+    database = new_database()
     assert migrate(database) == migrations()
     assert migrate(database) == []
     assert format_of(database) == len(migrations())
 
 
 def test_migrating_goes_on_after_a_crash_before_its_status_was_written(database):
-    migrate(database)
     database.command("TRUNCATE TABLE migrations")
     assert migrate(database) == migrations()
 
 
 def test_a_store_from_a_newer_version_is_refused(database):
-    migrate(database)
     database.command("INSERT INTO migrations (number, name) VALUES (999, 'future')")
     with pytest.raises(StoreError, match=r"newer toolwitness.*999.*Upgrade"):
         migrate(database)

@@ -56,7 +56,8 @@ def test_a_repeat_adds_nothing_and_a_change_of_mind_wins_whatever_the_clocks_say
 
 def test_two_processes_that_both_find_a_decision_new_write_one_review(database, monkeypatch):
     blocks = store_blocks(database, 2)
-    monkeypatch.setattr("toolwitness.store.reads.reviews._select", lambda *_: {})  # each reads before the other writes
+    # Each reads before the other writes.
+    monkeypatch.setattr("toolwitness.store.writes.reviews.select_reviews", lambda *_: {})
     for now in 200, 100:
         add_reviews(database, blocks, reviewer="a", decision="correct", note="", now=now)
     assert list(database.rows("SELECT toUnixTimestamp64Micro(time) FROM reviews")) == [(200,), (200,)]

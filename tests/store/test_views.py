@@ -2,21 +2,31 @@
 
 import json
 from collections import Counter, defaultdict
+from contextlib import closing
 
 import pytest
 
 from tests.builders import CUT_ARGUMENTS, START, TIMETABLE, call, events_of, records_of, reduction, result
+from tests.conftest import fresh_name
 from tests.docs.demo_store import demo_store
 from toolwitness.audit.auditor import Auditor
 from toolwitness.findings.policy import Policy
 from toolwitness.findings.review import outcome_of, share_correct
 from toolwitness.readers.records import read_record
 from toolwitness.store import Store
+from toolwitness.store.engine.clients import PooledDatabase
+from toolwitness.store.engine.locations import Folder
 from toolwitness.store.reads.filters import FindingFilter
 from toolwitness.store.reads.findings import select_findings
 from toolwitness.store.reads.reviews import reviews_of
 from toolwitness.store.reads.statuses import given_statuses
 from toolwitness.store.writes.reviews import add_reviews
+
+
+@pytest.fixture
+def database(engine_folder):
+    with closing(PooledDatabase(Folder(str(engine_folder), fresh_name()), create=True)) as database:
+        yield database
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +35,7 @@ def week(engine_folder):
         week.findings = list(select_findings(week.database, FindingFilter()))
         week.blocks = [each for each in week.findings if each.verdict == "blocked"]
         week.reviews = reviews_of(week.database, week.blocks)
-        readable = [record for record in week.records if not record.problem]
+        readable = [record for record in week.records if not record.error]
         week.events = [json.loads(record.original) for record in sorted(readable, key=lambda record: record.time)]
         # Every count below must survive redelivery, and a second copy of each stored row.
         Auditor(Store.on(week.database).audit, Policy()).audit(week.records[::20], imported=True)

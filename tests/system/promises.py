@@ -7,6 +7,7 @@ import orjson
 from tests.system.cluster import toolwitness
 from toolwitness.audit.offline import judge_all
 from toolwitness.findings.policy import Policy
+from toolwitness.masking.masker import credential_masker
 from toolwitness.readers.records import read_record
 
 TIMEOUTS = ("result_not_seen", "call_not_seen")
@@ -24,7 +25,7 @@ def assert_promises_kept(cluster, agents):
 
 def assert_each_original_is_stored_once(cluster, agents):
     stored = Counter(original for (original,) in cluster.database.rows("SELECT original FROM events", binary=True))
-    acknowledged = Counter({*agents.lines, *agents.poison})
+    acknowledged = Counter({credential_masker().mask(line).text for line in (*agents.lines, *agents.poison)})
     assert_none(acknowledged - stored, "acknowledged events were lost")
     assert_none(stored - acknowledged, "stored events are repeated, or were never sent")
 

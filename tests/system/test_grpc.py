@@ -86,7 +86,7 @@ def test_a_taken_port_is_an_error_only_if_it_was_asked_for(tmp_path):
         assert f"{port}: Address already in use. Choose another with --host or --grpc-port." in message
         assert list(tmp_path.iterdir()) == []
         with serve(usual_port=port) as process:
-            assert "WARNING toolwitness.cli.commands.serve: OTLP over gRPC is off" in process.stderr.readline()
+            assert "WARNING toolwitness.server.serve: OTLP over gRPC is off" in process.stderr.readline()
             address_in(process, "Listening")
             assert not stop(process)
 

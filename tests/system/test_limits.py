@@ -44,7 +44,11 @@ def running(tmp_path_factory):
 def server(running):
     yield running
     post(running, call(conversation="still-alive"))
-    assert int(Path(f"/proc/{running.pid}/status").read_text().split("VmHWM:")[1].split()[0]) < MOST_KIB
+    assert peak_kib(running) < MOST_KIB
+
+
+def peak_kib(process):
+    return int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0])
 
 
 def send(server, body, headers=None, path="/v1/events"):
@@ -229,7 +233,18 @@ def test_a_huge_result_that_nobody_reads_holds_nothing_up(server):
     assert "streamed" in sql(server, "SELECT randomPrintableASCII(100) FROM numbers(1e8)", "JSON").communicate()[1]
 
 
-def test_the_originals_of_a_long_run_are_read_in_sql(server):
+@pytest.fixture
+def own_server(tmp_path, monkeypatch):
+    """Its peak is not added to what the other tests have left in memory."""
+    monkeypatch.chdir(tmp_path)
+    with serve() as process:
+        process.store = str(tmp_path / ".toolwitness")
+        yield process
+        assert peak_kib(process) < MOST_KIB
+
+
+def test_the_originals_of_a_long_run_are_read_in_sql(own_server):
+    server = own_server
     for line, _ in runs.lines(400, name="long"):
         assert send(server, line)[0] == 200
     query = "SELECT countIf(lower(hex(SHA256(original))) = digest) = count(), count() >= 400 FROM events"

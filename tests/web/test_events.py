@@ -40,7 +40,7 @@ async def test_unreadable_lines_are_kept_and_the_first_hundred_named(served):
     status, answer = await served.post(LINES + b'{"id": \xff\n' * 150)
     assert (status, answer["accepted"], answer["unreadable"], len(served.records)) == (200, 152, 150, 152)
     assert [problem["line"] for problem in answer["problems"]] == list(range(3, 103))
-    assert answer["problems"][0]["detail"] == served.records[2].problem.detail
+    assert answer["problems"][0]["detail"] == served.records[2].error.detail
 
 
 @serving()

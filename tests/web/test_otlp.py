@@ -52,7 +52,7 @@ async def test_a_span_without_ids_is_a_partial_success(served):
     assert (status, ExportTraceServiceResponse.FromString(body).partial_success.rejected_spans) == (200, 1)
     status, body = await post(served, encoded(document, JSON), JSON)
     assert (status, json.loads(body)["partialSuccess"]["rejectedSpans"]) == (200, "1")
-    assert [bool(record.problem) for record in served.records] == [False, True] * 2
+    assert [bool(record.error) for record in served.records] == [False, True] * 2
 
 
 @serving(body_bytes=2000)

@@ -30,7 +30,7 @@ async def test_every_event_of_a_span_and_of_a_line_is_shown(client, database):
     assert all(word in logged for word in ("<code>first</code>", "<code>second</code>", "Model call"))
 
 
-@pytest.mark.parametrize(("name", "title"), [("researcher", "researcher"), (None, "inside the tool ferries")])
+@pytest.mark.parametrize(("name", "title"), [("researcher", "researcher"), (None, "thread harbour/planner/ferries")])
 @visiting()
 async def test_the_spans_of_a_sub_agent_are_set_apart(client, database, name, title):
     def says(role, text):

@@ -1,22 +1,12 @@
 """`citation`: what a draft cites exists, and says what it is quoted as saying."""
 
-from unicodedata import normalize
-
 from toolwitness.events.models import CitationCheck
+from toolwitness.events.quotes import is_quoted_from, normalised
 from toolwitness.events.values import excerpt
 from toolwitness.findings.policy import Policy
 from toolwitness.subjects.claims import CitationClaim
 from toolwitness.subjects.facts import CitationFact, Origin
 from toolwitness.subjects.outcome import Outcome
-
-
-def normalised(text: str) -> str:
-    """Unicode NFC, with each run of white space as one space."""
-    return " ".join(normalize("NFC", text).split())
-
-
-def is_quoted_from(quote: str, source_text: str) -> bool:
-    return normalised(quote) in normalised(source_text)
 
 
 def take(event: CitationCheck, origin: Origin) -> CitationFact:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from toolwitness.checks.citation import normalised
 from toolwitness.events.models import DraftDecision
+from toolwitness.events.quotes import normalised
 from toolwitness.events.values import excerpt
 from toolwitness.findings.policy import Policy
 from toolwitness.subjects.base import Cause

@@ -42,7 +42,7 @@ INTERRUPTED = 130
 PIPE_CLOSED = 141
 
 
-class _Failure(click.ClickException):
+class _CommandError(click.ClickException):
     """Ends the command with a message and no traceback."""
 
     exit_code = FAILED
@@ -91,7 +91,7 @@ class Commands(click.Group):
             finally:
                 sys.stdout.flush()
         except UserError as error:
-            raise _Failure(error) from error
+            raise _CommandError(error) from error
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
         except OSError as error:
@@ -99,7 +99,7 @@ class Commands(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             if isinstance(error, BrokenPipeError):
                 ctx.exit(PIPE_CLOSED)
-            raise _Failure(error) from error
+            raise _CommandError(error) from error
 
 
 @click.group("toolwitness", cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -63,6 +63,7 @@ def _schedule(now: Micros) -> Iterator[tuple[str, Scenario, Micros]]:
     for day, name in enumerate(ROUTES):
         yield name, Scenario(1, CODER, providers.report_routes), min(now - WEEK + day * DAY, now - 10 * SECOND)
     yield INCIDENT, Scenario(1, SUPPORT, providers.incident), now - 6 * HOUR
+    yield "demo-analyst-0042", Scenario(1, ANALYST, refusals.schema_elsewhere), now - 30 * HOUR
 
     random, first, last = Random(4), now - WEEK, now - _LONGEST
     outage = now - 5 * HOUR, now - 3 * HOUR

@@ -2,6 +2,7 @@
 
 import re
 from hashlib import sha256
+from sys import intern
 from typing import Any, TypeVar, cast
 
 from toolwitness.events.models import EVENT_MODELS, MAX_NAME_CHARS, Event, RoutingConfig
@@ -26,6 +27,11 @@ def shortened(name: Text) -> Text:
     if name is None or len(name) <= MAX_NAME_CHARS:
         return name
     return cast(Text, f"{name[:200]}--{sha256(name.encode()).hexdigest()[:16]}")
+
+
+def interned(name: str) -> str:
+    """Shortened, and held in memory once however often it comes."""
+    return intern(str(shortened(name)))  # which refuses a subclass
 
 
 def shorten_names(event: Event) -> None:

@@ -1,11 +1,11 @@
 """The record: one original input, kept byte for byte, with the events that were read from it."""
 
-from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from toolwitness.events.dimensions import NO_DIMENSIONS, Dimensions
+from toolwitness.events.layout import MessageLayout
 from toolwitness.events.models import Event
 from toolwitness.events.times import Micros
 
@@ -20,17 +20,6 @@ class ReadError(NamedTuple):
 
     reason: Literal["unreadable_event", "unknown_event_type"]
     detail: str  # names the field or limit, but not the file or line
-
-
-class MessageLayout(NamedTuple):
-    """Where an original holds the messages of its history."""
-
-    start: int
-    end: int
-    separator: bytes
-    text_of: Callable[[int], bytes]  # given a message's index
-    digests: list[bytes]
-    parsed_bytes: int  # how much of the original had to be parsed, since the other messages were known
 
 
 class SpanPlace(NamedTuple):
@@ -79,8 +68,8 @@ class Record(Struct):
     type: str  # the type of its first event; without one, the unknown type, "unreadable" or "log.line"
     time: Micros  # for ordering, and always within 1970 to times.LATEST
     source: str  # where it was first read, such as "events.jsonl:12"
-    events: tuple[Event, ...] = ()  # none if there is a problem, or if it is a log's line with nothing to judge
-    problem: ReadError | None = None
+    events: tuple[Event, ...] = ()  # none if there is an error, or if it is a log's line with nothing to judge
+    error: ReadError | None = None
     fingerprint: int = 0  # equal for equal values, within this process only
     received: Micros = 0  # set on intake; waits run from here
     span: str | None = None  # the telemetry span that it describes; several records may describe one call

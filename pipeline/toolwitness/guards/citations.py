@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from toolwitness.checks import citation as rules
 from toolwitness.events.models import CitationCheck
+from toolwitness.events.quotes import is_quoted_from
 from toolwitness.findings.policy import Policy
 from toolwitness.guards.problems import UNRECORDED, Problem, problem
 from toolwitness.recorder import Recorder
@@ -144,7 +145,7 @@ class _Gate:
         if found is None:
             return fields | {"outcome": "not_found"}
         if isinstance(found, str):
-            quoted = not citation.quote or rules.is_quoted_from(citation.quote, found)
+            quoted = not citation.quote or is_quoted_from(citation.quote, found)
             source = found if citation.quote and len(found) <= _LONGEST_RECORDED_SOURCE else None
             return fields | {"outcome": "verified" if quoted else "mismatch", "source_text": source}
         if not isinstance(found, BaseException):

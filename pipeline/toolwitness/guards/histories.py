@@ -13,7 +13,7 @@ from toolwitness.guards.given import GivenHistory
 from toolwitness.guards.problems import Checked, Problem, problem
 from toolwitness.history.incremental.summariser import Summariser
 from toolwitness.history.reading.exchange import Exchange
-from toolwitness.history.rules.faults import find_problems
+from toolwitness.history.rules.faults import find_faults
 from toolwitness.history.rules.pairing import pair_history
 from toolwitness.recorder import Recorder
 from toolwitness.repair import RepairResult, mend
@@ -98,7 +98,7 @@ def _is_sound(call: ModelCall) -> bool:
 def _problems(exchange: Exchange) -> Iterator[Problem]:
     if exchange.history is None and exchange.chat:
         yield problem("history", "content_not_captured", "request", "The request has no messages that can be read.")
-    for each in find_problems(exchange):
+    for each in find_faults(exchange):
         yield problem(each.check, each.reason, format_path(each.paths[0]), each.detail)
     if exchange.auto_truncation:
         yield problem("response", "auto_truncation", exchange.auto_truncation)

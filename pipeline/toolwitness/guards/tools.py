@@ -9,7 +9,7 @@ from typing import Any
 from toolwitness.dialects.fields import decoded
 from toolwitness.dialects.shape import Call
 from toolwitness.guards.fitting import ToolOutput
-from toolwitness.history.reading.arguments import argument_problem
+from toolwitness.history.reading.arguments import argument_fault
 from toolwitness.recorder import Recorder
 
 
@@ -86,11 +86,11 @@ class _ToolGuard:
             recorder.tool_call(call_id, self.tool, self._arguments)
 
     def refusal(self, cut_off: bool) -> str | None:
-        wrong = argument_problem(Call((), self._call_id, self.tool, self._arguments))
+        wrong = argument_fault(Call((), self._call_id, self.tool, self._arguments))
         if cut_off:
             wrong = "may be incomplete, because the reply was cut at its length limit"
         elif not wrong and isinstance(text := decoded(self._arguments), str) and text.strip() not in ("", "null"):
-            wrong = "are not JSON"  # `argument_problem` lets text with a logger's truncation mark through
+            wrong = "are not JSON"  # `argument_fault` lets text with a logger's truncation mark through
         return wrong and f"The tool was not run: its arguments {wrong}. Call it again with a whole JSON object."
 
     def start(self) -> Any:

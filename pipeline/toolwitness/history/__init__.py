@@ -1,1 +1,1 @@
-"""Histories: read once for their conversation, paired, checked for problems, and told as a transcript."""
+"""Histories: read once for their conversation, paired, checked for faults, and told as a transcript."""

@@ -127,7 +127,7 @@ class CallLedger:
             summary = replace(summary, asynchronous=True)
         # A `tool.call` event need not say that its tool takes text; the provider's own record of the call does.
         if call.free_text and not summary.free_text:
-            summary = replace(summary, free_text=True, problem=None)
+            summary = replace(summary, free_text=True, argument_fault=None)
             invocation.set_fault("invalid_arguments", None)
         is_undecided = call.misfit and call.misfit.reason == "schema_not_checked"
         invocation.call = CallRecord(
@@ -146,16 +146,16 @@ class CallLedger:
         if call.misfit and call.misfit.reason != "schema_not_checked":
             detail = f"Call {invocation.label} {call.misfit.detail}."
             self.note_fault(invocation, call.misfit.reason, origin, detail, path_evidence(call_path=path))
-        if not (call.problem or call.cut_off):
+        if not (call.argument_fault or call.cut_off):
             return False
         whose = f"The arguments of call {invocation.label}" + (f" at {format_path(path)}" if path else "")
         evidence = {"arguments": call.arguments} | path_evidence(call_path=path)
         if call.cut_off:
             detail = f"{whose} end a reply that hit its length limit, so they may be incomplete."
             self.note_fault(invocation, "truncated_arguments", origin, detail, evidence)
-        if not call.problem or (invocation.call and invocation.call.summary.free_text):
+        if not call.argument_fault or (invocation.call and invocation.call.summary.free_text):
             return False
-        self.note_fault(invocation, "invalid_arguments", origin, f"{whose} {call.problem}.", evidence)
+        self.note_fault(invocation, "invalid_arguments", origin, f"{whose} {call.argument_fault}.", evidence)
         return True
 
     def note_fault(

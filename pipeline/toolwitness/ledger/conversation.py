@@ -59,9 +59,9 @@ class Conversation:
 
     def add(self, record: Record, on_exchange: OnExchange | None = None) -> bool:
         """Take in a record, and tell whether it is new. It is not, if it was taken in with its credentials in clear."""
-        if record.problem and record.clear_digest in self._values:
+        if record.error and record.clear_digest in self._values:
             return False
-        key = record.digest if record.problem else record.id
+        key = record.digest if record.error else record.id
         values = self._values.setdefault(key, [])
         if values and any(value.digest in (record.digest, record.clear_digest) for value in values):
             return False
@@ -150,8 +150,8 @@ class Conversation:
         return True
 
     def _extract(self, record: Record, on_exchange: OnExchange | None) -> list[Fact]:
-        if record.problem:
-            return [unjudged_fact(record, record.problem)]
+        if record.error:
+            return [unjudged_fact(record, record.error)]
         facts, node = [], node_of(record)
         if node and not record.events:
             return [outline_fact(record, node)]

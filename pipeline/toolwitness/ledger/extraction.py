@@ -86,10 +86,10 @@ def _end_fact(origin: Origin, error: str | None, trace: str | None, call_id: str
     return EndFact(origin, said and excerpt(said, 600), named_fault(said) if said else None, trace, call_id)
 
 
-def unjudged_fact(record: Record, problem: ReadError) -> UnjudgedFact:
+def unjudged_fact(record: Record, error: ReadError) -> UnjudgedFact:
     digest, order = record.digest.hex(), order_of(record.time, None, record.id)
     origin = Origin(id=record.id, time=record.time, order=order, received=record.received, source=record.source)
-    return UnjudgedFact(origin, problem.reason, digest, f"{record.source}: {problem.detail}", (digest,))
+    return UnjudgedFact(origin, error.reason, digest, f"{record.source}: {error.detail}", (digest,))
 
 
 class Extractor:

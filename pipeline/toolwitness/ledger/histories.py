@@ -44,7 +44,7 @@ class Namespace(NamedTuple):
     violations: Table[str, None]  # their digests
 
 
-class _Place(NamedTuple):
+class _HistoryPosition(NamedTuple):
     """Where some pairs stand in a history."""
 
     request: ExchangeFact
@@ -75,7 +75,7 @@ class HistoryLedger:
             if segment.pairs:
                 matched, count = matches[count], count + 1
                 if not (effects <= (applied := matched.applied) and segment.is_sound):
-                    place = _Place(fact, matched, start)
+                    place = _HistoryPosition(fact, matched, start)
                     blocks += self.take_pairs(segment.pairs, matched.invocations, fact.origin, place)
                     matched.applied = _together(applied, effects)
                     if before and segment.pattern and segment.pattern == before.pattern and not before.has_user_content:
@@ -97,7 +97,7 @@ class HistoryLedger:
         pairs: Sequence[PairSummary],
         invocations: Sequence[ToolInvocation],
         origin: Origin,
-        place: _Place | None = None,
+        place: _HistoryPosition | None = None,
     ) -> list[HeldBlock]:
         """Those of a history's segment or, with no `place`, of a reply."""
         blocks, both = [], list(zip(pairs, invocations, strict=True))
@@ -147,7 +147,7 @@ class HistoryLedger:
         return self._matches.get(key) or self._matches.setdefault(key, MatchedSegment(len(self._matches), *key))
 
     def _take_halves(
-        self, pair: PairSummary, invocation: ToolInvocation, origin: Origin, place: _Place | None
+        self, pair: PairSummary, invocation: ToolInvocation, origin: Origin, place: _HistoryPosition | None
     ) -> list[HeldBlock]:
         calls, blocks = self._calls, []
         if pair.call:

@@ -61,7 +61,7 @@ class Invocations:
         open_ = [each for each in self._requested.invocations if each.tool == call.tool and not _has_run(each)]
         alike = [each for each in open_ if _reads_as(each, call)]
         if not alike and (is_nameless or call.damaged):
-            alike = [each for each in open_ if each.call and not each.call.summary.problem]
+            alike = [each for each in open_ if each.call and not each.call.summary.argument_fault]
         if alike:
             self._by_id[call_id] = AppendOnly(alike[:1])
 
@@ -178,7 +178,7 @@ class Invocations:
         # Other arguments under a known id were rewritten by an adapter, unless the id is evidently being reused.
         if known[place].shown is None:
             return place
-        rewritten = len(known) == 1 or record.summary.problem or pair.call.problem
+        rewritten = len(known) == 1 or record.summary.argument_fault or pair.call.argument_fault
         return place if rewritten and record.summary.tool == pair.tool else len(known)
 
     def _find(self, call_id: str, call: CallSummary, start: int) -> int | None:

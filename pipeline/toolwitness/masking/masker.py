@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import cache, partial
 from hashlib import shake_256
 
+from toolwitness.events.layout import MessageLayout
 from toolwitness.events.masks import SHORTEST, has_token, number_token, word_token
-from toolwitness.events.record import MessageLayout
 from toolwitness.masking.credentials import credential_edits, credential_tokens, may_hold_credentials
 from toolwitness.masking.escapes import ESCAPE, Edit, Unescaped
 from toolwitness.masking.patterns import Pattern, patterns_for

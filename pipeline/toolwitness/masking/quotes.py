@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from toolwitness.checks.citation import is_quoted_from, normalised
+from toolwitness.events.quotes import is_quoted_from, normalised
 from toolwitness.events.values import canonical, loads
 
 

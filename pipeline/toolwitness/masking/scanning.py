@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
-from toolwitness.events.record import MessageLayout
+from toolwitness.events.layout import MessageLayout
 from toolwitness.history.reading.memo import Memo
 from toolwitness.masking.escapes import Edit, Unescaped
 from toolwitness.masking.quotes import with_matching_quote

@@ -50,7 +50,7 @@ def steps_of(records: Iterable[Record]) -> list[Step]:
             step.seq, step.agent = record.events[0].seq, record.events[0].agent
             step.summary = "; ".join(f"{kind} " * (place > 0) + text for place, (kind, text) in enumerate(summaries))
         else:
-            cause = f"{record.problem.detail}: " if record.problem else ""
+            cause = f"{record.error.detail}: " if record.error else ""
             step.summary = cause + cut(record.original.decode(errors="replace"))
         steps.append(step)
     return steps

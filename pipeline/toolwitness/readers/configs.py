@@ -43,8 +43,8 @@ class ConfigReader:
         record = read_form(original, LITELLM_CONFIG.name, f"{masker.mask_name(name) if masker else name}:1", now)
         record.masked = masked
         record = without_credentials(record, masker) if masker else record
-        if record.problem:  # a gate must not pass a config that it did not check
-            raise InputError(f"{name}: {record.problem.detail}.")
+        if record.error:  # a gate must not pass a config that it did not check
+            raise InputError(f"{name}: {record.error.detail}.")
         return record
 
 

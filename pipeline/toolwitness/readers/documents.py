@@ -106,7 +106,7 @@ def _records(
             yield from _split(record, now, telemetry)
         elif record.form != MESSAGE_LINES.name:
             # Before the first message, sound JSON of no known shape is a header, not a damaged message.
-            if record.problem and not lost:
+            if record.error and not lost:
                 lost = (bool(history) and record.form == UNKNOWN.name) or type(parse(original)) is Unparsed
             now += 1
             yield record
@@ -149,8 +149,8 @@ def _if_any_recognised(
         for record in records:
             if not _is_foreign(record):
                 break
-            if record.problem and not held:
-                cause = f"line {line_of(record)}: {record.problem.detail}"
+            if record.error and not held:
+                cause = f"line {line_of(record)}: {record.error.detail}"
             if held == MAX_UNRECOGNISED:
                 refuse(
                     NothingRecognisedError(name, f"given up after its first {held:,} records; {cause or 'none fits'}")
@@ -184,7 +184,7 @@ def _if_any_recognised(
 
 def _is_foreign(record: Record) -> bool:
     """Of no known form. Many logs have an id, a type and a time, so it takes a conversation too to be an event."""
-    if record.problem and record.form == EVENT.name and record.problem.reason == "unknown_event_type":
+    if record.error and record.form == EVENT.name and record.error.reason == "unknown_event_type":
         return record.conversation.startswith("unreadable-")
     return record.form == UNKNOWN.name
 

@@ -33,7 +33,7 @@ _TOO_LARGE = Unparsed(f"larger than the limit of {MAX_EVENT_BYTES // 2**20} MiB"
 
 
 def read_record(original: bytes, source: str, now: Micros) -> Record:
-    """Read one line or message. What cannot be judged comes back with a problem; nothing is raised."""
+    """Read one line or message. What cannot be judged comes back with an error; nothing is raised."""
     if record := _read_cut(original, source):
         return record
     value = parse(original) if len(original) <= MAX_EVENT_BYTES else _TOO_LARGE
@@ -114,8 +114,8 @@ def _read_cut(original: bytes, source: str, digest: bytes | None = None) -> Reco
 
 def _read_as(form: Form, original: bytes, value: Any, source: str, now: Micros) -> Record:
     if type(value) is Unparsed:
-        problem = ReadError("unreadable_event", value.cause)
-        return _unreadable(original, value.salvage, form, problem, source, now, fingerprint=hash(original))
+        error = ReadError("unreadable_event", value.cause)
+        return _unreadable(original, value.salvage, form, error, source, now, fingerprint=hash(original))
     if form is SPAN or form is LOG:
         with suppress(ExportError):
             if (item := next(items_of(value), None)) and (record := read_item(item, source, now, original)):
@@ -135,8 +135,8 @@ def _judgeable(
 ) -> Record:
     event, time = timed
     if event.type == "routing.config" and (limit := config_excess(event)):
-        problem = ReadError("unreadable_event", f"over the limit of {limit}; split the config into several")
-        return _unreadable(original, value, form, problem, source, time, fingerprint=hash(canonical(value)))
+        error = ReadError("unreadable_event", f"over the limit of {limit}; split the config into several")
+        return _unreadable(original, value, form, error, source, time, fingerprint=hash(canonical(value)))
     if len(original) > MAX_NAME_CHARS:
         shorten_names(event)
     return Record(
@@ -154,7 +154,7 @@ def _judgeable(
 
 
 def _unreadable(
-    original: bytes, value: Any, form: Form, problem: ReadError, source: str, now: Micros, *, fingerprint: int
+    original: bytes, value: Any, form: Form, error: ReadError, source: str, now: Micros, *, fingerprint: int
 ) -> Record:
     digest = sha256(original).digest()
     fallback = f"unreadable-{digest.hex()[:16]}"
@@ -169,9 +169,9 @@ def _unreadable(
         form=form.name,
         conversation=as_name(own.get("conversation")) or fallback,
         id=as_name(own.get("id")) or fallback,
-        type=(problem.reason == "unknown_event_type" and as_name(own.get("type"))) or "unreadable",
+        type=(error.reason == "unknown_event_type" and as_name(own.get("type"))) or "unreadable",
         time=time,
         source=source,
-        problem=problem,
+        error=error,
         fingerprint=fingerprint,
     )

@@ -1,4 +1,4 @@
-"""From an event's fields to its model, or to the problem that names the field."""
+"""From an event's fields to its model, or to the error that names the field."""
 
 import re
 from collections.abc import Iterable

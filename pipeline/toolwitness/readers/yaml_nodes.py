@@ -79,9 +79,9 @@ def compose(text: bytes, name: str) -> Node | None:
         mark = error.problem_mark
         place = f"{name}:{mark.line + 1}" if mark else name
         begun = f" that begins on line {error.context_mark.line + 1}" if error.context_mark else ""
-        problem = _QUOTED_WORD.sub("", ", ".join(filter(None, [error.problem, (error.context or "") + begun])))
+        cause = _QUOTED_WORD.sub("", ", ".join(filter(None, [error.problem, (error.context or "") + begun])))
         raise InputError(
-            f"{place}: not valid YAML or JSON ({problem}). Check quotes, and use spaces, not tabs."
+            f"{place}: not valid YAML or JSON ({cause}). Check quotes, and use spaces, not tabs."
         ) from None
     except yaml.YAMLError:
         raise InputError(f"{name}: not UTF-8 text, or it holds control characters. Save it as UTF-8.") from None
@@ -102,8 +102,8 @@ def place_of(node: Node) -> str:
     return f"{node.start_mark.name}:{node.start_mark.line + 1}"
 
 
-def refusal(node: Node, problem: str) -> InputError:
-    return InputError(f"{place_of(node)}: {problem}.")
+def refusal(node: Node, cause: str) -> InputError:
+    return InputError(f"{place_of(node)}: {cause}.")
 
 
 def _is_plain_key(key: Node) -> bool:

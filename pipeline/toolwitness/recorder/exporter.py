@@ -44,7 +44,7 @@ _exit_by: float | None = None
 
 
 @dataclass
-class _Batch:
+class _Upload:
     lines: list[bytes]  # redacted and masked
     since: float = 0.0  # when the oldest was recorded
     are_reports: bool = False
@@ -80,8 +80,8 @@ class BatchExporter:
         self._queued_bytes = 0
         self._queued_since = 0.0
         self._moving = threading.RLock()  # held while events move on from the queue, and never during a send
-        self._in_flight: _Batch | None = None  # being sent
-        self._held: _Batch | None = None  # the keeper's, until the spool or the sender takes it
+        self._in_flight: _Upload | None = None  # being sent
+        self._held: _Upload | None = None  # the keeper's, until the spool or the sender takes it
         self._diverted = False  # the keeper has spooled events that the sender has not looked for
         self._unredacted: list[bytes] = []  # taken from the queue, but not yet through the redaction hook
         self._losses = Losses(self._new_id)
@@ -139,9 +139,9 @@ class BatchExporter:
         held, self._held = self._held, None
         for batch in filter(None, (self._in_flight, held)):
             self._keep(batch)
-        self._keep(_Batch(self._sendable(unredacted)))
+        self._keep(_Upload(self._sendable(unredacted)))
         for _ in range(self._queued_bytes // _BATCH_BYTES + 1):  # what is queued now, however fast more comes
-            self._keep(_Batch(self._sendable(self._take())))
+            self._keep(_Upload(self._sendable(self._take())))
         if reports := self._reports():
             self._spool.add(reports, reports=True)
 
@@ -227,12 +227,12 @@ class BatchExporter:
         backing_off = not delivered and bool(self._backoff)
         if self._losses and (not backing_off or self._closing):
             with self._moving:
-                self._in_flight = batch = _Batch(self._reports(), time.monotonic(), are_reports=True)
+                self._in_flight = batch = _Upload(self._reports(), time.monotonic(), are_reports=True)
             self._deliver(batch, backing_off=backing_off)
             return False
         return delivered and not self._held
 
-    def _deliver(self, batch: _Batch, *, backing_off: bool) -> bool:
+    def _deliver(self, batch: _Upload, *, backing_off: bool) -> bool:
         """Send the batch that is in flight, or else spool it."""
         sent = not batch.lines or (not backing_off and self._send(batch.lines))
         with self._moving:
@@ -265,10 +265,10 @@ class BatchExporter:
                     delivered = False
         return delivered
 
-    def _next_batch(self) -> _Batch:
+    def _next_batch(self) -> _Upload:
         """Until the caller has put the batch where `close` looks, `close` finds its lines in `_unredacted`."""
         since, self._unredacted = self._queued_since, self._take()
-        return _Batch(self._sendable(self._unredacted), since)
+        return _Upload(self._sendable(self._unredacted), since)
 
     def _take(self) -> list[bytes]:
         lines, size = [], 0
@@ -341,7 +341,7 @@ class BatchExporter:
         self._backoff = 0.0
         return True
 
-    def _keep(self, batch: _Batch) -> None:
+    def _keep(self, batch: _Upload) -> None:
         """Spool the batch, or count it as lost."""
         if batch.lines and not batch.copy:
             batch.copy = self._spool.add(batch.lines, reports=batch.are_reports)

@@ -9,7 +9,7 @@ from toolwitness.dialects.providers.pointers import pointers_in
 from toolwitness.dialects.providers.refusals import refused_id_form
 from toolwitness.dialects.shape import Call, Path, Result
 from toolwitness.events.values import as_text, digest_of, excerpt
-from toolwitness.history.reading.arguments import argument_problem
+from toolwitness.history.reading.arguments import argument_fault
 from toolwitness.history.rules.matching import CallMatch
 from toolwitness.repair.draft import Draft
 
@@ -24,13 +24,13 @@ _Copies: TypeAlias = dict[Path, list[Path]]
 
 def wrap_arguments(draft: Draft) -> None:
     broken = [
-        (part, problem)
+        (part, fault)
         for turn in draft.history.turns
         for part in turn.parts
-        if isinstance(part, Call) and (problem := argument_problem(part))
+        if isinstance(part, Call) and (fault := argument_fault(part))
     ]
     copies = _copies(draft) if broken else {}
-    for call, problem in broken:
+    for call, fault in broken:
         wrapper = {WRAPPER_KEY: call.arguments}
         # LangChain lists a lenient parse of the model's text, and that is what a tool was given.
         if (parsed := draft.fields(call.path)[1].get("args")) and parsed != call.arguments:
@@ -43,7 +43,7 @@ def wrap_arguments(draft: Draft) -> None:
                 if key in own or fields[key] == call.arguments:
                     as_value = draft.dialect.holds_parsed_arguments((*at, key), fields[key])
                     draft.plan.set((*at, key), wrapper if as_value else as_text(wrapper))
-        detail = f"Its arguments {problem}. They are kept verbatim, inside an object."
+        detail = f"Its arguments {fault}. They are kept verbatim, inside an object."
         draft.note("rewrite_arguments", call.path, detail, call.id, call.arguments, wrapper)
 
 

@@ -1,4 +1,4 @@
-"""The result of a repair: its edits, and the problems that remain."""
+"""The result of a repair: its edits, and the faults that remain."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -46,7 +46,7 @@ class Edit(NamedTuple):
 
 
 class Unmended(NamedTuple):
-    """A blocking problem that the repaired copy still has."""
+    """A blocking fault that the repaired copy still has."""
 
     check: str
     reason: str

@@ -1,4 +1,4 @@
-"""Repairs only the segments of a long history that have a problem, and reuses the result while they are unchanged."""
+"""Repairs only the segments of a long history that have a fault, and reuses the result while they are unchanged."""
 
 from bisect import bisect_right
 from collections.abc import Sequence

@@ -12,7 +12,7 @@ from toolwitness.events.values import excerpt
 from toolwitness.findings.catalogue import REASONS
 from toolwitness.history.reading.exchange import Exchange, read_exchange
 from toolwitness.history.rules.blame import blame, is_explained
-from toolwitness.history.rules.faults import find_problems
+from toolwitness.history.rules.faults import find_faults
 from toolwitness.history.rules.summaries import is_signed_thinking
 from toolwitness.history.rules.violations import Violation
 from toolwitness.repair import blocks, calls, flaws, turns
@@ -151,7 +151,7 @@ def _in_list(operation: Operation, prefix: str) -> Operation:
 
 
 def _unmended(draft: Draft) -> Iterator[Unmended]:
-    for check, reason, paths, _ in find_problems(draft.exchange):
+    for check, reason, paths, _ in find_faults(draft.exchange):
         if REASONS[check, reason].verdict == "blocked":
             why = _WHY_LEFT.get(reason) or next(filter(None, map(draft.declined.get, paths)), _NO_EDIT)
             yield Unmended(check, reason, format_path(draft.origin(paths[0])), why)
@@ -162,7 +162,7 @@ def _refusal_left(exchange: Exchange, edits: Sequence[Edit] | None) -> Iterator[
     answer = exchange.answer
     if answer is None or REASONS["response", answer.outcome].verdict != "blocked" or answer.accepted:
         return
-    found = [(each.check, each.reason) for each in find_problems(exchange)]
+    found = [(each.check, each.reason) for each in find_faults(exchange)]
     if is_explained(exchange, [each for each in found if REASONS[each].verdict == "blocked"]):
         return
     blamed = blame(exchange, ())

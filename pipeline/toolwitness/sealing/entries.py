@@ -1,4 +1,4 @@
-"""What a leaf of the log commits to, and how. docs/reference/seals.md describes this format, which must never change."""
+"""What a leaf of the log commits to, and how. docs/reference/seals.md has this format, which must never change."""
 
 import hmac
 from collections.abc import Iterable

@@ -109,7 +109,7 @@ def _reported_part(event: ToolCall | ToolResult) -> Part:
 
 
 def logged_message(record: Record) -> LoggedMessage | None:
-    return message_in(record.original) if record.form in LOG_FORMS and not record.problem else None
+    return message_in(record.original) if record.form in LOG_FORMS and not record.error else None
 
 
 def _parts(history: History, index: int) -> list[tuple[Role, Part]]:

@@ -79,4 +79,5 @@ def _explain(fault: ErrorDetails, flags: dict[str, Any], variables: dict[str, An
     is_flag = name in flags and name != "kafka_options"  # whose flag can only give valid ones
     origin = flag_of(name)[0] if is_flag else PREFIX + name.upper() if name in variables else FILE
     where = name if name == "reviewer_tokens" else ".".join(map(str, fault["loc"]))  # a token may be given as a name
-    return f"{origin}: {where} is not valid. {fault['msg'].removeprefix('Value error, ').rstrip('.')}."
+    why = f"{fault['input']!r} is not a whole number" if fault["type"] == "int_parsing" else fault["msg"]
+    return f"{origin}: {where} is not valid. {why.removeprefix('Value error, ').rstrip('.')}."

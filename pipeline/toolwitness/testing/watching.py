@@ -38,14 +38,14 @@ class WatchedTest:
 
     def judge(self) -> tuple[str, list[str]]:
         """Why the test fails, which is empty if it does not, and what to warn of."""
-        findings, problems = self._read()
+        findings, errors = self._read()
         gate = QualityGate(Counter(map(signature_of, findings)), self._fail_on, self._allowed)
         notes = list(gate.unknown_reasons())
-        if not (findings or problems):
+        if not (findings or errors):
             # Not measured is unobservable.
-            (problems if self._fail_on == "unobservable" else notes).append(_NOTHING)
+            (errors if self._fail_on == "unobservable" else notes).append(_NOTHING)
         explained = self._explainer.text(finding for finding in findings if gate.fails(signature_of(finding)))
-        return "\n".join(filter(None, [explained, *problems])), notes
+        return "\n".join(filter(None, [explained, *errors])), notes
 
     def explanation(self) -> str:
         """For a test that has failed already. Raising here would end pytest's whole run."""
@@ -56,17 +56,17 @@ class WatchedTest:
 
     def _read(self) -> tuple[list[Finding], list[str]]:
         """The findings, and what kept any of the recording from being judged."""
-        problems: list[str] = []
+        errors: list[str] = []
         if not self.witness.recorder.flush(_FLUSH_SECONDS):
-            problems.append(f"The recorder could not write to {self._folder}.")
+            errors.append(f"The recorder could not write to {self._folder}.")
 
         def refuse(error: InputError) -> None:
             if not isinstance(error, NothingRecognisedError):  # such as spans of HTTP requests alone
-                problems.append(str(error))
+                errors.append(str(error))
 
         files = [str(file) for file in sorted(self._folder.glob("*.jsonl"))]
         records = read_paths(files, now=time.time_ns() // 1000, refuse=refuse)
-        return list(judge_all(self._explainer.noting_sources(records), self._policy)), problems
+        return list(judge_all(self._explainer.noting_sources(records), self._policy)), errors
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tests.readers.logs.writing import NOW, ROLLOUT, SESSION, calls, payload, prompt, read, text_of
 from toolwitness.audit.offline import judge_all
 from toolwitness.findings.policy import Policy
-from toolwitness.output.timeline import Timeline
+from toolwitness.output.timeline import steps_of
 from toolwitness.readers.files import ZstdFile, read_paths
 from toolwitness.readers.records import revive
 
@@ -36,7 +36,7 @@ def test_a_log_read_while_it_was_written_ends_with_the_same_findings(lines, data
 
 
 def test_a_line_with_nothing_to_judge_is_shown():
-    assert "ExportReader" in next(step.summary for step in Timeline(read(SESSION)).steps if step.source == "s1.jsonl:1")
+    assert "ExportReader" in next(step.summary for step in steps_of(read(SESSION)) if step.source == "s1.jsonl:1")
 
 
 def test_a_folder_of_logs_is_read_with_its_compressed_ones(tmp_path):

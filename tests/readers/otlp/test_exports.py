@@ -76,7 +76,7 @@ def test_a_file_of_other_spans_says_so():
 
 def test_a_malformed_export_and_a_span_without_ids_are_kept_as_unreadable():
     records = s.read({"resourceSpans": 5}, s.export(s.chat(1, [s.ASK], spanId="")))
-    assert [record.problem.reason for record in records] == ["unreadable_event"] * 2
+    assert [record.error.reason for record in records] == ["unreadable_event"] * 2
 
 
 def test_protobuf_traces_are_told_from_logs():

@@ -89,10 +89,10 @@ class _Unjudged:
 
     def noted(self, records: Iterable[Record]) -> Iterator[Record]:
         for record in records:
-            if record.problem:
+            if record.error:
                 self.count += 1
                 if self.count <= UNJUDGED_SHOWN:
-                    warn(f"{record.source}: kept, but not judged: {record.problem.detail}")
+                    warn(f"{record.source}: kept, but not judged: {record.error.detail}")
             yield record
 
     def warn_of_the_rest(self) -> None:

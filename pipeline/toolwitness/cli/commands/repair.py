@@ -54,9 +54,9 @@ def command(name: str, output: str | None, force: bool, thread: str | None, stor
     """
     is_file = name == _STANDARD or os.path.lexists(name)
     records = _read_file(name) if is_file else _read_conversation(name, store)
-    unreadable = [record for record in records if record.problem]
+    unreadable = [record for record in records if record.error]
     for record in unreadable:
-        warn(f"{record.source} is not in the copy: {record.problem and record.problem.detail}")
+        warn(f"{record.source} is not in the copy: {record.error and record.error.detail}")
     histories = choose(records, thread, each_record=is_file)
     if not histories:
         where = "" if thread is None else f" in the thread {thread!r}"

@@ -40,7 +40,7 @@ _INDENT = " " * len(clock(0))
 @click.argument("name", metavar="FINDING|CONVERSATION")
 @options.store
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object: conversation, findings and events.")
-@click.option("--original", metavar="EVENT", help="Write the exact bytes of this event, named by its id or digest.")
+@click.option("--original", metavar="EVENT", help="Write the kept original of this event, named by its id or digest.")
 def command(name: str, store: str | None, as_json: bool, original: str | None) -> None:
     """Explain one finding, or show a conversation's timeline.
 

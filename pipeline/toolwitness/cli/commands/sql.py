@@ -28,7 +28,8 @@ def command(query: str, store: str | None, format: str | None) -> None:
 
     \b
       SELECT name, comment FROM system.tables
-      WHERE database = currentDatabase() AND engine = 'View' AND comment NOT LIKE 'Internal%'
+      WHERE database = currentDatabase() AND engine = 'View'
+        AND comment NOT LIKE 'Internal%'
     """
     default = "PrettyCompact" if sys.stdout.isatty() else "TSVWithNames"
     with open_store(load_settings(store=store).store) as opened, _ended_at_once_by_ctrl_c():

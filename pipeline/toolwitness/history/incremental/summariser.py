@@ -95,7 +95,7 @@ class HistorySummary(NamedTuple):
         pairs = [pair for segment in self.segments if segment.has_block for pair in segment.pairs]
         return (
             {("pairing", fault.reason) for pair in pairs for fault in pair.faults}
-            | {("arguments", "invalid_arguments") for pair in pairs if pair.call and pair.call.problem}
+            | {("arguments", "invalid_arguments") for pair in pairs if pair.call and pair.call.argument_fault}
             | {("history", reason) for each in self.violations if each.is_block for reason in each.reasons}
         )
 

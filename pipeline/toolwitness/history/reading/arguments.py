@@ -13,7 +13,7 @@ from toolwitness.events.values import loads
 _LOGGING_DAMAGE = ("litellm_truncated", "truncated by litellm", "redacted-by-litellm", "__REDACTED__")
 
 
-def argument_problem(call: Call) -> str | None:
+def argument_fault(call: Call) -> str | None:
     """What is wrong with a call's arguments, as a phrase that follows "its arguments"."""
     value = call.arguments
     if call.free_text or isinstance(value, dict):

@@ -13,7 +13,8 @@ import msgspec
 from toolwitness.dialects.fields import decoded, mapping
 from toolwitness.dialects.requests import HISTORY_KEYS, SHARED_KEY
 from toolwitness.events.bounds import MAX_PARTS, has_too_many_parts, is_deeper_than
-from toolwitness.events.record import MAX_DEPTH, MessageLayout
+from toolwitness.events.layout import MessageLayout
+from toolwitness.events.record import MAX_DEPTH
 from toolwitness.events.values import canonical, exact_json, loads
 from toolwitness.history.reading.memo import Memo
 from toolwitness.history.reading.recent import MessageRun, RecentRuns

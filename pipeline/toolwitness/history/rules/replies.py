@@ -6,7 +6,7 @@ from toolwitness.dialects.fields import decoded, mapping
 from toolwitness.dialects.shape import Block, Call, Part
 from toolwitness.dialects.tools import ADDING_TOOLS, call_markup, offered_tools
 from toolwitness.events.values import excerpt
-from toolwitness.history.reading.arguments import argument_problem
+from toolwitness.history.reading.arguments import argument_fault
 from toolwitness.history.reading.exchange import Exchange
 from toolwitness.history.schemas.misfits import Misfit, not_checked, schema_misfits
 
@@ -42,7 +42,7 @@ def _unknown_tool(name: str, offered: list[str]) -> Misfit:
 
 def _arguments(call: Call) -> Any:
     """None unless they are whole, and are meant to be JSON."""
-    if call.free_text or call.cut_off or argument_problem(call):
+    if call.free_text or call.cut_off or argument_fault(call):
         return None
     given = call.arguments
     return decoded(given) if isinstance(given, str) and given.strip() else given or {}

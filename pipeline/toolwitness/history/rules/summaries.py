@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from sys import intern
 from typing import Any, Literal, TypeAlias, cast
 
 from msgspec import Struct
@@ -13,10 +12,10 @@ from toolwitness.dialects.fields import compact
 from toolwitness.dialects.frameworks.interruptions import is_denial
 from toolwitness.dialects.frameworks.markers import Marker, find_marker
 from toolwitness.dialects.shape import Block, Call, Part, Path, Result, Role, Turn
-from toolwitness.events.bounds import shortened
+from toolwitness.events.bounds import interned, shortened
 from toolwitness.events.masks import without_tokens
 from toolwitness.events.values import as_text, canonical, digest_of, excerpt
-from toolwitness.history.reading.arguments import argument_problem, arguments_value, damaged_by_logger
+from toolwitness.history.reading.arguments import argument_fault, arguments_value, damaged_by_logger
 from toolwitness.history.rules.pairing import Fault, Pair
 from toolwitness.history.schemas.misfits import Misfit
 
@@ -46,7 +45,7 @@ class TextSize(Struct, frozen=True, gc=False):
 class CallSummary(Struct, frozen=True, gc=False):
     tool: str | None
     signature: int  # equal for an equal tool and arguments, within this process only
-    problem: str | None = None  # what is wrong with the arguments
+    argument_fault: str | None = None  # what is wrong with the arguments
     arguments: str | None = None  # an excerpt, kept only where they are broken or cut off
     cut_off: bool = False
     asynchronous: bool = False
@@ -57,7 +56,7 @@ class CallSummary(Struct, frozen=True, gc=False):
     @property
     def reasons(self) -> tuple[str, ...]:
         """The blocks of the `arguments` check that the call shows by itself, the one that decides first."""
-        return ("invalid_arguments",) * bool(self.problem) + ("truncated_arguments",) * self.cut_off
+        return ("invalid_arguments",) * bool(self.argument_fault) + ("truncated_arguments",) * self.cut_off
 
 
 class BlockSummary(Struct, frozen=True, gc=False):
@@ -92,12 +91,12 @@ class PairSummary(Struct, frozen=True, gc=False):
 
     @property
     def has_block(self) -> bool:
-        return bool(self.faults or (self.call and self.call.problem))
+        return bool(self.faults or (self.call and self.call.argument_fault))
 
     @property
     def is_sound(self) -> bool:
         """It has both halves, and nothing is wrong with either."""
-        return bool(self.call and self.result and not (self.faults or self.call.problem or self.call.cut_off))
+        return bool(self.call and self.result and not (self.faults or self.call.argument_fault or self.call.cut_off))
 
 
 @dataclass(slots=True, kw_only=True)
@@ -135,12 +134,12 @@ def _words(text: str) -> int:
 
 
 def summarise_call(call: Call) -> CallSummary:
-    problem, arguments = argument_problem(call), call.arguments
+    fault, arguments = argument_fault(call), call.arguments
     return CallSummary(
         tool=call.tool,
         signature=hash((call.tool, canonical(arguments if type(arguments) is dict else arguments_value(arguments)))),
-        problem=problem,
-        arguments=excerpt(as_text(arguments), 500) if problem or call.cut_off else None,
+        argument_fault=fault,
+        arguments=excerpt(as_text(arguments), 500) if fault or call.cut_off else None,
         cut_off=call.cut_off,
         asynchronous=call.asynchronous,
         free_text=call.free_text,
@@ -178,7 +177,9 @@ def stripped(turn: Turn, count_tokens: CountTokens | None) -> Turn:
 
     Each payload gives way to its summary, and overlong ids and names are shortened.
     """
-    return Turn(_shared(turn.path), cast(Role, intern(turn.role)), [_strip(part, count_tokens) for part in turn.parts])
+    return Turn(
+        _shared(turn.path), cast(Role, interned(turn.role)), [_strip(part, count_tokens) for part in turn.parts]
+    )
 
 
 def summarise_pair(pair: Pair) -> PairSummary:
@@ -207,9 +208,9 @@ def _strip(part: Part, count_tokens: CountTokens | None) -> Part:
     fields["path"] = _shared(part.path)
     if isinstance(part, Block):
         summary = summarise_block(part) if part.kind in SUSPECT_KINDS else None
-        fields |= {"raw": None, "type": intern(shortened(part.type))}
+        fields |= {"raw": None, "type": interned(part.type)}
         return _StrippedBlock(**fields, summary=summary, is_signed=is_signed_thinking(part))
-    fields |= {"id": part.id and intern(shortened(part.id)), "tool": part.tool and intern(shortened(part.tool))}
+    fields |= {"id": part.id and interned(part.id), "tool": part.tool and interned(part.tool)}
     if isinstance(part, Result):
         fields["text"] = str(hash(part.text)) if part.may_repeat else None  # enough to tell its reports apart
         return _StrippedResult(**fields, size=measure(part.text, count_tokens))

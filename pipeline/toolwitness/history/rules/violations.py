@@ -135,19 +135,19 @@ def _turn_violations(history: History, rules: TurnRules) -> Iterator[Violation]:
         call = turn.first_call
         if call is None:
             continue
-        problems = {}
+        faults = {}
         # Gemini is on record taking one round's calls over several turns.
         excused = step_has_call and not rules.refused_order
         if rules.ordered and not excused and (turns[n - 1].role == "assistant" if n else not history.partial):
             stands = f"follows the model's turn at {format_path(turns[n - 1].path)}" if n else "opens the history"
-            problems["invalid_turn_order"] = f"{stands}, but must follow a user turn or a function response"
+            faults["invalid_turn_order"] = f"{stands}, but must follow a user turn or a function response"
         if rules.signed and n > current and not step_has_call and not call.signed:
-            problems["missing_signature"] = f"has no thought signature on its first call, {format_path(call.path)}"
+            faults["missing_signature"] = f"has no thought signature on its first call, {format_path(call.path)}"
         step_has_call = True
-        if problems:
-            detail = f"The call turn at {format_path(turn.path)} {'; it also '.join(problems.values())}."
+        if faults:
+            detail = f"The call turn at {format_path(turn.path)} {'; it also '.join(faults.values())}."
             digest = call_digest(call)
-            yield Violation(tuple(problems), digest, turn.path, turn.role, detail, call.tool)
+            yield Violation(tuple(faults), digest, turn.path, turn.role, detail, call.tool)
 
 
 def _final_turn_violations(history: History) -> Iterator[Violation]:

@@ -11,7 +11,7 @@ from langchain_core.runnables.config import ensure_config, merge_configs, var_ch
 from toolwitness.dialects.formats.langchain import DIALECT
 from toolwitness.dialects.shape import Call
 from toolwitness.events.values import as_text
-from toolwitness.history.reading.arguments import argument_problem
+from toolwitness.history.reading.arguments import argument_fault
 from toolwitness.integrations.langchain.generations import StreamedArguments
 from toolwitness.integrations.langchain.handler import GUARDED
 from toolwitness.repair.calls import WRAPPER_KEY
@@ -53,7 +53,7 @@ def broken_arguments(reply: AIMessage, streamed: Mapping[str, str]) -> dict[str,
         for turn in DIALECT.read_reply({**dict(reply), "tool_call_chunks": chunks}).turns
         for call in turn.parts
         if isinstance(call, Call) and call.id
-        if call.cut_off or call.id in invalid or (call.id not in free_text and argument_problem(call))
+        if call.cut_off or call.id in invalid or (call.id not in free_text and argument_fault(call))
     }
 
 

@@ -30,7 +30,7 @@ def read_line(original: bytes, line: Any, filing: Filing, conversation: str, tim
     for seq, fields in enumerate(event_fields):
         outcome = validate(common | {"thread": filing.thread or None, "seq": seq} | fields)
         if isinstance(outcome, ReadError):
-            record.type, record.events, record.problem = "unreadable", (), outcome
+            record.type, record.events, record.error = "unreadable", (), outcome
             return record
         shorten_names(outcome[0])
         record.events += (outcome[0],)

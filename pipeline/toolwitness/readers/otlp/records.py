@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
-from sys import intern
 from typing import Any
 
 from pydantic import ValidationError
 
 from toolwitness.dialects.fields import Json, mapping, word
-from toolwitness.events.bounds import shorten_names, shortened
+from toolwitness.events.bounds import interned, shorten_names, shortened
 from toolwitness.events.dimensions import dimensions_of
 from toolwitness.events.models import EVENT_MODELS
 from toolwitness.events.record import LINK, MAX_EVENT_BYTES, ReadError, Record, SpanPlace, SpanRole
@@ -74,7 +73,7 @@ class ExportReader:
 
 
 def read_item(item: Item, source: str, now: Micros, original: bytes | None = None) -> Record | None:
-    """None if it says nothing of what an agent did. What cannot be judged comes back with a problem."""
+    """None if it says nothing of what an agent did. What cannot be judged comes back with an error."""
     given, seen, body, is_span = item, Observation(item), item.body, item.signal is SPANS
     trace_id, span_id = word(body.get("traceId")), word(body.get("spanId"))
     span = f"{trace_id}-{span_id}"
@@ -104,7 +103,7 @@ def read_item(item: Item, source: str, now: Micros, original: bytes | None = Non
         parent, user = word(body.get("parentSpanId")), role.dimensions.user or ""
         record.place = SpanPlace(trace_id, span_id, parent, named is not None, user)
     elif is_span:
-        record.problem = ReadError("unreadable_event", "a span needs a `traceId` of 32 hex digits and a `spanId` of 16")
+        record.error = ReadError("unreadable_event", "a span needs a `traceId` of 32 hex digits and a `spanId` of 16")
         return record
     record.role, record.span = role, span if traced else name
     if not described:
@@ -135,8 +134,8 @@ def _role(seen: Observation, kind: Kind, service: str, described: list[Json], sp
     is_model = kind == "model"
     return SpanRole(
         kind=kind,
-        service=intern(shortened(service)),
-        scope=intern(shortened(seen.scope)),
+        service=interned(service),
+        scope=interned(seen.scope),
         agent=shortened(seen.agent),
         dimensions=dimensions_of(labels),
         tool=shortened(first.get("tool")),
@@ -211,11 +210,11 @@ def _add_events(
             for seq, fields in enumerate(described)
         )
     except ValidationError as error:
-        record.problem = ReadError("unreadable_event", f"its `{error.errors()[0]['loc'][0]}` is missing or malformed")
+        record.error = ReadError("unreadable_event", f"its `{error.errors()[0]['loc'][0]}` is missing or malformed")
     else:
         for event in record.events:
             shorten_names(event)
-    return not record.problem
+    return not record.error
 
 
 def _fingerprint(seen: Observation, role: SpanRole, *, is_outline: bool) -> int:

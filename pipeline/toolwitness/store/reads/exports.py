@@ -23,12 +23,14 @@ _TYPES = dict.fromkeys(FINDING_FIELDS, "String") | {
     "events": "Array(String)",
     "caused_by": "Nullable(String)",
     "labels": "Map(String, String)",
+    "labels_json": "String",
 }
 _COLUMNS = ", ".join(f"`{name}`" for name in _TYPES)
 _OPTIONAL = ("agent", "tool", "provider", "model", "release", "environment", "user", "problem")
 _AS_SEEN = {name: f"JSONExtract(last_seen, '{name}', '{type}')" for name, type in _TYPES.items()} | {
     "time": "parseDateTime64BestEffort(JSONExtractString(last_seen, 'time'), 6, 'UTC')",
     "evidence": "JSONExtractRaw(last_seen, 'evidence')",
+    "labels_json": "JSONExtractRaw(last_seen, 'labels')",
 }
 # A withdrawn finding lives on only in its reviews' copies.
 _WITHDRAWN = f"""

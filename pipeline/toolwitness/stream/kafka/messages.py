@@ -38,7 +38,7 @@ def record_message(topic: str, record: Record, *, imported: bool = False, partit
         headers.append((MASKED, b"1"))
     if record.clear_digest:
         headers.append((CLEAR_DIGEST, record.clear_digest))
-    if record.problem or record.form != "event":
+    if record.error or record.form != "event":
         headers.append((FILING, orjson.dumps({name: getattr(record, name) for name in _FilingHeader.model_fields})))
     return KafkaMessage(topic, record.conversation.encode(), record.original, headers or None, partition)
 

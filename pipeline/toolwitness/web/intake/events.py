@@ -17,7 +17,7 @@ from toolwitness.readers.framing import frames
 from toolwitness.web.intake.bodies import BodyReceiver
 from toolwitness.web.refusals import too_large
 
-PROBLEMS_LISTED = 100
+ERRORS_LISTED = 100
 MAX_LINES = 2_000_000
 MAX_BODY_PARTS = 2_000_000  # objects and arrays
 
@@ -27,12 +27,12 @@ _RECORD_BYTES = 1024  # what each record counts for, beyond its text
 
 async def post_events(receiver: BodyReceiver, request: web.Request) -> web.Response:
     records = await receiver.take(request, partial(_read, receiver))
-    unreadable = [(record, record.problem) for record in records if record.problem]
-    problems = [
-        {"line": line_of(record), "reason": problem.reason, "detail": problem.detail}
-        for record, problem in unreadable[:PROBLEMS_LISTED]
+    unreadable = [(record, record.error) for record in records if record.error]
+    errors = [
+        {"line": line_of(record), "reason": error.reason, "detail": error.detail}
+        for record, error in unreadable[:ERRORS_LISTED]
     ]
-    return web.json_response({"accepted": len(records), "unreadable": len(unreadable), "problems": problems})
+    return web.json_response({"accepted": len(records), "unreadable": len(unreadable), "problems": errors})
 
 
 def _read(receiver: BodyReceiver, body: BytesIO) -> Iterator[Record]:

@@ -65,11 +65,11 @@ async def take_export(
     except Oversize as error:
         return Rejected(error.count + reading.oversize, str(error))
     telemetry.skipped(signal.form, reading.skipped)
-    problems = [record.problem.detail for record in records if record.problem]
-    said = [f"{len(problems):,} cannot be judged, and are kept as unreadable: {problems[0]}."] if problems else []
+    errors = [record.error.detail for record in records if record.error]
+    said = [f"{len(errors):,} cannot be judged, and are kept as unreadable: {errors[0]}."] if errors else []
     if reading.oversize:
         said.append(f"{reading.oversize:,} are larger than {MAX_EVENT_BYTES // MIB} MiB each, and were not kept.")
-    return Rejected(len(problems) + reading.oversize, " ".join(said))
+    return Rejected(len(errors) + reading.oversize, " ".join(said))
 
 
 async def post_export(receiver: BodyReceiver, signal: Signal | None, request: web.Request) -> web.Response:

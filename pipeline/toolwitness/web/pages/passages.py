@@ -8,10 +8,10 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import msgspec
 import orjson
 
-from toolwitness.checks.citation import normalised
 from toolwitness.dialects.fields import decoded, mapping
 from toolwitness.dialects.results import is_content_block, result_text
 from toolwitness.events.bounds import is_deeper_than
+from toolwitness.events.quotes import normalised
 from toolwitness.events.values import as_text
 from toolwitness.web.pages.diffs import Stretch, best_match, compare
 from toolwitness.web.pages.media import media_in

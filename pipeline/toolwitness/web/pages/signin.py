@@ -44,9 +44,9 @@ async def refusal_page(reviewers: Reviewers, request: web.Request, refusal: Refu
         with suppress(Refusal):
             note = (await read_form(request)).get("note", "")
     if unknown:
-        problem = "You were signed out, so nothing was recorded." if posted else None
+        error = "You were signed out, so nothing was recorded." if posted else None
         onward = _page_of_form(request) if posted else str(request.rel_url)
-        page = _sign_in_form(reviewers, request, onward, refusal.status, problem, note)
+        page = _sign_in_form(reviewers, request, onward, refusal.status, error, note)
     else:
         title = refusal.status.phrase.capitalize()
         page = render(
@@ -69,8 +69,8 @@ async def _rename(request: web.Request) -> web.Response:
     form = await checked_form(request)
     name, onward = form.get("name", "").strip(), form.get("next", "")
     if not is_reviewer_name(name):
-        problem = f"A name must be 1 to {MAX_REVIEWER_CHARS} printable characters."
-        return _reviewer_form(request, onward, HTTPStatus.BAD_REQUEST, problem)
+        error = f"A name must be 1 to {MAX_REVIEWER_CHARS} printable characters."
+        return _reviewer_form(request, onward, HTTPStatus.BAD_REQUEST, error)
     choose_name(request, name)
     return _redirect(onward)
 
@@ -78,8 +78,8 @@ async def _rename(request: web.Request) -> web.Response:
 async def _follow_link(reviewers: Reviewers, request: web.Request) -> web.Response:
     """An address that holds a token only redirects, so the token is in no address bar and in no Referer."""
     if (token := request.query.get("token")) is None:
-        problem = "That link is not this server's, or its token was changed." if "refused" in request.query else None
-        return _sign_in_form(reviewers, request, "/", HTTPStatus.OK, problem)
+        error = "That link is not this server's, or its token was changed." if "refused" in request.query else None
+        return _sign_in_form(reviewers, request, "/", HTTPStatus.OK, error)
     # Reviewers may come through a proxy, which would log their tokens.
     signed_in = not reviewers.are_named and reviewers.sign_in(request, token)
     return _redirect("/" if signed_in else f"{SIGN_IN}?refused")
@@ -95,8 +95,8 @@ async def _sign_in(reviewers: Reviewers, request: web.Request) -> web.Response:
         page = _sign_in_form(reviewers, request, onward, throttled.status, str(throttled))
         page.headers.update(throttled.headers or {})
         return page
-    problem = "That is not a reviewer's token." if reviewers.are_named else "That is not this server's access token."
-    return _sign_in_form(reviewers, request, onward, HTTPStatus.FORBIDDEN, problem)
+    error = "That is not a reviewer's token." if reviewers.are_named else "That is not this server's access token."
+    return _sign_in_form(reviewers, request, onward, HTTPStatus.FORBIDDEN, error)
 
 
 async def _sign_out(reviewers: Reviewers, request: web.Request) -> web.Response:
@@ -106,15 +106,15 @@ async def _sign_out(reviewers: Reviewers, request: web.Request) -> web.Response:
 
 
 def _sign_in_form(
-    reviewers: Reviewers, request: web.Request, onward: str, status: int, problem: str | None, note: str = ""
+    reviewers: Reviewers, request: web.Request, onward: str, status: int, error: str | None, note: str = ""
 ) -> web.Response:
     named = reviewers.are_named
-    return render(request, "signin.html", status=status, named=named, onward=_safe(onward), problem=problem, note=note)
+    return render(request, "signin.html", status=status, named=named, onward=_safe(onward), error=error, note=note)
 
 
-def _reviewer_form(request: web.Request, onward: str, status: int = 200, problem: str | None = None) -> web.Response:
+def _reviewer_form(request: web.Request, onward: str, status: int = 200, error: str | None = None) -> web.Response:
     kind = identity_of(request).kind
-    return render(request, "reviewer.html", status=status, kind=kind, onward=_safe(onward), problem=problem, note="")
+    return render(request, "reviewer.html", status=status, kind=kind, onward=_safe(onward), error=error, note="")
 
 
 def _redirect(onward: str) -> web.Response:

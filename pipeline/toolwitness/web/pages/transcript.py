@@ -153,8 +153,8 @@ def _own_entry(item: TranscriptItem, row: EventRow, record: Record) -> Entry:
         entry.quiet = not entry.failed
     elif event:
         entry.text, entry.failed = summarise(event), isinstance(event, RunFailure)
-    elif record.problem:
-        entry.title, entry.text, entry.failed = "Unreadable input", excerpt(record.problem.detail, 600), True
+    elif record.error:
+        entry.title, entry.text, entry.failed = "Unreadable input", excerpt(record.error.detail, 600), True
     elif record.type == OUTLINE and (role := record.role):
         entry.title, entry.label = f"End of {'an agent' if role.kind == 'agent' else 'a step'}", cut(role.agent)
         entry.text, entry.failed, entry.quiet = excerpt(role.error or "", 600), bool(role.error), not role.error

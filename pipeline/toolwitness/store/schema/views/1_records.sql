@@ -12,7 +12,7 @@ SELECT id, conversation, type, time, received_at, agent, form, source, lower(hex
         LEFT ANY JOIN stored_pieces AS p USING (conversation, key)
         WHERE k.conversation = e.conversation AND k.id = e.id AND k.digest = e.digest), '')) AS original, masked
 FROM current_events AS e
-COMMENT 'Every original once, exactly as it arrived unless it is masked: then tokens stand in it for values. digest is the SHA-256 of what is kept.';
+COMMENT 'Every original once, as it arrived. A span is kept as OTLP JSON, that of an agent or a step as an outline, and in a masked original tokens stand for values. digest is the SHA-256 of what is kept.';
 
 -- The text of a short tool call or result is read from its original, so that it is not stored twice.
 CREATE OR REPLACE VIEW messages AS
