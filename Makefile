@@ -14,11 +14,11 @@ demo: $(INSTALLED)
 quick: lint
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 -m "not system and not store and not slow"
 
-## Lint, types, and every test that starts no server or browser and builds no wheel.
+## Lint, types, and every test that needs no server, browser, wheel or demo week.
 test: lint
 	$(PYTEST) -m "not system and not slow"
 
-## The tests with real servers, Chromium and built wheels. CI runs this after `test`.
+## The tests with real servers, Chromium, built wheels and the demo week. CI runs this after `test`.
 system: $(INSTALLED)
 	$(PYTEST) -m "system and not slow"
 

@@ -14,9 +14,9 @@ from tests.store.template import from_template
 
 REAL_SERVER = os.environ.get("TOOLWITNESS_TEST_CLICKHOUSE")
 
-_STORE_FIXTURES = {"engine_folder", "database", "clickhouse_url", "_session_broker"}
-_STORE_FOLDERS = {"cli", "compatibility", "store", "docs", "infra"}  # their tests run commands that open a store
-_SLOWER_FILES = {"test_week.py", "test_instrumentations.py", "test_memory.py", "test_simulation.py"}
+_SYSTEM_FIXTURES = {"clickhouse_url", "_session_broker", "engine_folder"}  # a server, or the whole demo week
+_STORE_FOLDERS = {"cli", "compatibility", "store", "docs"}  # their tests run commands that open a store
+_SLOWER_FILES = {"test_week.py", "test_demo.py", "test_instrumentations.py", "test_memory.py", "test_simulation.py"}
 
 
 def pytest_configure():
@@ -31,12 +31,13 @@ def pytest_configure():
 
 
 def pytest_collection_modifyitems(items):
-    """Mark the tests that `make quick` leaves out, and put the longest first, so that no core idles at the end."""
+    """Mark the tests that `make quick` and `make test` leave out. The longest go first, so that no core idles."""
     items.sort(key=lambda item: item.path.parent.name != "system")
     for item in items:
-        if item.path.parent.name in _STORE_FOLDERS or not _STORE_FIXTURES.isdisjoint(item.fixturenames):
+        if item.path.parent.name in _STORE_FOLDERS or "database" in item.fixturenames:
             item.add_marker("store")
-        if item.path.name in _SLOWER_FILES or item.path.parent.name == "system":
+        is_slower = item.path.name in _SLOWER_FILES or item.path.parent.name in ("system", "infra")
+        if is_slower or not _SYSTEM_FIXTURES.isdisjoint(item.fixturenames):
             item.add_marker("system")
 
 

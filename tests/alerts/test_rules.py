@@ -106,6 +106,7 @@ def test_an_agent_that_begins_to_name_its_environment_is_not_silent(install):
     assert install.firing() == {}
 
 
+@pytest.mark.system
 def test_the_demos_spike_names_its_tool(database):
     now = Clock().now
     load_week(Store.on(database).audit, now)

@@ -20,7 +20,13 @@ from toolwitness.store import Store, open_store
 NOW = Clock().now
 
 
-@pytest.fixture(params=["memory", *(pytest.param(kind, marks=pytest.mark.store) for kind in ("embedded", "served"))])
+@pytest.fixture(
+    params=[
+        "memory",
+        pytest.param("embedded", marks=pytest.mark.store),
+        pytest.param("served", marks=pytest.mark.system),
+    ]
+)
 def store(request):
     if request.param == "memory":
         yield MemoryStore()

@@ -13,7 +13,7 @@ from toolwitness.store import Store, open_store
 AWKWARD = ["it's", "back\\slash", "%(names)s", "{x:String}", "tab\tnew\nline\x00", "대화 🚢", "\\N", "'); DROP TABLE x"]
 
 
-@pytest.fixture(params=["embedded", "served"])
+@pytest.fixture(params=["embedded", pytest.param("served", marks=pytest.mark.system)])
 def store(request):
     if request.param == "embedded":
         yield Store.on(request.getfixturevalue("database"))

@@ -19,7 +19,7 @@ NOTES = "CREATE TABLE notes (text String) ENGINE = MergeTree ORDER BY text"
 def notes(request):
     """A database of each kind, with one table."""
     if request.param == "embedded":
-        database = request.getfixturevalue("database")
+        database = request.getfixturevalue("new_database")()
     else:
         database = connect(request.getfixturevalue("store_url"), create=True)
     with closing(database):

@@ -4,6 +4,7 @@ import re
 from html import unescape
 from unicodedata import normalize
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -76,6 +77,7 @@ async def test_a_call_that_waits_or_was_denied_is_not_shown_as_answered(client, 
         assert "What the tool answered" not in page
 
 
+@pytest.mark.system
 @visiting()
 async def test_every_reason_of_the_demo_week_has_a_page_with_its_subject_marked(client, database):
     load_week(Store.on(database).audit, wall_clock())

@@ -46,6 +46,7 @@ async def test_an_empty_store_says_how_to_begin(client, database):
     assert "Nothing has been judged yet" in await text_of(client, "/queue")
 
 
+@pytest.mark.system
 @visiting()
 async def test_each_figure_of_the_overview_is_the_length_of_the_list_that_it_links_to(client, database):
     load_week(Store.on(database).audit, wall_clock())
