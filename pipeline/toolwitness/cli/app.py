@@ -114,7 +114,7 @@ def toolwitness() -> None:
 
 def main() -> None:
     # Bulk work makes millions of objects and no cycles, which the collector would otherwise walk again and again.
-    # Commands that keep running also collect by the clock: see running.py.
+    # Commands that keep running also collect by the clock: see server/process.py.
     gc.set_threshold(4_000_000, 50, 100)
     # Once glibc has freed a block this large, it reuses smaller ones, where it would map fresh pages for every request.
     bytes(31 * 2**20)

@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import click
@@ -32,12 +33,22 @@ class BoundedInteger(click.ParamType):
 
 
 PORT = BoundedInteger(0, 65535)
+FILE = click.Path(dir_okay=False, path_type=Path)
 
 paths = click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 conversations = click.option(
     "--conversation", "conversations", metavar="NAME", multiple=True, help="Only this conversation. May be repeated."
 )
 host = click.option("--host", metavar="ADDRESS", default="127.0.0.1", show_default=True, help="Where to listen.")
+
+
+def as_json(help: str) -> Decorator:
+    return click.option("--json", "as_json", is_flag=True, help=help)
+
+
+def limit(which: str, default: int) -> Decorator:
+    help = f"Only the {which} N.  [default: {default}; all with --json]"
+    return click.option("--limit", type=BoundedInteger(1, 2**53), metavar="N", help=help)
 
 
 def refuse_policy(flags: Mapping[str, Any]) -> None:

@@ -7,14 +7,24 @@ from pathlib import Path
 from typing import BinaryIO
 from uuid import uuid4
 
+from toolwitness.errors import UserError
+
 
 def is_stream(path: Path) -> bool:
     """A pipe or a device, which is written to and never replaced."""
     return path.exists() and not (path.is_file() or path.is_dir())
 
 
+@contextmanager
+def writing(path: object, advice: str = "Name another file.") -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"{path} cannot be written: {error.strerror}. {advice}") from error
+
+
 def save(chunks: Iterable[bytes], path: Path) -> None:
-    with path.open("wb") if is_stream(path) else whole_file(path) as file:
+    with writing(path), path.open("wb") if is_stream(path) else whole_file(path) as file:
         file.writelines(chunks)
 
 

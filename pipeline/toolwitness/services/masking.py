@@ -28,7 +28,7 @@ class Masking:
         self._key = self._kept_key = self._given.key if with_kafka else _key_of(settings)
         self._file = None if with_kafka else _key_file(settings)
         rules = self._rules_over(MaskRules())
-        self.masker = None if self._given.is_off else _masker(rules)
+        self.masker = None if self._given.is_off else Masker(rules)
 
     def follow(self, database: Database) -> None:
         """Call it before anything is read for this store. The store remembers the outcome."""
@@ -95,9 +95,9 @@ class Spellings:
         key, history = _key_of(settings), maskings_of(database)
         known = [each.rules(key) for each in history]
         self._store, self._key = database.name, key
-        self._maskers = [Masker(), *(_masker(rules) for rules in known if rules and rules.needs_key)]
+        self._maskers = [Masker(), *(Masker(rules) for rules in known if rules and rules.needs_key)]
         if key and UNRECORDED in history:  # its patterns can only be those that are set
-            self._maskers.append(_masker(replace(settings.masking.over(UNRECORDED.rules(key) or MaskRules()), key=key)))
+            self._maskers.append(Masker(replace(settings.masking.over(UNRECORDED.rules(key) or MaskRules()), key=key)))
         self._locked = [each for each, rules in zip(history, known, strict=True) if rules is None]
 
     def of(self, names: Iterable[str]) -> dict[str, list[str]]:
@@ -120,10 +120,6 @@ class Spellings:
 def _key_trouble(key: str | None) -> str:
     state = "this is another key" if key else "its key is missing"
     return f"{state}. Set its mask_key, or put its {KEY_FILE} back into the folder; a backup does not hold it."
-
-
-def _masker(rules: MaskRules) -> Masker:
-    return Masker(rules)
 
 
 def _key_file(settings: Settings) -> Path | None:

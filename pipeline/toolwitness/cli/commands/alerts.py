@@ -18,7 +18,7 @@ from toolwitness.terminal import say, styled, write_json_lines
 
 @click.command("alerts")
 @options.store
-@click.option("--json", "as_json", is_flag=True, help="Print the firing alerts, one JSON object a line.")
+@options.as_json("Print the firing alerts, one JSON object a line.")
 def command(store: str | None, as_json: bool) -> None:
     """Evaluate the alert rules once, and notify.
 

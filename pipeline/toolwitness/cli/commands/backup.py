@@ -9,7 +9,7 @@ import click
 from toolwitness.cli import options
 from toolwitness.errors import UserError
 from toolwitness.events.values import counted
-from toolwitness.output.files import whole_file
+from toolwitness.output.files import whole_file, writing
 from toolwitness.settings.sources import load_settings
 from toolwitness.store.engine.clients import connect
 from toolwitness.store.maintenance.backup import Manifest, write_backup
@@ -17,7 +17,7 @@ from toolwitness.terminal import say, styled
 
 
 @click.command("backup")
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("file", type=options.FILE)
 @options.store
 def command(file: Path, store: str | None) -> None:
     """Copy the whole store into a new file.
@@ -26,13 +26,11 @@ def command(file: Path, store: str | None) -> None:
     workers do.
     """
     _refuse_existing(file)
-    try:
+    with writing(file):
         # Not migrated, so that the release that wrote the store can restore it.
         with closing(connect(load_settings(store=store).store, create=False)) as database, whole_file(file) as draft:
             manifest = write_backup(database, draft)
             _refuse_existing(file)  # it may have appeared meanwhile
-    except OSError as error:
-        raise UserError(f"{file} cannot be written: {error.strerror}. Name another file.") from error
     say(styled(f"Backed up {contents(manifest)} from {database.name} to {file}."))
 
 

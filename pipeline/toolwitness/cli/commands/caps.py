@@ -14,7 +14,7 @@ from toolwitness.terminal import say, styled, write_json_lines
 
 @click.command("caps")
 @options.store
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+@options.as_json("Print one JSON object a line.")
 @filters_except(*FIXED_FILTERS)
 def command(store: str | None, as_json: bool, **filters: Any) -> None:
     """Suggest caps for agents and tools, from the reviews of size blocks.

@@ -17,6 +17,7 @@ from toolwitness.findings.policy import Policy
 from toolwitness.folders import make_ignored_folder
 from toolwitness.masking.masker import Masker
 from toolwitness.output.explanations import SHOWN_PER_REASON, Explainer
+from toolwitness.output.files import writing
 from toolwitness.output.findings import Kind, print_summary
 from toolwitness.readers.files import SUFFIXES
 from toolwitness.services.baseline import Signature, baseline_json, read_baseline, signature_of
@@ -24,12 +25,10 @@ from toolwitness.services.gate import FAIL_ON, QualityGate
 from toolwitness.settings.sources import load_settings
 from toolwitness.terminal import say, styled, warn, write_json_lines
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
-
 
 @click.command("check")
 @options.paths
-@click.option("--json", "as_json", is_flag=True, help="Print every finding, passes too, one JSON object a line.")
+@options.as_json("Print every finding, passes too, one JSON object a line.")
 @click.option(
     "--all", "show_all", is_flag=True, help=f"Explain every finding.  [default: {SHOWN_PER_REASON} of each reason]"
 )
@@ -47,9 +46,9 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     multiple=True,
     help="Count this reason in the summary, but not in the exit status. May be repeated.",
 )
-@click.option("--baseline", type=_FILE, help="Fail only on what this file does not already know.")
-@click.option("--write-baseline", type=_FILE, help="Accept what is found, and write it as a baseline.")
-@click.option("--junit", type=_FILE, help="Also write a JUnit XML report.")
+@click.option("--baseline", type=options.FILE, help="Fail only on what this file does not already know.")
+@click.option("--write-baseline", type=options.FILE, help="Accept what is found, and write it as a baseline.")
+@click.option("--junit", type=options.FILE, help="Also write a JUnit XML report.")
 @options.policy(waits=False)
 @allowed_models_option
 def command(
@@ -135,11 +134,9 @@ def _keep_apart(paths: tuple[str, ...], files: list[Path]) -> None:
 
 def _write(path: Path, content: bytes, *, for_git: bool = False) -> None:
     """With ordinary permissions, since CI often collects its reports as another user."""
-    try:
+    with writing(path):
         if for_git:
             path.parent.mkdir(parents=True, exist_ok=True)
         else:
             make_ignored_folder(path.parent)
         path.write_bytes(content)
-    except OSError as error:
-        raise UserError(f"{path} cannot be written: {error.strerror}.") from error

@@ -23,7 +23,7 @@ _CHANGE_WIDTH = 19
 @click.argument("a", metavar="A")
 @click.argument("b", metavar="B")
 @options.store
-@click.option("--json", "as_json", is_flag=True, help="Print the comparison as one JSON object.")
+@options.as_json("Print the comparison as one JSON object.")
 @filters_except("release")
 @click.pass_context
 def command(ctx: click.Context, /, a: str, b: str, store: str | None, as_json: bool, **filters: Any) -> None:

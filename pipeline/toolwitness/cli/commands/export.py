@@ -14,7 +14,6 @@ import orjson
 
 from toolwitness.cli import options
 from toolwitness.cli.filters import filters, wanted_by
-from toolwitness.errors import UserError
 from toolwitness.output.files import save
 from toolwitness.services.stores import calling
 from toolwitness.settings.sources import load_settings
@@ -60,10 +59,7 @@ def command(store: str | None, format: str | None, output: Path | None, **filter
         if output is None:
             write_bytes(chunks)
             return
-        try:
-            save(chunks, output)
-        except OSError as error:
-            raise UserError(f"{output} cannot be written: {error.strerror}. Give --output another path.") from error
+        save(chunks, output)
 
 
 def _format_of(output: Path | None) -> str:

@@ -24,15 +24,10 @@ DEFAULT_LIMIT = 50
 
 @click.command("findings")
 @options.store
-@click.option("--json", "as_json", is_flag=True, help="Print every match, passes too, one JSON object a line.")
+@options.as_json("Print every match, passes too, one JSON object a line.")
 @click.option("--stuck", is_flag=True, help="List the conversations whose latest history will still be refused.")
 @filters_except("stuck")
-@click.option(
-    "--limit",
-    type=options.BoundedInteger(1, 2**53),
-    metavar="N",
-    help=f"Only the newest N.  [default: {DEFAULT_LIMIT}; all with --json]",
-)
+@options.limit("newest", DEFAULT_LIMIT)
 def command(store: str | None, as_json: bool, stuck: bool, limit: int | None, **filters: Any) -> None:
     """List the stored findings, newest first.
 

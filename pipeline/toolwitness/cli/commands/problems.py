@@ -36,7 +36,7 @@ _COLOURS = {"regressed": "red", "acknowledged": "blue", "fixed": "green"}
 @click.argument("name", required=False, metavar=f"[ID [{'|'.join(GIVEN_STATUSES)}]]")
 @click.argument("status", required=False, metavar="", type=str.lower)
 @options.store
-@click.option("--json", "as_json", is_flag=True, help="Print every match, one JSON object a line.")
+@options.as_json("Print every match, one JSON object a line.")
 @click.option(
     "--status",
     "statuses",
@@ -46,12 +46,7 @@ _COLOURS = {"regressed": "red", "acknowledged": "blue", "fixed": "green"}
     help=f"Only this status: {options.one_of(STATUSES)}.",
 )
 @filters
-@click.option(
-    "--limit",
-    type=options.BoundedInteger(1, 2**53),
-    metavar="N",
-    help=f"Only the first N.  [default: {DEFAULT_LIMIT}; all with --json]",
-)
+@options.limit("first", DEFAULT_LIMIT)
 @click.option("--note", default="", help="A note to keep with the status.")
 @click.option("--reviewer", metavar="NAME", help="Who gives the status.  [default: your user name]")
 def command(

@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from toolwitness.cli import options
-from toolwitness.errors import UserError
 from toolwitness.events.values import counted
 from toolwitness.output.files import save
 from toolwitness.sealing.proofs import prove
@@ -19,7 +18,7 @@ from toolwitness.terminal import warn, write_bytes
 @options.store
 @click.option(
     "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=options.FILE,
     metavar="FILE",
     help="The file to write or replace.  [default: standard output]",
 )
@@ -32,10 +31,7 @@ def command(conversation: str, store: str | None, output: Path | None) -> None:
     with calling(load_settings(store=store).store) as caller:
         proof, left_out = prove(caller.database, conversation)
     if output:
-        try:
-            save([proof.to_json()], output)
-        except OSError as error:
-            raise UserError(f"{output} cannot be written: {error.strerror}. Name another file.") from error
+        save([proof.to_json()], output)
     else:
         write_bytes([proof.to_json()])
     counts = proof.counts()

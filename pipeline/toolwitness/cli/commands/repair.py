@@ -21,7 +21,7 @@ from toolwitness.events.masks import token_spans
 from toolwitness.events.record import Record
 from toolwitness.events.values import counted, digest_of, excerpt
 from toolwitness.masking.masker import credential_masker
-from toolwitness.output.files import is_stream, save
+from toolwitness.output.files import is_stream, save, writing
 from toolwitness.repair import RepairResult
 from toolwitness.services.gate import BLOCKED, UNOBSERVABLE
 from toolwitness.services.repairing import Chosen, RepairedCopy, choose, repaired_copy
@@ -126,14 +126,12 @@ def _write(copy: bytes, output: str, source: str | None, force: bool) -> None:
         write_bytes([copy])
         return
     path = Path(output)
-    try:
+    with writing(output):
         if source is not None and path.exists() and _is_input(path, source):
             raise UserError(f"{output} is the input, which is never overwritten. Give --output another path.")
         if os.path.lexists(path) and not (force or is_stream(path) or path.is_dir()):
             raise UserError(f"{output} exists. Give --output another path, or --force to replace it.")
         save([copy], path)
-    except OSError as error:
-        raise UserError(f"{output} cannot be written: {error.strerror}. Give --output another path.") from error
 
 
 def _is_input(path: Path, source: str) -> bool:

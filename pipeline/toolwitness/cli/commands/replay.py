@@ -24,7 +24,7 @@ EXAMPLES = 3
 @options.policy(stored=True)
 @options.conversations
 @click.option("--apply", is_flag=True, help="Write the changes.")
-@click.option("--json", "as_json", is_flag=True, help="Print the changes, one JSON object a line.")
+@options.as_json("Print the changes, one JSON object a line.")
 def command(conversations: tuple[str, ...], apply: bool, as_json: bool, **flags: Any) -> None:
     """Judge the stored originals again, and show what would change.
 

@@ -20,14 +20,9 @@ _ALL = 2**53
 @click.command("search")
 @click.argument("words", nargs=-1, metavar="[TEXT]...")
 @options.store
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+@options.as_json("Print one JSON object a line.")
 @filters
-@click.option(
-    "--limit",
-    type=options.BoundedInteger(1, _ALL),
-    metavar="N",
-    help=f"Only the first N.  [default: {DEFAULT_LIMIT}; all with --json]",
-)
+@options.limit("first", DEFAULT_LIMIT)
 def command(words: tuple[str, ...], store: str | None, as_json: bool, limit: int | None, **filters: Any) -> None:
     """Find conversations by words in their messages, or by an id.
 

@@ -39,7 +39,7 @@ _INDENT = " " * len(clock(0))
 @click.command("show")
 @click.argument("name", metavar="FINDING|CONVERSATION")
 @options.store
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object: conversation, findings and events.")
+@options.as_json("Print one JSON object: conversation, findings and events.")
 @click.option("--original", metavar="EVENT", help="Write the kept original of this event, named by its id or digest.")
 def command(name: str, store: str | None, as_json: bool, original: str | None) -> None:
     """Explain one finding, or show a conversation's timeline.
@@ -59,6 +59,9 @@ def command(name: str, store: str | None, as_json: bool, original: str | None) -
         if original is not None:
             _write_original(database, conversation, original)
             return
+        if finding and not as_json:
+            print_evidence(database, finding)
+            return
         steps = steps_of(StoredTimeline(database, conversation).in_order(finding.events if finding else None))
         findings = [finding] if finding else list(select_findings(database, FindingFilter(conversations=[name])))[::-1]
         if as_json:
@@ -67,8 +70,6 @@ def command(name: str, store: str | None, as_json: bool, original: str | None) -
                 "events": [s.to_json() for s in steps],
             }
             write_json_lines([{"conversation": conversation} | listed])
-        elif finding:
-            print_evidence(database, finding)
         else:
             _print_timeline(database, conversation, steps, findings)
 

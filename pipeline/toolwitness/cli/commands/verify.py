@@ -19,7 +19,6 @@ from toolwitness.store import open_store
 from toolwitness.store.maintenance.verification import Inconsistency, Verified, verify
 from toolwitness.terminal import say, styled
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _NO_CHECKPOINT = (
     "No checkpoint was given, so nothing is sealed here: this shows only that the store agrees with itself. "
     "Removals and edits show with --checkpoint."
@@ -32,14 +31,14 @@ _NO_CHECKPOINT = (
 @click.option(
     "--checkpoint",
     "files",
-    type=_FILE,
+    type=options.FILE,
     multiple=True,
     metavar="FILE",
     help="Also check that the store extends this checkpoint. May be repeated.",
 )
-@click.option("--proof", type=_FILE, metavar="FILE", help="Check a file from `prove` instead of a store.")
+@click.option("--proof", type=options.FILE, metavar="FILE", help="Check a file from `prove` instead of a store.")
 @click.option("--verifier", metavar="KEY", help="The verifier key that `keygen` printed.")
-@click.option("--json", "as_json", is_flag=True, help="Print the differences, one JSON object a line.")
+@options.as_json("Print the differences, one JSON object a line.")
 def command(
     conversations: tuple[str, ...],
     files: tuple[Path, ...],
