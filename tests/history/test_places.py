@@ -44,3 +44,10 @@ def test_a_compaction_and_a_return_to_the_whole_history_repeat_nothing():
 
 def test_a_request_that_continues_on_the_server_is_all_new():
     assert shown([([1], [2]), ([1], [3]), ([1], [3])], continues=True) == [1, 2, 1, 3]
+
+
+def test_a_window_that_moves_on_to_repeated_turns_has_its_new_ones_at_the_end():
+    places, (start, question, yes) = Places(), range(3)
+    before = places.of([start, *[question, yes] * 4], [])
+    after = places.of([yes, *[question, yes] * 4], [])
+    assert after == [*before[2:], (question, 5), (yes, 5)]

@@ -80,4 +80,5 @@ def _explain(fault: ErrorDetails, flags: dict[str, Any], variables: dict[str, An
     origin = flag_of(name)[0] if is_flag else PREFIX + name.upper() if name in variables else FILE
     where = name if name == "reviewer_tokens" else ".".join(map(str, fault["loc"]))  # a token may be given as a name
     why = f"{fault['input']!r} is not a whole number" if fault["type"] == "int_parsing" else fault["msg"]
-    return f"{origin}: {where} is not valid. {why.removeprefix('Value error, ').rstrip('.')}."
+    why = why.removeprefix("Value error, ").rstrip(".")
+    return f"{origin}: {where} is not valid. {why[:1].upper()}{why[1:]}."

@@ -26,11 +26,11 @@ def command(file: Path, store: str | None) -> None:
     workers do.
     """
     _refuse_existing(file)
-    with writing(file):
-        # Not migrated, so that the release that wrote the store can restore it.
-        with closing(connect(load_settings(store=store).store, create=False)) as database, whole_file(file) as draft:
-            manifest = write_backup(database, draft)
-            _refuse_existing(file)  # it may have appeared meanwhile
+    # Not migrated, so that the release that wrote the store can restore it.
+    database = connect(load_settings(store=store).store, create=False)
+    with closing(database), writing(file), whole_file(file) as draft:
+        manifest = write_backup(database, draft)
+        _refuse_existing(file)  # it may have appeared meanwhile
     say(styled(f"Backed up {contents(manifest)} from {database.name} to {file}."))
 
 

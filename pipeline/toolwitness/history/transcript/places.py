@@ -62,13 +62,20 @@ class Places:
 
 
 def _overlap(before: list[int], history: list[int]) -> tuple[int, int] | None:
-    """Where the history has the end of the one before, and for how many parts. The longest such stretch counts."""
+    """Where the history has the end of the one before, and for how many parts.
+
+    A long stretch counts, and one that leaves few new parts in front of it, since a history grows at its end.
+    """
     if not before:
         return None
     if history[: len(before)] == before:
         return len(before), len(before)
     ends = [end for end in range(len(history), 0, -1) if history[end - 1] == before[-1]][:_ENDS_TRIED]
     backwards = before[::-1]
-    found = ((shared_start(history[:end][::-1], backwards), -end) for end in ends)
-    length, end = max(found, default=(0, 0))
-    return (-end, length) if length else None
+
+    def fit(stretch: tuple[int, int]) -> tuple[int, int]:
+        end, length = stretch
+        new_in_front = Counter(history[: end - length]) - Counter(backwards[length:])
+        return length - 2 * new_in_front.total(), -end
+
+    return max(((end, shared_start(history[:end][::-1], backwards)) for end in ends), key=fit, default=None)
