@@ -60,7 +60,8 @@ def test_a_finding_as_printed_fits_its_schema():
 
 def test_the_events_in_the_docs_are_valid():
     lines = generate.PAGE.read_text("utf-8").split("```json\n")[1].split("```")[0].splitlines()
-    assert [read_record(line.encode(), "docs:1", 0).type for line in lines] == ["tool.call", "tool.result"]
+    types = [read_record(line.encode(), "docs:1", 0).type for line in lines]
+    assert types == ["tool.call", "tool.result", "model.call"]
 
 
 @pytest.mark.parametrize(
