@@ -87,7 +87,9 @@ def snapshot(*messages, **fields):
     return {"type": "history.snapshot", "dialect": "anthropic", "messages": list(messages), **fields}
 
 
-def replied(*blocks, stop="tool_use", input_tokens=900_000):
+def replied(*blocks, stop=None, input_tokens=900_000):
+    if blocks and stop is None:
+        stop = "tool_use" if any(block.get("type") == "tool_use" for block in blocks) else "end_turn"
     usage = {"input_tokens": input_tokens}
     return {"status": 200, "response": {"role": "assistant", "content": blocks, "stop_reason": stop, "usage": usage}}
 

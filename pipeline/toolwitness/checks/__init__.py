@@ -8,6 +8,7 @@ from toolwitness.checks import (
     citation,
     credentials,
     custom,
+    delivery,
     execution,
     history,
     intake,
@@ -19,6 +20,7 @@ from toolwitness.checks import (
     response,
     routing,
     size,
+    tools,
 )
 from toolwitness.findings.policy import Policy
 from toolwitness.subjects.base import Subject, UnjudgedInput
@@ -40,13 +42,14 @@ JUDGES: dict[type[Subject], dict[str, Judge]] = {
     ToolInvocation: {
         "pairing": pairing.judge,
         "arguments": arguments.judge,
+        "delivery": delivery.judge,
         "size": size.judge,
         "reduction": reduction.judge,
         "execution": execution.judge_call,
     },
     FailedRun: {"execution": execution.judge_run},
     Loop: {"execution": execution.judge_loop},
-    HistoryViolation: {"history": history.judge_violation},
+    HistoryViolation: {"history": history.judge_violation, "tools": tools.judge},
     ConversationHistories: {"history": history.judge_conversation},
     ModelAttempt: {"response": response.judge, "recovery": recovery.judge, "routing": routing.judge_call},
     ExposedCredential: {"credentials": credentials.judge},

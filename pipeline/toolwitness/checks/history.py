@@ -10,7 +10,9 @@ _ALREADY_ON = (
 )
 
 
-def judge_violation(violation: HistoryViolation, policy: Policy) -> Outcome:
+def judge_violation(violation: HistoryViolation, policy: Policy) -> Outcome | None:
+    if violation.check != "history":
+        return None
     outcome = blocked_by(ranked("history", violation.reasons), violation.occurrence, violation.thread)
     outcome.cause = violation.recovery if outcome.reason == "streaming_artifact" else None
     if outcome.reason == "unknown_tool_part":  # no block, so there is nothing to enforce or to resolve

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+from toolwitness.dialects.providers.pointers import tool_named_in
+from toolwitness.dialects.shape import format_path
 from toolwitness.findings.policy import Policy
 from toolwitness.subjects.base import Cause
 from toolwitness.subjects.costs import spent_on
 from toolwitness.subjects.differences import changes_since_accepted, in_words
-from toolwitness.subjects.facts import Origin
+from toolwitness.subjects.facts import ExchangeFact, Origin
 from toolwitness.subjects.outcome import Outcome
 from toolwitness.subjects.threads import ModelAttempt, RoundWeight, ToolInvocation, Weight
 from toolwitness.subjects.weights import carries_whole, is_over_cap, weigh
@@ -18,6 +20,7 @@ _TOKENIZER_MARGIN = 5
 _REFUSED_FOR = {
     "refused_pairing": "how its calls and results pair up",
     "refused_content": "its content",
+    "refused_tools": "its tools",
     "context_overflow": "its length",
     "model_not_allowed": "a model that the key may not use",
     "refused_other": "another reason",
@@ -53,9 +56,16 @@ def _outcome(attempt: ModelAttempt, policy: Policy) -> Outcome | None:
         return dropped
     if fact.outcome == "provider_unavailable":
         return Outcome(fact.outcome, origin, (), evidence, f"The call failed{status or ' with no answer'}{said}")
+    return _reply(fact, origin, evidence)
+
+
+def _reply(fact: ExchangeFact, origin: Origin, evidence: dict[str, Any]) -> Outcome:
     if fact.call_as_text:
         message = "The reply writes a tool call as text and makes no real one, so no tool ran."
         return Outcome("call_as_text", origin, (), evidence | {"markup": fact.call_as_text}, message, enforced=False)
+    if fault := fact.reply_fault:
+        message = f"The reply ends with {fault.stop!r}, {fault.detail}."
+        return Outcome(fault.reason, origin, (), evidence | {"stop": fault.stop}, message)
     if fact.auto_truncation:
         message = f"The request set {fact.auto_truncation}, so the provider may have dropped input without a sign."
         return Outcome("auto_truncation", origin, (), evidence | {"setting": fact.auto_truncation}, message)
@@ -99,6 +109,8 @@ def _refusal(attempt: ModelAttempt, reason: str, policy: Policy, evidence: dict[
     cause = _earliest_overflow(attempt, policy) if reason == "context_overflow" else attempt.cause
     message = f"The request was refused{how}"
     others: tuple[Origin, ...] = ()
+    if reason == "refused_tools" and (path := tool_named_in(attempt.fact.error or "")):
+        evidence["path"] = format_path(path)
     if attempt.last_accepted and (changes := changes_since_accepted(attempt)):
         evidence["changes"], others = changes, (attempt.last_accepted.first,)
         message += f"{'' if message.endswith('.') else '.'} {in_words(changes)}"

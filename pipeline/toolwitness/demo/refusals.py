@@ -67,13 +67,6 @@ def _call_that_does_not_fit(tool: str, error: str) -> Callable[[Chat], None]:
     return play
 
 
-def schema_elsewhere(chat: Chat) -> None:
-    step = chat.task.steps[0]
-    tool = {"name": step.tool, "parameters": {"$ref": "urn:example:schemas:query"}}
-    chat.use(step, settings={"tools": [{"type": "function", "function": tool}]})
-    chat.finish(1)
-
-
 def _call_written_as_text(chat: Chat) -> None:
     markup = '<tool_call>{"name": "describe_table", "arguments": {"table": "orders"}}</tool_call>'
     chat.reply(f"Let me look at the table.\n{markup}", settings={"tools": _SQL_TOOLS})

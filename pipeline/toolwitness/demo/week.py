@@ -5,7 +5,18 @@ from collections.abc import Iterator
 from itertools import accumulate
 from random import Random
 
-from toolwitness.demo import drafts, executions, histories, overflows, providers, refusals, releases, repairs, reporting
+from toolwitness.demo import (
+    drafts,
+    executions,
+    histories,
+    overflows,
+    providers,
+    rarities,
+    refusals,
+    releases,
+    repairs,
+    reporting,
+)
 from toolwitness.demo.agents import ANALYST, CODER, LEGAL, NOVA, SUPPORT
 from toolwitness.demo.chat import Chat, Scenario
 from toolwitness.demo.wire import Json
@@ -63,7 +74,8 @@ def _schedule(now: Micros) -> Iterator[tuple[str, Scenario, Micros]]:
     for day, name in enumerate(ROUTES):
         yield name, Scenario(1, CODER, providers.report_routes), min(now - WEEK + day * DAY, now - 10 * SECOND)
     yield INCIDENT, Scenario(1, SUPPORT, providers.incident), now - 6 * HOUR
-    yield "demo-analyst-0042", Scenario(1, ANALYST, refusals.schema_elsewhere), now - 30 * HOUR
+    for number, scenario in enumerate(rarities.SCENARIOS):
+        yield f"demo-{scenario.agent.name}-{number:04}", scenario, now - (30 + 11 * number) * HOUR
 
     random, first, last = Random(4), now - WEEK, now - _LONGEST
     outage = now - 5 * HOUR, now - 3 * HOUR

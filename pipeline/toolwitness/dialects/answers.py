@@ -32,10 +32,10 @@ def read_answer(event: ModelCall) -> Answer | None:
         error = {"code": 400, "message": reply.stop}
 
     mark_cut_off(reply.turns, reply.stop)
-    answer = Answer("completed", status, None, reply.input_tokens, chunks, reply.turns)
+    answer = Answer("completed", status, None, reply.input_tokens, chunks, reply.turns, reply.stop)
     answer.usage = read_usage(stream.chunks if stream else [response], reply.input_tokens)
     if error:
-        return _failed(answer, error)
+        return _failed(answer, error, is_clients=error is event.error)
     if status == 0 and response is None:
         answer.outcome = "provider_unavailable"
     return answer
@@ -59,8 +59,9 @@ def _streamed(stream: Stream, *, failed: bool) -> Reply:
     return _whole(stream.chunks[0]) if len(stream.chunks) == 1 else Reply([])
 
 
-def _failed(answer: Answer, error: Any) -> Answer:
-    failure = read_failure(error)
+def _failed(answer: Answer, error: Any, *, is_clients: bool = False) -> Answer:
+    """A number in the HTTP client's own words does not outrank the status that was recorded."""
+    failure = read_failure(error, trusts_numbers=not (is_clients and answer.status))
     answer.error = failure.message or None
     answer.outcome = "stream_interrupted" if answer.chunks else "provider_unavailable"
     status = answer.status if answer.status and not 200 <= answer.status < 300 else failure.status

@@ -10,7 +10,7 @@ BlockKind: TypeAlias = Literal[
     "text", "media", "thinking", "artifact", "foreign", "foreign_tool", "unknown_tool", "other"
 ]
 RefusalKind: TypeAlias = Literal[
-    "refused_pairing", "refused_content", "context_overflow", "model_not_allowed", "refused_other"
+    "refused_pairing", "refused_content", "refused_tools", "context_overflow", "model_not_allowed", "refused_other"
 ]
 
 
@@ -35,6 +35,7 @@ class Call:
     asynchronous: bool = False  # may stay unanswered over later turns
     cut_off: bool = False  # the last call of a reply that hit its length limit
     signed: bool = False  # carries a Gemini thought signature
+    namespace: str | None = None  # the group of tools that its name belongs to
 
 
 @dataclass(slots=True)
@@ -127,6 +128,12 @@ class Usage(NamedTuple):
 NO_USAGE = Usage()
 
 
+class ReplyFault(NamedTuple):
+    reason: Literal["failed_reply", "unknown_stop", "empty_reply"]
+    stop: str
+    detail: str  # follows "The reply ends with STOP,"
+
+
 @dataclass(slots=True)
 class Answer:
     """What came back from a model call."""
@@ -137,6 +144,7 @@ class Answer:
     input_tokens: int | None = None  # cached ones included
     chunks: int | None = None
     turns: list[Turn] = field(default_factory=list)  # the reply; paths start at "response"
+    stop: str | None = None
     usage: Usage = NO_USAGE  # as reported; `input_tokens` is only a count that verdicts may rest on
 
     @property

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from toolwitness.dialects.fields import Json, identifier, mapping, objects, word
+from toolwitness.dialects.shape import Path
 
 # Parts of a history through which further tools reach the model.
 ADDING_TOOLS = re.compile(
@@ -13,6 +14,8 @@ ADDING_TOOLS = re.compile(
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "parametersJsonSchema", "parameters_json_schema", "inputSchema")
 _READ_KEYS = ("description", *_SCHEMA_KEYS)
+_LISTS = (("tools",), ("functions",), ("toolConfig", "tools"), ("config", "tools"))
+_WRAPPERS = ("function", "toolSpec", "custom")
 _GROUP_KEYS = ("functionDeclarations", "function_declarations")
 _ELSEWHERE = ("prompt", "cachedContent", "cached_content", "mcp_servers", "agent", "thread", "promptVariables")
 _CALL_MARKUP = re.compile(
@@ -30,41 +33,58 @@ class OfferedTools(NamedTuple):
     are_allowed: bool
 
 
+class ToolDefinition(NamedTuple):
+    path: Path
+    fields: Json  # with its name and its schema
+    entry: Json  # of the list of tools: the same, a wrapper around it, or its group
+
+    @property
+    def name(self) -> str | None:
+        return identifier(self.fields.get("name"))
+
+    @property
+    def schema_key(self) -> str | None:
+        return next(filter(self.fields.get, _SCHEMA_KEYS), None)
+
+    @property
+    def schema(self) -> Any:
+        schema = self.fields.get(self.schema_key or "")
+        return mapping(schema).get("json", schema)
+
+
 def offered_tools(request: Json) -> OfferedTools | None:
-    """None if the record shows none."""
+    """None if the record shows none. A tool in a namespace is listed as NAMESPACE.NAME."""
     schemas: dict[str, Any] = {}
     is_complete = not any(map(request.get, _ELSEWHERE))
-    for entry, group, tools in _entries(request):
-        for tool in tools:
-            name = identifier(tool.get("name"))
-            if (
-                name is None
-                or "tools" in tool
-                or tool.get("defer_loading")
-                or ADDING_TOOLS.search(word(tool.get("type")))
-            ):
-                is_complete = is_complete and tool.keys() == {"cachePoint"}
-            if name is not None:
-                schema = next(filter(None, map(tool.get, _SCHEMA_KEYS)), None)
-                schemas[name] = None if name in schemas else mapping(schema).get("json", schema)
-        is_complete = is_complete and not (group and len(entry) > 1 and sum(map(bool, entry.values())) > 1)
+    for tool in tool_definitions(request):
+        name, fields, entry = tool.name, tool.fields, tool.entry
+        is_deferred = fields.get("defer_loading") or ADDING_TOOLS.search(word(fields.get("type")))
+        if name is None or "tools" in fields or is_deferred:
+            is_complete = is_complete and fields.keys() == {"cachePoint"}
+        if any(map(entry.get, _GROUP_KEYS)) and sum(map(bool, entry.values())) > 1:  # a hosted tool stands beside them
+            is_complete = False
+        if name is not None:
+            schemas[name] = None if name in schemas else tool.schema
+            members = (ToolDefinition((), each, each) for _, each in objects(fields.get("tools")))
+            schemas |= {f"{name}.{each.name}": each.schema for each in members}
     return OfferedTools(schemas, is_complete, not _forbids_calls(request)) if schemas else None
 
 
 def tool_texts(request: Json) -> list[Any]:
     """The descriptions and schemas, which the model reads, and not how a hosted tool is reached."""
-    tools = (tool for _, _, each in _entries(request) for tool in each)
-    return [tool[key] for tool in tools for key in _READ_KEYS if key in tool]
+    return [tool.fields[key] for tool in tool_definitions(request) for key in _READ_KEYS if key in tool.fields]
 
 
-def _entries(request: Json) -> Iterator[tuple[Json, Any, list[Json]]]:
-    """Each entry of the list of tools, its group of declarations if it is one, and its tools."""
-    config = mapping(request.get("toolConfig") or request.get("config"))
-    listed = request.get("tools") or request.get("functions") or config.get("tools")
-    for _, entry in objects([listed] if isinstance(listed, dict) else listed):
-        group = next(filter(None, map(entry.get, _GROUP_KEYS)), None)
-        tools = group or [entry.get("function") or entry.get("toolSpec") or entry.get("custom") or entry]
-        yield entry, group, [tool for _, tool in objects(tools)]
+def tool_definitions(request: Json) -> Iterator[ToolDefinition]:
+    for place in _LISTS:
+        if listed := (mapping(request.get(place[0])) if place[1:] else request).get(place[-1]):
+            break
+    for n, entry in objects([listed] if isinstance(listed, dict) else listed):
+        path = place if entry is listed else (*place, n)
+        if key := next(filter(entry.get, _GROUP_KEYS), None):
+            yield from (ToolDefinition((*path, key, m), each, entry) for m, each in objects(entry[key]))
+        else:
+            yield ToolDefinition(path, mapping(next(filter(None, map(entry.get, _WRAPPERS)), entry)), entry)
 
 
 def call_markup(text: str, tools: OfferedTools) -> str | None:

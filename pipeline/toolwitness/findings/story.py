@@ -31,6 +31,7 @@ _PHRASES = {
     "refused_content": "a {status} for the history's content",
     "context_overflow": "a {status} for the request's length",
     "model_not_allowed": "a {status} for a model that the key lacks{model}",
+    "refused_tools": "a {status}",
     "refused_other": "a {status}",
     "stream_interrupted": "a stream that broke off",
     "input_truncated": "input that the provider dropped",

@@ -9,6 +9,7 @@ from toolwitness.subjects.facts import Origin
 
 # The checks need the event that they judge. A guard judges what is not an event yet, so it passes these dummies.
 UNRECORDED = Origin("", 0, (0, 0, 0, ""), 0)
+_UNREAD = ("content_not_captured", "unknown_tool_part")
 NO_ENVELOPE: dict[str, Any] = {"id": "guard", "time": 0, "conversation": "guard"}
 
 
@@ -27,8 +28,8 @@ class Checked:
 
     @property
     def ok(self) -> bool:
-        """True if nothing is blocked. `problems` may still list what could not be checked."""
-        return all(each.verdict != "blocked" for each in self.problems)
+        """True if it could be read and nothing is blocked. `problems` may still list parts that were not visible."""
+        return not any(each.verdict == "blocked" or each.reason in _UNREAD for each in self.problems)
 
 
 def problem(check: str, reason: str, subject: str, message: str = "") -> Problem:

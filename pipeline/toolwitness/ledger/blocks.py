@@ -10,7 +10,12 @@ from toolwitness.subjects.facts import ExchangeFact
 from toolwitness.subjects.threads import HistoryViolation, ToolInvocation
 
 # The refusal that is "for this kind of reason", by check. A block that a refusal itself points at fits any kind.
-_REFUSAL_FOR = {"pairing": "refused_pairing", "history": "refused_content", "arguments": "refused_content"}
+_REFUSAL_FOR = {
+    "pairing": "refused_pairing",
+    "history": "refused_content",
+    "arguments": "refused_content",
+    "tools": "refused_tools",
+}
 
 
 class HeldBlock(NamedTuple):

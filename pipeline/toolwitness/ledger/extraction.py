@@ -9,6 +9,7 @@ from toolwitness.dialects import result_text
 from toolwitness.dialects.fields import Json, mapping
 from toolwitness.dialects.requests import asks_for_clearing
 from toolwitness.dialects.shape import Answer, Call
+from toolwitness.dialects.stops import reply_fault
 from toolwitness.events.bounds import shortened
 from toolwitness.events.dimensions import NO_DIMENSIONS, dimensions_of
 from toolwitness.events.models import Event, HistorySnapshot, ModelCall, ToolResult
@@ -147,6 +148,8 @@ class Extractor:
         (history, named), answer = _blamed(exchange, reader.summarise(exchange)), exchange.answer or Answer("completed")
         if on_exchange:
             on_exchange(event, exchange, history)
+        # Spans may leave out some of a reply, and so may any record that leaves out the request.
+        is_whole = origin.node is None and exchange.history is not None
         return ExchangeFact(
             origin=origin,
             sent=exchange.sent,
@@ -164,6 +167,7 @@ class Extractor:
             named=named,
             clears_input=asks_for_clearing(mapping(exchange.body)),
             call_as_text=call_as_text(exchange),
+            reply_fault=reply_fault(answer.turns, answer.stop and shortened(answer.stop), is_whole=is_whole),
             usage=answer.usage,
             credentials=credentials,
             preamble=origin.node.role.preamble if origin.node else _preamble(mapping(exchange.body)),

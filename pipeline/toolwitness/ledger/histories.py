@@ -207,11 +207,12 @@ class HistoryLedger:
                 first=origin,
                 tool=violation.tool,
                 thread=thread,
+                check=violation.check,
                 reasons=frozenset(violation.reasons),
                 occurrence=Occurrence(origin, origin, thread.histories, violation.detail, evidence),
                 recovery=Cause("recovery", last.key) if last and retried else None,
             )
-        return HeldBlock(subject, "history", is_blamed="refused_part" in violation.reasons)
+        return HeldBlock(subject, violation.check, is_blamed="refused_part" in violation.reasons)
 
 
 def _effects_of(request: ExchangeFact) -> frozenset[str]:

@@ -250,7 +250,7 @@ class Ledger:
             histories.recorded = histories.recorded or fact.origin
             histories.captured[call] = None
             histories.not_captured.pop(call, None)
-        histories.violated |= bool(fact.history and fact.history.violations)
+        histories.violated |= any(each.check == "history" for each in (fact.history.violations if fact.history else ()))
 
     def _fail(self, check: str, subject: Subject, error: Exception) -> Iterator[tuple[str, Finding | None]]:
         logger.error("The %s check failed on %r", check, subject.label, exc_info=error)

@@ -79,7 +79,8 @@ def _is_in_run(attempt: ModelAttempt, fact: EndFact) -> bool:
 
 def _is_blocked(attempt: ModelAttempt) -> bool:
     fact = attempt.fact
-    return bool(fact.call_as_text or (fact.outcome and REASONS["response", fact.outcome].verdict == "blocked"))
+    reason = fact.reply_fault.reason if fact.reply_fault and fact.outcome == "completed" else fact.outcome
+    return bool(fact.call_as_text or (reason and REASONS["response", reason].verdict == "blocked"))
 
 
 def _culprit(fact: EndFact, thread: ThreadLedger) -> ToolInvocation | None:

@@ -66,6 +66,8 @@ def _segments_needed(exchange: Exchange, history: SegmentedHistory, summary: His
     is_unexplained = may_point(exchange) and not is_explained(exchange, summary.blocks())
     if is_unexplained or history.has_unknown_tools or any(refused_flaws(exchange)):
         return None
+    if any(each.check == "tools" for each in summary.violations):
+        return None
     if pointers_in(exchange.refusal_text("refused_pairing") or "").reason == "duplicate_call_id":
         return None
     if summary.violations:

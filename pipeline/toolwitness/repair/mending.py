@@ -15,7 +15,7 @@ from toolwitness.history.rules.blame import blame, is_explained
 from toolwitness.history.rules.faults import find_faults
 from toolwitness.history.rules.summaries import is_signed_thinking
 from toolwitness.history.rules.violations import Violation
-from toolwitness.repair import blocks, calls, flaws, turns
+from toolwitness.repair import blocks, calls, definitions, flaws, turns
 from toolwitness.repair.draft import Draft
 from toolwitness.repair.edits import Edit, RepairResult, UnboundThinking, Unmended
 from toolwitness.repair.patches import Operation, Plan, apply_patch, pointer
@@ -29,6 +29,7 @@ _WHY_LEFT = {
     "missing_signature": "Only the model can sign its call, and a stand-in would claim that it had.",
     "invalid_media": "Only a smaller image would be taken, and making one would change what the model was shown.",
     "missing_tool_config": "The tools' definitions are not in the record. Send the request with its toolConfig.",
+    "duplicate_tool": "The two definitions differ, and nothing says which was meant.",
     "invalid_turn_order": "It needs a user's turn that was never recorded, and writing one would be invention.",
     "refused_part": "The provider refused this part, and no edit is known for its reason. Read the error.",
     "truncated_arguments": "The reply was cut at its length limit, and the rest of the arguments was never written.",
@@ -97,6 +98,7 @@ class _RepairRun:
         steps = (
             *(blocks.strip_artifacts, blocks.mend_foreign_blocks, calls.wrap_arguments, calls.separate_calls),
             *(mend_results, calls.separate_reused_ids, calls.fit_ids, *flaws.STEPS, turns.order_turns),
+            definitions.drop_repeated_tools,
         )
         for _ in range(_MAX_PASSES):
             if not sum(map(self._apply_step, steps)):

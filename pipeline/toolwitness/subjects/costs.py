@@ -7,7 +7,7 @@ from toolwitness.subjects.base import Cause
 from toolwitness.subjects.threads import ModelAttempt
 from toolwitness.subjects.weights import carries_whole, is_over_cap, weigh
 
-_WASTED = ("stream_interrupted", "call_as_text")  # the reasons for which a reply is of no use
+_WASTED = ("stream_interrupted", "call_as_text", "failed_reply")  # the reasons for which a reply is of no use
 _MOST_RESULTS = 32  # named by one call, so that its evidence stays small
 
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
-from toolwitness.dialects.shape import NO_USAGE, Path, Usage
+from toolwitness.dialects.shape import NO_USAGE, Path, ReplyFault, Usage
 from toolwitness.events.dimensions import NO_DIMENSIONS, Dimensions
 from toolwitness.events.models import Verdict
 from toolwitness.events.order import Order
@@ -162,6 +162,7 @@ class ExchangeFact(Struct):
     named: NamedFault | None = None  # the calls that its refusal blames
     clears_input: bool = False  # it asked the provider to clear or compact the history
     call_as_text: str | None = None  # the markup, where the reply wrote a call as text
+    reply_fault: ReplyFault | None = None
     usage: Usage = NO_USAGE
     preamble: int = 0  # changes with the size of its prompt and tools
     used_server_tools: bool = False  # whose results count as input, though the request does not hold them

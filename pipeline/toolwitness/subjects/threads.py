@@ -258,9 +258,10 @@ class ModelAttempt(Subject, kw_only=True):
 
 
 class HistoryViolation(Subject, kw_only=True):
-    """A block or turn that breaks a rule of the `history` check."""
+    """A block or turn that breaks a rule of the `history` check, or a definition that breaks one of `tools`."""
 
     thread: Thread
+    check: str
     reasons: frozenset[str]
     occurrence: Occurrence
     recovery: Cause | None  # of the last model call before it first appeared

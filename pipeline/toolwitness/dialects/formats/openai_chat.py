@@ -24,6 +24,7 @@ from toolwitness.dialects.shape import Block, Call, Flaw, Path, Reply, Turn
 from toolwitness.dialects.streams import OpenBlock, Stream
 
 _SIGNATURE_KEYS = ("extra_content", "provider_specific_fields")  # Google's, and LiteLLM's
+_OTHER_OUTPUTS = ("audio", "images")  # which stand beside `content`
 _MESSAGE: Path = ("response", "choices", 0, "message")
 
 
@@ -68,7 +69,9 @@ class OpenAIChat(Dialect):
     def read_reply(self, body: Json) -> Reply:
         """Only the first choice is read: the others are alternatives, which the agent does not run."""
         choice = next((choice for _, choice in objects(body.get("choices"))), {})
-        turn = read_turn({**mapping(choice.get("message")), "role": "assistant"}, _MESSAGE)
+        message = mapping(choice.get("message"))
+        turn = read_turn({**message, "role": "assistant"}, _MESSAGE)
+        turn.parts += [Block((*_MESSAGE, key), "media", key, None) for key in _OTHER_OUTPUTS if message.get(key)]
         return Reply([turn], _input_tokens(mapping(body.get("usage"))), identifier(choice.get("finish_reason")))
 
     def read_stream(self, stream: Stream, *, failed: bool) -> Reply | None:
@@ -76,6 +79,7 @@ class OpenAIChat(Dialect):
         calls: list[OpenBlock] = []
         by_index: dict[str | None, OpenBlock] = {}
         stop = usage = None
+        others: Json = {}
         for chunk in stream.chunks:
             usage = chunk.get("usage") or mapping(chunk.get("x_groq")).get("usage") or usage
             for _, choice in objects(chunk.get("choices")):
@@ -84,6 +88,7 @@ class OpenAIChat(Dialect):
                 stop = identifier(choice.get("finish_reason")) or stop
                 delta = mapping(choice.get("delta"))
                 text.append(word(delta.get("content")))
+                others |= {key: True for key in _OTHER_OUTPUTS if delta.get(key)}
                 legacy = [{"function": delta["function_call"]}] if _filled(delta, "function_call") else None
                 for _, piece in objects(delta.get("tool_calls") or legacy):
                     _extend(piece, calls, by_index)
@@ -91,7 +96,7 @@ class OpenAIChat(Dialect):
         finished = (
             calls if ended and stop != "error" else [call for call in calls[:-1] if call.text.rstrip().endswith("}")]
         )
-        message = {"content": "".join(text), "tool_calls": [_whole(call) for call in finished]}
+        message = {"content": "".join(text), "tool_calls": [_whole(call) for call in finished]} | others
         reply = self.read_reply({"choices": [{"message": message, "finish_reason": stop}], "usage": usage})
         reply.ended = ended
         return reply

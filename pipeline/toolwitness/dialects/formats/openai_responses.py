@@ -112,6 +112,7 @@ class OpenAIResponses(Dialect):
                 if isinstance(part, Result):
                     part.server = True
         stop = identifier(mapping(body.get("incomplete_details")).get("reason"))
+        stop = stop or ("completed" if body.get("status") == "completed" else None)
         return Reply(turns, token_sum(body.get("usage"), "input_tokens"), stop)
 
     def read_stream(self, stream: Stream, *, failed: bool) -> Reply | None:
@@ -174,9 +175,10 @@ def read_tools(item: Json, path: Path) -> list[Part]:
     execution = item.get("execution") if call_id else None
     hosted = item.get("execution") != "client" and (kind.startswith(_EITHER_SIDE) or execution == "server")
     if kind in _CALLS or (execution and kind.endswith("_call") and kind not in _HOSTED):
-        arguments = item.get(_CALLS.get(kind, "arguments"))
+        arguments = {"actions": batch} if (batch := item.get("actions")) else item.get(_CALLS.get(kind, "arguments"))
         call = Call(path, call_id, name or kind.removesuffix("_call"), arguments, server=hosted)
         call.free_text, call.asynchronous = kind in ("custom_tool_call", "program"), item.get("async") is True
+        call.namespace = identifier(item.get("namespace"))
         return [call]
     if kind in _OUTPUTS or (call_id and kind.endswith("_call_output")):
         call_id = call_id or (item_id if kind == "local_shell_call_output" else None)

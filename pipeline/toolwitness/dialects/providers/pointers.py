@@ -10,6 +10,7 @@ _MOST_IDS = 200
 _PATH = re.compile(
     r"(?<![\w/-])(messages|contents|input)((?:(?:\.?\[\d{1,6}\]|[./]\d{1,6}\b)(?:[./][A-Za-z_]+)*){1,6})"
 )
+_TOOL_PATH = re.compile(r"\btools[.\[](\d{1,6})\b")
 _STEP = re.compile(r"\d+|[A-Za-z_]+")
 _INDEX = re.compile(
     r"(?i)\bmessages? (?:at )?(?:index|position) (\d{1,6})"
@@ -70,3 +71,8 @@ def pointers_in(error: str) -> Pointers:
         listed=tuple(dict.fromkeys(word for word in listed if not _PATH.match(word)))[:_MOST_IDS],
         reason=next((reason for reason, pattern in _KNOWN_FAULTS if re.search(pattern, said)), None),
     )
+
+
+def tool_named_in(error: str) -> Path | None:
+    found = _TOOL_PATH.search(error)
+    return ("tools", int(found[1])) if found else None

@@ -43,7 +43,7 @@ def error_in(body: Json) -> Any:
     return choice.get("error") or ("finish_reason: error" if choice.get("finish_reason") == "error" else None)
 
 
-def read_failure(error: Any) -> ProviderError:
+def read_failure(error: Any, *, trusts_numbers: bool = True) -> ProviderError:
     error = decoded(error)
     if isinstance(error, list) and error:
         error = error[0]
@@ -58,7 +58,7 @@ def read_failure(error: Any) -> ProviderError:
     codes = (fields.get(key) for key in ("status_code", "code", "status", "type", "__type", "Code", "param"))
     labels = [str(code)[:100] for code in codes if isinstance(code, str | int)]
     said = normalised(f"{' '.join(labels)} {message}")
-    return ProviderError(message, said, _status(labels, said))
+    return ProviderError(message, said, _status(labels, said if trusts_numbers else re.sub(r"\d", "", said)))
 
 
 def normalised(text: str) -> str:

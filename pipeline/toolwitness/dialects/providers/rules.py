@@ -13,6 +13,19 @@ class IdForm(NamedTuple):
     wanted: str  # the same in words
 
 
+class ToolRules(NamedTuple):
+    """What a provider refuses in the definitions of tools. docs/reference/providers.md has the sources."""
+
+    name: IdForm | None = None
+    unique: bool = False
+    most: int | None = None
+    not_at_root: tuple[str, ...] = ()  # keywords of a schema
+    needs_items: bool = False  # in the schema of an array
+    has_strict_mode: bool = False  # in which each object is closed, and requires all its properties
+    keywords: frozenset[str] | None = None  # the only ones that `parameters` takes, in lower case without _
+    forced_call_stops_thinking: bool = False
+
+
 class Rules(NamedTuple):
     """What one provider refuses in one dialect, beyond what is a fault everywhere."""
 
@@ -28,6 +41,7 @@ class Rules(NamedTuple):
     no_prefill: str | None = None  # a pattern for the models that refuse a history which ends with their own message
     # Patterns for the models that want their reasoning back: those that think by default, and those that do on request.
     thinking_models: tuple[str, str] | None = None
+    tools: ToolRules | None = None
 
 
 class Profile(NamedTuple):
@@ -45,6 +59,16 @@ def at_most(length: int) -> IdForm:
 PLAIN_ID = IdForm(r"[a-zA-Z0-9_-]+", "only letters, digits, _ and -")
 NO_RULES = Rules()
 
+_COMBINATORS = ("anyOf", "oneOf", "allOf")
+_OPENAI_TOOLS = ToolRules(PLAIN_ID, not_at_root=(*_COMBINATORS, "enum", "not"), needs_items=True, has_strict_mode=True)
+_SCHEMA_SUBSET = """type format title description nullable enum default example items minitems maxitems properties
+    required minproperties maxproperties propertyordering minlength maxlength pattern minimum maximum anyof"""
+_GEMINI_TOOLS = ToolRules(
+    IdForm(r"[a-zA-Z0-9_.:-]{1,128}", "1 to 128 letters, digits, _, ., : or -"),
+    unique=True,
+    keywords=frozenset(_SCHEMA_SUBSET.split()),
+)
+
 # Beside a rule stands its source or the provider's error. For pairing rules, see docs/reference/providers.md.
 _CLAUDE_WITHOUT_PREFILL = r"claude-[a-z]+-(?:4[-.](?:[6-9]|[1-9]\d)|[5-9]|[1-9]\d)(?!\d)"  # Anthropic's migration guide
 _CLAUDE = Rules(
@@ -53,6 +77,12 @@ _CLAUDE = Rules(
     call_id=PLAIN_ID,
     own_blocks=True,
     no_prefill=_CLAUDE_WITHOUT_PREFILL,
+    tools=ToolRules(
+        IdForm(r"[a-zA-Z0-9_-]{1,128}", "1 to 128 letters, digits, _ or -"),
+        unique=True,
+        not_at_root=_COMBINATORS,
+        forced_call_stops_thinking=True,
+    ),
     refuses=frozenset(
         {
             # "text content blocks must be non-empty", said of `system` too; pydantic/pydantic-ai issues 11120 to 11124
@@ -91,6 +121,7 @@ _OPENAI: Mapping[DialectName, Rules] = {
     "openai-chat": Rules(
         adjacent=True,
         call_id=at_most(40),
+        tools=_OPENAI_TOOLS._replace(most=128),
         own_blocks=True,
         refuses=frozenset(
             {
@@ -102,7 +133,9 @@ _OPENAI: Mapping[DialectName, Rules] = {
         ),
     ),
     # "Item 'rs_…' of type 'reasoning' was provided without its required following item", in a recorded 400.
-    "openai-responses": Rules(call_id=at_most(64), refuses=frozenset({"reasoning", "tool_name", "wrong_type"})),
+    "openai-responses": Rules(
+        call_id=at_most(64), tools=_OPENAI_TOOLS, refuses=frozenset({"reasoning", "tool_name", "wrong_type"})
+    ),
 }
 _WELL_FORMED = frozenset({"ill_formed_text"})  # their JSON parsers refuse half a surrogate pair
 # DeepSeek's guide to its thinking mode, and Moonshot's "thinking is enabled but reasoning_content is missing".
@@ -133,7 +166,8 @@ PROFILES: dict[str, Profile] = {
         r"generativelanguage\.googleapis\.com",
         r"(models/)?gemini",
         ("google", "google_genai", "gcp.gemini", "gcp.gen_ai"),
-        {**_GEMINI, "langchain": _ADAPTED},
+        # Vertex takes more keywords.
+        {**_GEMINI, "gemini": _GEMINI["gemini"]._replace(tools=_GEMINI_TOOLS), "langchain": _ADAPTED},
     ),
     "vertex": Profile(
         r"(.+-)?aiplatform\.([\w-]+\.rep\.|mtls\.)?googleapis\.com",

@@ -75,13 +75,18 @@ _CONTENT = (
     r"surrogate|unexpected end of hex escape|blocks with cache_control|image dimensions|content field .{0,60}is empty",
     r"reasoning_content|must end with a user message|tooluse\.name|function\.name",
 )
+_TOOLS = (
+    r"\btools(?:\[|\.)\d+|\btools'?: |tool names must be unique|invalid schema for function",
+    r"duplicate function declaration|tool_choice forces",
+)
 # A wrong value for one of the request's settings, which reads like a wrong block type.
-_SETTINGS = r"\b(?:tool_choice|reasoning[._]effort|service_tier|response_format|verbosity|tools(?:\[|\.)\d+)"
+_SETTINGS = r"\b(?:tool_choice|reasoning[._]effort|service_tier|response_format|verbosity)"
 
 # Tried in order. Each entry is a kind of refusal, the patterns that show it, and a pattern that rules it out.
 KINDS: tuple[tuple[RefusalKind, tuple[str, ...], str | None], ...] = (
     ("refused_pairing", _PAIRING, None),
     ("context_overflow", _OVERFLOW, _OTHER_LIMITS),
     ("model_not_allowed", _NOT_ALLOWED, "does not exist"),  # most often a misspelt name
+    ("refused_tools", _TOOLS, None),
     ("refused_content", _CONTENT, _SETTINGS),
 )

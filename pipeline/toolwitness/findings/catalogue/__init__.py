@@ -12,6 +12,7 @@ from toolwitness.findings.catalogue.reports import (
     REPAIR,
     ROUTING,
 )
+from toolwitness.findings.catalogue.tools import DELIVERY, TOOLS
 
 __all__ = ["CAUSES", "CHECKS", "OWN_REASONS", "REASONS", "Check", "Reason"]
 
@@ -19,6 +20,8 @@ CHECKS: dict[str, Check] = {
     "pairing": Check("each call, and each result with no call", PAIRING),
     "arguments": Check("each call", ARGUMENTS),
     "history": Check("each offending block or turn, or else the conversation", HISTORY),
+    "tools": Check("each offending definition of a tool, in a request that was not accepted", TOOLS),
+    "delivery": Check("each result that a history holds in a damaged form", DELIVERY),
     "size": Check("each result", SIZE),
     "reduction": Check("each reduction", REDUCTION),
     "repair": Check("each repair", REPAIR),

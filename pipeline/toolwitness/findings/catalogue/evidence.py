@@ -3,7 +3,7 @@
 _TEXTS = """
     source answer thread cause path call_path result_path type arguments counted_by count_error marker reducer level
     stated_reason action adapter before after call error setting markup retry_of key source_model target_model draft
-    looked_up_in outcome quote replaces stated_cause name detail check call_id found_in"""
+    looked_up_in outcome quote replaces stated_cause name detail check call_id found_in stop"""
 _NUMBERS = """
     seq bytes cap tokens tokens_at_least tokens_at_most tokens_before tokens_after round_results round_tokens status
     chunks input_tokens cached_tokens output_tokens rounds more_faulty"""
@@ -23,6 +23,8 @@ _OF_CHECKS = {
     "pairing": "answer thread",
     "arguments": "round seq thread",
     "history": "path type",
+    "tools": "path type",
+    "delivery": "result_path",
     "size": "cap counted_by bytes tokens tokens_at_most",
     "reduction": "reducer generic level stated_reason cap tokens_before tokens_after",
     "repair": "action adapter call before after thread",
@@ -45,6 +47,8 @@ _OF_REASONS = {
     "single_result_overflow": f"{_OVERFLOW} marker reducer generic tokens_before tokens_after",
     "round_total_overflow": _OVERFLOW,
     "token_count_unavailable": "count_error",
+    **dict.fromkeys(("failed_reply", "unknown_stop", "empty_reply"), "stop"),
+    "refused_tools": "changes path",
     "auto_truncation": "setting",
     "call_as_text": "markup",
     "input_truncated": "call tokens",

@@ -221,6 +221,11 @@ RESPONSE = {
         "Remove or convert the content that the error names, in the stored history too.",
         SAME_HISTORY,
     ),
+    "refused_tools": blocked(
+        "The provider refused the definition of a tool, or the choice of one.",
+        "Correct the tool that the error names. Every request that offers it fails.",
+        SAME_REQUEST,
+    ),
     "context_overflow": blocked(
         "The request is larger than the model's context.",
         "Go back to the last history that worked, and reduce large results before they are stored.",
@@ -250,6 +255,20 @@ RESPONSE = {
         "The reply writes a tool call as markup and makes no real call, though tools were allowed.",
         "Check that the server's tool parser and chat template suit the model. Do not parse and run the text.",
         "Retrying can help, if the model does it only now and then.",
+    ),
+    "failed_reply": blocked(
+        "The finish reason says that the reply or its call failed, or promises a call that the reply does not hold.",
+        "Do not take the reply for an answer. Ask again, and simplify the tool's schema if it recurs.",
+        "Retrying can help.",
+    ),
+    "unknown_stop": unobservable(
+        "The reply ends for a reason that toolwitness does not know, so it may be cut short.",
+        "Look the reason up in the provider's documentation, and have the agent handle it.",
+    ),
+    "empty_reply": unobservable(
+        "The reply has no text and no call, so it is not known whether the model was done.",
+        "Do not take it for a success. Ask again, or tell the user.",
+        "Retrying can help.",
     ),
     "auto_truncation": unobservable(
         "The request let the provider drop input silently, so what the model read is unknown.",

@@ -96,7 +96,7 @@ class HistorySummary(NamedTuple):
         return (
             {("pairing", fault.reason) for pair in pairs for fault in pair.faults}
             | {("arguments", "invalid_arguments") for pair in pairs if pair.call and pair.call.argument_fault}
-            | {("history", reason) for each in self.violations if each.is_block for reason in each.reasons}
+            | {(each.check, reason) for each in self.violations if each.is_block for reason in each.reasons}
         )
 
 

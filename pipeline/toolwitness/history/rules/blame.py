@@ -17,6 +17,7 @@ from toolwitness.history.rules.violations import Violation, part_digest
 _EXPLAINED_BY = {
     "refused_pairing": ("pairing", "history"),
     "refused_content": ("history", "arguments"),
+    "refused_tools": ("tools", "history"),
     "refused_other": ("history",),
 }
 

@@ -21,7 +21,9 @@ def find_faults(exchange: Exchange) -> list[HistoryFault]:
     """In history order: each pair's faults, and then the violations. `blame` adds what only a refusal shows."""
     faults = [fault for pair in pair_history(exchange) for fault in _faults_of(pair)]
     for violation in find_violations(exchange):
-        faults += [HistoryFault("history", each, (violation.path,), violation.detail) for each in violation.reasons]
+        faults += [
+            HistoryFault(violation.check, each, (violation.path,), violation.detail) for each in violation.reasons
+        ]
     return faults
 
 

@@ -22,11 +22,12 @@ def misfits(exchange: Exchange) -> dict[object, Misfit]:
     offered = list(tools.schemas)
     whole: dict[object, tuple[str, dict[str, Any]]] = {}
     for call in calls:
-        if call.tool not in tools.schemas:
-            if tools.is_complete:
-                found[call.path] = _unknown_tool(call.tool or "", offered)
+        name = f"{call.namespace}.{call.tool}" if call.namespace else call.tool or ""
+        if name not in tools.schemas:
+            if tools.is_complete and not call.namespace:
+                found[call.path] = _unknown_tool(name, offered)
         elif isinstance(arguments := _arguments(call), dict):
-            whole[call.path] = call.tool, arguments
+            whole[call.path] = name, arguments
     outcomes = schema_misfits(list(whole.values()), tools.schemas)
     found |= {path: misfit for path, misfit in zip(whole, outcomes, strict=True) if misfit}
     if found and _history_adds_tools(exchange):

@@ -16,6 +16,7 @@ from toolwitness.events.bounds import interned, shortened
 from toolwitness.events.masks import without_tokens
 from toolwitness.events.values import as_text, canonical, digest_of, excerpt
 from toolwitness.history.reading.arguments import argument_fault, arguments_value, damaged_by_logger
+from toolwitness.history.rules.mangling import mangling
 from toolwitness.history.rules.pairing import Fault, Pair
 from toolwitness.history.schemas.misfits import Misfit
 
@@ -70,6 +71,7 @@ class ResultSummary(Struct, frozen=True, gc=False):
     size: TextSize | None  # None if the text was not recorded
     added: bool
     is_error: bool
+    mangled: str | None = None  # what it is in place of the tool's value
 
     @property
     def chars(self) -> int:
@@ -109,6 +111,7 @@ class _StrippedCall(Call):
 @dataclass(slots=True, kw_only=True)
 class _StrippedResult(Result):
     size: TextSize | None
+    mangled: str | None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -189,7 +192,7 @@ def summarise_pair(pair: Pair) -> PairSummary:
     if results := [each for each in pair.results if isinstance(each, _StrippedResult)]:
         # A placeholder counts only where the call has no other result.
         best = max(results, key=lambda each: (not each.added, each.size.chars if each.size else 0))
-        result = ResultSummary(best.path, best.size, best.added, best.is_error)
+        result = ResultSummary(best.path, best.size, best.added, best.is_error, best.mangled)
     return PairSummary(
         call_id=call.identity if call else first.id or digest_of([first.tool, None]),
         has_id=bool(first.id),
@@ -213,7 +216,8 @@ def _strip(part: Part, count_tokens: CountTokens | None) -> Part:
     fields |= {"id": part.id and interned(part.id), "tool": part.tool and interned(part.tool)}
     if isinstance(part, Result):
         fields["text"] = str(hash(part.text)) if part.may_repeat else None  # enough to tell its reports apart
-        return _StrippedResult(**fields, size=measure(part.text, count_tokens))
+        mangled = None if part.server else mangling(part.text)
+        return _StrippedResult(**fields, size=measure(part.text, count_tokens), mangled=mangled)
     call = Call(**fields)
     identity = call.id or digest_of([call.tool, arguments_value(call.arguments)])
     fields["arguments"] = None

@@ -5,11 +5,14 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from toolwitness.dialects.fields import mapping
 from toolwitness.dialects.providers.refusals import refuses_block_type, refuses_turn_order, refuses_unsigned_call
 from toolwitness.dialects.providers.rules import Rules
 from toolwitness.dialects.shape import Block, Flaw, Path, Turn, format_path
+from toolwitness.events.bounds import shortened
 from toolwitness.events.values import digest_of, excerpt
 from toolwitness.history.reading.exchange import Exchange, History, read_turn
+from toolwitness.history.rules.definitions import DefinitionFault, definition_faults
 from toolwitness.history.rules.flaws import FlawRule, refused_flaws
 from toolwitness.history.rules.summaries import SUSPECT_KINDS, call_digest, summarise_block
 
@@ -19,7 +22,7 @@ _PAUSES = ("compaction", "fallback")
 
 
 class Violation(NamedTuple):
-    """A block or turn that breaks a rule of the `history` check."""
+    """A block or turn that breaks a rule of the `history` check, or a definition that breaks one of `tools`."""
 
     reasons: tuple[str, ...]  # in the catalogue's order
     digest: str  # of its content, never of its position
@@ -27,6 +30,7 @@ class Violation(NamedTuple):
     type: str  # the block's type, or the turn's role
     detail: str  # one sentence with the position
     tool: str | None = None
+    check: str = "history"
 
     @property
     def is_block(self) -> bool:
@@ -60,6 +64,8 @@ def find_violations(exchange: Exchange, suspect_turns: Iterable[Turn] | None = N
     if rules.no_prefill:
         violations += _final_turn_violations(history)
     violations += (_flaw_violation(rule, flaw, history) for rule, flaw in refused_flaws(exchange))
+    if exchange.rules and exchange.rules.tools:
+        violations += map(_tool_violation, definition_faults(mapping(exchange.body), exchange.rules.tools))
     first: dict[str, Violation] = {}
     for violation in violations:
         first.setdefault(violation.digest, violation)
@@ -174,6 +180,14 @@ def _flaw_violation(rule: FlawRule, flaw: Flaw, history: History) -> Violation:
     else:
         digest = part_digest(flaw.kind, None, path)
     return Violation((rule.reason,), digest, path, flaw.kind.replace("_", " "), detail)
+
+
+def _tool_violation(fault: DefinitionFault) -> Violation:
+    """One for each tool and reason, however many requests offer it."""
+    reason, tool = fault.reason, shortened(fault.tool)
+    return Violation(
+        (reason,), digest_of(["tools", reason, tool]), fault.path, tool or "tools", fault.detail, tool, "tools"
+    )
 
 
 def part_digest(label: str, message: Any, inside: Path) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from toolwitness.findings.catalogue import REASONS
+from toolwitness.findings.catalogue import CHECKS, REASONS
 from toolwitness.store.engine.database import Database
 
 _OF_FORMAT_7 = """
@@ -21,10 +21,14 @@ _OF_FORMAT_7 = """
     stopped_by_gate stream_interrupted streaming_artifact substituted token_count_unavailable truncated_arguments
     unknown_event_type unreadable_event valid_arguments verified within_cap wrong_reason
 """
+_OF_RULES_19 = """
+    credential_exposed empty_reply failed_reply refused_tools repeated_call schema_mismatch schema_not_checked
+    stream_interrupted unknown_stop
+"""
 # By the version of the rules: the reasons that it gives in other cases, or in other words, than the one before it.
 _CHANGED_IN = {
     17: {reason for _, reason in REASONS} - set(_OF_FORMAT_7.split()),
-    19: {"credential_exposed", "schema_mismatch", "schema_not_checked"},
+    19: {*_OF_RULES_19.split(), *CHECKS["tools"].reasons, *CHECKS["delivery"].reasons},
 }
 
 

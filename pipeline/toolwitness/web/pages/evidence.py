@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from toolwitness.audit.store import StoredRepair
-from toolwitness.dialects.shape import Call, Result
+from toolwitness.dialects.fields import mapping
+from toolwitness.dialects.shape import Call, Result, format_path
+from toolwitness.dialects.tools import tool_definitions
 from toolwitness.events.models import (
     CheckResult,
     CitationCheck,
@@ -139,6 +141,17 @@ def _history(case: FindingEvents) -> Iterator[Panel]:
             yield Panel(title, f"event {excerpt(reading.row.id, 60)}", entries=entries)
 
 
+def _tools(case: FindingEvents) -> Iterator[Panel]:
+    for reading in case.readings[:1]:
+        request = mapping(reading.exchange.body) if reading.exchange else {}
+        for tool in tool_definitions(request):
+            if format_path(tool.path) == case.evidence.get("path"):
+                yield Panel("The tool, as it was offered", passages=[passage(format_path(tool.path), tool.fields)])
+        if case.evidence.get("path") == "tool_choice":
+            sides = [passage(key, request.get(key)) for key in ("tool_choice", "thinking")]
+            yield Panel("The two settings", passages=sides)
+
+
 def _pairing(case: FindingEvents) -> Iterator[Panel]:
     yield from _history(case)
     if (result := case.event(ToolResult)) and not result.approval:
@@ -235,6 +248,7 @@ def _response(case: FindingEvents) -> Iterator[Panel]:
             TokenBar("Input counted", evidence["input_tokens"]),
         ]
         yield Panel("Sent against counted", "tokens", bars=bars)
+    yield from _tools(case)
     if markup := evidence.get("markup"):
         yield Panel("The call, as the reply wrote it", passages=[passage("Text", markup)])
     if changes := evidence.get("changes"):
@@ -340,6 +354,8 @@ _PANELS: dict[str, Callable[[FindingEvents], Iterator[Panel]]] = {
     "pairing": _pairing,
     "arguments": _arguments,
     "history": _history,
+    "tools": _tools,
+    "delivery": _pairing,
     "execution": _execution,
     "size": _size,
     "reduction": _reduction,
