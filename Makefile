@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+# A test that hangs shows where, and ends.
+PYTEST := $(BIN)/pytest -o faulthandler_timeout=600 -o faulthandler_exit_on_timeout=true \
+	--numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 MLFLOW := .cache/mlflow/bin/mlflow
 
 .PHONY: demo quick test system frameworks beside collector sealing faults reviewing lint install constraints kafka bench

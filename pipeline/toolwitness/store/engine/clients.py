@@ -30,6 +30,7 @@ _SETTINGS = {
 }
 # `readonly` goes last, since nothing can be set after it.
 _EXPORT_SETTINGS = {"output_format_pretty_color": 0, "readonly": 1}
+_FOR_WIDE_ROWS = {"max_block_size": 16, "max_threads": 1, "prefer_external_sort_block_bytes": MIB}
 _CHUNK_BYTES = MIB
 # The embedded engine builds a result in any other format whole, and the client then copies it.
 _STREAMED = re.compile(r"(TSV|TabSeparated|CSV)(WithNames|WithNamesAndTypes)?|JSONEachRow|RowBinary|Native")
@@ -251,7 +252,7 @@ def _memory_limits(memory: int, use: _Use) -> dict[str, int]:
         "memory_overcommit_ratio_denominator_for_user": memory if use == "own" else 1,
         "max_bytes_before_external_sort": memory // 8,
         "max_bytes_before_external_join": memory // 4,
-    } | ({"max_block_size": 16} if use == "export of wide rows" else {})
+    } | (_FOR_WIDE_ROWS if use == "export of wide rows" else {})
 
 
 def _bind(sql: str, parameters: Parameters | None) -> str:
