@@ -4,6 +4,7 @@ from tests import builders as b
 from tests.masking.samples import github_token
 
 IDS = "abc"
+MANGLED = "[object Object]"
 ARTIFACT = {"type": "input_json_delta", "partial_json": '{"port"'}
 CUT_BY_FRAMEWORK = "Sailings\n... [4000 characters truncated] ...\nend"
 
@@ -52,7 +53,7 @@ def _grow(rng, history):
         history[-1]["content"].append(ARTIFACT)
     if rng.random() < 0.85:
         answered = rng.choices([ids, ids[:1], ids + ids, ["x"]], [8, 1, 1, 1])[0]
-        history.append(b.tells(*answered, content=rng.choice(["On time.", "On time.", b.TIMETABLE, CUT_BY_FRAMEWORK])))
+        history.append(b.tells(*answered, content=rng.choice(["On time.", MANGLED, b.TIMETABLE, CUT_BY_FRAMEWORK])))
     if rng.random() < 0.3:
         del history[: rng.randrange(len(history))]
     return list(history)
@@ -66,7 +67,10 @@ def _request(rng, history):
     route = {"gateway": rng.choice([None, "litellm"]), "partial_output": rng.choice([None, "kept", "discarded"])}
     route |= {"retry_of": f"e{rng.randrange(12)}"} if rng.random() < 0.5 else {}
     answer = answer | route
-    return b.request(*_grow(rng, history), **answer)
+    event = b.request(*_grow(rng, history), **answer)
+    if len(history) % 3 == 0:
+        event["request"]["tools"] = [{"name": "ferries"}] * 2
+    return event
 
 
 def _snapshot(rng, history):

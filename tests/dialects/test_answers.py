@@ -119,9 +119,9 @@ WORDINGS = {
         "The request signature we calculated does not match",
         "The model `b` does not exist or you do not have access to it",
         "max_tokens: 90000 > 64000, which is the maximum allowed number of output tokens",
-        "Invalid 'tools[0].function.name': string too long",
         "Invalid 'metadata.note': string too long",
     ],
+    "refused_tools": ["Invalid 'tools[0].function.name': string too long", "tools: Tool names must be unique."],
 }
 
 
