@@ -178,12 +178,12 @@ class Matching:
     def _keep_stray(self, loose: CallMatch, named: dict[str | None, CallMatch]) -> None:
         result = loose.results[0]
         if result.id:
-            twin = self._strays.get(result.id)
-            twin = twin if twin and twin.follows == loose.follows else None
+            same = self._strays.get(result.id)
+            same = same if same and same.follows == loose.follows else None
         else:
-            twin = named.get(result.tool) if result.tool and not result.server else None
-        if twin and not self._has_gaps:
-            twin.answer(loose.results.pop(), loose.place)
+            same = named.get(result.tool) if result.tool and not result.server else None
+        if same and not self._has_gaps:
+            same.answer(loose.results.pop(), loose.place)
             return
         loose.round = self._round + 1
         if result.id:
