@@ -17,6 +17,7 @@ from tests.benchmarks import runs
 from tests.cli.invoke import call, result
 from tests.readers.otlp import spans
 from tests.system.serving import COMMAND, post, serve
+from toolwitness.memory import default_total
 from toolwitness.readers.files import ZstdFile
 from toolwitness.store.engine.clients import connect
 
@@ -45,6 +46,14 @@ def server(running):
     yield running
     post(running, call(conversation="still-alive"))
     assert peak_kib(running) < MOST_KIB
+
+
+@pytest.fixture
+def queried(running):
+    """Queries may take their whole share on top of what earlier input has left, so the bound is the budget itself."""
+    yield running
+    post(running, call(conversation="still-alive"))
+    assert peak_kib(running) * 1024 < default_total()
 
 
 def peak_kib(process):
@@ -213,24 +222,24 @@ def sql(server, query, format="TSVWithNames"):
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
-def test_greedy_queries_fail_alone_and_say_why(server):
-    greedy = [sql(server, "SELECT length(groupArray(toString(number))) FROM numbers(1e9)") for _ in range(4)]
+def test_greedy_queries_fail_alone_and_say_why(queried):
+    greedy = [sql(queried, "SELECT length(groupArray(toString(number))) FROM numbers(1e9)") for _ in range(4)]
     for number in range(2000):
-        post(server, call(conversation=f"beside-{number}"))
+        post(queried, call(conversation=f"beside-{number}"))
         if all(each.poll() is not None for each in greedy):
             break
     for each in greedy:
         assert "--memory" in each.communicate()[1]
-    assert "readonly" in sql(server, "SELECT 1 SETTINGS max_memory_usage = 0").communicate()[1]
+    assert "readonly" in sql(queried, "SELECT 1 SETTINGS max_memory_usage = 0").communicate()[1]
 
 
-def test_a_huge_result_that_nobody_reads_holds_nothing_up(server):
-    with sql(server, "SELECT number, repeat('x', 100) FROM numbers(1e9)") as unread:
+def test_a_huge_result_that_nobody_reads_holds_nothing_up(queried):
+    with sql(queried, "SELECT number, repeat('x', 100) FROM numbers(1e9)") as unread:
         assert unread.stdout.readline().startswith("number")
         for number in range(50):
-            post(server, call(conversation=f"meanwhile-{number}"))
+            post(queried, call(conversation=f"meanwhile-{number}"))
         unread.kill()
-    assert "streamed" in sql(server, "SELECT randomPrintableASCII(100) FROM numbers(1e8)", "JSON").communicate()[1]
+    assert "streamed" in sql(queried, "SELECT randomPrintableASCII(100) FROM numbers(1e8)", "JSON").communicate()[1]
 
 
 @pytest.fixture
