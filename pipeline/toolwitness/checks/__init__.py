@@ -27,6 +27,7 @@ from toolwitness.subjects.base import Subject, UnjudgedInput
 from toolwitness.subjects.claims import CitationClaim, DraftOutcome, ExposedCredential, FallbackClaim, OwnCheck
 from toolwitness.subjects.outcome import Outcome
 from toolwitness.subjects.threads import (
+    BrokenCache,
     ConversationHistories,
     FailedRun,
     HistoryViolation,
@@ -49,6 +50,7 @@ JUDGES: dict[type[Subject], dict[str, Judge]] = {
     },
     FailedRun: {"execution": execution.judge_run},
     Loop: {"execution": execution.judge_loop},
+    BrokenCache: {"execution": execution.judge_cache},
     HistoryViolation: {"history": history.judge_violation, "tools": tools.judge},
     ConversationHistories: {"history": history.judge_conversation},
     ModelAttempt: {"response": response.judge, "recovery": recovery.judge, "routing": routing.judge_call},

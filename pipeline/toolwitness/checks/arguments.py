@@ -6,7 +6,7 @@ from toolwitness.subjects.threads import CallRecord, ToolInvocation
 
 
 def judge(invocation: ToolInvocation, policy: Policy) -> Outcome | None:
-    if invocation.call is None:
+    if invocation.call is None or invocation.call.summary.withdrawn:
         return None
     outcome = _outcome(invocation, invocation.call)
     # Record the call's position, so that the `broken_calls` view can tell which call came next.

@@ -3,18 +3,33 @@
 from toolwitness.events.values import excerpt
 from toolwitness.findings.policy import Policy
 from toolwitness.subjects.base import Cause
+from toolwitness.subjects.differences import changed_start
 from toolwitness.subjects.outcome import Outcome
-from toolwitness.subjects.threads import FailedRun, Loop, ToolInvocation
+from toolwitness.subjects.threads import BrokenCache, FailedRun, Loop, ToolInvocation
 
 
 def judge_loop(loop: Loop, policy: Policy) -> Outcome | None:
-    if policy.allows_polling(loop.tools):
+    if loop.has_ended or policy.allows_polling(loop.tools):
         return None
+    how = f"in a cycle of {loop.period} " * (loop.period > 1)
     message = (
-        f"{loop.rounds:,} rounds in a row, from call {loop.label} on, called {excerpt(', '.join(loop.tools))} with the "
-        "same arguments and got the same result."
+        f"{loop.rounds:,} rounds in a row, from call {loop.label} on, called {excerpt(', '.join(loop.tools))} "
+        f"{how}with the same arguments and got the same result."
     )
     return Outcome("repeated_call", loop.first, (loop.latest,), {"rounds": loop.rounds}, message, enforced=False)
+
+
+def judge_cache(cache: BrokenCache, policy: Policy) -> Outcome | None:
+    if (change := changed_start(cache.before, cache.after)) is None:
+        return None
+    shown = f": “{change.before}” became “{change.after}”" if change.before or change.after else ""
+    message = (
+        f"{cache.requests:,} requests in a row wrote the cache and read none of it, so {cache.tokens:,} tokens were "
+        f"written again. They first differ in {change.where}{shown}."
+    )
+    evidence = {"requests": cache.requests, "tokens": cache.tokens, "found_in": change.where}
+    evidence |= {"before": change.before, "after": change.after} if shown else {}
+    return Outcome("cache_broken", cache.first, (cache.before.origin, cache.latest), evidence, message, enforced=False)
 
 
 def judge_call(invocation: ToolInvocation, policy: Policy) -> Outcome | None:

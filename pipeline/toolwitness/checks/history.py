@@ -21,7 +21,8 @@ def judge_violation(violation: HistoryViolation, policy: Policy) -> Outcome | No
 
 
 def judge_conversation(histories: ConversationHistories, policy: Policy) -> Outcome | None:
-    if fact := next(iter(histories.not_captured.values()), None):
+    hollow = None if histories.has_model_call else histories.hollow
+    if fact := next(iter(histories.not_captured.values()), hollow):
         origin, recorded = fact.origin, histories.recorded
         message = f"Messages of event {origin.id} were not recorded, so its history could not be checked in full."
         outcome = Outcome("content_not_captured", origin, (), {}, message)
@@ -29,6 +30,9 @@ def judge_conversation(histories: ConversationHistories, policy: Policy) -> Outc
         if fact.history is None and not fact.accepted and scope is not None and scope == recording:
             outcome.action = _ALREADY_ON
         return outcome
+    if histories.run and not (histories.has_model_call or histories.recorded):
+        message = "An agent ran, but none of its model calls was recorded, so a refusal or a bad reply would not show."
+        return Outcome("model_calls_not_seen", histories.run, (), {}, message, waits=True)
     if histories.recorded and not histories.violated:
         return Outcome("replayable", histories.recorded, (), {})
     return None

@@ -37,6 +37,8 @@ def _outcome(invocation: ToolInvocation) -> Outcome | None:
         )
     if result:
         return Outcome("paired", call.origin, (result,), {})
+    if call.summary.withdrawn:
+        return None
     if answer.placeholder:
         return Outcome("paired_by_repair", call.origin, (answer.placeholder,), {})
     if by_framework := invocation.denied or invocation.taken_by_framework:
@@ -94,7 +96,7 @@ def _left_behind(invocation: ToolInvocation, call: CallRecord) -> bool:
     """
     if not call.reported or invocation.reductions or call.summary.asynchronous:
         return False
-    return invocation.round is not None and 0 < invocation.round.number < invocation.thread.rounds_begun
+    return invocation.round is not None and 0 < invocation.round.number < len(invocation.thread.rounds)
 
 
 def _not_visible(invocation: ToolInvocation, half: str) -> Outcome:

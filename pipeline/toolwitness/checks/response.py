@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from toolwitness.dialects.providers.pointers import tool_named_in
+from toolwitness.dialects.providers.refusals import wording_of
 from toolwitness.dialects.shape import format_path
 from toolwitness.findings.policy import Policy
 from toolwitness.subjects.base import Cause
+from toolwitness.subjects.bounds import has_fallen
 from toolwitness.subjects.costs import spent_on
 from toolwitness.subjects.differences import changes_since_accepted, in_words
 from toolwitness.subjects.facts import ExchangeFact, Origin
@@ -17,6 +19,7 @@ from toolwitness.subjects.weights import carries_whole, is_over_cap, weigh
 # Our tokenizer is not the provider's, and two can differ threefold on one text, so only a wider gap proves a loss.
 _TOKENIZER_MARGIN = 5
 
+_WORDED = ("refused_content", "refused_tools", "refused_other")  # so wide that only their words tell two faults apart
 _REFUSED_FOR = {
     "refused_pairing": "how its calls and results pair up",
     "refused_content": "its content",
@@ -48,12 +51,12 @@ def _outcome(attempt: ModelAttempt, policy: Policy) -> Outcome | None:
     if fact.outcome == "stream_interrupted":
         after = f"after {fact.chunks:,} chunks" if (fact.chunks or 0) > 1 else "after it had begun"
         return Outcome(fact.outcome, origin, (), evidence, f"The stream failed {after}{said}")
-    if (
-        fact.input_tokens
-        and not fact.clears_input
-        and (dropped := _dropped_input(attempt, fact.input_tokens, policy, evidence))
-    ):
-        return dropped
+    if fact.input_tokens and not fact.clears_input:
+        dropped = _dropped_input(attempt, fact.input_tokens, policy, evidence) or _fallen_count(attempt, evidence)
+        if dropped:
+            return dropped
+    if fact.outcome == "unknown_error":
+        return Outcome(fact.outcome, origin, (), evidence, f"The call failed, and no status says why{said}")
     if fact.outcome == "provider_unavailable":
         return Outcome(fact.outcome, origin, (), evidence, f"The call failed{status or ' with no answer'}{said}")
     return _reply(fact, origin, evidence)
@@ -105,12 +108,28 @@ def _dropped_input(attempt: ModelAttempt, counted: int, policy: Policy, evidence
     return None
 
 
+def _fallen_count(attempt: ModelAttempt, evidence: dict[str, Any]) -> Outcome | None:
+    fact, before = attempt.fact, attempt.last_accepted
+    if not (before and has_fallen(before.fact, fact)):
+        return None
+    message = (
+        f"The history only grew since {before.label}, but the provider's count fell from {before.fact.input_tokens:,} "
+        f"to {fact.input_tokens:,} tokens: the model did not read all of it."
+    )
+    evidence |= {"tokens_before": before.fact.input_tokens} | (
+        {"also": ["auto_truncation"]} if fact.auto_truncation else {}
+    )
+    return Outcome("input_truncated", attempt.first, (before.first,), evidence, message, False)
+
+
 def _refusal(attempt: ModelAttempt, reason: str, policy: Policy, evidence: dict[str, Any], how: str) -> Outcome:
     cause = _earliest_overflow(attempt, policy) if reason == "context_overflow" else attempt.cause
     message = f"The request was refused{how}"
     others: tuple[Origin, ...] = ()
     if reason == "refused_tools" and (path := tool_named_in(attempt.fact.error or "")):
         evidence["path"] = format_path(path)
+    if cause is None and reason in _WORDED and attempt.fact.error:
+        evidence["cause"] = wording_of(attempt.fact.error)
     if attempt.last_accepted and (changes := changes_since_accepted(attempt)):
         evidence["changes"], others = changes, (attempt.last_accepted.first,)
         message += f"{'' if message.endswith('.') else '.'} {in_words(changes)}"

@@ -1,10 +1,11 @@
-"""Scenarios that happen once in the week: tools that are badly defined, and replies and results that say nothing."""
+"""Scenarios that happen once in the week, such as tools that are badly defined and results that never arrive."""
 
 from collections.abc import Callable
 from typing import Any
 
-from toolwitness.demo.agents import ANALYST, SUPPORT
+from toolwitness.demo.agents import ANALYST, SUPPORT, ToolStep
 from toolwitness.demo.chat import Chat, Scenario
+from toolwitness.demo.wire import DemoResult, DemoTurn, write_reply
 
 _LOOK_UP = {"name": "get_order", "input_schema": {"type": "object"}}
 _EITHER_KEY = {"type": "object", "anyOf": [{"required": ["order"]}, {"required": ["email"]}]}
@@ -26,6 +27,38 @@ def _rows_not_serialised(chat: Chat) -> None:
     (call,) = chat.ask_for(chat.task.steps[0])
     chat.answer(call, "[object Object],[object Object]")
     chat.finish(1)
+
+
+def _result_cut(chat: Chat) -> None:
+    (call,) = chat.ask_for(chat.task.steps[0])
+    chat.returned(call, rows := "\n".join(f"customer {number}: {number * 35 % 900} units sold" for number in range(90)))
+    chat.add_user_parts(DemoResult(call, rows[:1000]))
+    chat.finish(1)
+
+
+def _second_call_lost(chat: Chat) -> None:
+    step = chat.task.steps[0]
+    kept, lost = chat.new_call(step), chat.new_call(ToolStep("list_tables", {}, None))
+    chat.reply(kept, lost)
+    chat.history[-1].parts.remove(lost)
+    chat.answer(kept, step.result)
+    chat.finish(1)
+
+
+def _arguments_overwritten(chat: Chat) -> None:
+    call = chat.use(chat.task.steps[0])
+    chat.history[-2].parts[0] = call._replace(arguments=dict.fromkeys(chat.task.steps[0].arguments, "[consumed]"))
+    chat.finish(1)
+
+
+def _clock_in_the_prompt(chat: Chat) -> None:
+    usage = {"input_tokens": 40, "cache_creation_input_tokens": 2100, "cache_read_input_tokens": 0}
+    for minute, question in enumerate(("Is it on its way?", "And when will it come?", "Thank you.")):
+        prompt = {"type": "text", "text": f"It is 09:0{minute}. Help the shop's customers."}
+        turn = DemoTurn("assistant", ["Let me see."])
+        response = write_reply(chat.route.dialect, turn, 0, None) | {"usage": usage}
+        chat.send({"system": [prompt | {"cache_control": {"type": "ephemeral"}}]}, status=200, response=response)
+        chat.history += turn, DemoTurn("user", [question])
 
 
 SCENARIOS = [
@@ -50,4 +83,10 @@ SCENARIOS = [
             thinking={"type": "enabled", "budget_tokens": 2000},
         ),
     ),
+    Scenario(1, ANALYST, _second_call_lost),
+    Scenario(1, ANALYST, _result_cut),
+    Scenario(1, ANALYST, _arguments_overwritten),
+    Scenario(1, SUPPORT, _clock_in_the_prompt),
+    Scenario(1, ANALYST, lambda chat: chat.send(error="ChatClientException")),
+    Scenario(1, ANALYST, lambda chat: chat.report_span("invoke_agent", {"gen_ai.operation.name": "invoke_agent"})),
 ]

@@ -75,7 +75,7 @@ def _schedule(now: Micros) -> Iterator[tuple[str, Scenario, Micros]]:
         yield name, Scenario(1, CODER, providers.report_routes), min(now - WEEK + day * DAY, now - 10 * SECOND)
     yield INCIDENT, Scenario(1, SUPPORT, providers.incident), now - 6 * HOUR
     for number, scenario in enumerate(rarities.SCENARIOS):
-        yield f"demo-{scenario.agent.name}-{number:04}", scenario, now - (30 + 11 * number) * HOUR
+        yield f"demo-{scenario.agent.name}-{number:04}", scenario, now - (30 + 11 * number % 130) * HOUR
 
     random, first, last = Random(4), now - WEEK, now - _LONGEST
     outage = now - 5 * HOUR, now - 3 * HOUR

@@ -5,7 +5,7 @@ from typing import Any
 from toolwitness.dialects.detection import reply_dialect
 from toolwitness.dialects.fields import Json, decoded, mapping, token_sum
 from toolwitness.dialects.formats import anthropic, openai_chat
-from toolwitness.dialects.providers.refusals import classify, error_in, is_refusal, read_failure
+from toolwitness.dialects.providers.refusals import classify, error_in, is_refusal, read_failure, template_fault
 from toolwitness.dialects.shape import Answer, Call, Reply
 from toolwitness.dialects.stops import mark_cut_off
 from toolwitness.dialects.streams import Stream, read_stream
@@ -70,7 +70,9 @@ def _failed(answer: Answer, error: Any, *, is_clients: bool = False) -> Answer:
         kind = classify(failure.said, None)
         if kind != "refused_other" and not (kind == "refused_content" and answer.chunks):
             answer.outcome = kind
-    elif is_refusal(status):
+        elif not (answer.chunks or answer.status == 0):
+            answer.outcome = "unknown_error"
+    elif is_refusal(status) or template_fault(failure.said):  # llama.cpp answers 500 when a template raises
         answer.outcome = classify(failure.said, status)
     return answer
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import imagesize  # type: ignore[import-untyped]
 
+_SIGNATURES = {"iVBORw0KGgo": "image/png", "/9j/": "image/jpeg", "R0lGOD": "image/gif", "UklGR": "image/webp"}
 _HEAD_CHARACTERS = 400_000  # a JPEG's size may stand behind its metadata
 
 
@@ -16,3 +17,11 @@ def longer_side(data: Any) -> int:
         return max(0, *map(int, imagesize.get(BytesIO(binascii.a2b_base64(data[:_HEAD_CHARACTERS])))))
     except (ValueError, TypeError, KeyError, SyntaxError, struct.error):
         return 0
+
+
+def true_type(data: Any, stated: Any) -> str | None:
+    """The media type of an image in base64, if its first bytes show that it is not the stated one."""
+    found = next(
+        (name for start, name in _SIGNATURES.items() if isinstance(data, str) and data.startswith(start)), None
+    )
+    return found if stated != found else None

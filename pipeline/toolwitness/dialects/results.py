@@ -57,7 +57,8 @@ def is_placeholder(text: str) -> bool:
 def make_result(path: Path, call_id: str | None, tool: str | None, content: Any, is_error: bool = False) -> Result:
     """Build a result from a provider's history. There, absent content means that the model read an empty result."""
     text = content if isinstance(content, str) else "" if content is None else result_text(content)
-    return Result(path, call_id, tool, text, is_error, added=is_placeholder(text or ""))
+    has_media = any(is_media(mapping(each)) for each in sequence(content) or [content])
+    return Result(path, call_id, tool, text, is_error, added=is_placeholder(text or ""), has_media=has_media)
 
 
 def server_result(path: Path, call_id: str | None, tool: str | None, content: Any, is_error: bool = False) -> Result:

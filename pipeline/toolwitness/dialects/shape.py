@@ -35,6 +35,7 @@ class Call:
     asynchronous: bool = False  # may stay unanswered over later turns
     cut_off: bool = False  # the last call of a reply that hit its length limit
     signed: bool = False  # carries a Gemini thought signature
+    withdrawn: bool = False  # the provider took it back, so it needs no result
     namespace: str | None = None  # the group of tools that its name belongs to
 
 
@@ -49,6 +50,7 @@ class Result:
     may_repeat: bool = False  # the tool may report several times, each time with something else
     server: bool = False
     added: bool = False  # a framework's placeholder, not the tool's answer
+    has_media: bool = False
 
 
 @dataclass(slots=True)
@@ -119,10 +121,13 @@ class Usage(NamedTuple):
     input: int | None = None  # cached ones included
     cached: int | None = None  # read from the provider's cache
     output: int | None = None  # reasoning included
+    written: int | None = None  # to the provider's cache
+    is_kept_long: bool = False  # what it wrote stays for an hour
 
     def filled_from(self, other: "Usage") -> "Usage":
         cached = other.cached if self.cached is None else self.cached or other.cached or 0
-        return Usage(self.input or other.input, cached, self.output or other.output)
+        written = self.written or other.written, self.is_kept_long or other.is_kept_long
+        return Usage(self.input or other.input, cached, self.output or other.output, *written)
 
 
 NO_USAGE = Usage()
@@ -138,7 +143,7 @@ class ReplyFault(NamedTuple):
 class Answer:
     """What came back from a model call."""
 
-    outcome: RefusalKind | Literal["stream_interrupted", "provider_unavailable", "completed"]
+    outcome: RefusalKind | Literal["stream_interrupted", "provider_unavailable", "unknown_error", "completed"]
     status: int | None = None
     error: str | None = None  # the provider's own words
     input_tokens: int | None = None  # cached ones included

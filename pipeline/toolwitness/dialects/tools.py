@@ -67,7 +67,7 @@ def offered_tools(request: Json) -> OfferedTools | None:
             schemas[name] = None if name in schemas else tool.schema
             members = (ToolDefinition((), each, each) for _, each in objects(fields.get("tools")))
             schemas |= {f"{name}.{each.name}": each.schema for each in members}
-    return OfferedTools(schemas, is_complete, not _forbids_calls(request)) if schemas else None
+    return OfferedTools(schemas, is_complete, not forbids_calls(request)) if schemas else None
 
 
 def tool_texts(request: Json) -> list[Any]:
@@ -96,7 +96,7 @@ def call_markup(text: str, tools: OfferedTools) -> str | None:
     return near if names_a_tool or _CLOSED.search(text[-100:]) else None
 
 
-def _forbids_calls(request: Json) -> bool:
+def forbids_calls(request: Json) -> bool:
     choice = request.get("tool_choice") or request.get("function_call")
     config = mapping(request.get("toolConfig") or request.get("tool_config"))
     mode = mapping(config.get("functionCallingConfig") or config.get("function_calling_config")).get("mode")

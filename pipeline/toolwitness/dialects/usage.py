@@ -21,6 +21,7 @@ _CACHED = (
     *("cached_content_token_count", "total_cached_tokens", "cache_read_tokens", "cache_read", "cachedInputTokens"),
     *("cacheReadTokens", "prompt_cache_hit_tokens"),
 )
+_WRITTEN = ("cache_creation_input_tokens", "cacheWriteInputTokens", "cache_write_tokens", "cache_creation")
 _DETAILS = ("prompt_tokens_details", "input_tokens_details", "input_token_details", "inputTokenDetails")
 _LAST_CHUNKS = 3  # a stream reports its usage at its end, and Anthropic's also in its first chunk
 
@@ -30,9 +31,9 @@ def read_usage(bodies: Sequence[Any], input_tokens: int | None) -> Usage:
     usage = Usage(input_tokens)
     for counts in _counts_in(bodies[: -_LAST_CHUNKS - 1 : -1]):
         usage = usage.filled_from(_read(counts))
-    if usage.cached is None and len(bodies) > _LAST_CHUNKS:
+    if len(bodies) > _LAST_CHUNKS:
         for counts in _counts_in(bodies[:1]):  # its output count is only that of the first chunk
-            usage = usage._replace(cached=_read(counts).cached)
+            usage = usage.filled_from(_read(counts)._replace(input=None, output=None))
     return usage
 
 
@@ -51,8 +52,11 @@ def _read(counts: Json) -> Usage:
     if given and cached and given < cached:  # evidently it leaves the cached ones out
         given += cached
     output = (_first(counts, _OUTPUT) or 0) + (token_sum(counts, *_THOUGHTS) or 0)
+    written = max(_first(mapping(each), _WRITTEN) or 0 for each in (counts, *filter(None, map(counts.get, _DETAILS))))
+    is_kept_long = bool(token_sum(counts.get("cache_creation"), "ephemeral_1h_input_tokens"))
     # Servers that do not count report 0, so only for the cache is that a count.
-    return Usage(given or None, cached if cached or given or output else None, output or None)
+    cached = cached if cached or given or output else None
+    return Usage(given or None, cached, output or None, written or None, is_kept_long)
 
 
 def _first(counts: Json, keys: Sequence[str]) -> int | None:

@@ -42,6 +42,7 @@ class SpanRole(Struct, frozen=True, gc=False):
     dimensions: Dimensions = NO_DIMENSIONS
     tool: str | None = None
     has_call_id: bool = False
+    result_words: int = 0  # in what is left of a result that the exporter cut
     preamble: int = 0  # the length of a model call's prompt and tools, which are not among its messages
     output_tools: tuple[str, ...] = ()  # a call to one of these is a model's structured output
     credentials: tuple[str, ...] = ()  # the names of those in a model call's prompt

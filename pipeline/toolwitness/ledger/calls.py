@@ -9,6 +9,7 @@ from toolwitness.history.rules.blame import NamedFault
 from toolwitness.history.rules.summaries import CallSummary, TextSize
 from toolwitness.ledger.approvals import Approvals
 from toolwitness.ledger.blocks import HeldBlock
+from toolwitness.ledger.deliveries import Deliveries
 from toolwitness.ledger.invocations import CallsById, Invocations
 from toolwitness.ledger.loops import Loops
 from toolwitness.ledger.rounds import Rounds
@@ -28,6 +29,7 @@ class CallLedger:
         self.rounds = Rounds(thread)
         self.approvals = Approvals(thread, self.invocations)
         self.loops = Loops(thread)
+        self.deliveries = Deliveries()
         self._thread = thread
         self._running = Table[str | None, ToolInvocation]()  # by span, between its call and its result
         self._awaited = Table[ToolInvocation, None]()  # reported calls with no reported result, since the last gap
@@ -37,6 +39,8 @@ class CallLedger:
         if origin.span:
             invocation = self.invocations.for_run(fact.call_id, fact.call, origin)
             self._running[origin.span] = invocation
+            if len(self._thread.ran) < 2 and invocation not in self._thread.ran:
+                self._thread.ran += (invocation,)
         else:
             invocation = self.invocations.for_call(fact.call_id, fact.call, origin)
         if invocation.call and invocation.call.in_event and not (origin.span or invocation.awaiting):
@@ -71,7 +75,9 @@ class CallLedger:
         self._add_result(invocation, fact)
         self.note_tokens(fact.size, fact.tokens)
         self._join_named_round(invocation, origin)
-        self.loops.note_result(invocation.round, origin)
+        self.deliveries.note_result(invocation, fact)
+        if not self._thread.histories:
+            self.loops.note_reported(invocation, fact)
 
     def _add_result(self, invocation: ToolInvocation, fact: ResultFact) -> None:
         answer = invocation.answer
@@ -101,6 +107,8 @@ class CallLedger:
             invocation.answer = replace(answer, placeholder=answer.placeholder or origin, repaired=True)
         elif fact.call_id is not None:
             invocation = self.invocations.latest(fact.call_id)
+            if invocation:
+                invocation.is_rewritten = True
         call, tool = (invocation.label, invocation.tool) if invocation else (fact.call_id, None)
         ReportedRepair(("event", origin.id), origin.id, origin, tool, fact=fact, call=call, answered=answered)
 

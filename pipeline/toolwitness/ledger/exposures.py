@@ -3,11 +3,11 @@
 from toolwitness.dialects import Dialect, requests
 from toolwitness.dialects.fields import mapping
 from toolwitness.dialects.shape import Call, Part, Result, Turn, format_path
-from toolwitness.dialects.tools import tool_texts
 from toolwitness.events.bounds import shortened
 from toolwitness.events.values import canonical
 from toolwitness.history.incremental.summariser import HistorySummary, SegmentedHistory
 from toolwitness.history.reading.exchange import Exchange
+from toolwitness.history.reading.preambles import Preamble
 from toolwitness.ledger.invocations import Invocations
 from toolwitness.masking.credentials import credential_names, described
 from toolwitness.subjects.claims import ExposedCredential
@@ -26,14 +26,14 @@ class CredentialFinder:
         self._beside = Table[str, tuple[int, tuple[Sighting, ...]]]()  # the latest prompt and tools, with their hashes
         self._chains = Table[tuple[Sightings | None, int | None, tuple[Sighting, ...]], Sightings]()
 
-    def sightings(self, exchange: Exchange, in_prompt: tuple[str, ...]) -> Sightings | None:
+    def sightings(self, exchange: Exchange, preamble: Preamble, in_prompt: tuple[str, ...]) -> Sightings | None:
         """For a request. `in_prompt` names those of a prompt that a span keeps apart from its request."""
         request, history = mapping(exchange.body), exchange.history
         beside = [Sighting(name, "prompt") for name in in_prompt]
-        beside += self._in_field("prompt", requests.system_prompt(request))
-        beside += self._in_field("tools", tool_texts(request))
+        beside += self._in_field("prompt", preamble.prompt)
+        beside += self._in_field("tools", preamble.tools)
         if not isinstance(history, SegmentedHistory):
-            beside += () if history else self._in_field("input", requests.other_inputs(request))
+            beside += () if history else self._in_field("input", canonical(requests.other_inputs(request)))
             beside += (each for turn in (history.turns if history else ()) for each in _in_turn(turn))
         chain = self._link(None, None, tuple(beside)) if beside else None
         if isinstance(history, SegmentedHistory):
@@ -43,10 +43,9 @@ class CredentialFinder:
                 chain = self._link(chain, index, known[digests[index]])
         return chain
 
-    def _in_field(self, place: str, value: object) -> tuple[Sighting, ...]:
-        if not value:
+    def _in_field(self, place: str, text: bytes) -> tuple[Sighting, ...]:
+        if not text:
             return ()
-        text = canonical(value)
         if self._beside.get(place, (None,))[0] != hash(text):
             self._beside[place] = hash(text), tuple(Sighting(name, place) for name in credential_names(text))
         return self._beside[place][1]

@@ -3,28 +3,32 @@
 from collections.abc import Callable
 from sys import intern
 from typing import Any, TypeAlias
+from zlib import compress
 
 from toolwitness.checks import citation, custom, publication, recovery, reduction, repair, routing
 from toolwitness.dialects import result_text
-from toolwitness.dialects.fields import Json, mapping
+from toolwitness.dialects.fields import mapping
 from toolwitness.dialects.requests import asks_for_clearing
-from toolwitness.dialects.shape import Answer, Call
+from toolwitness.dialects.shape import NO_USAGE, Answer, Call
 from toolwitness.dialects.stops import reply_fault
 from toolwitness.events.bounds import shortened
 from toolwitness.events.dimensions import NO_DIMENSIONS, dimensions_of
 from toolwitness.events.models import Event, HistorySnapshot, ModelCall, ToolResult
 from toolwitness.events.order import order_of
 from toolwitness.events.record import ReadError, Record
+from toolwitness.events.times import HOUR, SECOND
 from toolwitness.events.values import excerpt
 from toolwitness.history.incremental.summariser import HistorySummary, Summariser
 from toolwitness.history.reading.exchange import Exchange
+from toolwitness.history.reading.preambles import Preamble
 from toolwitness.history.rules.blame import NamedFault, blame, named_fault
 from toolwitness.history.rules.replies import call_as_text
-from toolwitness.history.rules.summaries import CountTokens, measure, summarise_call
+from toolwitness.history.rules.summaries import CountTokens, measure, summarise_call, unmarked_json
 from toolwitness.history.rules.violations import Violation
 from toolwitness.ledger.exposures import CredentialFinder
 from toolwitness.subjects.facts import (
     CallFact,
+    ColdStart,
     EndFact,
     ExchangeFact,
     Fact,
@@ -35,6 +39,7 @@ from toolwitness.subjects.facts import (
     UnjudgedFact,
 )
 
+_START_KEPT = 2**18  # bytes of each part of a request's start
 _AFTER_CALLS = 2  # the `seq` of an outline; the events of one span have 0 and 1
 
 # Told of each model call and snapshot, while its payloads are still at hand.
@@ -100,10 +105,11 @@ class Extractor:
         self._count_tokens = count_tokens
         self._reader: Summariser | None = None  # many conversations never have a history
         self._finder: CredentialFinder | None = None
+        self._bytes = 0  # what its facts hold that grows with their payloads
 
     @property
     def memory(self) -> int:
-        return (self._reader.memory if self._reader else 0) + (self._finder.memory if self._finder else 0)
+        return self._bytes + sum(each.memory for each in (self._reader, self._finder) if each)
 
     def fact(self, event: Event, origin: Origin, on_exchange: OnExchange | None) -> Fact:
         # By `type`, since pydantic's metaclass makes each failed isinstance test cost as much as a whole check.
@@ -124,10 +130,12 @@ class Extractor:
 
     def _result(self, event: ToolResult, origin: Origin) -> Fact:
         text = result_text(event.content)
+        if size := measure(text, self._count_tokens if event.tokens is None else None):
+            self._bytes += len(size.sketch.sample)
         return ResultFact(
             origin=origin,
             call_id=event.call_id,
-            size=measure(text, self._count_tokens if event.tokens is None else None),
+            size=size,
             is_error=bool(event.is_error) or event.approval == "denied",
             tokens=event.tokens,
             count_error=event.count_error and excerpt(event.count_error),
@@ -143,7 +151,10 @@ class Extractor:
         finder = self._finder = self._finder or CredentialFinder()
         exchange = reader.read(event)
         in_prompt = origin.node.role.credentials if origin.node else ()
-        credentials = finder.sightings(exchange, in_prompt) if exchange.sent else None
+        preamble = Preamble.of(mapping(exchange.body))
+        credentials = finder.sightings(exchange, preamble, in_prompt) if exchange.sent else None
+        if cold_start := _cold_start(exchange, preamble):
+            self._bytes += sum(map(len, cold_start.parts))
         origin.provider, origin.model = exchange.provider, shortened(exchange.model)
         (history, named), answer = _blamed(exchange, reader.summarise(exchange)), exchange.answer or Answer("completed")
         if on_exchange:
@@ -170,7 +181,9 @@ class Extractor:
             reply_fault=reply_fault(answer.turns, answer.stop and shortened(answer.stop), is_whole=is_whole),
             usage=answer.usage,
             credentials=credentials,
-            preamble=origin.node.role.preamble if origin.node else _preamble(mapping(exchange.body)),
+            preamble=origin.node.role.preamble if origin.node else preamble.size,
+            cold_start=cold_start,
+            has_reply=bool(answer.turns),
             used_server_tools=any(
                 isinstance(part, Call) and part.server for turn in answer.turns for part in turn.parts
             ),
@@ -187,10 +200,14 @@ def _blamed(exchange: Exchange, history: HistorySummary | None) -> tuple[History
     return history._replace(has_block=True) if history and blamed and blamed.path else history, blamed
 
 
-def _preamble(request: Json) -> int:
-    """The characters of a prompt and the number of tools, which is enough to notice that either has grown."""
-    found = [request.get(key) for key in ("system", "instructions", "tools")]
-    return sum(len(each) for each in found if isinstance(each, str | list))
+def _cold_start(exchange: Exchange, preamble: Preamble) -> ColdStart | None:
+    usage, history = exchange.answer.usage if exchange.answer else NO_USAGE, exchange.history
+    if not (usage.written and history and history.messages) or usage.cached:
+        return None
+    texts = preamble.tools, preamble.prompt, unmarked_json(history.messages[0])
+    return ColdStart(
+        tuple(compress(text[:_START_KEPT], 1) for text in texts), HOUR if usage.is_kept_long else 300 * SECOND
+    )
 
 
 _TAKEN_BY_THEIR_CHECK: dict[str, Callable[[Any, Origin], Fact]] = {

@@ -19,6 +19,7 @@ from toolwitness.history.rules.violations import Violation
 from toolwitness.ledger.blocks import HeldBlock
 from toolwitness.ledger.calls import CallLedger, path_evidence
 from toolwitness.ledger.invocations import CallsById
+from toolwitness.ledger.loops import LONGEST_CYCLE
 from toolwitness.subjects.base import Cause, Occurrence
 from toolwitness.subjects.facts import ExchangeFact, Origin
 from toolwitness.subjects.threads import (
@@ -50,6 +51,7 @@ class _HistoryPosition(NamedTuple):
     request: ExchangeFact
     matched: MatchedSegment
     start: int  # the index of the segment's first message
+    is_last: bool
 
 
 class HistoryLedger:
@@ -70,19 +72,23 @@ class HistoryLedger:
         held = [(violation, self._violation(violation, fact.origin)) for violation in history.violations]
         blocks = [block for violation, block in held if violation.is_block]
         matches, effects = self._match_segments(history.segments, fact.origin), _effects_of(fact)
-        start, count, before = 0, 0, None
+        start, count, last = 0, 0, next(reversed(history.segments), None)
+        in_a_row = 0  # rounds up to here with nothing of the user's between them
         for segment in history.segments:
             if segment.pairs:
-                matched, count = matches[count], count + 1
+                matched, count, in_a_row = matches[count], count + 1, in_a_row + 1
                 if not (effects <= (applied := matched.applied) and segment.is_sound):
-                    place = _HistoryPosition(fact, matched, start)
+                    place = _HistoryPosition(fact, matched, start, segment is last and count == len(matches))
                     blocks += self.take_pairs(segment.pairs, matched.invocations, fact.origin, place)
                     matched.applied = _together(applied, effects)
-                    if before and segment.pattern and segment.pattern == before.pattern and not before.has_user_content:
-                        self._calls.loops.repeats(matched.invocations, matches[count - 2].invocations, fact.origin)
+                    self._calls.loops.note_shown(matches[count - min(in_a_row, LONGEST_CYCLE + 1) : count], fact.origin)
                 elif matched.history is not previous:  # it is back after an absence
                     recheck(each for each in matched.invocations if each in thread.resolved_blocks)
-            start, before = start + segment.length, segment
+            if segment.has_user_content or not segment.pairs:
+                in_a_row = 0
+            start += segment.length
+        if fact.sent and last and last.pairs and not fact.has_gaps:
+            self._calls.deliveries.note_omissions(matches[-1], fact)
         thread.latest_history = self.pool.share(matches)
         self._mark_latest_history()
         return blocks
@@ -154,13 +160,14 @@ class HistoryLedger:
             calls.see_call(invocation, pair.call_id, pair.call, origin, "history" if place else "reply")
             if calls.check_arguments(invocation, pair.call, pair.call_path, origin):
                 blocks.append(HeldBlock(invocation, "arguments", "invalid_arguments"))
-        if result := pair.result:
+        placed = _as_placed(pair, place) if place else pair
+        if result := placed.result:
             if place:
                 calls.rounds.note_carrier(invocation)
-                if moved := place.start - place.matched.segment.start:
-                    result = replace(result, path=moved_path(result.path, int(result.path[1]) + moved))
             if self._see_result(invocation, seen := ShownResult(origin, result)) and place:
                 invocation.carried = _carried(invocation, seen, place.request)
+        if place and place.request.sent and not invocation.delivery:
+            calls.deliveries.note_request(invocation, placed, place.request, is_latest=place.is_last)
         for fault in pair.faults:
             evidence = path_evidence(call_path=fault.call_path, result_path=fault.result_path)
             evidence |= {"cause": "id_mismatch"} if fault.id_mismatch else {}
@@ -181,6 +188,7 @@ class HistoryLedger:
             if not answer.results:
                 invocation.answer = replace(answer, history=self._thread.histories)
             shown = ShownRecord(first=seen.origin, largest=seen)
+            self._calls.loops.note_answer(invocation, result.size, is_error=result.is_error)
         elif result.chars > shown.largest.result.chars:
             shown = replace(shown, largest=seen)
         if shown.largest is seen:
@@ -213,6 +221,18 @@ class HistoryLedger:
                 recovery=Cause("recovery", last.key) if last and retried else None,
             )
         return HeldBlock(subject, violation.check, is_blamed="refused_part" in violation.reasons)
+
+
+def _as_placed(pair: PairSummary, place: _HistoryPosition) -> PairSummary:
+    """With the paths that it has in this history. A sound segment is summarised once, wherever it moves to."""
+    if not (moved := place.start - place.matched.segment.start):
+        return pair
+    call, result = pair.call_path, pair.result
+    return replace(
+        pair,
+        call_path=call and moved_path(call, int(call[1]) + moved),
+        result=result and replace(result, path=moved_path(result.path, int(result.path[1]) + moved)),
+    )
 
 
 def _effects_of(request: ExchangeFact) -> frozenset[str]:

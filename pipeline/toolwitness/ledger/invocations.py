@@ -33,7 +33,7 @@ class Invocations:
         peers.append(self._by_id)
         self._by_round = Table[tuple[str, str], ToolInvocation]()
         self._places = Table[tuple[str, int], AppendOnly[int]]()  # of each (reused id, signature) in `_by_id`
-        self._nameless = Table[int, ToolInvocation]()  # id-less calls of replies, which a client may yet give an id
+        self._nameless = Table[int, ToolInvocation]()  # calls of replies and spans, which a history may yet give an id
         self._requested = _Requested()
 
     def __iter__(self) -> Iterator[ToolInvocation]:
@@ -44,7 +44,7 @@ class Invocations:
         self._requested.ran = True
         if call_id not in self._by_id:  # it has no call id, or one that the framework made up
             self._adopt_requested(call_id, call, is_nameless=call_id == origin.span)
-        known = self._known(call_id, call) or ()
+        known = (self._by_id.get(call_id) if call_id == origin.span else self._known(call_id, call)) or ()
         # Sub-agents that run side by side may each have a call with this id.
         for invocation in reversed(known[-_SIDE_BY_SIDE:]):
             if not _has_span(invocation) and _reads_as(invocation, call):
@@ -54,14 +54,20 @@ class Invocations:
             not _has_span(last) or _is_paused(last) or (last.call_in_latest_history and last.tool == call.tool)
         ):
             return last
-        return self._begin(call_id, origin)
+        invocation = self._begin(call_id, origin)
+        if call_id == origin.span and not call.damaged:
+            self._nameless[call.signature] = invocation
+        return invocation
 
     def _adopt_requested(self, call_id: str, call: CallSummary, *, is_nameless: bool) -> None:
         """Let the id stand for the first call that a model has asked for, that reads alike and has not run."""
         open_ = [each for each in self._requested.invocations if each.tool == call.tool and not _has_run(each)]
         alike = [each for each in open_ if _reads_as(each, call)]
         if not alike and (is_nameless or call.damaged):
-            alike = [each for each in open_ if each.call and not each.call.summary.argument_fault]
+            # Most frameworks do not run a broken call, so that is the last guess.
+            alike = sorted(open_, key=lambda each: bool(each.call and each.call.summary.argument_fault))
+            for each in alike if len(alike) > 1 else ():
+                each.is_guessed = True
         if alike:
             self._by_id[call_id] = AppendOnly(alike[:1])
 

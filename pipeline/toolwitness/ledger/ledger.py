@@ -107,6 +107,9 @@ class Ledger:
             elif type(fact) is ExchangeFact:
                 self._exchange(fact)
             elif type(fact) is EndFact:
+                if fact.origin.node and fact.origin.node.role.kind == "agent":
+                    histories = self._all_histories(fact.origin)
+                    histories.run = histories.run or fact.origin
                 if fact.error or (fact.origin.node and fact.origin.node.role.settles_calls):
                     self._runs = self._runs or RunLedger()
                     self._runs.end(fact, self._thread_of(fact))
@@ -180,7 +183,7 @@ class Ledger:
                 outcome = None
             if outcome:
                 finding = self._finding(check, subject.key, subject, outcome)
-                if finding.verdict == "blocked":
+                if finding.verdict == "blocked" and check != "delivery":  # which no later history can undo
                     blocked, unresolved = True, unresolved or not finding.resolved
                     if check == "size" and isinstance(subject, ToolInvocation):
                         subject.thread.oversize.add(subject)
@@ -204,6 +207,10 @@ class Ledger:
 
     def _exchange(self, fact: ExchangeFact) -> None:
         router, origin = self._router, fact.origin
+        if fact.is_hollow:
+            histories = self._all_histories(origin)
+            histories.hollow = histories.hollow or fact
+            return
         thread, known = router.for_exchange(fact) if router else (self._thread_of(fact), None)
         if attempt := known:
             thread.second_report(fact, attempt)
@@ -238,11 +245,17 @@ class Ledger:
                 self._early_retries.setdefault(failed, AppendOnly()).append(attempt)
         self._attempts[attempt.label] = attempt
 
+    def _all_histories(self, origin: Origin) -> ConversationHistories:
+        name = self._conversation
+        return self._histories.get(name) or self._histories.setdefault(
+            name, ConversationHistories(("conversation",), name, origin)
+        )
+
     def _count_history(self, fact: ExchangeFact, call: str) -> None:
         """`call` names the first span or event to report the model call, of which another may have the messages."""
-        name = self._conversation
-        if (histories := self._histories.get(name)) is None:
-            histories = self._histories[name] = ConversationHistories(("conversation",), name, fact.origin)
+        histories = self._all_histories(fact.origin)
+        if fact.sent and not histories.has_model_call:
+            histories.has_model_call = True
         if fact.history is None or fact.has_gaps:
             if call not in histories.captured and (call not in histories.not_captured or fact.has_gaps):
                 histories.not_captured[call] = fact

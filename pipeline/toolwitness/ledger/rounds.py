@@ -16,11 +16,10 @@ class Rounds:
         """The round with this name. The first time, the previous round's unanswered calls are left behind."""
         round_, thread = self.named(name), self._thread
         if not round_.number:
-            thread.rounds_begun += 1
-            round_.number = thread.rounds_begun
             if previous := thread.current_round:
                 recheck(member for member in previous.members if not member.answered)
-            thread.previous_round, thread.current_round = previous, round_
+            thread.rounds.append(round_)
+            round_.number = len(thread.rounds)
         return round_
 
     def join(self, invocation: ToolInvocation, round_: Round) -> None:

@@ -6,15 +6,18 @@ from msgspec.structs import force_setattr, replace
 
 from toolwitness.history.incremental.shared_lists import SharedList
 from toolwitness.ledger.blocks import HeldBlock, note_answer
+from toolwitness.ledger.caches import Caches
 from toolwitness.ledger.calls import CallLedger
 from toolwitness.ledger.histories import HistoryLedger, Namespace
 from toolwitness.subjects.base import Cause
+from toolwitness.subjects.bounds import unexplained_growth
 from toolwitness.subjects.facts import ExchangeFact
 from toolwitness.subjects.outcome import ranked
 from toolwitness.subjects.threads import CarriedRecord, CountedRequest, ModelAttempt, Round, Thread, ToolInvocation
 from toolwitness.subjects.tracking import AppendOnly
 
-_UNLINKED = (("round", None), ("matched", None), ("carried", CarriedRecord()))
+_VAGUE = ("refused_other", "unknown_error")
+_UNLINKED = (("round", None), ("matched", None), ("written", None), ("delivery", None), ("carried", CarriedRecord()))
 
 
 class ThreadLedger:
@@ -22,6 +25,7 @@ class ThreadLedger:
         self.thread = Thread(name, id_name)
         self.calls = CallLedger(self.thread, namespace.calls)
         self.histories = HistoryLedger(self.thread, self.calls, namespace)
+        self._caches = Caches()
 
     def exchange(self, fact: ExchangeFact) -> ModelAttempt | None:
         """Returns the subject for a model call. A snapshot has none."""
@@ -33,7 +37,7 @@ class ThreadLedger:
 
     def second_report(self, fact: ExchangeFact, known: ModelAttempt) -> None:
         """Of a model call that another span or event has reported."""
-        if known.fact.outcome == "refused_other" and fact.outcome not in (None, "provider_unavailable"):
+        if known.fact.outcome in _VAGUE and fact.outcome not in (None, "provider_unavailable", "unknown_error"):
             known.fact = replace(known.fact, outcome=fact.outcome, error=fact.error)
         known.usage = known.usage.filled_from(fact.usage)
         if known.fact.history and not known.fact.has_gaps and (fact.has_gaps or not fact.history):
@@ -54,7 +58,7 @@ class ThreadLedger:
         self.histories.clear()
         thread = self.thread
         thread.attempts, thread.latest_history, thread.latest_reply = AppendOnly(), SharedList(), ()
-        thread.last_accepted = thread.current_round = thread.previous_round = thread.failed_call = None
+        thread.rounds, thread.last_accepted, thread.failed_call = AppendOnly(), None, None
         thread.oversize, thread.open_blocks, thread.resolved_blocks = set(), {}, {}
 
     def _history(self, fact: ExchangeFact) -> list[HeldBlock]:
@@ -80,7 +84,6 @@ class ThreadLedger:
         self, fact: ExchangeFact, cause: Cause | None, followed: Sequence[ToolInvocation]
     ) -> ModelAttempt:
         origin, thread = fact.origin, self.thread
-        thread.failed_call = None
         if not fact.reply:
             thread.latest_reply = ()
         attempt = ModelAttempt(
@@ -97,9 +100,13 @@ class ThreadLedger:
         )
         if followed:
             self.calls.loops.note_attempt(attempt, followed)
+        if fact.accepted:
+            self._caches.note(attempt)
+            self._bound_unseen_result(attempt)
         if fact.accepted and fact.history and not fact.has_gaps:
             thread.last_accepted = attempt
         thread.attempts.append(attempt)
+        thread.failed_call, thread.ran = None, ()
         return attempt
 
     def _round_before(self, fact: ExchangeFact) -> Sequence[ToolInvocation]:
@@ -123,6 +130,12 @@ class ThreadLedger:
             round_.counted_in = CountedRequest(fact, matched, thread.last_counted)
         thread.last_counted = fact if fact.input_tokens else None
 
+    def _bound_unseen_result(self, attempt: ModelAttempt) -> None:
+        """Where spans hold no content, a request still grows by the one result that came since the last."""
+        thread, node = self.thread, attempt.first.node
+        if node and len(thread.ran) == 1 and thread.attempts and (not attempt.fact.history or attempt.fact.has_gaps):
+            thread.ran[0].least_tokens = unexplained_growth(thread.attempts[-1], attempt)
+
     def _reply(self, fact: ExchangeFact, named: Round | None) -> None:
         pairs, origin, invocations = fact.reply, fact.origin, []
         if not pairs:
@@ -137,6 +150,7 @@ class ThreadLedger:
             if pair.call and named:
                 self.calls.rounds.join(invocation, named)
         self.histories.take_pairs(pairs, invocations, origin)
+        self.calls.deliveries.note_reply(pairs, tuple(invocations), origin)
         self.calls.approvals.note_reply(invocations, origin)
 
 

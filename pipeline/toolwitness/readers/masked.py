@@ -6,6 +6,7 @@ or not they are masked, and is known again in a store that has it in clear.
 """
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
@@ -48,6 +49,10 @@ class MaskedExportReader(ExportReader):
     def __init__(self, masker: Masker | None) -> None:
         super().__init__()
         self._masker = masker
+        self._mask_name = lru_cache(64)(masker.mask_name) if masker else str
+
+    def _shown(self, name: str) -> str:
+        return super()._shown(self._mask_name(name))
 
     def _read(self, item: Item, source: str, now: Micros) -> Record | None:
         if (masker := self._masker) is None:

@@ -27,7 +27,7 @@ def wrap_arguments(draft: Draft) -> None:
         (part, fault)
         for turn in draft.history.turns
         for part in turn.parts
-        if isinstance(part, Call) and (fault := argument_fault(part))
+        if isinstance(part, Call) and not part.withdrawn and (fault := argument_fault(part))
     ]
     copies = _copies(draft) if broken else {}
     for call, fault in broken:

@@ -20,6 +20,7 @@ Action: TypeAlias = Literal[
     "join_turns",
     "drop_empty",
     "drop_reasoning",
+    "drop_id",
     "drop_cache_mark",
     "add_field",
     "retype_field",

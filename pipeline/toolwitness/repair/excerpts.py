@@ -14,7 +14,7 @@ from toolwitness.history.reading.exchange import Exchange
 from toolwitness.history.reading.raw_messages import MessageList
 from toolwitness.history.rules.blame import is_explained, may_point
 from toolwitness.history.rules.flaws import refused_flaws
-from toolwitness.history.rules.violations import Violation, suspects_in, turn_rules
+from toolwitness.history.rules.violations import TEMPLATE, Violation, suspects_in, turn_rules
 from toolwitness.repair.edits import RepairResult, UnboundThinking
 from toolwitness.repair.mending import mend
 
@@ -66,7 +66,7 @@ def _segments_needed(exchange: Exchange, history: SegmentedHistory, summary: His
     is_unexplained = may_point(exchange) and not is_explained(exchange, summary.blocks())
     if is_unexplained or history.has_unknown_tools or any(refused_flaws(exchange)):
         return None
-    if any(each.check == "tools" for each in summary.violations):
+    if any(each.check == "tools" or each.type == TEMPLATE for each in summary.violations):
         return None
     if pointers_in(exchange.refusal_text("refused_pairing") or "").reason == "duplicate_call_id":
         return None

@@ -6,6 +6,7 @@ from typing import Any
 
 from toolwitness.dialects import ADDED_PREFIX, result_text
 from toolwitness.dialects.fields import Json, mapping, word
+from toolwitness.dialects.images import true_type
 from toolwitness.dialects.results import is_content_block, is_media
 from toolwitness.dialects.shape import Block, Flaw, Path
 from toolwitness.dialects.tools import offered_tools
@@ -14,6 +15,7 @@ from toolwitness.history.rules.flaws import refused_flaws
 from toolwitness.history.rules.violations import FINAL_MESSAGE
 from toolwitness.repair.draft import Draft
 
+_TAKEN_WITHOUT_ID = ("function_call", "custom_tool_call", "message")
 _NAME_CHARACTERS = 55  # which leaves room for a digest within Bedrock's 64
 
 
@@ -120,8 +122,39 @@ def _is_blank(message: Json) -> bool:
     return all(isinstance(text, str) and not text.strip() for text in texts)
 
 
+def _correct_media_type(draft: Draft, flaw: Flaw) -> None:
+    source = draft.at(flaw.path[:-1])
+    draft.plan.set(flaw.path, found := true_type(source["data"], source.get("media_type")))
+    draft.note("retype_field", flaw.path, f"It now says {found}, as the image's bytes do.")
+
+
+def _drop_foreign_id(draft: Draft, flaw: Flaw) -> None:
+    if draft.at(flaw.path).get("type") == "reasoning":
+        _keep_reasoning_as_text(draft, flaw)
+    else:
+        _drop_id(draft, flaw.path, "another provider gave it")
+
+
+def _drop_id(draft: Draft, path: Path, why: str) -> None:
+    draft.plan.remove((*path, "id"))
+    draft.note("drop_id", path, f"The item's own id is removed, because {why}. The provider needs none.")
+
+
+def _drop_encrypted(draft: Draft, _: Flaw) -> None:
+    """All of it, since the provider names only one item at a time."""
+    for flaw in draft.history.flaws():
+        if flaw.kind == "encrypted":
+            _keep_reasoning_as_text(draft, flaw)
+
+
 def _keep_reasoning_as_text(draft: Draft, flaw: Flaw) -> None:
     path = flaw.path
+    # By its id, the provider would miss the reasoning that belongs before an item.
+    for index in range(int(path[1]) + 1, len(draft.messages)) if len(path) == 2 else ():
+        if (item := mapping(draft.messages[index])).get("type") not in _TAKEN_WITHOUT_ID or item.get("role") == "user":
+            break
+        if item.get("id"):
+            _drop_id(draft, (draft.key, index), "its reasoning is gone")
     if words := Block(path, "thinking", "", draft.at(path)).text.strip():
         text = draft.dialect.write_text(
             f"{ADDED_PREFIX} Reasoning that cannot be sent as such, verbatim:\n{words}", "assistant"
@@ -164,6 +197,9 @@ _MENDERS: dict[str, Callable[[Draft, Flaw], None]] = {
     "reasoning": _keep_reasoning_as_text,
     "sealed_reasoning": _keep_reasoning_as_text,
     "image_in_result": _move_image,
+    "media_type": _correct_media_type,
+    "foreign_id": _drop_foreign_id,
+    "encrypted": _drop_encrypted,
 }
 
 STEPS = (
@@ -171,6 +207,8 @@ STEPS = (
     mend_flaws(("wrong_type", "tool_name", "no_reasoning")),
     mend_flaws(("empty_text", "empty_message", "empty_calls")),
     _drop_empty_prefill,
+    mend_flaws(("encrypted", "media_type")),
+    mend_flaws(("foreign_id",)),
     mend_flaws(("unsigned_thinking", "reasoning", "sealed_reasoning", "image_in_result")),
     mend_flaws(("cache_mark",)),
 )

@@ -30,7 +30,7 @@ _WHY_LEFT = {
     "invalid_media": "Only a smaller image would be taken, and making one would change what the model was shown.",
     "missing_tool_config": "The tools' definitions are not in the record. Send the request with its toolConfig.",
     "duplicate_tool": "The two definitions differ, and nothing says which was meant.",
-    "invalid_turn_order": "It needs a user's turn that was never recorded, and writing one would be invention.",
+    "invalid_turn_order": "Adding, moving or joining messages would change what the model was told.",
     "refused_part": "The provider refused this part, and no edit is known for its reason. Read the error.",
     "truncated_arguments": "The reply was cut at its length limit, and the rest of the arguments was never written.",
 }
@@ -40,6 +40,7 @@ _OF_FLAWS = (
     "rename_tool",
     "add_field",
     "drop_empty",
+    "drop_id",
     "drop_cache_mark",
     "move_media",
 )

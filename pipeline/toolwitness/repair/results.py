@@ -1,5 +1,6 @@
 """Repairs results so that each call has one, where the provider wants it. Any other result is kept as text."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
@@ -8,7 +9,7 @@ from toolwitness.dialects import ADDED_PREFIX, result_text
 from toolwitness.dialects.blocks import type_of
 from toolwitness.dialects.fields import Json, decoded, mapping, objects
 from toolwitness.dialects.results import MEDIA_KEYS, MEDIA_TYPES
-from toolwitness.dialects.shape import Call, Path, Result
+from toolwitness.dialects.shape import Block, Call, Path, Result
 from toolwitness.events.values import excerpt
 from toolwitness.history.rules.pairing import Pair
 from toolwitness.repair.blocks import foreign_halves
@@ -18,6 +19,10 @@ from toolwitness.repair.recorded import RecordedResult
 
 NO_RESULT = f"{ADDED_PREFIX} No result was recorded for this call. It is unknown whether the tool ran."
 
+# How a result that is written as text begins, such as "[read_file for 'a.md'] Result:" or "<tool_response>".
+_WORD = r"(?:result|output|observation|response|returned)s?"
+_LABEL = re.compile(rf"(?i)[^\n]{{0,200}}?{_WORD}(?![a-z])[^\n?]{{0,100}}?[:>\]]")
+_BARE_LABEL = re.compile(rf"(?i)\W*(?:(?:tool|function)[ _]?)?{_WORD}\W*")
 _MISPLACED = ("result_not_adjacent", "result_after_content")
 _IN_ANOTHER_DIALECT = "Its other half is there, but in another dialect's spelling; convert the history."
 
@@ -32,10 +37,15 @@ class ResultMender:
         starts = {turn.path: n for n, turn in enumerate(draft.matching.steps)}
         self._step_of: dict[Path, int] = {}  # by message
         self._results_by_step: defaultdict[int, list[Result]] = defaultdict(list)  # each step's results
+        self._said: defaultdict[int, list[str]] = defaultdict(list)  # the user's texts in each step
         step = 0
         for turn in draft.history.turns:
             step = self._step_of[turn.path] = starts.get(turn.path, step)
             self._results_by_step[step] += (part for part in turn.parts if isinstance(part, Result))
+            if turn.role == "user":
+                self._said[step] += (part.text for part in turn.parts if isinstance(part, Block) and part.text)
+        asked = {match.place.step for match in draft.matching.matches if match.calls}
+        self._followed_by_text = {n for n in asked if self._said.get(n + 1) and not self._results_by_step.get(n + 1)}
 
     def mend(self) -> None:
         draft = self._draft
@@ -100,6 +110,9 @@ class ResultMender:
         if call.id in self._foreign:
             draft.declined[call.path] = _IN_ANOTHER_DIALECT
             return None
+        if real is None and self._may_be_answered_as_text(call):
+            draft.declined[call.path] = "The message after it may answer it as text, which a placeholder would deny."
+            return None
         if call.path in self._recorded and (real is None or real.content is None):
             draft.declined[call.path] = (
                 "A result was recorded under this id, but without its content, or for one of several calls with the "
@@ -120,6 +133,16 @@ class ResultMender:
         for key, value in (in_place or {}).items():
             draft.plan.set((*call.path, key), value)
         return None if in_place else result
+
+    def _may_be_answered_as_text(self, call: Call) -> bool:
+        step = self._step_of[call.path[:2]]
+        texts = self._said.get(step + 1, ())
+        names = [name for name in (call.tool, call.id) if name]
+        labels = (found[0] for text in texts if (found := _LABEL.match(text)))
+        is_named = any(_BARE_LABEL.fullmatch(label) or any(name in label for name in names) for label in labels)
+        # One interruption leaves one round so. Several in a row are how this agent writes its results.
+        around = ({step + 2 * (first + n) for n in range(3)} for first in (-2, -1, 0))
+        return is_named or any(steps <= self._followed_by_text for steps in around)
 
     def _place_after(self, step: int, leaving: set[Path]) -> tuple[Path | None, set[Path]]:
         """Return where the results after a step end, and the paths of those that stay.

@@ -4,7 +4,7 @@ from itertools import groupby
 
 from toolwitness.dialects import ADDED_PREFIX
 from toolwitness.dialects.shape import Turn
-from toolwitness.history.rules.violations import FINAL_MESSAGE
+from toolwitness.history.rules.violations import FINAL_MESSAGE, TEMPLATE
 from toolwitness.repair.draft import Draft
 from toolwitness.repair.patches import Copied
 
@@ -15,7 +15,7 @@ def order_turns(draft: Draft) -> None:
     offending = {
         violation.path
         for violation in draft.violations
-        if "invalid_turn_order" in violation.reasons and violation.type != FINAL_MESSAGE
+        if "invalid_turn_order" in violation.reasons and violation.type not in (FINAL_MESSAGE, TEMPLATE)
     }
     if not offending:
         return

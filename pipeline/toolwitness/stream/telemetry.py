@@ -20,6 +20,7 @@ from toolwitness.audit.receipt import Receipt
 from toolwitness.findings.catalogue import CHECKS, REASONS
 from toolwitness.findings.finding import Finding
 from toolwitness.proxies import exempt_if_local
+from toolwitness.stream.senders import Senders
 
 _BATCH_SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 _EXPORT_SECONDS = 2  # a collector that is down must not hold up a shutdown
@@ -37,6 +38,7 @@ class Telemetry:
         resource = Resource.create({"service.name": service})
         self._registry, self._scraping = CollectorRegistry(), threading.Lock()
         self._lag: Mapping[int, int] = {}
+        self.senders = Senders()  # for the overview only, since it has the senders' own names
         self._traces = TracerProvider(resource=resource, shutdown_on_exit=False)
         readers: list[MetricReader] = [
             PrometheusMetricReader(disable_target_info=True, scope_info_enabled=False, registry=self._registry)

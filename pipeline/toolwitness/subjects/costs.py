@@ -16,6 +16,8 @@ def spent_on(attempt: ModelAttempt, reason: str, policy: Policy) -> list[tuple[C
     usage = attempt.usage
     if (tokens := (usage.input or 0) + (usage.output or 0)) and (cause := _made_needless_by(attempt, reason, policy)):
         return [(cause, tokens)]
+    if attempt.broken_cache and usage.written:
+        return [(Cause("execution", attempt.broken_cache.key), usage.written)]
     if not (attempt.thread.oversize and attempt.fact.accepted):
         return []
     spent, left = [], usage.input

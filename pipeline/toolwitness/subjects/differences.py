@@ -1,13 +1,18 @@
 """What changed in a history between two requests."""
 
 from difflib import SequenceMatcher
-from typing import Any
+from typing import Any, NamedTuple
+from zlib import decompress
 
 from toolwitness.history.reading.recent import shared_start
+from toolwitness.subjects.facts import ExchangeFact
 from toolwitness.subjects.threads import ModelAttempt
 
 _MOST_COMPARED = 500  # messages between the first difference and the last; the time grows with the square
 _MOST_LISTED = 20
+_PARTS = ("the tools", "the prompt", "message 0")  # of a ColdStart
+_NEAR = 40  # characters
+_SHORTEST_PROMPT = 1000  # characters; two short questions are often alike
 
 
 def changes_since_accepted(attempt: ModelAttempt) -> dict[str, Any] | None:
@@ -16,8 +21,8 @@ def changes_since_accepted(attempt: ModelAttempt) -> dict[str, Any] | None:
     if (
         accepted is None
         or attempt.fact.has_gaps
-        or not (old := _signatures(accepted))
-        or not (new := _signatures(attempt))
+        or not (old := signatures(accepted.fact))
+        or not (new := signatures(attempt.fact))
     ):
         return None
     start = shared_start(old, new)
@@ -51,6 +56,28 @@ def in_words(changes: dict[str, Any]) -> str:
     return f"{since}, by message index: {'; '.join(said)}." if said else f"{since}, no message has changed."
 
 
-def _signatures(attempt: ModelAttempt) -> list[int]:
-    history = attempt.fact.history
-    return [message.signature for segment in history.segments for message in segment.messages] if history else []
+def signatures(fact: ExchangeFact) -> list[int]:
+    return [message.signature for message in fact.messages]
+
+
+class StartChange(NamedTuple):
+    where: str
+    before: str = ""  # the text round the first byte that differs, if it was kept
+    after: str = ""
+
+
+def changed_start(before: ExchangeFact, after: ExchangeFact) -> StartChange | None:
+    """Where a request departs from the one that it carries on. None if it does not, or is about something else."""
+    old, new = signatures(before), signatures(after)
+    shares_messages = not set(old).isdisjoint(new)
+    starts = (each.cold_start.parts if each.cold_start else () for each in (before, after))
+    for name, *texts in zip(_PARTS, *starts, strict=False):
+        if texts[0] != texts[1]:
+            was, now = (decompress(each).decode(errors="replace") for each in texts)
+            start, end = (shared_start(was[::step], now[::step]) for step in (1, -1))
+            if not (shares_messages or 2 * (start + end) > len(now) > _SHORTEST_PROMPT):
+                return None
+            return StartChange(name, *(each[max(start - _NEAR, 0) : start + _NEAR] for each in (was, now)))
+    start = shared_start(old, new)
+    # A request that only ends otherwise, as a retry or a new question does, is no sign that anything moves.
+    return StartChange(f"message {start}") if not set(old[start + 1 :]).isdisjoint(new[start:]) else None

@@ -11,6 +11,7 @@ from toolwitness.events.models import Verdict
 from toolwitness.events.order import Order
 from toolwitness.events.record import SpanRole
 from toolwitness.events.times import Micros
+from toolwitness.history.incremental.segments import KnownMessage
 from toolwitness.history.incremental.summariser import HistorySummary
 from toolwitness.history.rules.blame import NamedFault
 from toolwitness.history.rules.summaries import CallSummary, PairSummary, TextSize
@@ -143,6 +144,13 @@ class Sightings:
     found: tuple[Sighting, ...]
 
 
+class ColdStart(NamedTuple):
+    """How a request began that wrote the provider's cache and read none of it."""
+
+    parts: tuple[bytes, ...]  # compressed: its tools, its prompt and its first message
+    lifetime: Micros
+
+
 class ExchangeFact(Struct):
     """A model call or a snapshot."""
 
@@ -167,10 +175,22 @@ class ExchangeFact(Struct):
     preamble: int = 0  # changes with the size of its prompt and tools
     used_server_tools: bool = False  # whose results count as input, though the request does not hold them
     credentials: Sightings | None = None
+    cold_start: ColdStart | None = None
+    has_reply: bool = False
 
     @property
     def accepted(self) -> bool:
         return self.outcome in ("completed", "stream_interrupted")
+
+    @property
+    def messages(self) -> list[KnownMessage]:
+        return [each for segment in self.history.segments for each in segment.messages] if self.history else []
+
+    @property
+    def is_hollow(self) -> bool:
+        """A span that shows nothing of a call. Some frameworks mark the step that prepares one as a model's."""
+        shown = self.history or self.has_reply or any(self.usage) or self.outcome != "completed" or self.has_gaps
+        return self.origin.node is not None and self.sent and not shown
 
 
 class UnjudgedFact(Struct, gc=False):

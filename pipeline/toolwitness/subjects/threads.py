@@ -7,17 +7,19 @@ from typing import Any, NamedTuple
 from msgspec import Struct, field
 
 from toolwitness.dialects.frameworks.markers import Marker
-from toolwitness.dialects.shape import Usage
+from toolwitness.dialects.shape import Path, Usage
 from toolwitness.history.incremental.segments import SegmentSummary
 from toolwitness.history.incremental.shared_lists import SharedList
-from toolwitness.history.rules.summaries import CallSummary, ResultSummary, TextSize
+from toolwitness.history.rules.summaries import CallSummary, PairSummary, ResultSummary, TextSize
 from toolwitness.subjects.base import Cause, Occurrence, Subject
 from toolwitness.subjects.facts import ExchangeFact, Origin, Reduction, RepairFact, ResultFact
 from toolwitness.subjects.tracking import AppendOnly, ChangeLog, FieldTable, Tracked
 
 _NOTHING: MappingProxyType[Any, Any] = MappingProxyType({})
 _NO_EFFECTS = frozenset[str]()
-_BEAR_ON_SIZE = frozenset({"answer", "reductions", "round", "shown", "tool"})  # of an invocation's fields
+_BEAR_ON_SIZE = frozenset(
+    {"answer", "least_tokens", "reductions", "round", "shown", "tool"}
+)  # of an invocation's fields
 
 
 class Thread(Tracked):
@@ -26,20 +28,23 @@ class Thread(Tracked):
     attempts: AppendOnly["ModelAttempt"] = field(default_factory=AppendOnly)
     histories: int = 0  # how many it has had
     latest_history: SharedList["MatchedSegment"] = SharedList()
-    rounds_begun: int = 0
-    current_round: "Round | None" = None
-    previous_round: "Round | None" = None
+    rounds: AppendOnly["Round"] = field(default_factory=AppendOnly)  # the named ones that have begun
     last_accepted: "ModelAttempt | None" = None  # of those whose whole history was recorded
     has_named_fault: bool = False  # an error has blamed a call since the latest history
     most_tokens: int = 0  # no result of the thread is known to have more
     latest_reply: tuple["ToolInvocation", ...] = ()
     failed_call: "ToolInvocation | None" = None  # the latest since the last model call
+    ran: tuple["ToolInvocation", ...] = ()  # the first two whose tools' spans came since the last model call
     last_counted: ExchangeFact | None = None  # the latest accepted request, if the provider counted its tokens
     # The rest is noted when subjects are judged. A new history may resolve an open block, or bring one back.
     open_blocks: dict[Subject, None] = {}
     resolved_blocks: dict[Subject, None] = {}
     # Each result that was ever judged over the cap. It only grows, and spares most requests a pass over a history.
     oversize: set["ToolInvocation"] = set()
+
+    @property
+    def current_round(self) -> "Round | None":
+        return self.rounds[-1] if self.rounds else None
 
 
 class MatchedSegment(Tracked):
@@ -108,6 +113,24 @@ class CarriedRecord(Struct, eq=False, frozen=True):
     resent: ShownResult | None = None  # the longest form that was sent after the result had been reduced
 
 
+class WrittenCall(NamedTuple):
+    """A call as the model's reply had it."""
+
+    origin: Origin
+    call: CallSummary
+    path: Path | None
+    siblings: tuple["ToolInvocation", ...]  # all those of the reply
+
+
+class Delivery(Struct, eq=False, frozen=True):
+    """A call and its result in the first request that held either. With no `pair`, that request left them out."""
+
+    request: ExchangeFact
+    pair: PairSummary | None
+    is_latest: bool  # the request ended with their round, so they were not old enough to be trimmed
+    result_of: "ToolInvocation | None" = None  # the other call whose tool returned what stands as the result
+
+
 class ToolInvocation(Subject, kw_only=True):
     """One call of a tool with its result, however many events, spans and histories show them."""
 
@@ -117,6 +140,11 @@ class ToolInvocation(Subject, kw_only=True):
     answer: AnswerRecord = AnswerRecord()
     shown: ShownRecord | None = None
     carried: CarriedRecord = CarriedRecord()
+    written: WrittenCall | None = None
+    delivery: Delivery | None = None
+    is_guessed: bool = False  # a tool's span was joined to it by the tool's name alone
+    is_rewritten: bool = False  # by a repair that was reported
+    least_tokens: int = 0  # of a result that was not recorded, by the provider's counts
     matched: MatchedSegment | None = None  # the latest segment of a history to hold it
     hidden: bool = False  # its other half may be on the provider's server, or missing from the record
     faults: Mapping[str, Occurrence] = _NOTHING  # by reason, for pairing and arguments
@@ -246,6 +274,7 @@ class ModelAttempt(Subject, kw_only=True):
     last_accepted: "ModelAttempt | None"  # in its thread, before it
     usage: Usage  # from all its reports
     loop: "Loop | None" = None  # of which it follows a repeated round
+    broken_cache: "BrokenCache | None" = None  # in which it wrote again
     redoes: Cause | None = None  # the broken call that it follows, and whose tool it calls again
     retried: "ModelAttempt | None" = None
     reporters: tuple[str, ...] = ("",)  # what has reported it: events, or an instrumentation
@@ -268,11 +297,23 @@ class HistoryViolation(Subject, kw_only=True):
 
 
 class Loop(Subject, kw_only=True):
-    """Rounds in a row that have the same calls and the same results."""
+    """Rounds in a row that go through the same calls, with the same results, again and again."""
 
     tools: tuple[str, ...]
+    period: int  # rounds
     rounds: int
     latest: Origin
+    has_ended: bool = False  # one of its calls has since returned something new
+
+
+class BrokenCache(Subject, kw_only=True):
+    """Requests in a row that wrote the provider's cache and read none of it, because their start changed."""
+
+    before: ExchangeFact  # the request before `after`
+    after: ExchangeFact  # the one that made it a block
+    latest: Origin
+    requests: int = 1
+    tokens: int = 0  # written again, by all but the first
 
 
 class FailedRun(Subject, kw_only=True):
@@ -287,6 +328,9 @@ class ConversationHistories(Subject, kw_only=True):
 
     recorded: Origin | None = None  # the first that is whole
     violated: bool = False
+    run: Origin | None = None  # the first agent's span
+    has_model_call: bool = False
+    hollow: ExchangeFact | None = None  # the first model's span that shows nothing of a call
     # By the first event that reports each model call or snapshot.
     not_captured: dict[str, ExchangeFact] = {}
     captured: dict[str, None] = {}

@@ -144,7 +144,9 @@ def _weigh_result(invocation: ToolInvocation) -> Weight | None:
     if tokens is not None:
         weight = Weight(origin, size, tokens, "producer", tokens)
     elif size is None:
-        weight = Weight(origin, None, None, None, inf)
+        words = origin.node.role.result_words if origin.node else 0
+        least, counted_by = max((words, "bytes"), (invocation.least_tokens, "provider"))
+        weight = Weight(origin, None, None, counted_by if least else None, inf, floor=least)
     elif size.tokens is not None:
         weight = Weight(origin, size, size.tokens, "tokenizer", size.tokens)
     else:

@@ -15,9 +15,9 @@ from toolwitness.dialects.fields import (
     token_sum,
     word,
 )
-from toolwitness.dialects.images import longer_side
+from toolwitness.dialects.images import longer_side, true_type
 from toolwitness.dialects.results import is_block_list, make_result, server_result
-from toolwitness.dialects.shape import Call, Flaw, Path, Reply, Result, Turn
+from toolwitness.dialects.shape import Block, Call, Flaw, Part, Path, Reply, Result, Turn
 from toolwitness.dialects.streams import OpenBlock, Stream
 
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
@@ -50,6 +50,7 @@ class Anthropic(Dialect):
         if not isinstance(message, dict):
             return None
         parts = read_content(message.get("content"), (*path, "content"), self, read_tool)
+        _withdraw_calls(parts, None)
         return Turn(path, role_of(message), parts + foreign_tools(message, path))
 
     def continues_on_server(self, request: Json) -> bool:
@@ -68,7 +69,8 @@ class Anthropic(Dialect):
     def read_reply(self, body: Json) -> Reply:
         parts = read_content(body.get("content"), ("response", "content"), DIALECT, read_tool)
         tokens = token_sum(body.get("usage"), *_INPUT_COUNTS)
-        return Reply([Turn(("response",), "assistant", parts)], tokens, identifier(body.get("stop_reason")))
+        _withdraw_calls(parts, stop := identifier(body.get("stop_reason")))
+        return Reply([Turn(("response",), "assistant", parts)], tokens, stop)
 
     def read_stream(self, stream: Stream, *, failed: bool) -> Reply | None:
         if "content" in stream.chunks[0]:
@@ -100,6 +102,7 @@ class Anthropic(Dialect):
         reply.stop = stop or reply.stop
         reply.ended = ended or reply.stop is not None
         _add_blocks(reply, blocks.values())
+        _withdraw_calls(reply.turns[0].parts, reply.stop)
         return reply
 
     def write_result(self, call: Call, text: str, *, is_error: bool, item: Json, message: Json) -> Json | None:
@@ -109,6 +112,16 @@ class Anthropic(Dialect):
 
     def id_field(self, part: Call | Result) -> str:
         return "id" if isinstance(part, Call) else "tool_use_id"
+
+
+def _withdraw_calls(parts: list[Part], stop: str | None) -> None:
+    """Those of a model that went on to refuse, whether or not another took over at a `fallback` block."""
+    is_refused = stop == "refusal"
+    for part in reversed(parts):
+        if isinstance(part, Block):
+            is_refused = is_refused or part.type == "fallback"
+        elif is_refused and isinstance(part, Call):
+            part.withdrawn = part.asynchronous = True
 
 
 def _add_blocks(reply: Reply, blocks: Iterable[OpenBlock]) -> None:
@@ -151,7 +164,10 @@ def _flaws_of_block(block: Json, path: Path) -> Iterator[Flaw]:
     if kind == "thinking" and not block.get("signature"):
         yield Flaw("unsigned_thinking", path)
     elif kind == "image":
-        yield Flaw("image", path, longer_side(mapping(block.get("source")).get("data")))
+        source = mapping(block.get("source"))
+        yield Flaw("image", path, longer_side(source.get("data")))
+        if true_type(source.get("data"), source.get("media_type")):
+            yield Flaw("media_type", (*path, "source", "media_type"))
     elif kind == "tool_result" and not (content is None or isinstance(content, str) or is_block_list(content)):
         yield Flaw("wrong_type", (*path, "content"))
     elif kind == "tool_result":

@@ -102,6 +102,7 @@ def read_tool(part: Json, path: Path) -> Call | Result | None:
         response = answer.get("response")
         error = mapping(response).get("error")
         result = make_result(path, identifier(answer.get("id")), identifier(answer.get("name")), response, bool(error))
+        result.has_media = bool(answer.get("parts"))
         result.running = (answer.get("willContinue") or answer.get("will_continue")) is True
         result.added = any(isinstance(text, str) and is_placeholder(text) for text in mapping(response).values())
         return result

@@ -54,6 +54,13 @@ _OUTPUT_TYPES = {
     "custom_tool_call": "custom_tool_call_output",
     "apply_patch_call": "apply_patch_call_output",
 }
+_ID_PREFIXES = {
+    "reasoning": "rs",
+    "function_call": "fc",
+    "custom_tool_call": "ctc",
+    "message": "msg",
+    "assistant": "msg",
+}
 _TEXT_OUTPUTS = ("function_call_output", "custom_tool_call_output")
 _ITEM_TYPES = frozenset(
     {*_CALLS, *_OUTPUTS, *_HOSTED, "reasoning", "item_reference", "mcp_approval_request", "mcp_approval_response"}
@@ -91,7 +98,12 @@ class OpenAIResponses(Dialect):
 
     def flaws_in(self, message: Json, path: Path) -> Iterator[Flaw]:
         kind, output = word(message.get("type")), message.get("output", "")
-        if kind == "reasoning":
+        item_id, prefix = word(message.get("id")), _ID_PREFIXES.get(kind or word(message.get("role")), "")
+        if kind == "reasoning" and message.get("encrypted_content"):
+            yield Flaw("encrypted", path)
+        if item_id and not item_id.startswith(prefix):
+            yield Flaw("foreign_id", path)
+        elif kind == "reasoning":
             if message.get("id"):
                 yield Flaw("sealed_reasoning" if message.get("encrypted_content") else "reasoning", path)
         elif message.get("id") and message.get("role") in (None, "assistant") and not kind.endswith("_output"):

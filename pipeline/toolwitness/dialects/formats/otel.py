@@ -13,7 +13,7 @@ from toolwitness.dialects.fields import (
     token_sum,
     without_nulls,
 )
-from toolwitness.dialects.results import is_placeholder, result_text, server_result
+from toolwitness.dialects.results import make_result, server_result
 from toolwitness.dialects.shape import Call, Path, Reply, Result, Turn
 
 
@@ -75,8 +75,8 @@ def read_tool(part: Json, path: Path) -> Call | Result | None:
         return Call(path, call_id, tool, part.get("arguments"))
     if kind == "tool_call_response":
         # Earlier drafts of the conventions called the field `result`.
-        text = result_text(part.get("response", part.get("result")))
-        return Result(path, call_id, tool, text, added=is_placeholder(text or ""))
+        content = part.get("response", part.get("result"))
+        return Result(path, call_id, tool, None) if content is None else make_result(path, call_id, tool, content)
     if kind == "server_tool_call":
         return Call(path, call_id, tool, part.get(kind), free_text=True, server=True)
     if kind == "server_tool_call_response":

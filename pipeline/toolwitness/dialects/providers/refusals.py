@@ -5,15 +5,22 @@ from typing import Any, NamedTuple
 
 from toolwitness.dialects.fields import Json, compact, decoded, mapping, sequence, word
 from toolwitness.dialects.providers.rules import PLAIN_ID, IdForm, at_most
-from toolwitness.dialects.providers.wordings import BLOCK_TYPE, ID_FORM, KINDS
+from toolwitness.dialects.providers.wordings import BLOCK_TYPE, ID_FORM, KINDS, TEMPLATE_FAULTS
 from toolwitness.dialects.shape import RefusalKind
 
+_INNER_MESSAGE = re.compile(r"'message': ?'")  # an SDK's error holds the provider's whole body
+_PARTICULAR = re.compile(r"(?<=[:=(] )'[^']{0,300}'|https?://\S+|(?<![\w-])[\w-]{24,}|(?<![\w-])[\w-]*\d[\w-]*")
+_WORDS_COMPARED = 14
 _LONGEST_TEXT = 4000  # an error may echo the whole request
 
 # What an error's type or code says of its status, for errors that arrive without one.
 _IMPLIED_STATUS = (
     (429, r"rate.?limit|throttl|resource.?exhausted|too many requests"),
     (503, r"overloaded|unavailable|time[d ]*out|server.?error|internal.?(?:server|error)|connection.?(?:error|reset)"),
+    (
+        503,
+        r"\b(?:dis)?connect|econn|enotfound|network|fetch failed|socket|broken pipe|name resolution|bad gateway|\beof\b",
+    ),
     (403, r"permission.?(?:error|denied)|access.?denied"),
     (401, r"authentication.?error|unauthenticated|invalid.?api.?key"),
     (404, r"not.?found.?error|model_not_found"),
@@ -67,6 +74,14 @@ def normalised(text: str) -> str:
     return " ".join(primary.replace("\\n", " ").replace("\\", "").replace("`", "").replace('"', "'").split())
 
 
+def wording_of(error: str) -> str:
+    """How the error begins, without the numbers, ids and values that differ from one request to the next."""
+    said = normalised(error)
+    if inner := _INNER_MESSAGE.search(said):
+        said = said[inner.end() :]
+    return " ".join(_PARTICULAR.sub("…", said).split()[:_WORDS_COMPARED])[:200].rstrip(".,;:'} ")
+
+
 def is_refusal(status: int) -> bool:
     return 400 <= status < 500 and status not in (408, 429)
 
@@ -97,6 +112,12 @@ def refuses_block_type(error: str) -> bool:
 
 def refuses_turn_order(error: str) -> bool:
     return "function call turn comes immediately after" in normalised(error)
+
+
+def template_fault(error: str) -> str | None:
+    """Which order a model's chat template demands, if that is what the error is about."""
+    said = normalised(error)
+    return next((name for name, pattern in TEMPLATE_FAULTS.items() if re.search(pattern, said)), None)
 
 
 def refuses_unsigned_call(error: str) -> bool:

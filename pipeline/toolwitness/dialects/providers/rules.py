@@ -90,6 +90,7 @@ _CLAUDE = Rules(
             "empty_message",  # "all messages must have non-empty content except for the optional final assistant"
             "unsigned_thinking",  # Anthropic's reference for thinking blocks; NousResearch/hermes-agent issue 24107
             "image",  # Anthropic's guide to vision
+            "media_type",  # "Image does not match the provided media type"
             "cache_mark",  # "A maximum of 4 blocks with cache_control may be provided"; the guide to prompt caching
             "ill_formed_text",  # "The request body is not valid JSON: no low surrogate in string"
             "wrong_type",  # the SDK's ToolResultBlockParam
@@ -134,7 +135,9 @@ _OPENAI: Mapping[DialectName, Rules] = {
     ),
     # "Item 'rs_…' of type 'reasoning' was provided without its required following item", in a recorded 400.
     "openai-responses": Rules(
-        call_id=at_most(64), tools=_OPENAI_TOOLS, refuses=frozenset({"reasoning", "tool_name", "wrong_type"})
+        call_id=at_most(64),
+        tools=_OPENAI_TOOLS,
+        refuses=frozenset({"reasoning", "foreign_id", "tool_name", "wrong_type"}),
     ),
 }
 _WELL_FORMED = frozenset({"ill_formed_text"})  # their JSON parsers refuse half a surrogate pair

@@ -62,8 +62,21 @@ BLOCK_TYPE = (
     r"expected tags|unknown variant|content(?:\[\d*\])?[ .](?:part |block )?type|content blocks? (?:are|that)"
     r"|invalid value: '[\w.-]+'\. supported values are|(?:unsupported|unknown|invalid) (?:block|part) type"
 )
+# What chat templates raise.
+TEMPLATE_FAULTS = {
+    "late_system": r"system (?:message|prompt|role).{0,40}(?:at the (?:beginning|start)|(?:be|come) (?:the )?first)"
+    r"|unexpected role 'system' after",
+    "any_system": r"system role (?:is )?not supported|only user and assistant roles",
+    "same_role": r"roles must alternate",
+    "no_user": r"no user query found|(?:conversation|messages?) must (?:start|begin) with (?:a |the )?'?user",
+}
+UNREADABLE_REASONING = r"encrypted[ _]content.{0,200}(?:could not be|verif|decrypt|invalid)|invalid.encrypted.content"
+FOREIGN_ID = r"expected an id that begins with"
+WRONG_MEDIA_TYPE = r"(?:not match|specified (?:using|as)).{0,60}(?:media|mime) type|image appears to be"
 _CONTENT = (
     BLOCK_TYPE,
+    *TEMPLATE_FAULTS.values(),
+    UNREADABLE_REASONING,
     r"thought.?signature|signature.{0,20}thinking|thinking.signature|bound to a different conversation",
     r"(?:thinking|reasoning)(?:_content| blocks?| or redacted|' was|' item)",
     rf"{_CALL}.{{0,80}}(?:input|arguments)|arguments.{{0,80}}(?:json|object|dict)|invalid {_CALL}",

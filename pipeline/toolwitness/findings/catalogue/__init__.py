@@ -21,12 +21,14 @@ CHECKS: dict[str, Check] = {
     "arguments": Check("each call", ARGUMENTS),
     "history": Check("each offending block or turn, or else the conversation", HISTORY),
     "tools": Check("each offending definition of a tool, in a request that was not accepted", TOOLS),
-    "delivery": Check("each result that a history holds in a damaged form", DELIVERY),
+    "delivery": Check("each call or result that a request holds in a damaged form, or omits", DELIVERY),
     "size": Check("each result", SIZE),
     "reduction": Check("each reduction", REDUCTION),
     "repair": Check("each repair", REPAIR),
     "response": Check("each model call that has a status, a response or an error", RESPONSE),
-    "execution": Check("each loop, each run that failed, and each call that failed or was denied", EXECUTION),
+    "execution": Check(
+        "each loop, each broken cache, each run that failed, and each call that failed or was denied", EXECUTION
+    ),
     "credentials": Check("each credential in a conversation's requests", CREDENTIALS),
     "recovery": Check("each model call with `retry_of`", RECOVERY),
     "routing": Check("each fallback of each config", ROUTING),
@@ -40,13 +42,16 @@ REASONS: dict[tuple[str, str], Reason] = {
     (name, reason): entry for name, check in CHECKS.items() for reason, entry in check.reasons.items()
 }
 
-# The values of `evidence.cause`, for missing_result and orphan_result.
+# The values of `evidence.cause`, for missing_result, orphan_result and result_altered. A refusal's is its wording.
 CAUSES: dict[str, str] = {
     "tool_failed": "The tool failed, and its error result was left out of the history.",
     "result_dropped": "The tool's result was recorded, but left out of the history.",
     "id_mismatch": "An unanswered call and a stray result stand together, so an id was changed on one side.",
     "invalid_call": "The call's arguments are broken, so it was never run and nothing answered it.",
     "history_trimmed": "The call was seen earlier, so trimming or compaction cut between it and its result.",
+    "emptied": "The tool returned something, and the model got nothing.",
+    "cut": "The result was cut on its way to the model, and nothing tells the model so.",
+    "swapped": "Results were matched to calls by their order, or by an id that two calls have.",
     "unknown": "The record does not show why. Most often a run was interrupted, a tool raised, or a history was cut.",
 }
 

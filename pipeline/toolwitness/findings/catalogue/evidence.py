@@ -3,10 +3,10 @@
 _TEXTS = """
     source answer thread cause path call_path result_path type arguments counted_by count_error marker reducer level
     stated_reason action adapter before after call error setting markup retry_of key source_model target_model draft
-    looked_up_in outcome quote replaces stated_cause name detail check call_id found_in stop"""
+    looked_up_in outcome quote replaces stated_cause name detail check call_id found_in stop reply_path"""
 _NUMBERS = """
     seq bytes cap tokens tokens_at_least tokens_at_most tokens_before tokens_after round_results round_tokens status
-    chunks input_tokens cached_tokens output_tokens rounds more_faulty"""
+    chunks input_tokens cached_tokens output_tokens rounds more_faulty requests"""
 EVIDENCE_TYPES: dict[str, type | tuple[type, ...]] = {
     **dict.fromkeys(_TEXTS.split(), str),
     **dict.fromkeys(_NUMBERS.split(), int),
@@ -24,7 +24,7 @@ _OF_CHECKS = {
     "arguments": "round seq thread",
     "history": "path type",
     "tools": "path type",
-    "delivery": "result_path",
+    "delivery": "result_path call_path reply_path cause",
     "size": "cap counted_by bytes tokens tokens_at_most",
     "reduction": "reducer generic level stated_reason cap tokens_before tokens_after",
     "repair": "action adapter call before after thread",
@@ -43,15 +43,16 @@ _OF_REASONS = {
     **dict.fromkeys(("result_not_adjacent", "result_after_content"), _PLACES),
     **dict.fromkeys(("invalid_arguments", "truncated_arguments", "invalid_call_executed"), "arguments call_path"),
     **dict.fromkeys(("unknown_tool", "schema_mismatch"), "call_path"),
-    **dict.fromkeys(("context_overflow", "refused_content", "refused_pairing", "refused_other"), "changes"),
+    **dict.fromkeys(("context_overflow", "refused_content", "refused_pairing", "refused_other"), "changes cause"),
     "single_result_overflow": f"{_OVERFLOW} marker reducer generic tokens_before tokens_after",
     "round_total_overflow": _OVERFLOW,
     "token_count_unavailable": "count_error",
     **dict.fromkeys(("failed_reply", "unknown_stop", "empty_reply"), "stop"),
-    "refused_tools": "changes path",
+    "refused_tools": "changes path cause",
     "auto_truncation": "setting",
     "call_as_text": "markup",
-    "input_truncated": "call tokens",
+    "input_truncated": "call tokens tokens_before",
+    "cache_broken": "requests tokens found_in before after",
     "repeated_call": "rounds",
     "run_failed": "call error",
     "check_failed": "check",

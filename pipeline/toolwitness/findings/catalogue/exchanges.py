@@ -105,14 +105,15 @@ HISTORY = {
         SAME_HISTORY,
     ),
     "foreign_block": blocked(
-        "The request holds a block type of another dialect.",
+        "The request holds a block type of another dialect, or a Responses item with another provider's id.",
         "Convert the history when changing provider, or leave out what the new one has no form for.",
         SAME_HISTORY,
         provider_rule=True,
     ),
     "invalid_turn_order": blocked(
-        "A call turn follows no user turn or result (Gemini), or the model's message is last (Claude 4.6 on, Mistral).",
-        "Trim the history so that it begins with a user turn, and end each request with a user turn or a result.",
+        "A call turn follows no user turn or result (Gemini), the model's message is last (Claude 4.6 on, Mistral), "
+        "or a chat template refused the order.",
+        "Begin with one system message and a user turn, and end each request with a user turn or a result.",
         SAME_HISTORY,
         provider_rule=True,
     ),
@@ -135,14 +136,15 @@ HISTORY = {
         provider_rule=True,
     ),
     "reasoning_unpaired": blocked(
-        "A reasoning item is not followed by a model's item that has an id.",
-        "Keep each reasoning item together with the item after it, ids included, or drop both.",
+        "A reasoning item is not followed by a model's item that has an id or, with `store: false`, is not encrypted.",
+        "Keep each reasoning item together with the item after it, ids included, or drop both. With "
+        "`store: false`, include `reasoning.encrypted_content`.",
         SAME_HISTORY,
         provider_rule=True,
     ),
     "invalid_media": blocked(
-        "An image is in a tool message (OpenAI), or has too many pixels (Anthropic).",
-        "Send a tool's image in a user message after the results, and scale images down before storing them.",
+        "An image is in a tool message (OpenAI), or has too many pixels or the wrong type (Anthropic).",
+        "Send a tool's image in a user message after the results, scale it down, and take its type from its bytes.",
         SAME_HISTORY,
         provider_rule=True,
     ),
@@ -188,6 +190,10 @@ HISTORY = {
     "content_not_captured": unobservable(
         "A model call's messages were not recorded, or some are missing from the record of a history.",
         "Record the whole request body with each model call, and mend any unreadable line of a history.",
+    ),
+    "model_calls_not_seen": unobservable(
+        "An agent's run has spans, but none for a model call.",
+        "Add the instrumentation of the provider's SDK beside the framework's, or wrap that SDK.",
     ),
     "replayable": passed("No block or turn of this conversation's histories breaks a rule of this check."),
 }
@@ -247,8 +253,8 @@ RESPONSE = {
         "Retrying can help, but only as a whole restart.",
     ),
     "input_truncated": blocked(
-        "The provider counted fewer input tokens than one result in the request is known to have.",
-        "Turn the provider's truncation off, and reduce the result yourself, with a notice.",
+        "The provider counted fewer input tokens than one result has, or than it did before the history grew.",
+        "Turn the provider's truncation off or raise its context length. Reduce results yourself, with a notice.",
         "Retrying cannot help: the provider drops the input again.",
     ),
     "call_as_text": blocked(
@@ -274,8 +280,12 @@ RESPONSE = {
         "The request let the provider drop input silently, so what the model read is unknown.",
         "Turn the provider's truncation off, so that an overflow shows.",
     ),
+    "unknown_error": unobservable(
+        "The call failed, and neither a status nor the error's words say whether it was refused.",
+        "Record the status and the provider's own words with the error.",
+    ),
     "provider_unavailable": unobservable(
-        "The provider answered 408, 429 or 5xx, or not at all.",
+        "The provider answered 408, 429 or 5xx, or could not be reached.",
         "Retry after a pause, and see whether the provider has an outage or a quota ran out.",
         "Retrying can help.",
     ),
@@ -284,9 +294,14 @@ RESPONSE = {
 
 EXECUTION = {
     "repeated_call": blocked(
-        "Five rounds in a row, with no user message between, have the same call and the same result.",
+        "A round, or a cycle of up to four, comes five times in a row with the same calls and results, and no user "
+        "message between.",
         "Stop the run, or tell the model that nothing has changed. If the tool polls, name it in `polling_tools`.",
         "Retrying cannot help: the same call gets the same result.",
+    ),
+    "cache_broken": blocked(
+        "Three requests in a row write the provider's cache and read none of it, because their start keeps changing.",
+        "Keep the tools, the prompt and earlier messages the same. Put what changes, such as the time, at the end.",
     ),
     "run_failed": blocked(
         "A run ended in an error that no other block explains.",

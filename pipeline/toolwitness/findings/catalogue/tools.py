@@ -40,4 +40,16 @@ DELIVERY = {
         "A result is only `[object Object]` or the like, a repr of content blocks, or an image as base64 text.",
         "Serialise the value as JSON, and pass content blocks and images on as blocks.",
     ),
+    "result_altered": blocked(
+        "The model got an empty result, a silently cut one, or another call's.",
+        "Match results to calls by id, and pass each on whole. If you must cut one, tell the model so.",
+    ),
+    "call_dropped": blocked(
+        "The next request keeps one call of a reply, and omits its sibling.",
+        "Collect every call of a reply, by its index in a stream, and answer each. Or turn parallel calls off.",
+    ),
+    "call_altered": blocked(
+        "The next request replays a call with other arguments than the model wrote.",
+        "Store the reply as it came, and give the tool a copy of the arguments.",
+    ),
 }

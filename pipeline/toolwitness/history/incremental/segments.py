@@ -22,7 +22,8 @@ class KnownMessage(NamedTuple):
 
     turn: Turn | None  # stripped of its payloads; None for an item that is no message
     refers_to_server: bool
-    signature: int  # see `content_signature`
+    signature: int  # equal for equal messages, wherever their cache markers are, within this process only
+    has_reasoning: bool
 
 
 class SegmentSummary(Struct, eq=False):

@@ -38,13 +38,21 @@ from toolwitness.history.reading.recent import shared_start
 from toolwitness.history.rules.matching import starts_round
 from toolwitness.history.rules.pairing import PairingTerms, Sequel, pair_reply, pair_turns, terms_for
 from toolwitness.history.rules.replies import misfits
-from toolwitness.history.rules.summaries import CountTokens, PairSummary, content_signature, stripped, summarise_pair
+from toolwitness.history.rules.summaries import (
+    CountTokens,
+    PairSummary,
+    sketch_bytes,
+    stripped,
+    summarise_pair,
+    unmarked_json,
+)
 from toolwitness.history.rules.violations import Violation, find_violations
 
 T = TypeVar("T", PairSummary, Violation)
 _Summaries: TypeAlias = dict[Segment | tuple[Segment, int, Sequel], SegmentSummary]  # with the place, if that matters
 
 _HAS_BLOCK = attrgetter("has_block")
+_REASONING = (b'"reasoning', b'thinking"', b'"thought', b"<think>")
 
 # Roughly the bytes that each thing takes, as tests/audit/test_memory.py checks.
 _MESSAGE_BYTES = 300
@@ -237,9 +245,11 @@ class Summariser:
         if turn := read_turn(message, (key, place), dialect, sent=sent):
             new[place] = turn
         on_server = isinstance(message, dict) and dialect.refers_to_server(message)
-        known = KnownMessage(turn and stripped(turn, self._count_tokens), on_server, content_signature(message))
+        text = unmarked_json(message)
+        reasons = bool(turn and turn.role == "assistant" and any(mark in text for mark in _REASONING))
+        known = KnownMessage(turn and stripped(turn, self._count_tokens), on_server, hash(text), reasons)
         index.messages[messages.digests[place]] = known
-        self._bytes += _MESSAGE_BYTES + _PART_BYTES * len(turn.parts if turn else ())
+        self._bytes += _MESSAGE_BYTES + _PART_BYTES * len(turn.parts if turn else ()) + sketch_bytes(known.turn)
         return known
 
     def _segment(self, index: _SegmentIndex, digests: list[bytes], start: int, end: int) -> Segment:

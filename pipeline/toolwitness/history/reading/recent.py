@@ -4,6 +4,7 @@ Comparing those bytes is many times cheaper than slicing and hashing them again.
 """
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress, count
 from operator import ne
@@ -65,7 +66,7 @@ class RecentRuns:
             self._held -= _memory(run)
 
 
-def shared_start(one: list[Any], other: list[Any]) -> int:
+def shared_start(one: Sequence[Any], other: Sequence[Any]) -> int:
     """How many items two lists begin with alike. It is quickest where they differ only near their ends."""
     length = min(len(one), len(other))
     start = max(length - _TAIL, 0)

@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeAlias
 
-from toolwitness.dialects.fields import Json, mapping, objects
+from toolwitness.dialects.fields import Json, mapping, objects, word
+from toolwitness.dialects.providers.refusals import normalised
+from toolwitness.dialects.providers.wordings import FOREIGN_ID, UNREADABLE_REASONING, WRONG_MEDIA_TYPE
 from toolwitness.dialects.shape import Flaw
 from toolwitness.history.reading.exchange import Exchange, History, ill_formed_texts
 
@@ -27,11 +29,16 @@ class FlawRule(NamedTuple):
     reason: str
     detail: str  # one sentence, with {} for the place
     choose: Callable[[_Request, list[Flaw]], list[Flaw]] = lambda request, flaws: flaws  # those that are refused
+    wording: str | None = None  # of a refusal which shows that any provider has this rule
 
 
 def refused_flaws(exchange: Exchange) -> Iterator[tuple[FlawRule, Flaw]]:
     rules, history = exchange.rules, exchange.history
-    if rules is None or history is None or not rules.refuses:
+    if rules is None or history is None:
+        return
+    said = normalised(exchange.answer.error or "") if exchange.answer else ""
+    shown = (kind for kind, rule in RULES.items() if said and rule.wording and re.search(rule.wording, said))
+    if not (refuses := rules.refuses.union(shown)):
         return
     fields, by_kind = mapping(exchange.body), defaultdict(list)
     beside = ill_formed_texts({key: value for key, value in fields.items() if key != history.key}, ())
@@ -42,7 +49,7 @@ def refused_flaws(exchange: Exchange) -> Iterator[tuple[FlawRule, Flaw]]:
         by_kind[flaw.kind].append(flaw)
     request = _Request(exchange, history, fields, by_kind)
     for kind, rule in RULES.items():
-        if kind in rules.refuses:
+        if kind in refuses:
             yield from ((rule, flaw) for flaw in rule.choose(request, by_kind[kind]))
 
 
@@ -70,8 +77,20 @@ def _without_follower(request: _Request, flaws: list[Flaw]) -> list[Flaw]:
             followed.add(place)
     if request.history.has_gaps:
         return []
-    judged = flaws if request.fields.get("store") is False else [*flaws, *sealed]
-    return [flaw for flaw in judged if flaw.path[1] not in followed]
+    if request.fields.get("store") is False:  # the provider has kept nothing, so only a sealed item can be used
+        return flaws
+    return [flaw for flaw in (*flaws, *sealed) if flaw.path[1] not in followed]
+
+
+def _named_by_refusal(request: _Request, flaws: list[Flaw]) -> list[Flaw]:
+    """By its id or by how its content ends, or else the first."""
+    answer, messages = request.exchange.answer, request.history.messages
+
+    def is_named(flaw: Flaw) -> bool:
+        item, error = messages[int(flaw.path[1])], (answer and answer.error) or ""
+        return any(name and name in error for name in (word(item.get("id")), word(item["encrypted_content"])[-4:]))
+
+    return sorted(flaws, key=is_named, reverse=True)[:1]
 
 
 def _too_large(request: _Request, flaws: list[Flaw]) -> list[Flaw]:
@@ -113,8 +132,17 @@ RULES: dict[str, FlawRule] = {
     "unsigned_thinking": FlawRule("missing_signature", "The thinking block at {} has no signature."),
     "reasoning": FlawRule(
         "reasoning_unpaired",
-        "The reasoning item at {} is not followed by the model's item with its id.",
+        "The reasoning item at {} is not followed by the model's item with its id, or was not stored.",
         _without_follower,
+    ),
+    "encrypted": FlawRule(
+        "refused_part", "The provider could not decrypt the reasoning at {}.", _named_by_refusal, UNREADABLE_REASONING
+    ),
+    "foreign_id": FlawRule(
+        "foreign_block", "The item at {} has an id that this provider never gave.", wording=FOREIGN_ID
+    ),
+    "media_type": FlawRule(
+        "invalid_media", "The type at {} is not that of its image's bytes.", wording=WRONG_MEDIA_TYPE
     ),
     "image_in_result": FlawRule("invalid_media", "The image at {} is in a tool message, which may hold only text."),
     "image": FlawRule(

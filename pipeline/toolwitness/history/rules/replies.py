@@ -43,7 +43,7 @@ def _unknown_tool(name: str, offered: list[str]) -> Misfit:
 
 def _arguments(call: Call) -> Any:
     """None unless they are whole, and are meant to be JSON."""
-    if call.free_text or call.cut_off or argument_fault(call):
+    if call.free_text or call.cut_off or call.withdrawn or argument_fault(call):
         return None
     given = call.arguments
     return decoded(given) if isinstance(given, str) and given.strip() else given or {}

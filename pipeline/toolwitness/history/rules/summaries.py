@@ -18,6 +18,7 @@ from toolwitness.events.values import as_text, canonical, digest_of, excerpt
 from toolwitness.history.reading.arguments import argument_fault, arguments_value, damaged_by_logger
 from toolwitness.history.rules.mangling import mangling
 from toolwitness.history.rules.pairing import Fault, Pair
+from toolwitness.history.rules.sketches import Sketch, sketch_of, values_of
 from toolwitness.history.schemas.misfits import Misfit
 
 CountTokens: TypeAlias = Callable[[str], int | None]
@@ -38,6 +39,7 @@ class TextSize(Struct, frozen=True, gc=False):
     tokens: int | None  # by the configured tokenizer
     marker: Marker | None  # the note that a framework left when it cut the text
     signature: int  # equal for equal texts, within this process only
+    sketch: Sketch
     words: int = 0  # at least; a text has no fewer tokens than words
     is_denial: bool = False  # a framework's note that a person denied the call
     masked_bytes: int = 0  # of masked values, which `tokens` counts as one each
@@ -53,6 +55,8 @@ class CallSummary(Struct, frozen=True, gc=False):
     free_text: bool = False  # the tool takes text, not JSON
     damaged: bool = False  # a logger cut or redacted the arguments
     misfit: Misfit | None = None  # only in a reply
+    withdrawn: bool = False
+    values: bytes | None = None  # see `values_of`; only in a reply or a history
 
     @property
     def reasons(self) -> tuple[str, ...]:
@@ -72,6 +76,7 @@ class ResultSummary(Struct, frozen=True, gc=False):
     added: bool
     is_error: bool
     mangled: str | None = None  # what it is in place of the tool's value
+    has_media: bool = False
 
     @property
     def chars(self) -> int:
@@ -126,27 +131,31 @@ def measure(text: str | None, count_tokens: CountTokens | None) -> TextSize | No
     size = len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))
     counted, masked_bytes = without_tokens(text) if count_tokens else (text, 0)
     tokens = count_tokens(counted) if count_tokens else None
-    words = _words(text) if tokens is None and size >= _FEWEST_BYTES_COUNTED else 0
-    return TextSize(len(text), size, tokens, find_marker(text), hash(text), words, is_denial(text), masked_bytes)
+    words = count_words(text) if tokens is None and size >= _FEWEST_BYTES_COUNTED else 0
+    marker, sketch = find_marker(text), sketch_of(text)
+    return TextSize(len(text), size, tokens, marker, hash(text), sketch, words, is_denial(text), masked_bytes)
 
 
-def _words(text: str) -> int:
+def count_words(text: str) -> int:
     """Counted in steps, to bound the memory. A step may begin inside a word, so each later one counts one less."""
     starts = range(0, len(text), _WORDS_STEP)
     return max(sum(len(text[start : start + _WORDS_STEP].split()) - bool(start) for start in starts), 0)
 
 
 def summarise_call(call: Call) -> CallSummary:
-    fault, arguments = argument_fault(call), call.arguments
+    fault, arguments = None if call.withdrawn else argument_fault(call), call.arguments
+    value = arguments if type(arguments) is dict else arguments_value(arguments)
     return CallSummary(
         tool=call.tool,
-        signature=hash((call.tool, canonical(arguments if type(arguments) is dict else arguments_value(arguments)))),
+        signature=hash((call.tool, canonical(value))),
         argument_fault=fault,
         arguments=excerpt(as_text(arguments), 500) if fault or call.cut_off else None,
         cut_off=call.cut_off,
         asynchronous=call.asynchronous,
         free_text=call.free_text,
         damaged=damaged_by_logger(call),
+        withdrawn=call.withdrawn,
+        values=values_of(value) if call.path and type(value) is dict and not call.server else None,
     )
 
 
@@ -163,9 +172,16 @@ def call_digest(call: Call) -> str:
     return call.digest if isinstance(call, _StrippedCall) else _digest([call.id, call.tool, call.arguments])
 
 
-def content_signature(message: Any) -> int:
-    """Equal for equal messages, wherever their cache markers are. It holds within this process only."""
-    return hash(_CACHE_MARKER.sub(b"", canonical(message)).replace(b",}", b"}"))
+def unmarked_json(value: Any) -> bytes:
+    """Equal for equal values, wherever their cache markers are."""
+    return _CACHE_MARKER.sub(b"", canonical(value)).replace(b",}", b"}")
+
+
+def sketch_bytes(turn: Turn | None) -> int:
+    """What a stripped turn holds that grows with its payloads."""
+    parts = turn.parts if turn else ()
+    samples = sum(len(part.size.sketch.sample) for part in parts if isinstance(part, _StrippedResult) and part.size)
+    return samples + sum(len(part.summary.values or b"") for part in parts if isinstance(part, _StrippedCall))
 
 
 def is_signed_thinking(block: Block) -> bool:
@@ -192,7 +208,7 @@ def summarise_pair(pair: Pair) -> PairSummary:
     if results := [each for each in pair.results if isinstance(each, _StrippedResult)]:
         # A placeholder counts only where the call has no other result.
         best = max(results, key=lambda each: (not each.added, each.size.chars if each.size else 0))
-        result = ResultSummary(best.path, best.size, best.added, best.is_error, best.mangled)
+        result = ResultSummary(best.path, best.size, best.added, best.is_error, best.mangled, best.has_media)
     return PairSummary(
         call_id=call.identity if call else first.id or digest_of([first.tool, None]),
         has_id=bool(first.id),

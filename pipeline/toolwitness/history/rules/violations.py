@@ -3,10 +3,16 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from toolwitness.dialects.fields import mapping
-from toolwitness.dialects.providers.refusals import refuses_block_type, refuses_turn_order, refuses_unsigned_call
+from toolwitness.dialects.providers.refusals import (
+    refuses_block_type,
+    refuses_turn_order,
+    refuses_unsigned_call,
+    template_fault,
+)
 from toolwitness.dialects.providers.rules import Rules
 from toolwitness.dialects.shape import Block, Flaw, Path, Turn, format_path
 from toolwitness.events.bounds import shortened
@@ -18,6 +24,8 @@ from toolwitness.history.rules.summaries import SUSPECT_KINDS, call_digest, summ
 
 FINAL_MESSAGE = "final message"  # the `type` of a violation that is about how the history ends
 
+TEMPLATE = "chat template"  # that of one which a template's refusal shows
+_NOT_ALTERNATING = (("user", "user"), ("assistant", "assistant"), ("tool", "user"))
 _PAUSES = ("compaction", "fallback")
 
 
@@ -63,6 +71,8 @@ def find_violations(exchange: Exchange, suspect_turns: Iterable[Turn] | None = N
         violations += _turn_violations(history, rules)
     if rules.no_prefill:
         violations += _final_turn_violations(history)
+    if fault := template_fault(exchange.refusal_text("refused_content") or ""):
+        violations += islice(_template_violations(history, fault), 1)
     violations += (_flaw_violation(rule, flaw, history) for rule, flaw in refused_flaws(exchange))
     if exchange.rules and exchange.rules.tools:
         violations += map(_tool_violation, definition_faults(mapping(exchange.body), exchange.rules.tools))
@@ -168,6 +178,24 @@ def _final_turn_violations(history: History) -> Iterator[Violation]:
             f"The request ends with the model's own message, at {format_path(turn.path)}; this model takes no prefill."
         )
         yield Violation(("invalid_turn_order",), part_digest("final", last, ()), turn.path, FINAL_MESSAGE, detail)
+
+
+def _template_violations(history: History, fault: str) -> Iterator[Violation]:
+    """A template names no message. These are the ones that break the order which it asked for."""
+    before, has_user = None, False
+    for turn in () if history.has_gaps else history.turns:
+        if turn.role == "system":
+            is_wrong = fault == "any_system" or (before is not None and fault in ("late_system", "same_role"))
+        elif not has_user:
+            is_wrong = turn.role != "user" and fault in ("same_role", "no_user")
+        else:
+            is_wrong = fault == "same_role" and before is not None and (before.role, turn.role) in _NOT_ALTERNATING
+        if is_wrong:
+            stands = f"follows a {before.role} message" if before else "opens the history"
+            detail = f"The {turn.role} message at {format_path(turn.path)} {stands}; its chat template refuses that."
+            digest = part_digest("template", history.messages[int(turn.path[1])] if turn.path[1:] else None, ())
+            yield Violation(("invalid_turn_order",), digest, turn.path, TEMPLATE, detail)
+        before, has_user = turn, has_user or turn.role == "user"
 
 
 def _flaw_violation(rule: FlawRule, flaw: Flaw, history: History) -> Violation:

@@ -30,6 +30,7 @@ class Convention(NamedTuple):
     input_tokens: Names = ()
     cached_tokens: Names = ()  # read from the cache and written to it, to be added up
     cache_reads: Names = ()
+    cache_writes: Names = ()
     output_tokens: Names = ()
     tool: Names = ()
     call_id: Names = ()
@@ -41,7 +42,8 @@ class Convention(NamedTuple):
     agent_kinds: Names = ()
     step_kinds: Names = ()
     # Advice and habits.
-    capture: str = ""  # how to have content recorded
+    # How to have content recorded. It names a setting only where that is known to work.
+    capture: str = "see whether its instrumentation has a setting for that, or wrap the provider's SDK"
     truncated: str = ""  # the attribute that says that content was left out
     raise_limit: str = ""  # and how to stop that
     pauses_without_result: bool = False  # a call that waits for approval has a span with arguments and no result
@@ -64,6 +66,7 @@ OPENINFERENCE = Convention(
     stop=("llm.finish_reason",),
     input_tokens=("llm.token_count.prompt",),
     cache_reads=("llm.token_count.prompt_details.cache_read",),
+    cache_writes=("llm.token_count.prompt_details.cache_write",),
     output_tokens=("llm.token_count.completion",),
     tool=("tool.name",),
     call_id=("tool.id", "tool_call.id"),
@@ -81,7 +84,10 @@ OPENAI_AGENTS = Convention(
     pauses_without_result=True,
 )
 GEN_AI = Convention(
-    scopes=("opentelemetry.instrumentation.openai_v2", "opentelemetry.instrumentation.openai_agents_v2"),
+    scopes=(
+        "opentelemetry.util.genai",
+        *(f"opentelemetry.instrumentation.{name}" for name in ("openai_v2", "openai_agents_v2", "google_genai")),
+    ),
     kind=("gen_ai.operation.name",),
     conversation=("gen_ai.conversation.id",),
     agent=("gen_ai.agent.name",),
@@ -97,6 +103,7 @@ GEN_AI = Convention(
     input_tokens=("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"),
     cached_tokens=tuple(f"gen_ai.usage.cache_{kind}.input_tokens" for kind in ("read", "creation", "write")),
     cache_reads=("gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.details.cache_read_tokens"),
+    cache_writes=tuple(f"gen_ai.usage.cache_{kind}.input_tokens" for kind in ("creation", "write")),
     output_tokens=("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"),
     tool=("gen_ai.tool.name",),
     call_id=("gen_ai.tool.call.id",),
@@ -121,6 +128,7 @@ OPENLLMETRY = Convention(
     reply=("gen_ai.completion.", "gen_ai.completion"),
     cached_tokens=("gen_ai.usage.cache_read_input_tokens", "gen_ai.usage.cache_creation_input_tokens"),
     cache_reads=("gen_ai.usage.cache_read_input_tokens",),
+    cache_writes=("gen_ai.usage.cache_creation_input_tokens",),
     tool=("traceloop.entity.name",),
     arguments=("traceloop.entity.input",),
     result=("traceloop.entity.output",),
@@ -195,6 +203,11 @@ ANTHROPIC = Convention(
         "ANTHROPIC_OPEN_TELEMETRY_TRACES_MAX_CONTENT_BYTES in the agent's environment."
     ),
 )
+AGENT_FRAMEWORK = Convention(
+    scopes=("agent_framework",),
+    capture="pass enable_sensitive_data=True to configure_otel_providers",
+)
+MASTRA = Convention(scopes=("@mastra/",), release=("mastra.metadata.release",), step_kinds=("model_generation",))
 LANGFUSE = Convention(
     conversation=("langfuse.session.id",),
     release=("langfuse.release",),
@@ -203,9 +216,11 @@ LANGFUSE = Convention(
 )
 MCP = Convention(kind=("mcp.method.name",), step_kinds=("tools/call",))
 
+UNKNOWN = Convention()
+
 CONVENTIONS = (
     *(GEN_AI, OPENINFERENCE, OPENLLMETRY, MCP),
-    *(OPENAI_AGENTS, VERCEL_AI, GOOGLE_ADK, STRANDS, PYDANTIC_AI, ANTHROPIC, LANGFUSE),
+    *(OPENAI_AGENTS, VERCEL_AI, GOOGLE_ADK, STRANDS, PYDANTIC_AI, ANTHROPIC, AGENT_FRAMEWORK, MASTRA, LANGFUSE),
 )
 
 # Every table's names together.
@@ -222,11 +237,11 @@ ANY = ANY._replace(kind=(*OPENINFERENCE.kind, *ANY.kind), model=(*ANY.model, "ge
 
 @lru_cache(256)
 def convention_of(scope: str) -> Convention:
-    """That of the instrumentation which has this scope; the GenAI conventions for one that is not known."""
+    """That of the instrumentation which has this scope."""
     matches = [
         (len(start), each)
         for each in CONVENTIONS
         for start in each.scopes
         if scope == start or (scope.startswith(start) and each is not VERCEL_AI)  # whose names are common words
     ]
-    return max(matches, key=lambda match: match[0])[1] if matches else GEN_AI
+    return max(matches, key=lambda match: match[0])[1] if matches else UNKNOWN

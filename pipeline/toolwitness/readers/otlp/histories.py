@@ -103,7 +103,11 @@ class SpanMessages:
             for call_id in list(calls) if reply else map(identifier, answered):
                 if asking and call_id in calls and all(part.get("id") != call_id for part in asking["parts"]):
                     call = calls.pop(call_id)
-                    asking["parts"].append(call_part(call_id, call.get("name"), call.get("args")))
+                    nameless = call_part(None, call.get("name"), call.get("args"))  # as some versions list it
+                    asking["parts"] = [
+                        *(part for part in asking["parts"] if part != nameless),
+                        nameless | {"id": call_id},
+                    ]
         self._set(list(self.messages))
 
     def _set(self, messages: list[Json]) -> None:

@@ -2,16 +2,21 @@
 
 from toolwitness.dialects.fields import Json, decoded, mapping
 from toolwitness.readers.otlp.attributes import Attributes
-from toolwitness.readers.otlp.conventions import ANY
+from toolwitness.readers.otlp.conventions import ANY, UNKNOWN, convention_of
+from toolwitness.readers.otlp.observations import Observation
 
+_VERSION = "service.version"
 _NAMED = {"release": ANY.release, "environment": ANY.environment, "user": ANY.user}
 _READ_ELSEWHERE = frozenset((*ANY.user, *ANY.conversation))
 # What LangChain and LangGraph put among the user's own metadata.
 _INTERNAL = ("ls_", "lc_", "langgraph_", "checkpoint_", "thread_id", "session_id", "user_id")
 
 
-def labels_of(attributes: Attributes, resource: Attributes, *, has_prefixed: bool) -> Json:
+def labels_of(seen: Observation, resource: Attributes, *, has_prefixed: bool) -> Json:
     """`has_prefixed` says that the span's instrumentation writes each label as an attribute of its own."""
+    attributes = seen.attributes
+    if _has_frameworks_version(seen, resource):
+        resource = Attributes({key: value for key, value in resource.values.items() if key != _VERSION})
     metadata = mapping(decoded(attributes.first("metadata")))  # OpenInference's
     given = dict(metadata)
     for prefix in ANY.labels if has_prefixed else ():
@@ -24,3 +29,11 @@ def labels_of(attributes: Attributes, resource: Attributes, *, has_prefixed: boo
         if value := attributes.name(*keys) or resource.name(*keys):
             labels[name] = value
     return labels
+
+
+def _has_frameworks_version(seen: Observation, resource: Attributes) -> bool:
+    """A framework that describes the service itself gives its own version as the service's."""
+    if (version := resource.name(_VERSION)) is None or seen.convention is UNKNOWN:
+        return False
+    makers = (convention_of(resource.name(key) or "") for key in ("service.name", "telemetry.sdk.name"))
+    return version == seen.scope_version or any(each is seen.convention for each in makers)

@@ -1,9 +1,11 @@
 """Each convention's messages, in the `otel` dialect."""
 
+import re
 from typing import Any
 
 from toolwitness.dialects.fields import Json, decoded, mapping, objects, role_of, word
 from toolwitness.dialects.formats.vercel_ai import output_of
+from toolwitness.dialects.results import result_text
 from toolwitness.readers.otlp.attributes import LENGTH_LIMIT, REDACTED, Attributes, in_order
 
 HIDDEN = "The instrumentation hid this content. Unset the OPENINFERENCE_HIDE_* variables in the agent's environment."
@@ -19,6 +21,9 @@ OMITTED = (
 # The older conventions have one event for each message.
 EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 CHOICE = "gen_ai.choice"
+_BESIDE_PARTS = ("tool_calls", "function_call")
+_OWN_ROLE = re.compile(r"(?i)(?:tool|function)[_-]?(?:(?P<call>call|use)|response|result|output)s?")
+_PLACEHOLDERS = re.compile(r"(?:\[tool[ _-]result(?:: [\w.-]{1,128})?\]\s*)+")
 _APPROVALS = ("tool_approval_request", "tool_approval_response")  # between the framework and a person
 
 
@@ -35,10 +40,15 @@ class MessageConverter:
         self.used_other_attributes = False  # so the same message may read differently in another span
 
     def convert(self, given: Json) -> Json:
+        given = given if "parts" in given else given | mapping(given.get("message"))
+        if role := _usual_role(given):
+            given = given | {"role": role}
         if "parts" in given:
-            message, parts = given, [part for _, part in objects(given["parts"]) if part.get("type") not in _APPROVALS]
+            message = {key: value for key, value in given.items() if key not in _BESIDE_PARTS}
+            parts = [part for _, part in objects(given["parts"]) if part.get("type") not in _APPROVALS]
+            if all(part.get("type") != "tool_call" for part in parts):
+                parts += self._listed_calls(given, [])
         else:
-            given = given | mapping(given.get("message"))
             message = {key: given[key] for key in ("role", "finish_reason") if key in given}
             parts = self._parts(given)
         for part in parts:
@@ -48,7 +58,10 @@ class MessageConverter:
                 self._check_result(part)
         only_approvals = not parts and bool(given.get("parts"))
         if message.get("role") == "tool" and not only_approvals and all(part.get("type") == "text" for part in parts):
-            parts = [{"type": "tool_call_response", "id": message.get("tool_call_id"), "response": parts or None}]
+            parts = [{"type": "tool_call_response", "id": given.get("tool_call_id"), "response": parts or None}]
+        if any(map(_is_placeholder, parts)):
+            self._gap(OMITTED)
+            parts = [part for part in parts if not _is_placeholder(part)]
         message["parts"] = parts
         return message
 
@@ -130,6 +143,19 @@ class MessageConverter:
         return not self._whole_texts and isinstance(value, str) and len(value) == self._attributes.limit
 
 
+def _usual_role(message: Json) -> str | None:
+    """For a framework's own role for calls or results. One with no id is sent to the provider as plain text."""
+    if not (found := _OWN_ROLE.fullmatch(word(message.get("role")))):
+        return None
+    return "assistant" if found["call"] else "tool" if message.get("tool_call_id") else "user"
+
+
+def _is_placeholder(part: Json) -> bool:
+    """Whether an exporter wrote only that a result stood here."""
+    text = result_text(part.get("response")) if part.get("type") == "tool_call_response" else None
+    return text is not None and _PLACEHOLDERS.fullmatch(text) is not None
+
+
 def event_message(name: str, body: Any) -> Json:
     """The message in one of the older events."""
     fields = mapping(decoded(body)) or {"content": body}
@@ -140,7 +166,12 @@ def event_message(name: str, body: Any) -> Json:
 
 
 def call_part(call_id: Any, name: Any, arguments: Any) -> Json:
-    return {"type": "tool_call", "id": call_id, "name": name, "arguments": arguments}
+    return {"type": "tool_call", "id": call_id, "name": unquoted(name), "arguments": arguments}
+
+
+def unquoted(name: Any) -> Any:
+    """Some instrumentations write a tool's name as Python's repr or as JSON."""
+    return name.strip("'\"") if isinstance(name, str) else name
 
 
 def _has_tool_blocks(content: Any) -> bool:

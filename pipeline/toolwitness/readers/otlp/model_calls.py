@@ -1,10 +1,14 @@
 """The fields of a `model.call`, from the span or log record of one."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from toolwitness.dialects.fields import Json, decoded, mapping, objects, sequence, token_sum, word
+from toolwitness.dialects.formats.otel import read_tool
+from toolwitness.dialects.shape import Call
 from toolwitness.events.values import canonical
+from toolwitness.history.reading.arguments import argument_fault
 from toolwitness.history.reading.raw_messages import decoded_lazily
 from toolwitness.masking.credentials import credential_names
 from toolwitness.readers.otlp.attributes import LENGTH_LIMIT, REDACTED, Attributes
@@ -34,7 +38,7 @@ def model_call(seen: Observation) -> Json:
         attributes.lacks(COUNT_LIMIT)
     is_partial = seen.dropped | seen.is_truncated
     asked = [event_message(name, body) for name, body in seen.events if name in EVENT_ROLES]
-    history = _messages(seen, ANY.history, asked)
+    history = next(_messages(seen, ANY.history, asked), None)
     request: Json = {}
     if history:
         history.restore_invalid_calls(attributes.first("input.value"), reply=False)
@@ -55,7 +59,8 @@ def model_call(seen: Observation) -> Json:
     return fields | (_failure(seen, error) if (error := seen.error) else {"response": _response(seen)})
 
 
-def _messages(seen: Observation, keys: tuple[str, ...], from_events: list[Json]) -> SpanMessages | None:
+def _messages(seen: Observation, keys: tuple[str, ...], from_events: list[Json]) -> Iterator[SpanMessages]:
+    """Each list of messages that the span has, the best first."""
     attributes = seen.attributes
     for key in keys:
         given, gap = attributes.indexed_messages(key) if key.endswith(".") else (attributes.first(key), False)
@@ -73,8 +78,9 @@ def _messages(seen: Observation, keys: tuple[str, ...], from_events: list[Json])
             if _is_responses_api(seen):
                 messages.drop_item_ids(reply=keys is ANY.reply)
             if messages.messages:
-                return messages
-    return SpanMessages(from_events, attributes, lossy=True) if from_events else None
+                yield messages
+    if from_events:
+        yield SpanMessages(from_events, attributes, lossy=True)
 
 
 def _is_responses_api(seen: Observation) -> bool:
@@ -106,18 +112,41 @@ def _continues_on_server(seen: Observation, history: SpanMessages) -> bool:
 def _response(seen: Observation) -> Json:
     attributes = seen.attributes
     choices = [event_message(name, body) for name, body in seen.events if name == CHOICE]
-    reply = _messages(seen, ANY.reply, choices or _vercel_reply(attributes))
+    replies = _messages(seen, ANY.reply, choices or _vercel_reply(attributes) or _bare_calls(attributes))
+    reply = next(replies, None)
+    if (
+        reply and not reply.messages[0]["parts"]
+    ):  # LiteLLM leaves calls out of one list, and has each as a choice in another
+        reply = next((each for each in replies if each.has_calls), reply)
     messages: list[Any] = []
     if reply:
         reply.restore_invalid_calls(attributes.first("output.value"), reply=True)
         messages = list(reply.messages)
         if _is_responses_api(seen):  # its messages are the items of one reply, not choices
             messages = [messages[-1] | {"parts": [part for message in messages for part in message["parts"]]}]
-        stops = attributes.first(*ANY.stop)
+        stops = decoded(attributes.first(*ANY.stop))
         first = messages[0]
+        first["parts"] = first["parts"] or _broken_calls(replies)
         first["role"] = first.get("role") or "assistant"
         first["finish_reason"] = first.get("finish_reason") or next(iter(sequence(stops)), stops)
     return {"messages": messages, "usage": _usage(attributes)}
+
+
+def _broken_calls(replies: Iterator[SpanMessages]) -> list[Json]:
+    """LiteLLM lists a reply's calls apart, with no ids. The next history has them whole, unless one ends the run."""
+    parts = (part for each in replies if each.has_calls for message in each.messages for part in message["parts"])
+    return [part for part in parts if isinstance(call := read_tool(part, ()), Call) and argument_fault(call)]
+
+
+def _bare_calls(attributes: Attributes) -> list[Json]:
+    """A reply that is recorded only as its list of calls."""
+    output = word(attributes.first("output.value"))
+    calls = objects(decoded(output)) if output.startswith("[{") and '"function"' in output[:200] else []
+    return (
+        [{"role": "assistant", "tool_calls": [call for _, call in calls]}]
+        if calls and "function" in calls[0][1]
+        else []
+    )
 
 
 def _vercel_reply(attributes: Attributes) -> list[Json]:
@@ -137,6 +166,8 @@ def _usage(attributes: Attributes) -> Json:
     if type(uncached := attributes.first(*ANY.input_tokens)) is int:
         counted = uncached if uncached >= counted else uncached + counted
     usage = {"input_tokens": counted, "output_tokens": attributes.first(*ANY.output_tokens)}
+    if written := attributes.first(*ANY.cache_writes):
+        usage["cache_write_tokens"] = written
     return usage if (cached := attributes.first(*ANY.cache_reads)) is None else usage | {"cached_tokens": cached}
 
 

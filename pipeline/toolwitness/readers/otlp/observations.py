@@ -31,7 +31,9 @@ _UPLOADED = (
 class Observation:
     def __init__(self, item: Item) -> None:
         self.body = body = item.body
-        self.scope = word(mapping(item.by_scope.get("scope")).get("name"))
+        scope = mapping(item.by_scope.get("scope"))
+        self.scope, self.scope_version = word(scope.get("name")), word(scope.get("version"))
+        self.result_words = 0  # in what is left of a tool's result, if the exporter cut it
         self.convention = convention_of(self.scope)
         values = plain_pairs(body.get("attributes"))
         self.events: list[tuple[str, Any]] = []  # a span's own: the name and the content of each

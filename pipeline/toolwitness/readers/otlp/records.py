@@ -1,9 +1,10 @@
 """From spans and log records to records."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -34,6 +35,7 @@ OUTLINE = "span.outline"  # the type of the record of an agent's or a step's spa
 # A span's start comes first: that is when a request was sent, and tools can begin before its stream has ended.
 _TIMES = ("startTimeUnixNano", "timeUnixNano", "observedTimeUnixNano", "endTimeUnixNano")
 _IDS = re.compile(r"(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}")
+_NO_SERVICE = "unknown_service"
 _EVALUATION = "gen_ai.evaluation.result"
 _VERDICTS = dict.fromkeys(("pass", "passed", "correct"), "passed") | dict.fromkeys(
     ("fail", "failed", "incorrect"), "blocked"
@@ -45,12 +47,25 @@ _ONE_BY_ONE = (
 )
 
 
+class Arrival(NamedTuple):
+    """Where a span or a log record came from, and what was made of it."""
+
+    service: str
+    scope: str
+    kind: str  # that of its role, or else skipped or unreadable
+
+
 class ExportReader:
     """The records of one export, with a count of what did not become one."""
 
     def __init__(self) -> None:
-        self.skipped = 0  # no part of an agent's run
+        self.arrivals = Counter[Arrival]()
         self.oversize = 0
+
+    @property
+    def skipped(self) -> int:
+        """How many were no part of an agent's run."""
+        return sum(count for arrival, count in self.arrivals.items() if arrival.kind == "skipped")
 
     def records(self, items: Iterable[Item], source: str, now: Micros) -> Iterator[Record]:
         size = 0
@@ -60,13 +75,26 @@ class ExportReader:
             record = self._read(item, source, now)
             if record and (size := size + len(record.original)) > MAX_SPLIT_BYTES:
                 raise ExportTooLargeError(f"its spans, each with its resource, exceed {MAX_SPLIT_BYTES // 2**20} MiB")
-            self.skipped += record is None or record.type == LINK
+            self.arrivals[self._arrival(item, record)] += 1
             if record is None:
                 continue
             if len(record.original) > MAX_EVENT_BYTES:
                 self.oversize += 1
             else:
                 yield record
+
+    def _arrival(self, item: Item, record: Record | None) -> Arrival:
+        if record and record.role and not record.error:
+            return Arrival(record.role.service, "", record.role.kind)
+        names = (
+            _resource_of(item).name("service.name") or _NO_SERVICE,
+            word(mapping(item.by_scope.get("scope")).get("name")),
+        )
+        service, scope = map(self._shown, names)
+        return Arrival(service, scope, "unreadable" if record and record.error else "skipped")
+
+    def _shown(self, name: str) -> str:
+        return shortened(name)
 
     def _read(self, item: Item, source: str, now: Micros) -> Record | None:
         return read_item(item, source, now)
@@ -82,11 +110,11 @@ def read_item(item: Item, source: str, now: Micros, original: bytes | None = Non
     traced = _IDS.fullmatch(span) is not None
     if not (described or (traced and is_span)):
         return None
-    resource = Attributes(plain_pairs(mapping(item.by_resource.get("resource")).get("attributes")))
+    resource = _resource_of(item)
     if kind is None:
         return _link(item, seen, resource, source, now)
-    service = resource.name("service.name") or "unknown_service"
-    labels = labels_of(attributes, resource, has_prefixed=bool(seen.convention.labels))
+    service = resource.name("service.name") or _NO_SERVICE
+    labels = labels_of(seen, resource, has_prefixed=bool(seen.convention.labels))
     role = _role(seen, kind, service, described, span, labels)
     if not described:
         item, role = outline(item, seen, role)
@@ -113,10 +141,14 @@ def read_item(item: Item, source: str, now: Micros, original: bytes | None = Non
     return record
 
 
+def _resource_of(item: Item) -> Attributes:
+    return Attributes(plain_pairs(mapping(item.by_resource.get("resource")).get("attributes")))
+
+
 def _link(item: Item, seen: Observation, resource: Attributes, source: str, now: Micros) -> Record | None:
     """For a span that is no part of an agent's run, but names a conversation or a user, as a web request's may."""
     named = as_name(seen.attributes.name(*ANY.conversation))
-    user = noted_user(seen) or dimensions_of(labels_of(seen.attributes, resource, has_prefixed=False)).user
+    user = noted_user(seen) or dimensions_of(labels_of(seen, resource, has_prefixed=False)).user
     if not (named or user):
         return None
     body, original = item.body, canonical(linking(item, user).alone())
@@ -140,6 +172,7 @@ def _role(seen: Observation, kind: Kind, service: str, described: list[Json], sp
         dimensions=dimensions_of(labels),
         tool=shortened(first.get("tool")),
         has_call_id=first.get("call_id", span) != span,
+        result_words=seen.result_words,
         preamble=preamble_length(seen.attributes) if is_model else 0,
         output_tools=output_tools(seen.attributes) if is_model else (),
         credentials=credentials_in_prompt(seen.attributes) if is_model else (),

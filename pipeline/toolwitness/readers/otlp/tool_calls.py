@@ -3,16 +3,18 @@
 from contextlib import suppress
 from typing import Any
 
-from toolwitness.dialects.fields import Json, decoded, identifier, mapping, objects, word
+from toolwitness.dialects.fields import Json, decoded, identifier, mapping, objects, sequence, word
 from toolwitness.dialects.frameworks.interruptions import awaits_approval, is_cancellation, is_denial, is_pause
 from toolwitness.dialects.frameworks.markers import find_marker
 from toolwitness.events.values import loads
+from toolwitness.history.rules.summaries import count_words
 from toolwitness.readers.otlp.attributes import LENGTH_LIMIT, REDACTED, Attributes, is_cut_json
 from toolwitness.readers.otlp.conventions import ANY, GEN_AI
-from toolwitness.readers.otlp.messages import CHOICE, COUNT_LIMIT, HIDDEN
+from toolwitness.readers.otlp.messages import CHOICE, COUNT_LIMIT, HIDDEN, unquoted
 from toolwitness.readers.otlp.observations import Observation
 
 _TEXT_BLOCKS = ('[{"type":"text"', '[{"type": "text"')
+_EXPORTERS_MARKS = ("…[truncated]", "...[truncated]")
 _NO_ID = "<not specified>"  # Google's ADK, when the tool did not return
 
 
@@ -38,7 +40,7 @@ def tool_call(seen: Observation, span: str) -> list[Json]:
         return [call]
     if is_silent and arguments == REDACTED:  # with arguments, content is being recorded already
         attributes.lacks(seen.capture_remedy)
-    content = error if content is None else _unless_damaged(content, given, attributes, is_truncated=is_truncated)
+    content = error if content is None else _unless_damaged(content, given, seen, is_truncated=is_truncated)
     if is_denial(word(content)):
         return [call, result | {"content": content, "is_error": True, "approval": "denied"}]
     failed = error is not None or "error" in (message.get("status"), attributes.first(convention.finished))
@@ -64,6 +66,9 @@ def _arguments(seen: Observation) -> tuple[Any, Json]:
     arguments, wrapper = decoded(given), {}
     if isinstance(arguments, dict) and "input_str" in arguments:
         wrapper, arguments = arguments, arguments.get("inputs") or decoded(arguments["input_str"])
+    elif isinstance(named := mapping(arguments).get("kwargs"), dict):  # as a Python function was called
+        positional = sequence(arguments.get("args"))
+        arguments = (positional[0] if len(positional) == 1 and not named else None) if positional else named
     if isinstance(arguments, dict):
         return arguments, wrapper
     if given == REDACTED:
@@ -76,9 +81,12 @@ def _arguments(seen: Observation) -> tuple[Any, Json]:
 
 
 def _unwrapped(result: Any) -> tuple[Any, Json]:
-    """The content, and the LangChain ToolMessage that it was in."""
+    """The content, and the fields of the framework's message that it was in."""
     if isinstance(result, str) and result.startswith(_TEXT_BLOCKS) and isinstance(blocks := decoded(result), list):
         return blocks, {}
+    if word(result).startswith('{"blocks":') and "raw_output" in (output := mapping(decoded(result))):
+        # LlamaIndex's ToolOutput holds the result twice.
+        return output["blocks"], {"status": "error"} if output.get("is_error") is True else {}
     if isinstance(result, str) and '"tool_call_id"' not in result and '"kwargs"' not in result:
         return result, {}
     value = decoded(result)
@@ -112,12 +120,23 @@ def _call_id(attributes: Attributes, message: Json, wrapper: Json) -> str | None
     return identifier(message.get("tool_call_id")) or identifier(mapping(wrapper.get("kwargs")).get("tool_call_id"))
 
 
-def _unless_damaged(content: Any, given: Any, attributes: Attributes, *, is_truncated: bool) -> Any:
-    if is_truncated or content == REDACTED or (content is given and _is_cut(given, attributes)):
+def _unless_damaged(content: Any, given: Any, seen: Observation, *, is_truncated: bool) -> Any:
+    attributes, text = seen.attributes, word(content)
+    if limit := _exporters_limit(text):
+        attributes.lacks(f"The exporter cut this result at {limit:,} characters. Raise its limit.")
+    elif is_truncated or content == REDACTED or (content is given and _is_cut(given, attributes)):
         attributes.lacks(HIDDEN if content == REDACTED else LENGTH_LIMIT)
-        return None
-    return content
+    else:
+        return content
+    seen.result_words = max(count_words(text) - 1, 0)
+    return None
+
+
+def _exporters_limit(text: str) -> int | None:
+    """Exporters mark a cut at a power of two. A mark anywhere else may be the tool's own."""
+    kept = next((len(text) - len(mark) for mark in _EXPORTERS_MARKS if text.endswith(mark)), 0)
+    return kept if kept >= 1024 and kept.bit_count() == 1 else None
 
 
 def _tool(seen: Observation) -> str:
-    return seen.attributes.name(*ANY.tool) or seen.name.removeprefix("execute_tool ") or "unknown"
+    return unquoted(seen.attributes.name(*ANY.tool)) or seen.name.removeprefix("execute_tool ") or "unknown"

@@ -23,7 +23,8 @@ _OF_FORMAT_7 = """
 """
 _OF_RULES_19 = """
     credential_exposed empty_reply failed_reply refused_tools repeated_call schema_mismatch schema_not_checked
-    stream_interrupted unknown_stop
+    stream_interrupted unknown_stop cache_broken foreign_block input_truncated invalid_media invalid_turn_order
+    model_calls_not_seen reasoning_unpaired refused_content refused_other refused_part unknown_error
 """
 # By the version of the rules: the reasons that it gives in other cases, or in other words, than the one before it.
 _CHANGED_IN = {

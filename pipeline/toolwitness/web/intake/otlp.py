@@ -65,6 +65,7 @@ async def take_export(
     except Oversize as error:
         return Rejected(error.count + reading.oversize, str(error))
     telemetry.skipped(signal.form, reading.skipped)
+    telemetry.senders.add(reading.arrivals)
     errors = [record.error.detail for record in records if record.error]
     said = [f"{len(errors):,} cannot be judged, and are kept as unreadable: {errors[0]}."] if errors else []
     if reading.oversize:

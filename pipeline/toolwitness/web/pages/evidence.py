@@ -1,6 +1,6 @@
 """A finding's evidence, in the form that suits its check."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -20,8 +20,10 @@ from toolwitness.events.models import (
     ToolReduction,
     ToolResult,
 )
-from toolwitness.events.values import as_text, excerpt
+from toolwitness.events.values import as_text, canonical, excerpt
 from toolwitness.findings.finding import Finding
+from toolwitness.history.reading.arguments import arguments_value
+from toolwitness.history.transcript.lines import parts_of
 from toolwitness.masking.escapes import Unescaped
 from toolwitness.services.transcript import TranscriptReader
 from toolwitness.store.reads.repairs import repair_of
@@ -163,8 +165,43 @@ def _pairing(case: FindingEvents) -> Iterator[Panel]:
         yield Panel(APPROVAL_TITLES[result.approval], "the tool was not run", sides)
 
 
+def _delivery(case: FindingEvents) -> Iterator[Panel]:
+    """The request is the first of its events, and the other side the second."""
+    reason, evidence = case.finding.reason, case.evidence
+    request = case.readings[0].exchange if case.readings else None
+    replies = (each.exchange.answer for each in case.readings[1:] if each.exchange)
+    sent = {format_path(part.path): part for _, part in parts_of(request.history if request else None)}
+    written = {format_path(part.path): part for _, part in parts_of(next(replies, None)) if isinstance(part, Call)}
+    got, call = sent.get(evidence.get("result_path", "")), written.get(evidence.get("reply_path", ""))
+    replayed, returned = sent.get(evidence.get("call_path", "")), case.event(ToolResult)
+    if isinstance(got, Result) and reason == "result_altered":
+        yield Panel(
+            "What the tool returned, and what the model got",
+            passages=passages.reduced(returned and returned.content, got.text),
+        )
+    elif isinstance(got, Result):
+        yield Panel("What the model got", passages=[passage("Result", got.text)])
+    if call and reason != "result_altered":
+        sides = [
+            _calls_as_text(written.values()),
+            _calls_as_text(each for each in written.values() if each is not call),
+        ]
+        if isinstance(replayed, Call):
+            sides = [_calls_as_text([call]), _calls_as_text([replayed])]
+        both = zip(passages.changed(*sides), ("The model wrote", "The next request holds"), strict=True)
+        yield Panel("The reply, and its replay", passages=[side._replace(label=label) for side, label in both])
+    yield from _history(case)
+
+
+def _calls_as_text(calls: Iterable[Call]) -> str:
+    return "".join(f"{call.tool} {canonical(arguments_value(call.arguments)).decode()}\n" for call in calls)
+
+
 def _execution(case: FindingEvents) -> Iterator[Panel]:
     error = failure.error if (failure := case.event(RunFailure)) else case.evidence.get("error")
+    if case.finding.reason == "cache_broken" and "before" in case.evidence:
+        sides = passages.changed(case.evidence["before"], case.evidence["after"])
+        yield Panel("Where two requests first differ", f"in {case.evidence['found_in']}", sides)
     if case.finding.reason == "run_failed":
         yield Panel("What ended the run", passages=[passage("Error", error)])
     yield from _pairing(case)
@@ -248,6 +285,9 @@ def _response(case: FindingEvents) -> Iterator[Panel]:
             TokenBar("Input counted", evidence["input_tokens"]),
         ]
         yield Panel("Sent against counted", "tokens", bars=bars)
+    if before := evidence.get("tokens_before"):
+        bars = [TokenBar("The shorter request", before), TokenBar("This one", evidence["input_tokens"], marked=True)]
+        yield Panel("What the provider counted", "tokens", bars=bars)
     yield from _tools(case)
     if markup := evidence.get("markup"):
         yield Panel("The call, as the reply wrote it", passages=[passage("Text", markup)])
@@ -355,7 +395,7 @@ _PANELS: dict[str, Callable[[FindingEvents], Iterator[Panel]]] = {
     "arguments": _arguments,
     "history": _history,
     "tools": _tools,
-    "delivery": _pairing,
+    "delivery": _delivery,
     "execution": _execution,
     "size": _size,
     "reduction": _reduction,

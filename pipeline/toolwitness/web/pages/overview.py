@@ -17,6 +17,7 @@ from toolwitness.store.reads.filters import CLOCK_SKEW, NONE, PERIODS
 from toolwitness.store.reads.overview import Overview, agents_of, extent, overview
 from toolwitness.store.reads.problems import select_problems, trend_days
 from toolwitness.store.writes.alerts import firing_episodes
+from toolwitness.web.app import TELEMETRY
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.rendering import render
 from toolwitness.web.selection import Selection, problem_selection
@@ -50,8 +51,9 @@ class ToolErrors(NamedTuple):
 
 async def get_overview(store: AsyncStore, request: web.Request) -> web.Response:
     selection, now = problem_selection(request), store.clock()
+    senders = request.app[TELEMETRY].senders.listed()
     if (times := await store.run(extent)) is None:
-        return render(request, "welcome.html", section="overview")
+        return render(request, "welcome.html", section="overview", senders=senders)
     # A store of imported history would otherwise open on an empty week.
     is_timed = request.query.get("period") or selection.since or selection.until
     if not is_timed and times[0] < now + CLOCK_SKEW and times[1] > now - (PERIODS[_USUAL_PERIOD][1] or 0):
@@ -68,6 +70,7 @@ async def get_overview(store: AsyncStore, request: web.Request) -> web.Response:
         periods=PERIODS,
         now=now,
         problems=problems,
+        senders=senders,
         days=trend_days(problems),
         link=partial(selection.url, verdict="", review=""),
         **figures,

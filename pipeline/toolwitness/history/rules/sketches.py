@@ -1,0 +1,132 @@
+"""Small stand-ins for results and arguments, by which two records of one are compared without keeping either.
+
+They ignore spelling: white space, punctuation, case, escapes and wrappers.
+"""
+
+import re
+from array import array
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+from zlib import crc32
+
+from msgspec import Struct
+
+from toolwitness.dialects.fields import compact, decoded, mapping
+from toolwitness.dialects.results import result_text
+from toolwitness.events.values import loads
+from toolwitness.history.reading.recent import shared_start
+
+_ELLIPSIS = b"\x01"
+_NO_LETTERS = bytes(code for code in range(128) if not chr(code).isalnum() and code != _ELLIPSIS[0])
+# About an eighth of any text, and the same eighth wherever a stretch of it stands.
+_SAMPLED = b"cdmuw05" + _ELLIPSIS + bytes(range(0x80, 0xC0, 8))
+_NOT_SAMPLED = bytes(code for code in range(256) if code not in _SAMPLED)
+_NOTHING = (b"", b"null", b"none", b"undefined")
+_WRAPPERS = 4  # one inside another
+_LEADING_KEYS = re.compile(r"""(?:\s*\{\s*["'][\w -]{1,40}["']\s*:){1,4}""")
+_TAGGED = re.compile(r"(?s)<(\w+)(?: [^<>]{0,200})?>(.*)</\1>")
+_CODE_POINTS = re.compile(r"(?:(?<!\\)\\++u[0-9a-fA-F]{4})+")
+_CONTROLS = re.compile(r"\\++[nrt]?")
+_NOTICE = re.compile(r"(?i)trunc|omitt|shorten|clipped|elided|\b(?:cut|more|snip|etc)\b|[\[(<][a-z .]{2,40}[\])>]\s*\Z")
+_EDGE = 60  # characters
+_SHORTEST_SAMPLE = 8  # a shorter one could match by chance
+_LEAST_LOSS = 64  # letters; less could be a label
+_MOST_VALUES = 1000
+
+
+class Sketch(Struct, frozen=True, gc=False):
+    """Of a result's text."""
+
+    signature: int  # equal for equal content, within this process only
+    letters: int  # in bytes; 0 if it says nothing
+    sample: bytes
+    ends: str  # its first and last character
+    has_notice: bool  # at either end; one that is longer shows in the sample anyway
+
+
+def sketch_of(text: str) -> Sketch:
+    text = _unwrapped(text.strip())
+    ends, has_notice = text[:1] + text[-1:], bool(_NOTICE.search(f"{text[:_EDGE]} {text[-_EDGE:]}"))
+    if keys := _LEADING_KEYS.match(text):  # a wrapper that was cut, or is Python's, cannot be parsed
+        text = text[keys.end() :]
+    if "\\" in text:
+        text = _CONTROLS.sub("", _CODE_POINTS.sub(_decoded_escapes, text))
+    spelled = text.replace("…", "...").encode(errors="replace").replace(b"...", _ELLIPSIS)
+    letters = spelled.translate(None, _NO_LETTERS).lower().replace(b"none", b"null")
+    size = 0 if letters in _NOTHING else len(letters)
+    return Sketch(hash(letters), size, letters.translate(None, _NOT_SAMPLED), ends, has_notice)
+
+
+def is_silent_cut(whole: Sketch, part: Sketch) -> bool:
+    """Whether `part` is the start of `whole`, its end or both, and nothing else."""
+    if part.has_notice or len(part.sample) < _SHORTEST_SAMPLE or whole.letters - part.letters < _LEAST_LOSS:
+        return False
+    # To give a model one field or item of a value is to unwrap it.
+    if whole.ends in ("[]", "{}") and (part.ends[0] != whole.ends[0] or part.ends == "{}"):
+        return False
+    start, end = (shared_start(whole.sample[::step], part.sample[::step]) for step in (1, -1))
+    return start + end >= len(part.sample) and len(part.sample) < len(whole.sample)
+
+
+def values_of(arguments: Any) -> bytes | None:
+    """A checksum of each innermost value with its key. None if there are too many to compare."""
+    found = list(islice(_values(arguments, "", _WRAPPERS), _MOST_VALUES + 1))
+    return array("I", found).tobytes() if len(found) <= _MOST_VALUES else None
+
+
+def keeps_values(written: bytes, replayed: bytes) -> bool:
+    """It may have more, since frameworks fill in a schema's defaults."""
+    return set(array("I", written)) <= set(array("I", replayed))
+
+
+def _unwrapped(text: str) -> str:
+    for _ in range(_WRAPPERS):
+        value: Any = decoded(text) if text.startswith(("{", '[{"t')) else None
+        if isinstance(value, list):
+            inner = result_text(value)
+        elif len(keys := mapping(value).keys() - {"isError"}) == 1:
+            inner = result_text(value[keys.pop()]) or ""
+        elif text[:1] == text[-1:] == '"':
+            inner = _string(text)
+        else:
+            inner = tagged[2] if text.endswith(">") and (tagged := _TAGGED.fullmatch(text)) else None
+        if inner is None or inner == text:
+            break
+        text = inner.strip()
+    return text
+
+
+def _string(text: str) -> str | None:
+    try:
+        return str(loads(text))
+    except ValueError:
+        return None
+
+
+def _decoded_escapes(run: re.Match[str]) -> str:
+    return bytes.fromhex(run[0].replace("\\", "").replace("u", "")).decode("utf-16-be", "replace")
+
+
+def _values(value: Any, key: str, encodings: int) -> Iterator[int]:
+    """`encodings` is how often more JSON may stand as text inside it."""
+    pending = [(key, value)]
+    while pending:
+        key, value = pending.pop()
+        if isinstance(value, dict):
+            pending += value.items()
+        elif isinstance(value, list):
+            pending += ((key, each) for each in value)
+        elif encodings and (inner := decoded(value)) is not value:
+            yield from _values(inner, key, encodings - 1)
+        elif value is not None and (text := "".join(_spelled(value).split())):
+            yield crc32(f"{key.replace('_', '').lower()}:{text}".encode(errors="replace"))
+
+
+def _spelled(value: Any) -> str:
+    """A number or a truth value is the same whether it is quoted or not."""
+    text = compact(value) or ""
+    try:
+        return f"{float(text):.15g}" if len(text) < 30 else text
+    except ValueError:
+        return text.lower() if text in ("True", "False") else text
