@@ -18,7 +18,7 @@ def test_an_events_labels_are_the_dimensions_of_its_findings():
 def test_a_span_has_the_user_of_the_span_around_it():
     own = {"service.version": "7", "metadata": '{"tenant": "north", "langgraph_step": 3}'}
     findings = spans.judge(spans.tool(2, "a", own, inside=1), spans.agent(1, "planner", 3, {"user.id": "u1"}))
-    assert {(f.release, f.user, *f.labels.items()) for f in findings} == {("7", "u1", ("tenant", "north"))}
+    assert {(f.release, f.user, *f.labels.items()) for f in findings if f.tool} == {("7", "u1", ("tenant", "north"))}
 
 
 def test_a_block_counts_under_its_first_cause_and_a_pass_under_nothing():

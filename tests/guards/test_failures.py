@@ -32,7 +32,7 @@ def wrapped(cause):
         (wrapped(raised(openai, 400, "Try again later")), 0, "refused_other", "never"),
         (openai.APITimeoutError(REQUEST), 0, "provider_unavailable", "same"),
         (ContextOverflowError("no"), 0, "context_overflow", "never"),
-        (KeyboardInterrupt(), 0, "provider_unavailable", "never"),
+        (KeyboardInterrupt(), 0, "unknown_error", "never"),
     ],
 )
 def test_a_failure_is_retried_only_where_that_can_help(error, chunks, reason, retry):

@@ -67,6 +67,7 @@ def serving(token=None, grpc=False, **limits):
         async def run(arguments):
             served = Served()
             with socket.create_server(("127.0.0.1", 0)) as listener, closing(Telemetry("test")) as telemetry:
+                served.telemetry = telemetry
                 served.port = listener.getsockname()[1]
                 receiver, second = BodyReceiver(served, Limits(**limits)), None
                 if grpc:

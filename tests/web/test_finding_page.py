@@ -197,3 +197,16 @@ def test_a_change_shows_both_sides_whole_and_leaves_only_what_they_share_unmarke
     old, new = changed(before, after)
     assert ["".join(span.text for span in side.spans) for side in (old, new)] == [before, after]
     assert "".join(tagged(old, None)) == "".join(tagged(new, None))
+
+
+@visiting()
+async def test_what_was_not_delivered_shows_both_sides_with_the_difference(client, database):
+    log = "".join(f"Ferry {n} docked, and 50 cars came down. " for n in range(40))
+    first = b.request(b.QUESTION, **b.replied(b.tool_use("a"), b.tool_use("b", "Jeju"), b.tool_use("c", "Mokpo")))
+    replayed = {"role": "assistant", "content": [b.tool_use("a"), b.tool_use("c", SCRIPT)]}
+    later = b.request(b.QUESTION, replayed, b.tells("a", "c", content=log[:400]))
+    store(database, first, b.result("a", content=log), later)
+    for reason, lost in [("result_altered", "Ferry 39"), ("call_dropped", "Jeju"), ("call_altered", "Mokpo")]:
+        page = await page_of(client, database, reason)
+        assert lost in "".join(re.findall(r"(?s)<del[^>]*>(.*?)</del>", page))
+        assert SCRIPT not in page

@@ -32,6 +32,7 @@ async def test_both_signals_in_both_encodings_give_one_original_each(served):
         assert await post(served, zipped, PROTOBUF, path, **{"Content-Encoding": "gzip"}) == (200, b"")
     assert [record.form for record in served.records] == ["span", "span", "log", "log"]
     assert len({record.original for record in served.records}) == 2
+    assert served.telemetry.senders.listed()[0].kinds == {"model": 4, "skipped": 2}
     assert 'toolwitness_otlp_skipped_total{signal="span"} 2' in (await served.get("/metrics"))[1]
 
 

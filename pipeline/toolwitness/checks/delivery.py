@@ -8,7 +8,7 @@ from toolwitness.history.rules.sketches import is_silent_cut, keeps_values
 from toolwitness.history.rules.summaries import ResultSummary, TextSize
 from toolwitness.subjects.facts import Origin, ResultFact
 from toolwitness.subjects.outcome import Outcome, ranked
-from toolwitness.subjects.threads import Delivery, ToolInvocation, WrittenCall
+from toolwitness.subjects.threads import FirstRequest, ToolInvocation, WrittenCall
 
 _SHORTEST_TELLING = 32  # letters; a shorter result may equal one of another round by chance
 
@@ -61,7 +61,7 @@ def _blocks(invocation: ToolInvocation) -> Iterator[Outcome]:
         yield block("call_altered", written.origin, message, call_path=pair.call_path, reply_path=written.path)
 
 
-def _returned(invocation: ToolInvocation, delivery: Delivery) -> ResultFact | None:
+def _returned(invocation: ToolInvocation, delivery: FirstRequest) -> ResultFact | None:
     """What the tool had returned by then, if that is beyond doubt and no reduction of it was reported."""
     if len(invocation.results) != 1 or invocation.reductions or invocation.is_guessed:
         return None
@@ -70,7 +70,7 @@ def _returned(invocation: ToolInvocation, delivery: Delivery) -> ResultFact | No
 
 
 def _alterations(
-    invocation: ToolInvocation, delivery: Delivery, returned: ResultFact, got: ResultSummary
+    invocation: ToolInvocation, delivery: FirstRequest, returned: ResultFact, got: ResultSummary
 ) -> Iterator[tuple[str, str]]:
     if returned.size is None or got.size is None or got.added or got.size.marker or got.has_media:
         return

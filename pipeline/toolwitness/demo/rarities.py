@@ -1,6 +1,7 @@
 """Scenarios that happen once in the week, such as tools that are badly defined and results that never arrive."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from toolwitness.demo.agents import ANALYST, SUPPORT, ToolStep
@@ -47,7 +48,7 @@ def _second_call_lost(chat: Chat) -> None:
 
 def _arguments_overwritten(chat: Chat) -> None:
     call = chat.use(chat.task.steps[0])
-    chat.history[-2].parts[0] = call._replace(arguments=dict.fromkeys(chat.task.steps[0].arguments, "[consumed]"))
+    chat.history[-2].parts[0] = replace(call, arguments=dict.fromkeys(chat.task.steps[0].arguments, "[consumed]"))
     chat.finish(1)
 
 

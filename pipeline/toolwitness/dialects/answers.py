@@ -28,6 +28,8 @@ def read_answer(event: ModelCall) -> Answer | None:
         reply, error, chunks = _from_stream(event, stream)
     else:
         reply, error = _from_body(event, mapping(response))
+    if isinstance(response, str) and response[:100].lstrip().lower().startswith(("<!doctype html", "<html")):
+        return Answer("unknown_error", status, "The answer is a web page, and no model's reply.")
     if reply.stop == "MISSING_THOUGHT_SIGNATURE":
         error = {"code": 400, "message": reply.stop}
 

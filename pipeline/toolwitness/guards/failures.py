@@ -12,7 +12,7 @@ from toolwitness.findings.catalogue import CHECKS
 
 Retry = Literal["never", "same", "restart"]
 
-_RETRY: dict[str, Retry] = {"provider_unavailable": "same", "stream_interrupted": "restart"}
+_RETRY: dict[str, Retry] = {"provider_unavailable": "same", "unknown_error": "same", "stream_interrupted": "restart"}
 _MOST_CAUSES = 8
 
 

@@ -9,7 +9,7 @@ from toolwitness.subjects.tracking import Table
 BROKEN_AFTER = 3  # requests
 
 
-class _Run(NamedTuple):
+class _ColdRun(NamedTuple):
     latest: tuple[ModelAttempt, ...]  # the last few
     broken: BrokenCache | None = None
 
@@ -18,7 +18,7 @@ class Caches:
     """A thread's. Each model has a cache of its own."""
 
     def __init__(self) -> None:
-        self._runs = Table[str | None, _Run]()
+        self._runs = Table[str | None, _ColdRun]()
 
     def note(self, attempt: ModelAttempt) -> None:
         """For an accepted request."""
@@ -29,7 +29,7 @@ class Caches:
         before = run.latest[-1] if run else None
         is_alive = before and fact.origin.time - before.first.time < fact.cold_start.lifetime
         if not (run and before and is_alive and changed_start(before.fact, fact)):
-            self._runs[model] = _Run((attempt,))
+            self._runs[model] = _ColdRun((attempt,))
             return
         latest, broken, again = (*run.latest, attempt)[-BROKEN_AFTER:], run.broken, [attempt]
         if broken is None and len(latest) == BROKEN_AFTER:
@@ -40,4 +40,4 @@ class Caches:
             for each in again:
                 each.broken_cache, broken.latest = broken, each.first
                 broken.requests, broken.tokens = broken.requests + 1, broken.tokens + (each.usage.written or 0)
-        self._runs[model] = _Run(latest, broken)
+        self._runs[model] = _ColdRun(latest, broken)

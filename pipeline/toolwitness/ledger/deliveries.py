@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from toolwitness.history.rules.summaries import PairSummary
 from toolwitness.subjects.facts import ExchangeFact, Origin, ResultFact
-from toolwitness.subjects.threads import Delivery, MatchedSegment, ToolInvocation, WrittenCall
+from toolwitness.subjects.threads import FirstRequest, MatchedSegment, ToolInvocation, WrittenCall
 from toolwitness.subjects.tracking import Table
 
 
@@ -26,7 +26,7 @@ class Deliveries:
     ) -> None:
         size = pair.result and pair.result.size
         source = self._returned.get(size.sketch.signature) if size else None
-        invocation.delivery = Delivery(request, pair, is_latest, None if source is invocation else source)
+        invocation.delivery = FirstRequest(request, pair, is_latest, None if source is invocation else source)
 
     def note_omissions(self, latest: MatchedSegment, request: ExchangeFact) -> None:
         """Of the calls that belong to the round with which a whole request ends."""
@@ -38,4 +38,4 @@ class Deliveries:
             signatures = {each.call.summary.signature for each in kept if each.call}
             for sibling in written.siblings:
                 if sibling.written and not sibling.delivery and sibling.written.call.signature not in signatures:
-                    sibling.delivery = Delivery(request, None, True)
+                    sibling.delivery = FirstRequest(request, None, True)

@@ -15,7 +15,7 @@ _WIDEST_ROUND = 32  # calls; each result of a round is compared with all the oth
 _PERIODS = range(1, LONGEST_CYCLE + 1)
 
 
-class _Step(NamedTuple):
+class _SeenRound(NamedTuple):
     pattern: int | None  # equal for the same calls with the same results
     invocations: Sequence[ToolInvocation]
 
@@ -38,7 +38,7 @@ class Loops:
 
     def note_shown(self, rounds: Sequence[MatchedSegment], origin: Origin) -> None:
         """A history's round, which is the last of these, and the ones directly before it."""
-        self._follow([_Step(each.segment.pattern, each.invocations) for each in rounds], origin)
+        self._follow([_SeenRound(each.segment.pattern, each.invocations) for each in rounds], origin)
 
     def note_reported(self, invocation: ToolInvocation, fact: ResultFact) -> None:
         """Tool events do not show what the user says. A model call with no calls, which must come first, does."""
@@ -48,7 +48,7 @@ class Loops:
         latest = list(takewhile(lambda each: each.members, self._thread.rounds[: -LONGEST_CYCLE - 2 : -1]))
         calls = [call and call.summary.signature for each in latest for call in [each.members[0].call]]
         if calls[0] in calls[1:]:
-            self._follow([_Step(_pattern(each), each.members) for each in reversed(latest)], fact.origin)
+            self._follow([_SeenRound(_pattern(each), each.members) for each in reversed(latest)], fact.origin)
 
     def note_answer(self, invocation: ToolInvocation, size: TextSize | None, *, is_error: bool) -> None:
         """A poll ends when its call returns something new. To give up with an error is no such end."""
@@ -68,7 +68,7 @@ class Loops:
                 if (loop := self._loops.get(known[0])) and not loop.has_ended:
                     attempt.loop = loop
 
-    def _follow(self, steps: list[_Step], origin: Origin) -> None:
+    def _follow(self, steps: list[_SeenRound], origin: Origin) -> None:
         pattern, (this, *_) = steps[-1]
         for period in range(1, len(steps)) if pattern else ():
             cycle, earlier = steps[-period:], steps[-period - 1]
@@ -97,7 +97,7 @@ class Loops:
             self._polled[call] = (*still_open, (run, results))
 
 
-def _repeats_itself(cycle: list[_Step]) -> bool:
+def _repeats_itself(cycle: list[_SeenRound]) -> bool:
     """Then it is a shorter cycle."""
     patterns = [step.pattern for step in cycle]
     return any(patterns == patterns[shift:] + patterns[:shift] for shift in range(1, len(cycle)))

@@ -4,7 +4,7 @@ import threading
 from collections import Counter
 from typing import NamedTuple
 
-from toolwitness.readers.otlp.records import Arrival
+from toolwitness.readers.otlp.records import ItemSource
 
 _MOST_COUNTS = 1000
 _OTHERS = "(others)"
@@ -16,9 +16,9 @@ _NO_MODEL_CALLS = "No model call has come. Add the instrumentation of the provid
 _UNREADABLE = "Some could not be read. Their findings are listed as unreadable_event."
 
 
-class Sender(NamedTuple):
+class SendingService(NamedTuple):
     service: str
-    kinds: Counter[str]  # as in Arrival
+    kinds: Counter[str]  # as in ItemSource
     skipped: Counter[str]  # by instrumentation
 
     @property
@@ -34,21 +34,21 @@ class Senders:
     """Safe to use from several threads."""
 
     def __init__(self) -> None:
-        self._counts = Counter[Arrival]()
+        self._counts = Counter[ItemSource]()
         self._lock = threading.Lock()
 
-    def add(self, arrivals: Counter[Arrival]) -> None:
+    def add(self, arrivals: Counter[ItemSource]) -> None:
         with self._lock:
             for arrival, count in arrivals.items():
                 has_room = arrival in self._counts or len(self._counts) < _MOST_COUNTS
-                self._counts[arrival if has_room else Arrival(_OTHERS, _OTHERS, arrival.kind)] += count
+                self._counts[arrival if has_room else ItemSource(_OTHERS, _OTHERS, arrival.kind)] += count
 
-    def listed(self) -> list[Sender]:
+    def listed(self) -> list[SendingService]:
         """Those that need a change come first."""
-        senders: dict[str, Sender] = {}
+        senders: dict[str, SendingService] = {}
         with self._lock:
             for (service, scope, kind), count in self._counts.items():
-                sender = senders.setdefault(service, Sender(service, Counter(), Counter()))
+                sender = senders.setdefault(service, SendingService(service, Counter(), Counter()))
                 sender.kinds[kind] += count
                 if kind == "skipped":
                     sender.skipped[scope] += count

@@ -122,7 +122,7 @@ class WrittenCall(NamedTuple):
     siblings: tuple["ToolInvocation", ...]  # all those of the reply
 
 
-class Delivery(Struct, eq=False, frozen=True):
+class FirstRequest(Struct, eq=False, frozen=True):
     """A call and its result in the first request that held either. With no `pair`, that request left them out."""
 
     request: ExchangeFact
@@ -141,7 +141,7 @@ class ToolInvocation(Subject, kw_only=True):
     shown: ShownRecord | None = None
     carried: CarriedRecord = CarriedRecord()
     written: WrittenCall | None = None
-    delivery: Delivery | None = None
+    delivery: FirstRequest | None = None
     is_guessed: bool = False  # a tool's span was joined to it by the tool's name alone
     is_rewritten: bool = False  # by a repair that was reported
     least_tokens: int = 0  # of a result that was not recorded, by the provider's counts

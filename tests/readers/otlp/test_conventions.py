@@ -65,7 +65,7 @@ def test_half_a_pair_in_another_conversation_is_unobservable():
 @pytest.mark.parametrize(
     ("span", "setting"),
     [
-        (chat(1), "CAPTURE_MESSAGE_CONTENT"),
+        (chat(1, scope="opentelemetry.util.genai.handler"), "CAPTURE_MESSAGE_CONTENT"),
         (chat(1, more={"gen_ai.input.messages": json.dumps(DROPPED)[:-9]}), "LENGTH_LIMIT"),
         (chat(1, DROPPED, droppedAttributesCount=1), "COUNT_LIMIT"),
         (indexed(USER, asks("{}"), {}, USER), "COUNT_LIMIT"),

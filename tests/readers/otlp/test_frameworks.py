@@ -54,7 +54,8 @@ def test_a_continuation_of_an_anthropic_thread_has_no_orphan():
         ("com.anthropic.sdk.python", "ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE"),
         ("opentelemetry.instrumentation.openai.v1", "TRACELOOP_TRACE_CONTENT"),
         ("opentelemetry.instrumentation.openai_v2", "CAPTURE_MESSAGE_CONTENT"),
-        ("aiohttp", "CAPTURE_MESSAGE_CONTENT"),
+        ("agent_framework", "enable_sensitive_data"),
+        ("aiohttp", "whether its instrumentation has a setting"),
     ],
 )
 def test_advice_names_only_the_setting_of_the_instrumentation_that_sent_the_span(scope, named):

@@ -9,7 +9,7 @@ from toolwitness.dialects.providers.wordings import BLOCK_TYPE, ID_FORM, KINDS, 
 from toolwitness.dialects.shape import RefusalKind
 
 _INNER_MESSAGE = re.compile(r"'message': ?'")  # an SDK's error holds the provider's whole body
-_PARTICULAR = re.compile(r"(?<=[:=(] )'[^']{0,300}'|https?://\S+|(?<![\w-])[\w-]{24,}|(?<![\w-])[\w-]*\d[\w-]*")
+_PARTICULAR = re.compile(r"(?<=[:=(] )'[^']{0,300}'|https?://\S+|(?<![\w-])(?:[\w-]{24,}|[\w-]*\d[\w-]*)")
 _WORDS_COMPARED = 14
 _LONGEST_TEXT = 4000  # an error may echo the whole request
 
@@ -17,10 +17,8 @@ _LONGEST_TEXT = 4000  # an error may echo the whole request
 _IMPLIED_STATUS = (
     (429, r"rate.?limit|throttl|resource.?exhausted|too many requests"),
     (503, r"overloaded|unavailable|time[d ]*out|server.?error|internal.?(?:server|error)|connection.?(?:error|reset)"),
-    (
-        503,
-        r"\b(?:dis)?connect|econn|enotfound|network|fetch failed|socket|broken pipe|name resolution|bad gateway|\beof\b",
-    ),
+    (503, r"\b(?:dis)?connect|econn|enotfound|network|fetch failed|socket|broken pipe|name resolution|bad gateway"),
+    (503, r"\beof\b|(?:read|write|protocol|transport|ssl)error"),
     (403, r"permission.?(?:error|denied)|access.?denied"),
     (401, r"authentication.?error|unauthenticated|invalid.?api.?key"),
     (404, r"not.?found.?error|model_not_found"),

@@ -63,7 +63,7 @@ def is_silent_cut(whole: Sketch, part: Sketch) -> bool:
     if part.has_notice or len(part.sample) < _SHORTEST_SAMPLE or whole.letters - part.letters < _LEAST_LOSS:
         return False
     # To give a model one field or item of a value is to unwrap it.
-    if whole.ends in ("[]", "{}") and (part.ends[0] != whole.ends[0] or part.ends == "{}"):
+    if whole.ends in ("[]", "{}") and (part.ends[0] not in (whole.ends[0], "{") or part.ends == "{}"):
         return False
     start, end = (shared_start(whole.sample[::step], part.sample[::step]) for step in (1, -1))
     return start + end >= len(part.sample) and len(part.sample) < len(whole.sample)

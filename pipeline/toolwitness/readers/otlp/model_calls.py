@@ -114,10 +114,6 @@ def _response(seen: Observation) -> Json:
     choices = [event_message(name, body) for name, body in seen.events if name == CHOICE]
     replies = _messages(seen, ANY.reply, choices or _vercel_reply(attributes) or _bare_calls(attributes))
     reply = next(replies, None)
-    if (
-        reply and not reply.messages[0]["parts"]
-    ):  # LiteLLM leaves calls out of one list, and has each as a choice in another
-        reply = next((each for each in replies if each.has_calls), reply)
     messages: list[Any] = []
     if reply:
         reply.restore_invalid_calls(attributes.first("output.value"), reply=True)

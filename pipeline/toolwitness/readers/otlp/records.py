@@ -47,7 +47,7 @@ _ONE_BY_ONE = (
 )
 
 
-class Arrival(NamedTuple):
+class ItemSource(NamedTuple):
     """Where a span or a log record came from, and what was made of it."""
 
     service: str
@@ -59,7 +59,7 @@ class ExportReader:
     """The records of one export, with a count of what did not become one."""
 
     def __init__(self) -> None:
-        self.arrivals = Counter[Arrival]()
+        self.arrivals = Counter[ItemSource]()
         self.oversize = 0
 
     @property
@@ -83,15 +83,15 @@ class ExportReader:
             else:
                 yield record
 
-    def _arrival(self, item: Item, record: Record | None) -> Arrival:
+    def _arrival(self, item: Item, record: Record | None) -> ItemSource:
         if record and record.role and not record.error:
-            return Arrival(record.role.service, "", record.role.kind)
+            return ItemSource(record.role.service, "", record.role.kind)
         names = (
             _resource_of(item).name("service.name") or _NO_SERVICE,
             word(mapping(item.by_scope.get("scope")).get("name")),
         )
         service, scope = map(self._shown, names)
-        return Arrival(service, scope, "unreadable" if record and record.error else "skipped")
+        return ItemSource(service, scope, "unreadable" if record and record.error else "skipped")
 
     def _shown(self, name: str) -> str:
         return shortened(name)

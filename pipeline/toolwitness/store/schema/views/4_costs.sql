@@ -23,11 +23,12 @@ COMMENT 'The tokens that were spent on each block, where that is known, and in h
 
 CREATE OR REPLACE VIEW problem_costs AS
 SELECT problem, sumIfOrNull(c.tokens, c.tokens > 0) AS tokens,
-    sumIfOrNull(c.tokens, c.tokens > 0 AND `check` = 'execution') AS loop_tokens,
+    sumIfOrNull(c.tokens, c.tokens > 0 AND reason = 'repeated_call') AS loop_tokens,
     sumIfOrNull(c.tokens, c.tokens > 0 AND `check` IN ('arguments', 'response')) AS retry_tokens,
     sumIfOrNull(c.tokens, c.tokens > 0 AND `check` = 'size') AS oversize_tokens,
-    count() AS findings, countIf(c.tokens > 0) AS findings_with_cost
-FROM (SELECT id, problem, `check` FROM current_findings WHERE verdict != 'passed') AS f
+    count() AS findings, countIf(c.tokens > 0) AS findings_with_cost,
+    sumIfOrNull(c.tokens, c.tokens > 0 AND reason = 'cache_broken') AS cache_tokens
+FROM (SELECT id, problem, `check`, reason FROM current_findings WHERE verdict != 'passed') AS f
 LEFT JOIN finding_costs AS c ON f.id = c.finding
 GROUP BY problem
-COMMENT 'The tokens that were spent on each problem, and NULL where none are known. loop_tokens, retry_tokens and oversize_tokens add up to tokens, which covers findings_with_cost of its findings.';
+COMMENT 'The tokens that were spent on each problem, and NULL where none are known. loop_tokens, retry_tokens, oversize_tokens and cache_tokens add up to tokens, which covers findings_with_cost of its findings.';
