@@ -17,6 +17,16 @@ ENVIRONMENT = {
     "ANTHROPIC_API_KEY": "test",
     "GOOGLE_API_KEY": "test",
     "LANGSMITH_TRACING": "false",
+    # Nor may a framework report to its makers, or fetch anything from them.
+    "AGNO_TELEMETRY": "false",
+    "CREWAI_DISABLE_TELEMETRY": "true",
+    "CREWAI_DISABLE_VERSION_CHECK": "true",
+    "CREWAI_TRACING_ENABLED": "false",
+    "HF_HUB_OFFLINE": "1",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "MASTRA_OFFLINE": "1",
+    "MASTRA_TELEMETRY_DISABLED": "1",
     "PYTHONPATH": str(environments.ROOT / "pipeline"),
 }
 

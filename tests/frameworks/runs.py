@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from tests.providers import Call, Reply
 
 BUSAN = {"port": "Busan"}
+BROKEN = Reply(calls=[Call("call_broken", "ferries", '{"port": "Bus')])
 
 
 @dataclass
@@ -19,11 +20,22 @@ class Run:
     waiting: bool = False
     stuck: bool | None = False  # None where the telemetry cannot settle it
     unobservable: bool = False  # the telemetry leaves part of the story out, and a finding must say so
+    unseen: set = field(default_factory=set)  # or exactly these reasons must say so
     agents: dict = field(default_factory=dict)  # how many calls each one made
 
 
 def calling(tool, number=""):
     return Reply(calls=[Call(f"call_{tool}{number}", tool, BUSAN)])
+
+
+def answering_through(tool, run):
+    """The run, with a call in place of each reply that is text."""
+    answers = {n: reply for n, reply in enumerate(run.replies) if isinstance(reply, str)}
+    replies = [
+        Reply(calls=[Call(f"call_answer{n}", tool, {"answer": reply})]) if n in answers else reply
+        for n, reply in enumerate(run.replies)
+    ]
+    return replace(run, replies=replies, calls=run.calls + len(answers))
 
 
 def runs(setup):
@@ -56,9 +68,12 @@ def runs(setup):
         "lost_result": Run("ask lose_result ask", [first, "At nine."], **lost),
         "title_after_stuck": Run("ask lose_result ask title", [first, "At nine.", "Ferries"], **lost),
         "large_result": Run("ask", [calling("archive"), "On time."], calls=1, blocked={"single_result_overflow"}),
+        "broken_arguments": Run("ask", [BROKEN, "I cannot tell."], calls=1, blocked={"invalid_arguments"}),
         "thread": Run("ask_in_thread", [parallel, "At nine."], calls=3),
         "truncated": Run(
             "limit_content ask ask", [parallel, "At nine.", first, "At half past two."], calls=4, unobservable=True
         ),
     }
+    if setup.answer_tool:
+        every = {name: answering_through(setup.answer_tool, run) for name, run in every.items()}
     return {name: replace(run, **setup.differences.get(name, {})) for name, run in every.items() if name in setup.runs}

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, field
 
+from tests.frameworks.runs import BROKEN
+
 LOST = {"lost_result", "title_after_stuck"}
 EVERYWHERE = LOST | {"healthy", "subagent", "structured", "error_reported", "cancelled", "large_result"}
 APPROVALS = {"approval_waiting", "approval_given", "approval_denied"}
 ALL = EVERYWHERE | APPROVALS
+BASIC = {"healthy", "large_result", "broken_arguments"}  # for an agent whose only step is `ask`
 
 
 @dataclass
@@ -18,6 +21,8 @@ class Setup:
     subagent_argument: str = "input"
     handoff: tuple | None = None  # the tool and its arguments
     output_tool: str | None = None  # the tool through which the model gives structured output
+    answer_tool: str | None = None  # the tool through which the model gives every answer
+    release: str = ""  # the one that the agent names; a framework's own version is none
     differences: dict = field(default_factory=dict)  # by run, what is due instead
 
 
@@ -31,6 +36,18 @@ ADK_UNSEEN = OWN_SESSION | UNMARKED_WAIT | UNSEEN_RESULT | {"approval_denied": {
 ADK_UNSEEN |= {run: {"blocked": {"refused_pairing"}, "stuck": None} for run in LOST}
 # The Vercel AI SDK refuses such a history itself, so the provider never does.
 NEVER_SENT = {run: {"blocked": {"missing_result"}} for run in LOST}
+# These run the tool on a guess: LlamaIndex with no arguments, smolagents with the broken text as the only one.
+GUESSED = {"broken_arguments": {"blocked": {"invalid_call_executed"}}}
+# LangChain.js ends the run there, and answers nothing.
+ABANDONED = {"broken_arguments": {"replies": [BROKEN], "unseen": {"result_not_seen"}}}
+NO_MODEL_CALLS = {"healthy": {"unseen": {"model_calls_not_seen"}}}
+# No message shows a call, so one that no tool ran is not seen at all.
+NO_MESSAGES = {run: {"unseen": {"content_not_captured"}} for run in BASIC}
+NO_MESSAGES["broken_arguments"] |= {"calls": 0, "blocked": set()}
+NO_CONTENT = NO_MESSAGES | {
+    "healthy": {"unseen": {"content_not_captured", "arguments_not_captured", "token_count_unavailable"}},
+    "large_result": {"unseen": {"content_not_captured", "arguments_not_captured"}},
+}
 
 ANTHROPIC = EVERYWHERE | {"thread"}
 OPENAI = {"runs": ALL | {"handoff", "error_fatal"}, "handoff": ("transfer_to_clerk", {})}
@@ -56,4 +73,15 @@ SETUPS = {
     "adk-content": Setup("adk", environment=ADK_CONTENT, differences=OWN_SESSION, **ADK),
     "vercel-6": Setup("vercel_6", ALL, differences=NEVER_SENT | UNMARKED_WAIT),
     "vercel-7": Setup("vercel_7", ALL, differences=NEVER_SENT),
+    "crewai": Setup("crewai", BASIC),
+    "crewai-alone": Setup("crewai", {"healthy"}, ("alone",), differences=NO_MODEL_CALLS),
+    "llamaindex": Setup("llamaindex", BASIC, differences=GUESSED),
+    "agent-framework": Setup("agent_framework", BASIC, content=False, differences=NO_CONTENT),
+    "agent-framework-content": Setup("agent_framework", BASIC, ("content",)),
+    "smolagents": Setup("smolagents", BASIC, answer_tool="final_answer", differences=GUESSED),
+    "agno": Setup("agno", BASIC),
+    "langchain-js": Setup("langchain_js", BASIC, differences=ABANDONED),
+    "mastra": Setup("mastra", BASIC, differences=NO_MESSAGES),
+    "mastra-release": Setup("mastra", {"healthy"}, ("2.4.0",), release="2.4.0", differences=NO_MESSAGES),
+    "litellm": Setup("litellm", BASIC, environment={"USE_OTEL_LITELLM_REQUEST_SPAN": "true"}),
 }

@@ -94,6 +94,7 @@ def test_a_run_is_judged_by_what_happened(judged, setup_name, name):
         "executions": reasons(findings, "passed") & {"failure_reported", "call_denied"},
         "waiting": "awaiting_approval" in unobservable,
         "stuck": stuck,
+        "releases": {finding.release for finding in findings},
     }
     due = {
         "conversations": [False] * run.further_conversations + [True],
@@ -102,6 +103,7 @@ def test_a_run_is_judged_by_what_happened(judged, setup_name, name):
         "executions": run.passed,
         "waiting": run.waiting,
         "stuck": run.stuck,
+        "releases": {setup.release},
     }
     if name == "cancelled":  # some frameworks tell the model of the cancellation as the tool's error
         del due["executions"]
@@ -111,8 +113,8 @@ def test_a_run_is_judged_by_what_happened(judged, setup_name, name):
         del due["stuck"]
     if run.unobservable:
         got["something unobservable"], due["something unobservable"] = bool(unobservable), True
-    elif setup.content and name != "cancelled" and not run.fails:
-        got["unobservable"], due["unobservable"] = unobservable - {"awaiting_approval"}, set()
+    elif run.unseen or (setup.content and name != "cancelled" and not run.fails):
+        got["unobservable"], due["unobservable"] = unobservable - {"awaiting_approval"}, run.unseen
     wrong = {key: f"{got[key]}, but due: {due[key]}" for key in due if got[key] != due[key]}
     if wrong:
         pytest.fail(str(wrong), pytrace=False)

@@ -1,19 +1,18 @@
 // What the agents of the Vercel AI SDK's versions share. It follows harbour.py.
 
-import { createInterface } from "node:readline";
 import { createOpenAI } from "@ai-sdk/openai";
 import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-http";
 import { BatchSpanProcessor, NodeTracerProvider } from "@opentelemetry/sdk-trace-node";
 import { Output, generateText, stepCountIs, tool } from "ai";
 import { z } from "zod";
+import { question, results, takeRuns } from "./common.mjs";
 
 const provider = new NodeTracerProvider({ spanProcessors: [new BatchSpanProcessor(new OTLPTraceExporter())] });
 provider.register();
 
 const trip = z.object({ port: z.string() });
 const atPort = (description, execute, options) => tool({ description, inputSchema: trip, execute, ...options });
-const sailing = (_, n) => `Sailing ${String(n).padStart(5, "0")} left the quay on time too.\n`;
-const ferries = atPort("Today's departures from a port.", async ({ port }) => `${port}: 09:00 and 14:30`);
+const ferries = atPort("Today's departures from a port.", results.ferries);
 
 class Planner {
   history = [];
@@ -23,7 +22,7 @@ class Planner {
     tides: atPort("The tides at a port.", async () => {
       throw new Error("The tide gauge is offline.");
     }),
-    archive: atPort("Every past sailing from a port.", async () => Array.from({ length: 10000 }, sailing).join("")),
+    archive: atPort("Every past sailing from a port.", results.archive),
     radio: atPort("Calls the harbour master. The user gives up meanwhile.", async (_, { abortSignal }) => {
       this.stop.abort();
       abortSignal.throwIfAborted();
@@ -49,7 +48,7 @@ class Planner {
     this.history.push(...(this.result.responseMessages ?? this.result.response.messages));
   }
 
-  ask = (options) => this.send({ role: "user", content: "When can I sail?" }, options);
+  ask = (options) => this.send({ role: "user", content: question }, options);
   title = () => this.run("titler", { prompt: "Give this chat a title." });
   lose_result = () => this.history.splice(2, 1);
   approve = () => this.decide(true);
@@ -73,23 +72,4 @@ class Planner {
 }
 
 // `telemetry` gives the options that name an agent and its conversation.
-export async function main(telemetry) {
-  const answer = console.log;
-  console.log = console.info = console.error;
-  for await (const line of createInterface({ input: process.stdin })) {
-    const run = JSON.parse(line);
-    const agent = new Planner(run, telemetry);
-    const errors = [];
-    for (const step of run.steps) {
-      try {
-        await agent[step]();
-        errors.push(null);
-      } catch (error) {
-        console.error(error);
-        errors.push(String(error));
-      }
-    }
-    await provider.forceFlush();
-    answer(JSON.stringify(errors));
-  }
-}
+export const main = (telemetry) => takeRuns((run) => new Planner(run, telemetry), () => provider.forceFlush());

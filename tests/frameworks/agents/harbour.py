@@ -6,8 +6,10 @@ answered, once its telemetry is sent, with a line that says how each step ended.
 
 import asyncio
 import json
+import os
 import sys
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from opentelemetry import trace
@@ -53,7 +55,17 @@ async def book(port: str) -> str:
     return f"Booked from {port}."
 
 
+def _blocking(tool):
+    def call(port: str) -> str:
+        with ThreadPoolExecutor(1) as pool:  # this thread may have a loop already
+            return pool.submit(asyncio.run, tool(port)).result()
+
+    call.__name__, call.__doc__ = tool.__name__, tool.__doc__
+    return call
+
+
 TOOLS = [ferries, tides, archive, radio]
+BLOCKING_TOOLS = [_blocking(ferries), _blocking(archive)]  # for frameworks that do not await
 
 
 def export_spans():
@@ -104,5 +116,6 @@ async def _take_runs(agent_class, answers):
 
 
 def main(agent_class):
-    answers, sys.stdout = sys.stdout, sys.stderr  # some frameworks print
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # some frameworks print
     asyncio.run(_take_runs(agent_class, answers))
