@@ -44,6 +44,7 @@ def test_a_result_that_is_only_a_failed_serialisation_is_blocked(text):
         "app.js:12 logs [object Object] when the cart is empty",
         "[object Object] is what the page shows.",
         f"<html>{'<p>Timetable</p>' * 100}<img src='data:image/png;base64,{PNG}'>",
+        f"a {{ background: url(data:image/png;base64,{PNG}) }}",
         f"{PNG} {'and a long report ' * 100}",
         [{"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PNG}}],
     ],
@@ -115,6 +116,7 @@ def test_no_way_of_serialising_a_sound_result_is_blocked(seed):
         (LOG, [{"type": "text", "text": LOG[:500]}], "cut"),
         (ROWS, json.dumps(ROWS[:10], indent=1), "cut"),
         (ROWS, str(ROWS)[:700], "cut"),
+        ({"port": "Busan", "log": LOG}, json.dumps({"port": "Busan", "log": LOG[:500]}), "cut"),
         ({"rows": ROWS}, json.dumps({"rows": ROWS})[:700], "cut"),
         ({"rows": ROWS, "total": 40}, json.dumps({"rows": ROWS, "total": 40})[:700], "cut"),
     ],
@@ -144,6 +146,8 @@ def test_what_an_agent_may_do_to_a_result_is_not_blocked():
     image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PNG}}
     assert delivered(LOG, "Sixty ferries docked.") == []
     assert delivered({"stdout": LOG, "stderr": LOG}, LOG) == []
+    assert delivered({"stdout": "", "stderr": "", "interrupted": False}, "") == []
+    assert delivered(f"---\n{LOG[:200]}\n---\n{LOG}", LOG) == []
     assert delivered("chart.png", [image]) == []
     assert delivered(None, "") == delivered([], "") == []
     assert delivered(LOG, LOG[:500], b.reduction("a", content=LOG[:500])) == []
@@ -190,6 +194,7 @@ def test_a_call_whose_sibling_alone_is_replayed_was_dropped():
     [
         ({"seats": 2.0, "port": "Busan", "via": None, "class": "economy"}, False),
         ({"input": json.dumps({"port": "Busan", "seats": "2"})}, False),
+        ({"port": "[REDACTED]", "seats": 2}, False),
         ({"port": "Jeju", "seats": 2}, True),
         ({"port": "Busan"}, True),
         ({}, True),
@@ -198,3 +203,14 @@ def test_a_call_whose_sibling_alone_is_replayed_was_dropped():
 def test_a_replayed_call_must_keep_each_value_that_the_model_wrote(given, is_altered):
     written = BUSAN | {"input": {"port": "Busan", "seats": 2, "via": None}}
     assert replayed([written], [BUSAN | {"input": given}]) == ({"a": "call_altered"} if is_altered else {})
+
+
+def test_what_the_models_own_code_prints_is_not_mangled():
+    asked = {"role": "assistant", "content": [BUSAN | {"input": {"code": "plt.legend()"}}]}
+    findings = b.judge(b.request(b.QUESTION, asked, b.tells("a", content="<plt.Legend object at 0x7f3a>")))
+    assert b.reasons(findings, "delivery") == {}
+
+
+def test_a_long_id_that_was_rounded_is_another_value():
+    written, kept = (BUSAN | {"input": {"id": each}} for each in (1234567890123456789, 1234567890123456800))
+    assert replayed([written], [kept]) == {"a": "call_altered"}

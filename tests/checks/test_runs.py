@@ -84,3 +84,18 @@ def test_a_count_may_fall_only_if_the_history_lost_something(first, second, toke
     before = b.request(b.QUESTION, *first, **b.replied(said, input_tokens=4000))
     after = b.request(b.QUESTION, *second, **b.replied(said, input_tokens=tokens))
     assert b.reasons(b.judge(before, after), "response")["e1"] == reason
+
+
+@pytest.mark.parametrize(
+    ("first", "reason"),
+    [({}, "input_truncated"), ({"model": "another"}, "completed"), ({"citations": ["the web"]}, "completed")],
+)
+def test_a_count_may_fall_when_a_router_or_a_search_made_the_first(first, reason):
+    said = {"role": "assistant", "content": "At nine."}
+
+    def step(messages, tokens, **more):
+        response = {"model": "one", "choices": [{"message": said}], "usage": {"prompt_tokens": tokens}} | more
+        return {"type": "model.call", "request": {"model": "auto", "messages": messages}, "response": response}
+
+    findings = b.judge(step([b.QUESTION], 4000, **first), step([b.QUESTION, said, b.QUESTION], 2000))
+    assert b.reasons(findings, "response")["e1"] == reason

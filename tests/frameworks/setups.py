@@ -84,4 +84,5 @@ SETUPS = {
     "mastra": Setup("mastra", BASIC, differences=NO_MESSAGES),
     "mastra-release": Setup("mastra", {"healthy"}, ("2.4.0",), release="2.4.0", differences=NO_MESSAGES),
     "litellm": Setup("litellm", BASIC, environment={"USE_OTEL_LITELLM_REQUEST_SPAN": "true"}),
+    "litellm-async": Setup("litellm", BASIC, ("async",), environment={"USE_OTEL_LITELLM_REQUEST_SPAN": "true"}),
 }

@@ -101,6 +101,7 @@ def test_refusals_that_no_rule_knows_are_one_problem_for_each_wording():
     [
         ({"error": "ChatClientException"}, "unknown_error"),
         ({"status": 200, "response": "<!DOCTYPE html><title>Sign in</title>"}, "unknown_error"),
+        ({"response": {"choices": [{"finish_reason": "error"}]}}, "failed_reply"),
         ({"error": "APIConnectionError: Connection error."}, "provider_unavailable"),
     ],
 )

@@ -24,7 +24,7 @@ def _outcome(invocation: ToolInvocation, call: CallRecord) -> Outcome:
             return Outcome("schema_not_checked", call.origin, (), {}, f"Call {invocation.label} {call.not_checked}.")
         if call.arguments_seen:
             return Outcome("valid_arguments", call.origin, (), {})
-        message = f"A logger cut or redacted the arguments of call {invocation.label}, so they could not be checked."
+        message = f"The arguments of call {invocation.label} were not recorded whole, so they could not be checked."
         return Outcome("arguments_not_captured", call.origin, (), {}, message)
     occurrence = invocation.faults[reasons[0]]
     success = next((result.origin for result in invocation.results if not result.is_error), None)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from toolwitness.dialects.shape import Path, format_path
 from toolwitness.findings.policy import Policy
-from toolwitness.history.rules.sketches import is_silent_cut, keeps_values
+from toolwitness.history.rules.sketches import is_silent_cut, keeps_values, may_be_part_of
 from toolwitness.history.rules.summaries import ResultSummary, TextSize
 from toolwitness.subjects.facts import Origin, ResultFact
 from toolwitness.subjects.outcome import Outcome, ranked
@@ -24,12 +24,7 @@ def judge(invocation: ToolInvocation, policy: Policy) -> Outcome | None:
 
 def _blocks(invocation: ToolInvocation) -> Iterator[Outcome]:
     label, delivery, written = invocation.label, invocation.delivery, invocation.written
-    if invocation.shown and (shown := invocation.shown.largest).result.mangled:
-        message = f"The result of {label} is only {shown.result.mangled}."
-        enforced = False if invocation.carried.accepted_chars >= shown.result.chars else None
-        yield Outcome(
-            "result_mangled", shown.origin, (), {"result_path": format_path(shown.result.path)}, message, enforced
-        )
+    yield from _mangled(invocation)
     if delivery is None or invocation.is_rewritten or invocation.awaiting or invocation.denied:
         return
     request, pair = delivery.request, delivery.pair
@@ -61,6 +56,18 @@ def _blocks(invocation: ToolInvocation) -> Iterator[Outcome]:
         yield block("call_altered", written.origin, message, call_path=pair.call_path, reply_path=written.path)
 
 
+def _mangled(invocation: ToolInvocation) -> Iterator[Outcome]:
+    """Code that the model ran may print anything."""
+    if invocation.shown is None or (invocation.call and invocation.call.summary.runs_code):
+        return
+    origin, result = invocation.shown.largest
+    if result.mangled:
+        message, others = f"The result of {invocation.label} is only {result.mangled}.", invocation.results[:1]
+        enforced = False if invocation.carried.accepted_chars >= result.chars else None
+        evidence = {"result_path": format_path(result.path)}
+        yield Outcome("result_mangled", origin, tuple(each.origin for each in others), evidence, message, enforced)
+
+
 def _returned(invocation: ToolInvocation, delivery: FirstRequest) -> ResultFact | None:
     """What the tool had returned by then, if that is beyond doubt and no reduction of it was reported."""
     if len(invocation.results) != 1 or invocation.reductions or invocation.is_guessed:
@@ -77,11 +84,11 @@ def _alterations(
     whole, part, other = returned.size.sketch, got.size.sketch, delivery.result_of
     if whole.signature == part.signature:
         return
-    if other and part.letters and _tells_apart(invocation, other, got.size):
+    if other and part.letters and not may_be_part_of(whole, part) and _tells_apart(invocation, other, got.size):
         yield "swapped", f"the model got the result of call {other.label}"
     if not delivery.is_latest:
         return
-    if whole.letters and not part.letters:
+    if whole.letters and not (part.letters or whole.has_empty_field):
         yield "emptied", f"the tool returned {returned.size.chars:,} characters, and the model got an empty result"
     # An error is often shortened to its last line. And only another span shows that no exporter's limit cut a span.
     is_telling = not returned.is_error and (returned.origin.node or not delivery.request.origin.node)

@@ -25,7 +25,7 @@ def judge_cache(cache: BrokenCache, policy: Policy) -> Outcome | None:
     shown = f": “{change.before}” became “{change.after}”" if change.before or change.after else ""
     message = (
         f"{cache.requests:,} requests in a row wrote the cache and read none of it, so {cache.tokens:,} tokens were "
-        f"written again. They first differ in {change.where}{shown}."
+        f"written again. Two of them first differ in {change.where}{shown}."
     )
     evidence = {"requests": cache.requests, "tokens": cache.tokens, "found_in": change.where}
     evidence |= {"before": change.before, "after": change.after} if shown else {}

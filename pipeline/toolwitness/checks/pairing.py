@@ -53,6 +53,13 @@ def _outcome(invocation: ToolInvocation) -> Outcome | None:
         resolved = not invocation.call_in_latest_history
         evidence = {"cause": "invalid_call" if "invalid_arguments" in invocation.faults else "unknown"}
         return Outcome("missing_result", call.origin, (), evidence, message, resolved=resolved, waits=True)
+    return _not_seen(invocation, call)
+
+
+def _not_seen(invocation: ToolInvocation, call: CallRecord) -> Outcome:
+    if invocation.delivery and invocation.delivery.pair is None:
+        message = f"The next request left out call {invocation.label}, and no result was recorded for it."
+        return Outcome("result_not_seen", call.origin, (), {}, message, waits=True, action="See whether its tool ran.")
     message = f"The record ends with call {invocation.label} unanswered."
     return Outcome("result_not_seen", call.origin, (), {}, message, waits=True)
 

@@ -3,9 +3,16 @@
 from typing import Any
 
 from toolwitness.dialects.detection import reply_dialect
-from toolwitness.dialects.fields import Json, decoded, mapping, token_sum
+from toolwitness.dialects.fields import Json, decoded, mapping, objects, token_sum, word
 from toolwitness.dialects.formats import anthropic, openai_chat
-from toolwitness.dialects.providers.refusals import classify, error_in, is_refusal, read_failure, template_fault
+from toolwitness.dialects.providers.refusals import (
+    ENDED_IN_ERROR,
+    classify,
+    error_in,
+    is_refusal,
+    read_failure,
+    template_fault,
+)
 from toolwitness.dialects.shape import Answer, Call, Reply
 from toolwitness.dialects.stops import mark_cut_off
 from toolwitness.dialects.streams import Stream, read_stream
@@ -36,11 +43,21 @@ def read_answer(event: ModelCall) -> Answer | None:
     mark_cut_off(reply.turns, reply.stop)
     answer = Answer("completed", status, None, reply.input_tokens, chunks, reply.turns, reply.stop)
     answer.usage = read_usage(stream.chunks if stream else [response], reply.input_tokens)
-    if error:
+    _note_routing(answer, stream.chunks if stream else [mapping(response)])
+    if error and (stream or error != ENDED_IN_ERROR):
         return _failed(answer, error, is_clients=error is event.error)
     if status == 0 and response is None:
         answer.outcome = "provider_unavailable"
     return answer
+
+
+def _note_routing(answer: Answer, bodies: list[Json]) -> None:
+    """Only Chat Completions hides what a router or a search did behind the same request."""
+    for body in bodies:
+        for _, choice in objects(body.get("choices")):
+            answer.served_by = answer.served_by or f"{word(body.get('model'))[:200]} {word(body.get('provider'))[:200]}"
+            message = mapping(choice.get("message") or choice.get("delta"))
+            answer.has_sources |= bool(message.get("annotations") or body.get("citations"))
 
 
 def _whole(body: Json) -> Reply:

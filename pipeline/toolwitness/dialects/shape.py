@@ -150,6 +150,8 @@ class Answer:
     chunks: int | None = None
     turns: list[Turn] = field(default_factory=list)  # the reply; paths start at "response"
     stop: str | None = None
+    served_by: str = ""  # the model and the host that it names, which a router chooses
+    has_sources: bool = False  # it cites what the provider searched for, and added to the input
     usage: Usage = NO_USAGE  # as reported; `input_tokens` is only a count that verdicts may rest on
 
     @property

@@ -8,7 +8,7 @@ from zlib import compress
 from toolwitness.checks import citation, custom, publication, recovery, reduction, repair, routing
 from toolwitness.dialects import result_text
 from toolwitness.dialects.fields import mapping
-from toolwitness.dialects.requests import asks_for_clearing
+from toolwitness.dialects.requests import asks_for_clearing, system_prompt
 from toolwitness.dialects.shape import NO_USAGE, Answer, Call
 from toolwitness.dialects.stops import reply_fault
 from toolwitness.events.bounds import shortened
@@ -184,9 +184,9 @@ class Extractor:
             preamble=origin.node.role.preamble if origin.node else preamble.size,
             cold_start=cold_start,
             has_reply=bool(answer.turns),
-            used_server_tools=any(
-                isinstance(part, Call) and part.server for turn in answer.turns for part in turn.parts
-            ),
+            served_by=intern(answer.served_by),
+            used_server_tools=answer.has_sources
+            or any(isinstance(part, Call) and part.server for turn in answer.turns for part in turn.parts),
         )
 
 
@@ -204,7 +204,8 @@ def _cold_start(exchange: Exchange, preamble: Preamble) -> ColdStart | None:
     usage, history = exchange.answer.usage if exchange.answer else NO_USAGE, exchange.history
     if not (usage.written and history and history.messages) or usage.cached:
         return None
-    texts = preamble.tools, preamble.prompt, unmarked_json(history.messages[0])
+    prompt = (result_text(system_prompt(mapping(exchange.body))) or "").encode(errors="replace")
+    texts = preamble.tools, prompt, unmarked_json(history.messages[0])
     return ColdStart(
         tuple(compress(text[:_START_KEPT], 1) for text in texts), HOUR if usage.is_kept_long else 300 * SECOND
     )

@@ -9,8 +9,8 @@ from toolwitness.readers.otlp.records import ItemSource
 _MOST_COUNTS = 1000
 _OTHERS = "(others)"
 _NOTHING_READ = (
-    "None of it is a model call or a tool call. Instrument the agent's framework or its provider's SDK, with the "
-    "GenAI, OpenInference or OpenLLMetry conventions."
+    "None of it is a model call or a tool call. If it runs an agent, instrument its framework or its provider's SDK, "
+    "with the GenAI, OpenInference or OpenLLMetry conventions."
 )
 _NO_MODEL_CALLS = "No model call has come. Add the instrumentation of the provider's SDK, or wrap that SDK."
 _UNREADABLE = "Some could not be read. Their findings are listed as unreadable_event."

@@ -65,7 +65,7 @@ def has_fallen(previous: ExchangeFact, fact: ExchangeFact) -> bool:
 def _is_alike(previous: ExchangeFact, fact: ExchangeFact) -> bool:
     """Whether only their histories can make their counts differ."""
     is_same = (fact.origin.model, fact.preamble) == (previous.origin.model, previous.preamble)
-    return is_same and not previous.used_server_tools
+    return is_same and fact.served_by == previous.served_by and not previous.used_server_tools
 
 
 def _growth(counted: CountedRequest) -> int | None:

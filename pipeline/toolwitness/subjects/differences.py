@@ -69,7 +69,7 @@ class StartChange(NamedTuple):
 def changed_start(before: ExchangeFact, after: ExchangeFact) -> StartChange | None:
     """Where a request departs from the one that it carries on. None if it does not, or is about something else."""
     old, new = signatures(before), signatures(after)
-    shares_messages = not set(old).isdisjoint(new)
+    shares_messages = len(new) > 1 and not set(old).isdisjoint(new)  # one alone may be a batch's instruction
     starts = (each.cold_start.parts if each.cold_start else () for each in (before, after))
     for name, *texts in zip(_PARTS, *starts, strict=False):
         if texts[0] != texts[1]:

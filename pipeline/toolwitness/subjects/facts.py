@@ -177,6 +177,7 @@ class ExchangeFact(Struct):
     credentials: Sightings | None = None
     cold_start: ColdStart | None = None
     has_reply: bool = False
+    served_by: str = ""
 
     @property
     def accepted(self) -> bool:

@@ -103,3 +103,16 @@ def test_a_frameworks_own_version_is_no_release(scope, resource, release):
     scopes = [{"scope": {"name": scope, "version": "1.2"}, "spans": [chat(1, [ASK])]}]
     (item,) = items_of({"resourceSpans": [{"resource": {"attributes": pairs(resource)}, "scopeSpans": scopes}]})
     assert read_item(item, "test", 1).role.dimensions.release == release
+
+
+@pytest.mark.parametrize(("operation", "found"), [("acompletion", ["completed"]), ("aembedding", [])])
+def test_a_span_with_messages_and_a_model_is_a_call_whatever_its_operation(operation, found):
+    own = {"gen_ai.operation.name": operation, "gen_ai.request.model": "gpt-5"}
+    assert reasons(judge(chat(1, [ASK], more=own), tool(2, "a")), "response") == found
+
+
+@pytest.mark.parametrize("naming", [("planner.run", {}), ("kickoff", {"graph.node.id": "planner"})])
+def test_an_agent_may_be_named_by_its_span(naming):
+    assert {
+        each.agent for each in judge(chat(2, [ASK], inside=1), agent(1, None, 9, naming[1]) | {"name": naming[0]})
+    } == {"planner"}

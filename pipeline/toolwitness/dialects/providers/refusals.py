@@ -9,7 +9,10 @@ from toolwitness.dialects.providers.wordings import BLOCK_TYPE, ID_FORM, KINDS, 
 from toolwitness.dialects.shape import RefusalKind
 
 _INNER_MESSAGE = re.compile(r"'message': ?'")  # an SDK's error holds the provider's whole body
-_PARTICULAR = re.compile(r"(?<=[:=(] )'[^']{0,300}'|https?://\S+|(?<![\w-])(?:[\w-]{24,}|[\w-]*\d[\w-]*)")
+_PARTICULAR = re.compile(
+    r"(?<=[:=(] )'(?![\w.\[\]-]{1,40}')[^']{0,300}'|https?://\S+|(?<![\w-])(?:[\w-]{24,}|[\w-]*\d[\w-]*)"
+)
+ENDED_IN_ERROR = "finish_reason: error"
 _WORDS_COMPARED = 14
 _LONGEST_TEXT = 4000  # an error may echo the whole request
 
@@ -45,7 +48,7 @@ def error_in(body: Json) -> Any:
     if len(body) == 1 and (name := next(iter(body))).endswith("Exception"):
         return {**mapping(body[name]), "type": name}
     choice = mapping(next(iter(sequence(body.get("choices"))), None))
-    return choice.get("error") or ("finish_reason: error" if choice.get("finish_reason") == "error" else None)
+    return choice.get("error") or (ENDED_IN_ERROR if choice.get("finish_reason") == "error" else None)
 
 
 def read_failure(error: Any, *, trusts_numbers: bool = True) -> ProviderError:
@@ -73,7 +76,7 @@ def normalised(text: str) -> str:
 
 
 def wording_of(error: str) -> str:
-    """How the error begins, without the numbers, ids and values that differ from one request to the next."""
+    """How the error begins, without the numbers, ids and quoted texts that differ from one request to the next."""
     said = normalised(error)
     if inner := _INNER_MESSAGE.search(said):
         said = said[inner.end() :]

@@ -92,7 +92,7 @@ ARGUMENTS = {
         "The message says why. Make the schema valid and self-contained, or simplify it.",
     ),
     "arguments_not_captured": unobservable(
-        "A logger cut or redacted the arguments in every record of the call.",
+        "Every record of the call left its arguments out, or cut or redacted them.",
         "Turn off the logger's truncation or redaction, or report the call as a `tool.call` event.",
     ),
     "valid_arguments": passed("The arguments are an object, empty, or free text for a tool that takes it."),

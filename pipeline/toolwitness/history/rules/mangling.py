@@ -12,6 +12,7 @@ _BLOCKS = re.compile(
     r"\[(?:(?:Text|Image)(?:Content|Block)\(\w+=|\{'type': '(?:text', 'text|image', '(?:data|source))':)"
 )
 _IMAGE = re.compile(r"(?:iVBORw0KGgo|/9j/|R0lGOD|UklGR)[A-Za-z0-9+/=]{1000,}+")  # PNG, JPEG, GIF and WebP
+_IN_A_FILE = re.compile(r"url\(|\b(?:src|href)=")
 _WRAPPING = 300  # characters, such as the keys of an object or the start of a data URL
 _LONGEST_DEFAULT_STRINGS = 100_000
 
@@ -25,5 +26,6 @@ def mangling(text: str | None) -> str | None:
     if _BLOCKS.match(text):
         return "Python's repr of content blocks"
     if (start := _IMAGE.search(text, 0, _WRAPPING + 1020)) and (image := _IMAGE.match(text, start.start())):
-        return "an image, written as base64 text" if len(text) - len(image[0]) <= 2 * _WRAPPING else None
+        is_alone = len(text) - len(image[0]) <= 2 * _WRAPPING and not _IN_A_FILE.search(text, 0, image.start())
+        return "an image, written as base64 text" if is_alone else None
     return None

@@ -12,7 +12,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from toolwitness.dialects.fields import compact, decoded, mapping
+from toolwitness.dialects.fields import Json, compact, decoded, mapping
 from toolwitness.dialects.results import result_text
 from toolwitness.events.values import loads
 from toolwitness.history.reading.recent import shared_start
@@ -32,7 +32,10 @@ _NOTICE = re.compile(r"(?i)trunc|omitt|shorten|clipped|elided|\b(?:cut|more|snip
 _EDGE = 60  # characters
 _SHORTEST_SAMPLE = 8  # a shorter one could match by chance
 _LEAST_LOSS = 64  # letters; less could be a label
+_MOST_OF_AN_END = 2 / 3
 _MOST_VALUES = 1000
+_NOTED = -1  # in place of a checksum
+_ELIDED = re.compile(r"(?i)redacted|truncated|omitted|elided|\*\*\*")
 
 
 class Sketch(Struct, frozen=True, gc=False):
@@ -43,10 +46,12 @@ class Sketch(Struct, frozen=True, gc=False):
     sample: bytes
     ends: str  # its first and last character
     has_notice: bool  # at either end; one that is longer shows in the sample anyway
+    fields: int  # if it is an object
+    has_empty_field: bool
 
 
 def sketch_of(text: str) -> Sketch:
-    text = _unwrapped(text.strip())
+    text, fields = _unwrapped(text.strip())
     ends, has_notice = text[:1] + text[-1:], bool(_NOTICE.search(f"{text[:_EDGE]} {text[-_EDGE:]}"))
     if keys := _LEADING_KEYS.match(text):  # a wrapper that was cut, or is Python's, cannot be parsed
         text = text[keys.end() :]
@@ -55,24 +60,33 @@ def sketch_of(text: str) -> Sketch:
     spelled = text.replace("…", "...").encode(errors="replace").replace(b"...", _ELLIPSIS)
     letters = spelled.translate(None, _NO_LETTERS).lower().replace(b"none", b"null")
     size = 0 if letters in _NOTHING else len(letters)
-    return Sketch(hash(letters), size, letters.translate(None, _NOT_SAMPLED), ends, has_notice)
+    sample, has_empty_field = letters.translate(None, _NOT_SAMPLED), any(each in ("", []) for each in fields.values())
+    return Sketch(hash(letters), size, sample, ends, has_notice, len(fields), has_empty_field)
 
 
 def is_silent_cut(whole: Sketch, part: Sketch) -> bool:
     """Whether `part` is the start of `whole`, its end or both, and nothing else."""
     if part.has_notice or len(part.sample) < _SHORTEST_SAMPLE or whole.letters - part.letters < _LEAST_LOSS:
         return False
-    # To give a model one field or item of a value is to unwrap it.
-    if whole.ends in ("[]", "{}") and (part.ends[0] not in (whole.ends[0], "{") or part.ends == "{}"):
+    if may_be_part_of(whole, part):
         return False
     start, end = (shared_start(whole.sample[::step], part.sample[::step]) for step in (1, -1))
-    return start + end >= len(part.sample) and len(part.sample) < len(whole.sample)
+    # A short start that is gone was more likely a header.
+    most = len(whole.sample) * (_MOST_OF_AN_END if end == len(part.sample) > start else 1)
+    return start + end >= len(part.sample) and len(part.sample) < most
+
+
+def may_be_part_of(whole: Sketch, part: Sketch) -> bool:
+    """Whether their shapes allow that `part` is a field or an item of `whole`, or some of its fields."""
+    if part.ends == "{}":
+        return whole.ends == "[]" or (whole.ends == "{}" and not 0 < part.fields == whole.fields)
+    return whole.ends in ("[]", "{}") and part.ends[:1] not in (whole.ends[0], "{")
 
 
 def values_of(arguments: Any) -> bytes | None:
-    """A checksum of each innermost value with its key. None if there are too many to compare."""
+    """A checksum of each innermost value with its key. None if there are too many, or one says that it was cut."""
     found = list(islice(_values(arguments, "", _WRAPPERS), _MOST_VALUES + 1))
-    return array("I", found).tobytes() if len(found) <= _MOST_VALUES else None
+    return array("I", found).tobytes() if len(found) <= _MOST_VALUES and _NOTED not in found else None
 
 
 def keeps_values(written: bytes, replayed: bytes) -> bool:
@@ -80,7 +94,8 @@ def keeps_values(written: bytes, replayed: bytes) -> bool:
     return set(array("I", written)) <= set(array("I", replayed))
 
 
-def _unwrapped(text: str) -> str:
+def _unwrapped(text: str) -> tuple[str, Json]:
+    """And its fields, if it is an object."""
     for _ in range(_WRAPPERS):
         value: Any = decoded(text) if text.startswith(("{", '[{"t')) else None
         if isinstance(value, list):
@@ -92,9 +107,9 @@ def _unwrapped(text: str) -> str:
         else:
             inner = tagged[2] if text.endswith(">") and (tagged := _TAGGED.fullmatch(text)) else None
         if inner is None or inner == text:
-            break
+            return text, mapping(value)
         text = inner.strip()
-    return text
+    return text, {}
 
 
 def _string(text: str) -> str | None:
@@ -119,6 +134,8 @@ def _values(value: Any, key: str, encodings: int) -> Iterator[int]:
             pending += ((key, each) for each in value)
         elif encodings and (inner := decoded(value)) is not value:
             yield from _values(inner, key, encodings - 1)
+        elif isinstance(value, str) and _ELIDED.search(value[-2 * _EDGE :]):
+            yield _NOTED
         elif value is not None and (text := "".join(_spelled(value).split())):
             yield crc32(f"{key.replace('_', '').lower()}:{text}".encode(errors="replace"))
 
@@ -127,6 +144,6 @@ def _spelled(value: Any) -> str:
     """A number or a truth value is the same whether it is quoted or not."""
     text = compact(value) or ""
     try:
-        return f"{float(text):.15g}" if len(text) < 30 else text
+        return f"{float(text):.15g}" if len(text) < 30 and not text.lstrip("-").isdecimal() else text
     except ValueError:
         return text.lower() if text in ("True", "False") else text

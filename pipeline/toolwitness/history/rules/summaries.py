@@ -25,6 +25,7 @@ CountTokens: TypeAlias = Callable[[str], int | None]
 
 SUSPECT_KINDS = ("artifact", "foreign", "foreign_tool", "unknown_tool")  # the blocks that can break a rule
 _FEWEST_BYTES_COUNTED = 4096  # the words of a shorter result settle too little to be worth counting
+_CODE_KEYS = frozenset({"command", "commands", "cmd", "code", "script"})
 _WORDS_STEP = 2**20
 _INCIDENTAL = ("index", "cache_control")  # adapters add and drop these as they pass a block on
 _CACHE_MARKER = re.compile(rb'"cache_control":\{[^{}]*\},?')
@@ -56,6 +57,7 @@ class CallSummary(Struct, frozen=True, gc=False):
     damaged: bool = False  # a logger cut or redacted the arguments
     misfit: Misfit | None = None  # only in a reply
     withdrawn: bool = False
+    runs_code: bool = False  # as its arguments' names suggest
     values: bytes | None = None  # see `values_of`; only in a reply or a history
 
     @property
@@ -155,6 +157,7 @@ def summarise_call(call: Call) -> CallSummary:
         free_text=call.free_text,
         damaged=damaged_by_logger(call),
         withdrawn=call.withdrawn,
+        runs_code=call.free_text or (type(value) is dict and not _CODE_KEYS.isdisjoint(value)),
         values=values_of(value) if call.path and type(value) is dict and not call.server else None,
     )
 

@@ -205,7 +205,7 @@ ANTHROPIC = Convention(
 )
 AGENT_FRAMEWORK = Convention(
     scopes=("agent_framework",),
-    capture="pass enable_sensitive_data=True to configure_otel_providers",
+    capture="call enable_instrumentation(enable_sensitive_data=True), or set ENABLE_SENSITIVE_DATA=true",
 )
 MASTRA = Convention(scopes=("@mastra/",), release=("mastra.metadata.release",), step_kinds=("model_generation",))
 LANGFUSE = Convention(

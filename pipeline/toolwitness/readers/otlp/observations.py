@@ -62,6 +62,13 @@ class Observation:
             shown = attributes.first("gen_ai.input.messages", "gen_ai.prompt.0.role", "gen_ai.request.model")
             return "model" if flattened or shown is not None else None
         kind = _KINDS.get(said.lower())
+        if (
+            kind is None
+            and "embed" not in said.lower()
+            and attributes.first(*GEN_AI.history)
+            and attributes.name(*ANY.model)
+        ):
+            return "model"  # by a name of its own, such as LiteLLM's `acompletion`
         if kind == "tool" and (attributes.name(*GEN_AI.tool) or "").startswith(_MERGED):
             return None
         return "step" if kind == "tool" and self.is_handoff else kind
@@ -74,6 +81,10 @@ class Observation:
     def agent(self) -> str | None:
         if name := self.attributes.name(*ANY.agent):
             return name
+        if self.kind == "agent" and (name := self.attributes.name("graph.node.id")):
+            return name
+        if self.kind == "agent" and self.name.endswith(".run"):
+            return self.name.removesuffix(".run")
         found = _LANGCHAIN_AGENT.search(word(self.attributes.first("metadata")))
         return identifier(mapping(decoded(f"{{{found[0]}}}")).get("lc_agent_name")) if found else None
 

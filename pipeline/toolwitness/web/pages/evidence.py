@@ -174,10 +174,10 @@ def _delivery(case: FindingEvents) -> Iterator[Panel]:
     written = {format_path(part.path): part for _, part in parts_of(next(replies, None)) if isinstance(part, Call)}
     got, call = sent.get(evidence.get("result_path", "")), written.get(evidence.get("reply_path", ""))
     replayed, returned = sent.get(evidence.get("call_path", "")), case.event(ToolResult)
-    if isinstance(got, Result) and reason == "result_altered":
+    if isinstance(got, Result) and returned:
         yield Panel(
             "What the tool returned, and what the model got",
-            passages=passages.reduced(returned and returned.content, got.text),
+            passages=passages.reduced(returned.content, got.text),
         )
     elif isinstance(got, Result):
         yield Panel("What the model got", passages=[passage("Result", got.text)])
