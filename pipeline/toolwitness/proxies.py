@@ -9,12 +9,12 @@ from urllib.request import proxy_bypass
 def exempt_if_local(url: str) -> None:
     """Add the URL's host to `no_proxy` if it is this machine. HTTP libraries read that, and exempt nothing unasked."""
     host = urlsplit(url).hostname or ""
-    if _is_local(host) and not proxy_bypass(host):
+    if is_local(host) and not proxy_bypass(host):
         listed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
         os.environ["no_proxy"] = f"{listed},{host}" if listed else host  # the lower case wins
 
 
-def _is_local(host: str) -> bool:
+def is_local(host: str) -> bool:
     try:
         address = ip_address(host.removeprefix("::ffff:"))
     except ValueError:

@@ -18,7 +18,7 @@ from toolwitness.terminal import escaped
 
 # Each has a module of its name, which holds one `command`.
 SECTIONS = {
-    "Judge": ("demo", "check", "import", "repair"),
+    "Judge": ("demo", "run", "check", "import", "repair"),
     "Look and review": (
         "problems",
         "findings",
@@ -31,7 +31,7 @@ SECTIONS = {
         "sql",
         "alerts",
     ),
-    "Run": ("serve", "worker", "init"),
+    "Run": ("serve", "gateway", "worker", "init"),
     "Keep": ("replay", "verify", "erase", "backup", "restore"),
     "Prove": ("keygen", "seal", "prove"),
 }

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-LIGHT_COMMANDS = ("check", "repair")
+LIGHT_COMMANDS = ("run", "check", "repair", "gateway")
 
 
 def is_light() -> bool:

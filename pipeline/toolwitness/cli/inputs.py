@@ -16,6 +16,7 @@ from toolwitness.masking.masker import Masker
 from toolwitness.readers.configs import ConfigReader
 from toolwitness.readers.errors import InputError
 from toolwitness.readers.files import read_paths
+from toolwitness.readers.labels import with_labels
 from toolwitness.terminal import warn
 
 _BYTES_WORTH_PROGRESS = 4 * 1024 * 1024
@@ -51,13 +52,14 @@ class Inputs:
     refusals: list[str] = field(default_factory=list)
     skipped: int = 0
     masker: Masker | None = None
+    labels: dict[str, str] = field(default_factory=dict)
 
     @contextmanager
     def records(self) -> Iterator[Iterator[Record]]:
         gc.freeze()  # the modules are loaded, and need not be walked again
         configs, now = ConfigReader(self.allowed_models, warn), to_micros(datetime.now(UTC))
         with _progress_line() as progress:
-            yield read_paths(
+            records = read_paths(
                 self.paths,
                 now=now,
                 refuse=self._refuse,
@@ -66,6 +68,7 @@ class Inputs:
                 skipped=self._skip,
                 masker=self.masker,
             )
+            yield with_labels(records, self.labels, self.masker) if self.labels else records
         if self.skipped:
             noun = "span or log record" if self.skipped == 1 else "spans or log records"
             warn(f"Skipped {self.skipped:,} {noun} with no model call or tool call.")

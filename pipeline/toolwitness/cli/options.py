@@ -58,7 +58,7 @@ def refuse_policy(flags: Mapping[str, Any]) -> None:
             raise click.UsageError(f"With Kafka the workers judge, so give --{name.replace('_', '-')} to them.")
 
 
-def _properties(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str] | None:
+def properties(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str] | None:
     parts = [pair.partition("=") for pair in pairs]
     if not all(key.strip() and equals for key, equals, _ in parts):
         raise click.BadParameter("it must be KEY=VALUE.")  # not quoted, since it may be a secret
@@ -88,7 +88,7 @@ def setting(name: str, default: str = "") -> Decorator:
     """The flag of a setting. Its value is checked where the settings are loaded."""
     spelled, flag = flag_of(name)
     default = default or flag.default or Settings.model_fields[name].default
-    repeated = {"mask": _kinds, "kafka_options": _properties}.get(name, lambda ctx, param, values: values or None)
+    repeated = {"mask": _kinds, "kafka_options": properties}.get(name, lambda ctx, param, values: values or None)
     return click.option(
         spelled,
         name,

@@ -19,6 +19,10 @@ class Dimensions(NamedTuple):
     user: str | None = None
     labels: Mapping[str, str] = {}  # the others
 
+    def over(self, defaults: "Dimensions") -> "Dimensions":
+        named = self.release or defaults.release, self.environment or defaults.environment, self.user or defaults.user
+        return Dimensions(*named, {**defaults.labels, **self.labels})
+
 
 NO_DIMENSIONS = Dimensions()
 

@@ -184,6 +184,8 @@ class ModelCall(BaseEvent):
     """The id of the event that this call retries, or falls back from."""
     partial_output: Literal["discarded", "kept"] | None = None
     """What became of the retried call's output."""
+    mending: Literal["possible", "applied"] | None = None
+    """Set by our gateway: `--mend` could have repaired this refused request, or this is the repaired copy."""
     partial: bool | None = None
     """Messages are missing from this record of the request, so half a pair in it proves nothing."""
 
@@ -302,6 +304,12 @@ class RunFailure(BaseEvent):
     """The tool call that raised it, if one did."""
 
 
+class ConversationLabels(BaseEvent):
+    """Its `labels` hold for all of the conversation's findings, unless their own events say otherwise."""
+
+    type: Literal["conversation.labels"] = "conversation.labels"
+
+
 Event: TypeAlias = (
     ToolCall
     | ToolResult
@@ -314,6 +322,7 @@ Event: TypeAlias = (
     | RoutingConfig
     | CheckResult
     | RunFailure
+    | ConversationLabels
 )
 
 EVENT_MODELS: dict[str, type[Event]] = {model.model_fields["type"].default: model for model in get_args(Event)}

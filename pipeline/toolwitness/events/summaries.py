@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from toolwitness.events.models import (
     CheckResult,
     CitationCheck,
+    ConversationLabels,
     DraftDecision,
     Event,
     HistoryRepair,
@@ -65,6 +66,8 @@ def _facts(event: Event) -> Iterator[str]:
         case RunFailure():
             yield cut(event.error)
             yield labelled("raised by", event.call_id)
+        case ConversationLabels():
+            yield cut(event.labels)
         case CheckResult():
             yield f"{cut(event.name)} on {cut(event.subject)}: {event.verdict} ({cut(event.reason)})"
             yield cut(event.detail)

@@ -10,7 +10,7 @@ from toolwitness.guards.attempts import Candidate, log
 from toolwitness.guards.contents import recordable, text_of, value_of, with_media
 from toolwitness.guards.reducers import Reducer
 from toolwitness.guards.spill import SPILL_OVER_CHARS, write_spill
-from toolwitness.recorder.recorder import Recorder
+from toolwitness.recorder.reporter import Reporter
 from toolwitness.tokenizer import load_counter
 
 
@@ -59,7 +59,7 @@ def fit_round(
     reducers: Mapping[str, Reducer] | None = None,
     spill: str | os.PathLike[str] | None = None,
     can_read_files: bool = False,
-    recorder: Recorder | None = None,
+    recorder: Reporter | None = None,
     record_results: bool = True,
 ) -> list[Fitted]:
     """Bring each result, and their total, under `cap` tokens. Only a wrong setting raises.
@@ -161,7 +161,7 @@ def _fitted(result: ToolOutput, candidate: Candidate, overflow: str | None) -> F
     return Fitted(*given, result.content, result.is_error, candidate.tokens, verdict=verdict, problem=overflow)
 
 
-def _record_result(recorder: Recorder, result: ToolOutput, candidate: Candidate) -> None:
+def _record_result(recorder: Reporter, result: ToolOutput, candidate: Candidate) -> None:
     unreadable = candidate.count_error and not candidate.text
     recorder.tool_result(
         result.call_id,
@@ -173,7 +173,7 @@ def _record_result(recorder: Recorder, result: ToolOutput, candidate: Candidate)
     )
 
 
-def _record_reduction(recorder: Recorder, fitted: Fitted, candidate: Candidate) -> None:
+def _record_reduction(recorder: Reporter, fitted: Fitted, candidate: Candidate) -> None:
     if reduction := candidate.reduction:
         recorder.tool_reduction(
             fitted.call_id,

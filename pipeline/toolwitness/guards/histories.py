@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +16,8 @@ from toolwitness.history.reading.exchange import Exchange
 from toolwitness.history.rules.faults import find_faults
 from toolwitness.history.rules.pairing import pair_history
 from toolwitness.recorder import Recorder
-from toolwitness.repair import RepairResult, mend
+from toolwitness.recorder.reporter import Reporter
+from toolwitness.repair import Edit, RepairResult, mend
 
 _CHECK = "check_history"
 _REMEMBERED_BYTES = 16 * 2**20
@@ -121,18 +122,23 @@ def _record(given: GivenHistory, repair: RepairResult, recorder: Recorder) -> No
     blocks = [each for each in _only_when_sent(given.exchange) if each.verdict == "blocked"]
     for each in blocks:
         recorder.check_result(_CHECK, each.subject, each.verdict, each.reason, detail=each.message)
-    pairs = pair_history(given.exchange)
+    record_edits(given.exchange, repair.edits, recorder)
+    given.record(repair.mended, recorder)
+    left = {each.reason for each in repair.unmended}
+    for subject in sorted({each.subject for each in blocks} - {each.subject for each in blocks if each.reason in left}):
+        recorder.check_result(_CHECK, subject, "passed", "repaired")
+
+
+def record_edits(exchange: Exchange, edits: Iterable[Edit], recorder: Reporter) -> None:
+    """Those of a repair of this history that a `history.repair` event can tell."""
+    pairs = pair_history(exchange)
     uses = Counter(pair.first.id for pair in pairs)
     answered = {pair.call.id for pair in pairs if pair.call and pair.results}
-    for edit in repair.edits:
+    for edit in edits:
         if fields := edit.event_fields():
             # An event's id means the latest call that has it, which may not be the one that was mended.
             if uses[edit.call_id] != 1 or (edit.action == "add_result" and edit.call_id in answered):
                 fields["call_id"] = None
             if edit.action == "strip_blocks" and edit.after is None:  # the piece of a stream was a whole item
                 fields |= {"action": "drop_messages", "before": [edit.before], "after": []}
-            recorder.history_repair(**fields, adapter=GUARDS, dialect=repair.dialect)
-    given.record(repair.mended, recorder)
-    left = {each.reason for each in repair.unmended}
-    for subject in sorted({each.subject for each in blocks} - {each.subject for each in blocks if each.reason in left}):
-        recorder.check_result(_CHECK, subject, "passed", "repaired")
+            recorder.history_repair(**fields, adapter=GUARDS, dialect=exchange.dialect_name)

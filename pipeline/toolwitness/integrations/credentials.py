@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -15,7 +15,20 @@ _SECRET_NAME = re.compile(
     r"|headers)$|^(key|sig)$|-key$"
 )
 # Fields with content or schemas, which are not searched: a property there may be called `password` without being one.
-_CONTENT = ("messages", "input", "system", "instructions", "parameters", "input_schema", "schema", "input_examples")
+_CONTENT = (
+    *(
+        "messages",
+        "input",
+        "contents",
+        "system",
+        "instructions",
+        "input_examples",
+        "parameters",
+        "input_schema",
+        "schema",
+    ),
+    *("inputSchema", "parametersJsonSchema", "parameters_json_schema", "responseSchema", "responseJsonSchema"),
+)
 _PLAIN_HEADERS = ("accept", "content-type", "user-agent", "idempotency-key")
 # Providers quote a wrong key with its middle starred out, and an SDK's error need not say which key was sent.
 _KEY_SHAPE = re.compile(r"\bsk-[\w*-]{7,}|(?<=Bearer )[\w.~+/=-]{16,}")
@@ -28,12 +41,15 @@ class Credentials:
     def __init__(self) -> None:
         self._secrets: set[str] = set()
 
-    def note_request(self, request: Any) -> None:
-        """Note the credentials in the headers and the URL of an HTTP request."""
-        for name, value in request.headers.items():
+    def note_request(self, url: str, headers: Iterable[tuple[str, str]]) -> None:
+        """Note the credentials in the URL and the headers of an HTTP request."""
+        for name, value in headers:
             if _SECRET_NAME.search(name):
                 self._note({name: value})
-        self._without_access(str(request.url))
+        self._without_access(url)
+
+    def are_in(self, text: str) -> bool:
+        return any(secret in text for secret in self._longest_first(_SHORTEST))
 
     def without_fields(self, settings: Any) -> Any:
         """A copy of a request's body with its credential fields hidden. Their values are noted for `hide`."""

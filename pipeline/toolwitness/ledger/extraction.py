@@ -32,6 +32,7 @@ from toolwitness.subjects.facts import (
     EndFact,
     ExchangeFact,
     Fact,
+    LabelsFact,
     Origin,
     ReductionFact,
     ResultFact,
@@ -126,6 +127,9 @@ class Extractor:
             return self._exchange(event, origin, on_exchange)
         if event.type == "run.failure":
             return _end_fact(origin, event.error or "An error with no words.", shortened(event.trace_id), event.call_id)
+        if event.type == "conversation.labels":
+            origin.order = order_of(-1, origin.time, origin.id)  # before all else, so that all is judged again
+            return LabelsFact(origin)
         return _TAKEN_BY_THEIR_CHECK[event.type](event, origin)
 
     def _result(self, event: ToolResult, origin: Origin) -> Fact:
@@ -184,6 +188,7 @@ class Extractor:
             preamble=origin.node.role.preamble if origin.node else preamble.size,
             cold_start=cold_start,
             has_reply=bool(answer.turns),
+            mending=event.mending if event.type == "model.call" else None,
             served_by=intern(answer.served_by),
             used_server_tools=answer.has_sources
             or any(isinstance(part, Call) and part.server for turn in answer.turns for part in turn.parts),

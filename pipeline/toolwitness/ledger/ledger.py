@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from toolwitness.checks import JUDGES
+from toolwitness.events.dimensions import Dimensions
 from toolwitness.events.losses import LOSS_CHECK, LOSS_REASON
 from toolwitness.events.times import Micros
 from toolwitness.events.values import excerpt
@@ -15,6 +16,7 @@ from toolwitness.ledger.calls import CallLedger
 from toolwitness.ledger.claims import ClaimLedger
 from toolwitness.ledger.exposures import ExposureLedger
 from toolwitness.ledger.histories import Namespace
+from toolwitness.ledger.mendings import note_mending
 from toolwitness.ledger.rounds import spread
 from toolwitness.ledger.routing import ThreadRouter, reporter_of
 from toolwitness.ledger.runs import RunLedger
@@ -30,6 +32,7 @@ from toolwitness.subjects.facts import (
     EndFact,
     ExchangeFact,
     Fact,
+    LabelsFact,
     Origin,
     ReductionFact,
     RepairFact,
@@ -77,6 +80,7 @@ class Ledger:
         self._histories = Table[str, ConversationHistories]()  # the only one, once there is a history
         self._attempts = Table[str, ModelAttempt]()  # by event id
         self._early_retries = Table[str, AppendOnly[ModelAttempt]]()  # by the id that they name, until it is seen
+        self._labels = AppendOnly[Dimensions]()  # the conversation's, as each event that gives some has left them
         self._waits = Waits()
         self._failed: set[str] = set()  # the findings whose check raised
 
@@ -107,12 +111,9 @@ class Ledger:
             elif type(fact) is ExchangeFact:
                 self._exchange(fact)
             elif type(fact) is EndFact:
-                if fact.origin.node and fact.origin.node.role.kind == "agent":
-                    histories = self._all_histories(fact.origin)
-                    histories.run = histories.run or fact.origin
-                if fact.error or (fact.origin.node and fact.origin.node.role.settles_calls):
-                    self._runs = self._runs or RunLedger()
-                    self._runs.end(fact, self._thread_of(fact))
+                self._end(fact)
+            elif type(fact) is LabelsFact:
+                self._labels.append(self._labelled(fact.origin))
             elif type(fact) is UnjudgedFact:
                 UnjudgedInput(("input", fact.key), fact.origin.id, fact.origin, fact=fact)
             else:
@@ -227,6 +228,18 @@ class Ledger:
             first = known.first if known else origin
             self._count_history(fact, first.span or first.id)
 
+    def _end(self, fact: EndFact) -> None:
+        role = fact.origin.node.role if fact.origin.node else None
+        if role and role.kind == "agent":
+            histories = self._all_histories(fact.origin)
+            histories.run = histories.run or fact.origin
+        if fact.error or (role and role.settles_calls):
+            self._runs = self._runs or RunLedger()
+            self._runs.end(fact, self._thread_of(fact))
+
+    def _labelled(self, origin: Origin) -> Dimensions:
+        return origin.dimensions.over(self._labels[-1]) if self._labels else origin.dimensions
+
     def _forget(self, subject: Subject) -> None:
         """Drop what was noted when the subject was last judged."""
         self._waits.end(subject)
@@ -280,7 +293,7 @@ class Ledger:
             yield finding_id(self._conversation, "intake", ("finding", name)), None
 
     def _finding(self, check: str, key: Key, subject: Subject, outcome: Outcome) -> Finding:
-        origin, dimensions = outcome.origin, outcome.origin.dimensions
+        origin, dimensions = outcome.origin, self._labelled(outcome.origin)
         entry = OWN_REASONS[outcome.verdict] if outcome.verdict else REASONS[check, outcome.reason]
         events: tuple[str, ...] = (origin.id,)
         for other in outcome.others:
@@ -288,6 +301,8 @@ class Ledger:
                 events += (other.id,)
         if origin.source:
             outcome.evidence["source"] = origin.source
+        if subject.mending and entry.verdict == "blocked":
+            note_mending(outcome, check, subject.mending, entry.action)
         if outcome.spent_on:
             spent = outcome.evidence["spent_on"] = {}
             for cause, tokens in outcome.spent_on:

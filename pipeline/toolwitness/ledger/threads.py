@@ -9,6 +9,7 @@ from toolwitness.ledger.blocks import HeldBlock, note_answer
 from toolwitness.ledger.caches import Caches
 from toolwitness.ledger.calls import CallLedger
 from toolwitness.ledger.histories import HistoryLedger, Namespace
+from toolwitness.ledger.mendings import mark_mending
 from toolwitness.subjects.base import Cause
 from toolwitness.subjects.bounds import unexplained_growth
 from toolwitness.subjects.facts import ExchangeFact
@@ -29,11 +30,15 @@ class ThreadLedger:
 
     def exchange(self, fact: ExchangeFact) -> ModelAttempt | None:
         """Returns the subject for a model call. A snapshot has none."""
-        blocks = self._history(fact)
+        before, blocks = self.thread.latest_blocks, self._history(fact)
         if not fact.sent:
             return None
         followed = self._round_before(fact)
-        return self._begin_attempt(fact, self._answer(fact, blocks), followed)
+        attempt = self._begin_attempt(fact, self._answer(fact, blocks), followed)
+        if fact.mending:
+            mark_mending(self.thread, attempt, before)
+        self.thread.attempts.append(attempt)
+        return attempt
 
     def second_report(self, fact: ExchangeFact, known: ModelAttempt) -> None:
         """Of a model call that another span or event has reported."""
@@ -59,10 +64,12 @@ class ThreadLedger:
         thread = self.thread
         thread.attempts, thread.latest_history, thread.latest_reply = AppendOnly(), SharedList(), ()
         thread.rounds, thread.last_accepted, thread.failed_call = AppendOnly(), None, None
+        thread.latest_blocks = thread.ran = ()
         thread.oversize, thread.open_blocks, thread.resolved_blocks = set(), {}, {}
 
     def _history(self, fact: ExchangeFact) -> list[HeldBlock]:
         blocks = self.histories.fold(fact, fact.history) if fact.history else []
+        self.thread.latest_blocks = tuple(blocks)
         if fact.has_gaps:
             self.calls.excuse_unanswered()
         return blocks
@@ -105,7 +112,6 @@ class ThreadLedger:
             self._bound_unseen_result(attempt)
         if fact.accepted and fact.history and not fact.has_gaps:
             thread.last_accepted = attempt
-        thread.attempts.append(attempt)
         thread.failed_call, thread.ran = None, ()
         return attempt
 

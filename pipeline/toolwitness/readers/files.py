@@ -17,6 +17,7 @@ from toolwitness.masking.masker import Masker
 from toolwitness.readers.configs import ConfigReader, is_config
 from toolwitness.readers.documents import read_stream
 from toolwitness.readers.errors import InputError, NothingRecognisedError
+from toolwitness.readers.har import events_of, is_har
 from toolwitness.readers.own_outputs import own_file
 
 if sys.version_info >= (3, 14):
@@ -24,7 +25,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports.zstd import ZstdError, ZstdFile
 
-SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj", ".har")
 
 _STANDARD_INPUT = "-"
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -46,7 +47,7 @@ def read_paths(
 
     `progress` gets the bytes read from disk and their total, which is None when a pipe is among the paths.
     """
-    files = [file for path in paths for file in _files_at(path, refuse)]
+    files = [file for path in paths for file in files_at(path, refuse)]
     total = _total_size(files)
     done = 0
 
@@ -138,6 +139,11 @@ def _read_file(
                     yield config
             except InputError as error:
                 refuse(error)
+        elif is_har(name, head):
+            try:
+                yield from read_stream(events_of(whole, name), name, now=now, refuse=refuse, masker=masker)
+            except InputError as error:
+                refuse(error)
         else:
             yield from read_stream(whole, name, now=now, refuse=refuse_content, skipped=skipped, masker=masker)
     for failure in failures[:1]:
@@ -146,7 +152,7 @@ def _read_file(
         refuse(InputError(f"{name}: {fault} ({failure}). Only what came before was read; get a whole copy of it."))
 
 
-def _files_at(path: str, refuse: Callable[[InputError], None]) -> list[str]:
+def files_at(path: str, refuse: Callable[[InputError], None]) -> list[str]:
     if path == _STANDARD_INPUT or not os.path.isdir(path):  # noqa: PTH112 (Path reads "" as ".", and can raise)
         return [path]
     files = []

@@ -171,6 +171,9 @@ OTLP_EXPORT = Form("otlp-export", lambda _: _NOT_SPLIT)  # a sound one becomes s
 SPAN = Form(SPANS.form, lambda _: _NOT_SPLIT)
 LOG = Form(LOGS.form, lambda _: _NOT_SPLIT)
 LITELLM_PAYLOAD = Form("litellm-payload", payload_fields, "litellm")
+LABELS = Form(
+    "labels", lambda given: given | {"type": "conversation.labels"}, "labels"
+)  # as `import --label` makes them
 ATIF = Form("atif", trajectory_fields, "trajectory")
 UNKNOWN = Form("unknown", _unknown)
 
@@ -186,6 +189,7 @@ FORMS = {
         LITELLM_CONFIG,
         LITELLM_PAYLOAD,
         ATIF,
+        LABELS,
         OTLP_EXPORT,
         SPAN,
         LOG,

@@ -81,9 +81,9 @@ def _ends_in_a_cut_line(path: Path, size: int) -> bool:
 
 
 class Http:
-    def __init__(self, url: SplitResult, token: str | None) -> None:
+    def __init__(self, url: SplitResult, token: str | None, route: str = "/v1/events") -> None:
         self._url = url
-        self._path = url.path.rstrip("/").removesuffix("/v1/events") + "/v1/events"
+        self._path = url.path.rstrip("/").removesuffix("/v1/events") + route
         self._headers = {"Content-Type": "application/x-ndjson"}
         if token:
             self._headers["Authorization"] = f"Bearer {token.strip()}"

@@ -61,6 +61,7 @@ class ModelCallFields(HistoryFields, total=False):
     gateway: str | None
     retry_of: str | None
     partial_output: Literal["discarded", "kept"] | None
+    mending: Literal["possible", "applied"] | None
 
 
 class RepairFields(Envelope, total=False):

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from toolwitness.folders import make_ignored_folder, state_folder
 
+SPOOL_BYTES = 256 * 1024 * 1024
 _GRACE_BYTES = 1024 * 1024  # extra room beyond the limit, for the reports of lost events
 _SMALL_BYTES = 64 * 1024
 _DRAFT_SECONDS = 3600  # after which its writer must have been killed

@@ -20,7 +20,6 @@ from toolwitness.store.engine.database import Database
 from toolwitness.stream.intake import Service
 from toolwitness.stream.telemetry import Telemetry
 from toolwitness.terminal import styled
-from toolwitness.web.access import is_loopback
 from toolwitness.web.app import Route, Site
 from toolwitness.web.server import SecondServer, run_behind
 
@@ -65,21 +64,6 @@ def sealing(settings: Settings, *, applies: bool) -> Callable[[Callable[[], Data
 def _is_our_fault(record: logging.LogRecord) -> bool:
     """A request that is not HTTP gets its 400, and needs no traceback in the log."""
     return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
-
-
-def listen(host: str, port: int, *, loopback_only: bool, flag: str = "--port") -> socket.socket:
-    try:
-        # IPv4 first, since `localhost` also names ::1 where IPv6 is switched off.
-        family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
-        if loopback_only and not is_loopback(str(address[0])):
-            raise UserError(
-                f"{host} is not a loopback address, so others could send events. Set TOOLWITNESS_INGEST_TOKEN, or "
-                "ingest_token in toolwitness.toml, to a long random value."
-            )
-        return socket.create_server(address, family=family, dualstack_ipv6=address[0] == "::")
-    except (OSError, ValueError) as error:
-        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
-        raise UserError(f"Cannot listen on {host}:{port}: {cause}. Choose another with --host or {flag}.") from error
 
 
 def run_until_signalled(

@@ -8,8 +8,9 @@ from contextlib import ExitStack
 
 from toolwitness.alerts.watch import Watch
 from toolwitness.errors import UserError
+from toolwitness.listening import listen
 from toolwitness.server.access import reviewers_for
-from toolwitness.server.process import listen, long_running, run_until_signalled, sealing
+from toolwitness.server.process import long_running, run_until_signalled, sealing
 from toolwitness.services.alerting import evaluator
 from toolwitness.services.masking import Masking
 from toolwitness.services.stores import held_store

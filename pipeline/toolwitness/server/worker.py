@@ -3,7 +3,8 @@
 from contextlib import nullcontext
 
 from toolwitness.kafka.settings import KafkaSettings
-from toolwitness.server.process import listen, long_running, run_until_signalled, sealing
+from toolwitness.listening import listen
+from toolwitness.server.process import long_running, run_until_signalled, sealing
 from toolwitness.services.masking import Masking
 from toolwitness.services.stores import held_store
 from toolwitness.settings.model import Settings

@@ -23,6 +23,7 @@ class Subject(Tracked):
     label: str
     first: Origin  # the first event that shows it
     tool: str | None = None
+    mending: str | None = None  # whether our gateway mended its block, or could have: as in ModelCall
 
     def __post_init__(self) -> None:
         if log := active_log():

@@ -178,6 +178,7 @@ class ExchangeFact(Struct):
     cold_start: ColdStart | None = None
     has_reply: bool = False
     served_by: str = ""
+    mending: str | None = None  # as in ModelCall
 
     @property
     def accepted(self) -> bool:
@@ -242,6 +243,10 @@ class CustomFact(Struct, gc=False):
     detail: str | None
 
 
+class LabelsFact(Struct, gc=False):
+    origin: Origin
+
+
 Fact: TypeAlias = (
     CallFact
     | ResultFact
@@ -254,4 +259,5 @@ Fact: TypeAlias = (
     | CustomFact
     | EndFact
     | UnjudgedFact
+    | LabelsFact
 )

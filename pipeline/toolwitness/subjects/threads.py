@@ -34,6 +34,7 @@ class Thread(Tracked):
     most_tokens: int = 0  # no result of the thread is known to have more
     latest_reply: tuple["ToolInvocation", ...] = ()
     failed_call: "ToolInvocation | None" = None  # the latest since the last model call
+    latest_blocks: tuple[Any, ...] = ()  # the HeldBlocks of its latest history
     ran: tuple["ToolInvocation", ...] = ()  # the first two whose tools' spans came since the last model call
     last_counted: ExchangeFact | None = None  # the latest accepted request, if the provider counted its tokens
     # The rest is noted when subjects are judged. A new history may resolve an open block, or bring one back.

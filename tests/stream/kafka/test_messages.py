@@ -8,8 +8,9 @@ from tests.audit.stores import MemoryStore
 from toolwitness.audit.auditor import Auditor
 from toolwitness.findings.policy import Policy
 from toolwitness.kafka.settings import BrokerError, KafkaSettings
+from toolwitness.readers.filed import read_filed
 from toolwitness.readers.records import read_record
-from toolwitness.stream.kafka.messages import FILING, finding_messages, read_message, record_message
+from toolwitness.stream.kafka.messages import FILING, finding_messages, record_message
 
 
 @pytest.mark.parametrize("original", [orjson.dumps(b.request(b.QUESTION)["request"]), b"\xff junk"])
@@ -17,12 +18,12 @@ def test_input_with_no_time_of_its_own_keeps_that_of_its_first_reading(original)
     record = read_record(original, "dump.json:3", 5)
     message = record_message("events", record)
     assert message.value == original
-    assert read_message(message.value, dict(message.headers)[FILING], "events/0:0", 99) == record
+    assert read_filed(message.value, dict(message.headers)[FILING], "events/0:0", 99) == record
 
 
 def test_a_header_that_is_not_ours_to_read_is_passed_over():
     [record] = b.records_of(b.events_of([b.call()]))
-    assert read_message(record.original, b'{"time": -1}', record.source, 0) == record
+    assert read_filed(record.original, b'{"time": -1}', record.source, 0) == record
 
 
 def test_a_finding_that_becomes_a_pass_is_retracted_and_other_passes_are_not_published():

@@ -1,12 +1,16 @@
 """`toolwitness import`."""
 
+import signal
+import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import click
 
 from toolwitness.cli import options
+from toolwitness.cli.gateways import masker_for
 from toolwitness.cli.inputs import Inputs, allowed_models_option
 from toolwitness.errors import FAILED
 from toolwitness.events.record import Record
@@ -15,6 +19,7 @@ from toolwitness.kafka.settings import KafkaSettings
 from toolwitness.output.findings import print_summary
 from toolwitness.services.importing import import_records
 from toolwitness.services.masking import Masking
+from toolwitness.services.sending import Follower, Remote
 from toolwitness.settings.model import Settings
 from toolwitness.settings.sources import load_settings
 from toolwitness.terminal import say, styled, warn
@@ -25,11 +30,30 @@ UNJUDGED_SHOWN = 20
 @click.command("import")
 @options.paths
 @options.store
+@click.option(
+    "--to", metavar="URL", help="Send the events to this `serve`, with TOOLWITNESS_INGEST_TOKEN if it is set."
+)
+@click.option("--follow", is_flag=True, help="With --to: keep sending what is new, until Ctrl-C.")
+@click.option(
+    "--label",
+    "labels",
+    metavar="KEY=VALUE",
+    multiple=True,
+    callback=options.properties,
+    help="Label each conversation's findings, such as user=NAME. May be repeated.",
+)
 @options.policy(waits=False)
 @allowed_models_option
 @options.mask
 @options.kafka
-def command(paths: tuple[str, ...], allowed_models: list[str] | None, **flags: Any) -> None:
+def command(
+    paths: tuple[str, ...],
+    to: str | None,
+    follow: bool,
+    labels: dict[str, str] | None,
+    allowed_models: list[str] | None,
+    **flags: Any,
+) -> None:
     """Judge files, and store their originals and findings.
 
     A PATH is a file, a folder, or - for standard input, and may hold whatever `check` reads. Importing again changes
@@ -40,10 +64,20 @@ def command(paths: tuple[str, ...], allowed_models: list[str] | None, **flags: A
     """
     if flags["store"] is not None and flags["kafka"]:
         raise click.UsageError("--store and --kafka cannot be combined: with Kafka, the workers choose the store.")
+    if follow and (not to or "-" in paths):
+        raise click.UsageError("--follow needs --to, and files or folders.")
+    if to and (judging := [name for name, value in flags.items() if value is not None and name != "mask"]):
+        raise click.UsageError(
+            f"With --to the server stores and judges, so give --{judging[0].replace('_', '-')} to it."
+        )
     settings = load_settings(**flags)
+    if to:
+        inputs = Inputs(paths, allowed_models, masker=masker_for(settings), labels=labels or {})
+        _upload(inputs, Remote(to, settings.ingest_token), follow=follow)
+        raise SystemExit(FAILED if inputs.refusals else 0)
     kafka = settings.broker if flags["store"] is None else None  # the flag wins over a broker in the settings
     masking = Masking(settings, warn, with_kafka=kafka is not None)
-    inputs = Inputs(paths, allowed_models, masker=masking.masker)
+    inputs = Inputs(paths, allowed_models, masker=masking.masker, labels=labels or {})
     if kafka:
         options.refuse_policy(flags)
         _send(inputs, kafka)
@@ -61,6 +95,23 @@ def _send(inputs: Inputs, kafka: KafkaSettings) -> None:
         sent = produce_all(kafka, unjudged.noted(records))
     unjudged.warn_of_the_rest()
     say(styled(f"Sent {counted(sent, 'event')} to {kafka.topic} at {kafka.servers}{unjudged.remark}."))
+
+
+def _upload(inputs: Inputs, remote: Remote, *, follow: bool) -> None:
+    def read(file: str) -> Iterator[Record]:
+        with replace(inputs, paths=[file], refusals=[]).records() as records:
+            yield from records
+
+    if follow:
+        for path in inputs.paths:
+            Path(path).stat()
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        Follower(remote, inputs.labels, read, warn).follow(inputs.paths)
+    unjudged = _Unjudged()
+    with inputs.records() as records:
+        sent = remote.send(unjudged.noted(records))
+    unjudged.warn_of_the_rest()
+    say(styled(f"Sent {counted(sent, 'event')} to {remote.url}{unjudged.remark}."))
 
 
 def _store(inputs: Inputs, settings: Settings, masking: Masking) -> None:

@@ -3,7 +3,7 @@
 _TEXTS = """
     source answer thread cause path call_path result_path type arguments counted_by count_error marker reducer level
     stated_reason action adapter before after call error setting markup retry_of key source_model target_model draft
-    looked_up_in outcome quote replaces stated_cause name detail check call_id found_in stop reply_path"""
+    looked_up_in outcome quote replaces stated_cause name detail check call_id found_in stop reply_path mending"""
 _NUMBERS = """
     seq bytes cap tokens tokens_at_least tokens_at_most tokens_before tokens_after round_results round_tokens status
     chunks input_tokens cached_tokens output_tokens rounds more_faulty requests"""
@@ -16,7 +16,7 @@ EVIDENCE_TYPES: dict[str, type | tuple[type, ...]] = {
     "round": (str, list),  # a call's has its name; an overflow's lists its largest results
 }
 
-_OF_ANY = "source also"
+_OF_ANY = "source also mending"
 _PLACES = "call_path result_path named_by_error"
 _OVERFLOW = "round round_results round_tokens result_path tokens_at_least"
 _OF_CHECKS = {

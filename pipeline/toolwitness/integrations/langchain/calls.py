@@ -12,7 +12,7 @@ from toolwitness.dialects.frameworks.interruptions import is_denial
 from toolwitness.dialects.results import make_result
 from toolwitness.integrations.langchain.places import RunLocation
 from toolwitness.recorder import Recorder
-from toolwitness.recorder.recorder import new_id
+from toolwitness.recorder.reporter import new_id
 
 # Calls outlast their run, since a later one may resume, repair or repeat them. No content is kept.
 REMEMBERED_CALLS = 10_000

@@ -9,9 +9,9 @@ from uuid import UUID
 from langchain_core.messages import BaseMessage
 
 from toolwitness.dialects.fields import decoded
+from toolwitness.integrations.answers import abandoned
 from toolwitness.integrations.credentials import Credentials
 from toolwitness.integrations.langchain.places import RunLocation
-from toolwitness.integrations.unfinished import abandoned
 from toolwitness.recorder import Recorder
 from toolwitness.recorder.events import ModelCallFields
 
@@ -89,8 +89,9 @@ class Generation:
     def failed(self, error: Exception) -> None:
         for each in (error, error.__cause__):
             # Not `each.request`: on an HTTP library's error, that raises when there is none.
-            if hasattr(request := getattr(each, "__dict__", {}).get("request"), "headers"):
-                self.credentials.note_request(request)
+            request: Any = getattr(each, "__dict__", {}).get("request")
+            if hasattr(request, "headers"):
+                self.credentials.note_request(str(getattr(request, "url", "")), request.headers.items())
         fields, status = self._fields, getattr(error, "status_code", None)
         fields["error"] = self.credentials.hide_in_error(f"{type(error).__name__}: {error}")
         fields["chunks"] = self._chunks or None

@@ -23,7 +23,7 @@ from toolwitness.integrations.langchain.handler import RecordingHandler
 from toolwitness.integrations.langchain.places import RunLocation
 from toolwitness.integrations.langchain.screening import Listener, broken_arguments, listening, with_wrapped
 from toolwitness.recorder import Recorder
-from toolwitness.recorder.recorder import new_id
+from toolwitness.recorder.reporter import new_id
 from toolwitness.repair.calls import WRAPPER_KEY
 from toolwitness.tokenizer import load_counter
 

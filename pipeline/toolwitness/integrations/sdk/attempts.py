@@ -10,29 +10,20 @@ from types import ModuleType
 from typing import Any, cast
 
 from toolwitness.dialects.fields import decoded
+from toolwitness.integrations.answers import MAX_RESPONSE_BYTES, NOT_RECORDED, with_answer
 from toolwitness.integrations.credentials import Credentials, bare_url
-from toolwitness.integrations.unfinished import abandoned
 from toolwitness.recorder import Recorder
 from toolwitness.recorder.events import ModelCallFields
-from toolwitness.recorder.recorder import new_id
+from toolwitness.recorder.reporter import new_id
 
 logger = logging.getLogger(__name__)
 
-MAX_RESPONSE_BYTES = 16 * 1024 * 1024
 
 _ENDPOINTS = {
     "openai-chat": re.compile(r"/chat/completions$"),
     "openai-responses": re.compile(r"/responses$"),
     "anthropic": re.compile(r"/v1/messages$|(?<!count-tokens):(streamR|r)awPredict$|/invoke(-with-response-stream)?$"),
 }
-# Quotes inside a reply's text are escaped, so only the stream's own fields can match.
-_STREAM_OVER = re.compile(
-    r'^data: ?\[DONE\]|"(finish|stop)_reason": ?"|"error": ?[{"]'
-    r'|"type": ?"(message_stop|error|response\.(completed|incomplete|failed))"',
-    re.MULTILINE,
-)
-_STREAM_EVENT = re.compile(r"^data:", re.MULTILINE)
-
 # The id of the previous request. An SDK retries in the same thread or task, before that makes any other call.
 _previous: ContextVar[str | None] = ContextVar("toolwitness_attempt", default=None)
 
@@ -60,7 +51,7 @@ class RecordedRequest:
         self._unrecorded = [request]
         self._recorder, self._fields, self._library = recorder, fields, library
         self._credentials = Credentials()
-        self._credentials.note_request(request)
+        self._credentials.note_request(str(request.url), request.headers.items())
         self._kind = self._encoding = ""
         self._body: bytearray | None = bytearray()  # None once it is too long, or recorded
 
@@ -90,24 +81,15 @@ class RecordedRequest:
 
     def _record(self, request: Any, whole: bool, error: Exception | None) -> None:
         credentials, fields = self._credentials, self._fields
-        credentials.note_request(request)  # again: authentication may have replaced a header
+        credentials.note_request(
+            str(request.url), request.headers.items()
+        )  # again: authentication may have replaced a header
         body = credentials.hide(credentials.without_fields(decoded(request.content.decode(errors="replace"))))
         fields["url"] = credentials.hide(bare_url(str(request.url)))
         text = self._text()
-        streamed = "event-stream" in self._kind or bool(text and text.startswith(("data:", "event:")))
-        if error:
-            fields["error"] = credentials.hide_in_error(f"{type(error).__name__}: {error}")
-            fields["chunks"] = len(_STREAM_EVENT.findall(text)) if text else None
         if text is None:
-            self._report("response_not_recorded", f"It is binary, or longer than {MAX_RESPONSE_BYTES:,} bytes.")
-        elif (fields.get("status") or 0) >= 300:
-            fields["response"] = decoded(credentials.hide_in_error(text)) or None
-        elif streamed and (whole or error or _STREAM_OVER.search(text)):
-            fields["response"] = credentials.hide(text)
-        elif whole:
-            fields["response"] = credentials.hide(decoded(text))
-        elif not error:
-            fields = abandoned(fields)
+            self._report("response_not_recorded", NOT_RECORDED)
+        fields = with_answer(fields, text, self._kind, credentials, whole=whole, error=error)
         self._recorder.model_call(body, **fields)
 
     def _text(self) -> str | None:

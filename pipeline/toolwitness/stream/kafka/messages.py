@@ -1,20 +1,14 @@
 """Records and findings as Kafka messages, and back. A message's value is always the original, untouched."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from typing import Annotated, Any
+from typing import Any
 
 import orjson
-from pydantic import BaseModel, Field, ValidationError
 
 from toolwitness.audit.store import Revision
-from toolwitness.events.models import Name
 from toolwitness.events.record import Record
-from toolwitness.events.times import LATEST, Micros
 from toolwitness.kafka.sender import Headers, KafkaMessage
-from toolwitness.masking.masker import Masker
-from toolwitness.readers.masked import without_credentials
-from toolwitness.readers.records import read_record, revive
+from toolwitness.readers.filed import filing_of
 
 FILING = "toolwitness-filing"  # for input that does not itself say where it belongs
 IMPORTED = "toolwitness-imported"  # its waits are over
@@ -24,22 +18,14 @@ RECHECK = "toolwitness-recheck"  # no event: the conversation in the key is to b
 REFILE = "toolwitness-refile"  # beside RECHECK: some of its spans belong to another conversation
 
 
-class _FilingHeader(BaseModel):
-    form: Name
-    conversation: Name
-    id: Name
-    time: Annotated[Micros, Field(ge=0, le=LATEST)]
-    source: str
-
-
 def record_message(topic: str, record: Record, *, imported: bool = False, partition: int = -1) -> KafkaMessage:
     headers: Headers = [(IMPORTED, b"1")] if imported else []
     if record.masked:
         headers.append((MASKED, b"1"))
     if record.clear_digest:
         headers.append((CLEAR_DIGEST, record.clear_digest))
-    if record.error or record.form != "event":
-        headers.append((FILING, orjson.dumps({name: getattr(record, name) for name in _FilingHeader.model_fields})))
+    if filing := filing_of(record):
+        headers.append((FILING, filing))
     return KafkaMessage(topic, record.conversation.encode(), record.original, headers or None, partition)
 
 
@@ -53,18 +39,6 @@ def headers_of(message: Any) -> dict[str, bytes]:
         return dict(message.headers() or ())
     except (UnicodeDecodeError, SystemError):  # a header's name is not UTF-8, so it is none of ours
         return {}
-
-
-def read_message(value: bytes, filing: bytes | None, source: str, now: Micros, masker: Masker | None = None) -> Record:
-    if masker:  # anyone may have written to the topic, so nothing is taken to be masked already
-        value, has_tokens = masker.mask_keyed(value)
-        record = read_message(value, filing and masker.mask(filing).text, source, now)
-        record.masked = has_tokens
-        return without_credentials(record, masker)
-    if filing:
-        with suppress(ValidationError):  # anyone can write a header; the value is still kept and read
-            return revive(value, **_FilingHeader.model_validate_json(filing).model_dump())
-    return read_record(value, source, now)
 
 
 def finding_messages(topic: str, revisions: Sequence[Revision]) -> Iterator[KafkaMessage]:

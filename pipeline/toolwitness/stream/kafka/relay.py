@@ -16,13 +16,14 @@ from toolwitness.events.values import canonical
 from toolwitness.kafka.sender import Sender, TooLarge
 from toolwitness.kafka.settings import BrokerUnavailable, KafkaSettings
 from toolwitness.masking.masker import Masker
+from toolwitness.readers.filed import read_filed
 from toolwitness.readers.masked import MaskedExportReader
 from toolwitness.readers.otlp import exports, protobuf
 from toolwitness.readers.otlp.exports import ExportError, ExportTooLargeError, Item
 from toolwitness.readers.otlp.records import MAX_ITEMS
 from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.readers.records import read_record
-from toolwitness.stream.kafka.messages import read_message, record_message
+from toolwitness.stream.kafka.messages import record_message
 from toolwitness.stream.kafka.subscription import Subscription
 from toolwitness.stream.telemetry import Telemetry
 
@@ -120,7 +121,7 @@ def _unread(message: Any, error: ExportError, now: Micros, masker: Masker | None
     """Kept whole if it can be, so that a wrong encoding shows as a finding. That finding cannot name a limit."""
     if len(value := message.value()) > MAX_EVENT_BYTES:
         return [_report(message, LOSS_REASON, f"It was not read, since {error}; nor kept, being {_TOO_LARGE}.", now)]
-    kept = read_message(value, None, _place(message), now, masker)
+    kept = read_filed(value, None, _place(message), now, masker)
     if not isinstance(error, ExportTooLargeError):
         return [kept]
     detail = f"It is kept as {kept.conversation}, but not judged, since {error}. Lower the Collector's batch size."

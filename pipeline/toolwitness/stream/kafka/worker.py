@@ -20,6 +20,7 @@ from toolwitness.findings.policy import Policy
 from toolwitness.kafka.sender import KafkaMessage, Sender, TooLarge
 from toolwitness.kafka.settings import BrokerUnavailable, KafkaSettings
 from toolwitness.masking.masker import Masker
+from toolwitness.readers.filed import read_filed
 from toolwitness.store.errors import StoreUnavailable
 from toolwitness.stream.grace import Grace
 from toolwitness.stream.intake import is_set_within
@@ -226,7 +227,7 @@ class Worker:
                 (refile if messages.REFILE in headers else recheck).add((message.key() or b"").decode(errors="replace"))
                 continue
             source = f"{topic}/{partition}:{message.offset()}"
-            record = messages.read_message(value, headers.get(messages.FILING), source, now, self._masker)
+            record = read_filed(value, headers.get(messages.FILING), source, now, self._masker)
             record.masked |= messages.MASKED in headers
             record.clear_digest = record.clear_digest or headers.get(messages.CLEAR_DIGEST)
             record.received, imported = now, messages.IMPORTED in headers

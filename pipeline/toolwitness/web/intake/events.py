@@ -2,20 +2,23 @@
 
 from collections.abc import Iterator
 from functools import partial
+from http import HTTPStatus
 from io import BytesIO
 from itertools import islice
 from typing import NoReturn
 
+import msgspec
 from aiohttp import web
 
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.events.bounds import has_too_many_parts
-from toolwitness.events.record import Record
+from toolwitness.events.record import MAX_EVENT_BYTES, Record
 from toolwitness.readers.documents import line_of, read_stream
-from toolwitness.readers.errors import InputError
+from toolwitness.readers.errors import InputError, OversizeError
+from toolwitness.readers.filed import read_filed
 from toolwitness.readers.framing import frames
 from toolwitness.web.intake.bodies import BodyReceiver
-from toolwitness.web.refusals import too_large
+from toolwitness.web.refusals import Refusal, too_large
 
 ERRORS_LISTED = 100
 MAX_LINES = 2_000_000
@@ -23,6 +26,30 @@ MAX_BODY_PARTS = 2_000_000  # objects and arrays
 
 _PARSED_UNCHECKED = 2**20  # bytes
 _RECORD_BYTES = 1024  # what each record counts for, beyond its text
+
+
+class _FiledOriginal(msgspec.Struct):
+    """One line of what `import --to` sends."""
+
+    original: bytes  # in base64
+    filing: bytes | None = None
+
+
+async def post_records(receiver: BodyReceiver, request: web.Request) -> web.Response:
+    def read(body: BytesIO) -> Iterator[Record]:
+        for number, line in enumerate(filter(bytes.strip, body), 1):
+            receiver.check_count(number)
+            try:
+                given = msgspec.json.decode(line, type=_FiledOriginal)
+            except (msgspec.DecodeError, RecursionError):
+                raise Refusal(
+                    HTTPStatus.BAD_REQUEST, "This route is for `toolwitness import --to`. Post events to /v1/events."
+                ) from None
+            if len(given.original) > MAX_EVENT_BYTES:
+                _refuse(OversizeError("http", number))
+            yield read_filed(given.original, given.filing, f"http:{number}", wall_clock(), receiver.masker)
+
+    return web.json_response({"accepted": len(await receiver.take(request, read))})
 
 
 async def post_events(receiver: BodyReceiver, request: web.Request) -> web.Response:

@@ -1,0 +1,51 @@
+"""What `run` and `gateway` share. It imports nothing that needs the extra `gateway`."""
+
+import logging
+from importlib.util import find_spec
+
+import click
+
+from toolwitness.errors import UserError
+from toolwitness.masking.masker import Masker
+from toolwitness.masking.rules import MaskRules
+from toolwitness.recorder.destinations import destination_for
+from toolwitness.recorder.exporter import BatchExporter
+from toolwitness.recorder.reporter import new_id
+from toolwitness.recorder.spool import SPOOL_BYTES, Spool
+from toolwitness.settings.model import Settings
+from toolwitness.terminal import styled
+from toolwitness.tokenizer import load_counter
+
+DESTINATIONS = "the URL of `serve`, kafka://HOST:PORT[/TOPIC], or a file to append to"
+mend = click.option(
+    "--mend", is_flag=True, help="When the provider refuses a request that `repair` can mend, send the mended copy."
+)
+
+
+class _Escaping(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return styled(f"toolwitness: {record.getMessage()}")
+
+
+def prepare(settings: Settings) -> None:
+    """Fail now for whatever would fail a later request."""
+    if not all(map(find_spec, ("aiohttp", "brotli", "prometheus_client", "urllib3"))):
+        raise UserError("The gateway needs the `gateway` extra: pip install './pipeline[gateway]'")
+    load_counter(settings.policy.tokenizer)
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Escaping())
+    logging.basicConfig(handlers=[handler], force=True)
+
+
+def masker_for(settings: Settings) -> Masker | None:
+    return None if settings.masking.is_off else Masker(settings.masking.over(MaskRules()))
+
+
+def exporter_to(destination: str, settings: Settings) -> BatchExporter:
+    try:
+        address, open_destination = destination_for(destination, settings.ingest_token, settings.kafka_options)
+    except (ValueError, ImportError) as error:
+        raise UserError(f"--to: {str(error).replace('`token`', 'TOOLWITNESS_INGEST_TOKEN')}") from None
+    masker = masker_for(settings)
+    mask = (lambda line: masker.mask(line).text) if masker else None
+    return BatchExporter(open_destination, Spool(None, address, SPOOL_BYTES), None, new_id, mask)
