@@ -4,9 +4,10 @@ INSTALLED := .venv/.installed
 # A test that hangs shows where, and ends.
 PYTEST := $(BIN)/pytest -o faulthandler_timeout=600 -o faulthandler_exit_on_timeout=true \
 	--numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+LOOPBACK_ONLY := unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$@"' --
 MLFLOW := .cache/mlflow/bin/mlflow
 
-.PHONY: demo quick test system frameworks beside collector sealing faults reviewing lint install constraints kafka bench
+.PHONY: demo quick test system frameworks clients beside collector sealing faults reviewing lint install constraints kafka bench bench-gateway
 
 ## Load the synthetic week into ./.toolwitness-demo, and host the review pages on it until Ctrl-C.
 demo: $(INSTALLED)
@@ -27,6 +28,12 @@ system: $(INSTALLED)
 ## Real agent frameworks, each installed apart, against the mock provider and `serve`.
 frameworks: $(INSTALLED)
 	$(BIN)/pytest tests/frameworks -m slow
+
+## The official SDKs, the frameworks' agents, Claude Code, Codex and Gemini CLI, through the gateway. It needs Linux,
+## Node and Go. They run where there is no network but loopback.
+clients: $(INSTALLED)
+	$(BIN)/python -m tests.clients.programs
+	$(LOOPBACK_ONLY) $(PYTEST) tests/clients -m slow
 
 ## Both packages beside the latest release of five agent frameworks, and the whole product at its lower bounds.
 beside: $(INSTALLED)
@@ -78,12 +85,18 @@ bench: $(INSTALLED)
 	for name in histories long_runs importing streaming pages panels recording fitting limits outage_memory search masking sealing; do \
 		echo "== $$name"; $(BIN)/python -m tests.benchmarks.$$name || exit; \
 	done
+	$(MAKE) bench-gateway
 	if [ -d ../shared ]; then \
 		PATH="$$PWD/$(BIN):$$PATH" ../shared/acceptance/run speed long-check long-runs; \
 		$(MAKE) $(MLFLOW) && $(BIN)/python -m tests.benchmarks.spans ../shared/acceptance/otlp_load.py $(MLFLOW); \
 	else \
 		echo "Skipped, for want of ../shared: the import of 300,000 events, and OTLP beside MLflow."; \
 	fi
+
+## The gateway beside Portkey's and LiteLLM's, where there is no network but loopback. It needs Linux and Node.
+bench-gateway: $(INSTALLED)
+	$(BIN)/python -m tests.benchmarks.gateway install
+	$(LOOPBACK_ONLY) $(BIN)/python -m tests.benchmarks.gateway
 
 # The peer of one benchmark, installed apart.
 $(MLFLOW):

@@ -15,6 +15,6 @@ ENV PATH=/opt/toolwitness/bin:$PATH PYTHONUNBUFFERED=1
 # A number, so that an orchestrator can tell that it is not root.
 USER 10001:10001
 WORKDIR /data
-EXPOSE 4317 4318
+EXPOSE 4317 4318 4319
 ENTRYPOINT ["toolwitness"]
 CMD ["--help"]

@@ -128,6 +128,20 @@ services:
     depends_on: *initialised
     healthcheck: *ready
 
+  gateway:
+    <<: *toolwitness
+    command: gateway --host 0.0.0.0 --port 4319 --to http://serve:4318 ${GATEWAY_FLAGS:-}
+    environment:
+      TOOLWITNESS_INGEST_TOKEN: ${TOOLWITNESS_INGEST_TOKEN:?set it in infra/.env}
+      HTTPS_PROXY: ${PROVIDER_PROXY:-}
+      XDG_STATE_HOME: /data  # for its spool. It waits for no other service, since agents depend on it.
+    ports: ["127.0.0.1:4319:4319"]
+    volumes: ["gateway:/data"]
+    stop_grace_period: 11m  # a stream may take ten minutes to finish
+    healthcheck:
+      <<: *probe
+      test: [CMD, python, -c, "from urllib.request import urlopen; urlopen('http://127.0.0.1:4319/readyz')"]
+
   grafana:
     <<: *service
     image: grafana/grafana:13.2.3
@@ -154,4 +168,5 @@ services:
 volumes:
   kafka:
   clickhouse:
+  gateway:
   grafana:

@@ -35,7 +35,9 @@ def stream(dialect, reply, about):
 
 
 def _is_content(chunk):
-    return bool(chunk["choices"][0]["delta"]) if "choices" in chunk else "delta" in chunk and "usage" not in chunk
+    if "choices" in chunk:
+        return bool(chunk["choices"][0]["delta"])
+    return "candidates" in chunk or ("delta" in chunk and "usage" not in chunk)
 
 
 def _halves(text):
@@ -164,8 +166,17 @@ def _candidates(reply, about):
     return {"responseId": f"gemini-{about.number}", "candidates": [candidate], "usageMetadata": usage}
 
 
+def _candidate_chunks(reply, about):
+    body = _candidates(reply, about)
+    [candidate] = body["candidates"]
+    parts = [{"text": half} for half in _halves(reply.text)] + candidate["content"]["parts"][bool(reply.text) :]
+    for n, part in enumerate(parts, 1):
+        ending = {"finishReason": candidate["finishReason"]} if n == len(parts) else {}
+        yield body | {"candidates": [{"content": {"role": "model", "parts": [part]}, "index": 0, **ending}]}
+
+
 _WRITERS = {
-    "gemini": (_candidates, None),
+    "gemini": (_candidates, _candidate_chunks),
     "openai-chat": (_chat, _chat_chunks),
     "openai-responses": (_response, _response_chunks),
     "anthropic": (_message, _message_chunks),

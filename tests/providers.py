@@ -4,7 +4,7 @@
         OpenAI(base_url=provider.url + "/v1", api_key="test"), Anthropic(base_url=provider.url, api_key="test")
 
 It refuses what the providers refuse, by code that shares nothing with toolwitness. A refusal uses up no reply.
-Gemini is not streamed, and its calls have no ids.
+Gemini's calls have no ids. Responses is also served over a WebSocket.
 """
 
 import gzip
@@ -16,10 +16,13 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
+from websockets.frames import Opcode
+from websockets.server import ServerProtocol
+
 from tests import provider_replies, provider_rules
 
 DIALECTS = {"/chat/completions": "openai-chat", "/responses": "openai-responses", "/messages": "anthropic"}
-DIALECTS |= {":generateContent": "gemini"}
+DIALECTS |= {":generateContent": "gemini", ":streamGenerateContent": "gemini"}
 PROMPT_KEYS = {"openai-responses": "input", "gemini": "contents"}
 
 
@@ -69,7 +72,7 @@ class Provider:
     def __init__(self, *replies, max_prompt_tokens=None, count_tokens=lambda text: len(text) // 4):
         self.replies = deque(replies)
         self.requests = []
-        self._threads = {}  # the messages that Anthropic holds under a response's id
+        self._threads = {}  # the messages that the provider holds under a response's id
         self.max_prompt_tokens, self.count_tokens = max_prompt_tokens, count_tokens
 
     @property
@@ -90,24 +93,24 @@ class Provider:
     def answer(self, request, dialect):
         """What to reply, and the prompt's tokens."""
         prompt = request.body.get(PROMPT_KEYS.get(dialect, "messages"), [])
-        thread = request.body.get("thread")
-        if thread and thread["type"] == "continue":
-            if thread["previous_message_id"] not in self._threads:
+        thread = request.body.get("thread") or {}
+        if earlier := thread.get("previous_message_id") or request.body.get("previous_response_id"):
+            if earlier not in self._threads:
                 return Failure(404, "The thread was not found."), 0
-            prompt = self._threads[thread["previous_message_id"]] + prompt
+            prompt = self._threads[earlier] + prompt
         tokens = self.count_tokens(json.dumps(prompt, ensure_ascii=False))
         request.refusal = provider_rules.refusal(dialect, prompt, tokens, self.max_prompt_tokens)
         if request.refusal:
             return Failure(400, request.refusal), tokens
         try:
-            reply = self.replies.popleft()
+            reply = Reply() if request.body.get("generate") is False else self.replies.popleft()
         except IndexError:
             return Failure(418, "The mock's script has no reply left."), tokens
         reply = reply(request.body) if callable(reply) else reply
         reply = Reply(reply) if isinstance(reply, str) else reply
-        if thread and isinstance(reply, Reply):
+        if (thread or dialect == "openai-responses") and isinstance(reply, Reply) and isinstance(prompt, list):
             message = provider_replies.whole(dialect, reply, provider_replies.About(len(self.requests), "", tokens))
-            self._threads[message["id"]] = [*prompt, message]
+            self._threads[message["id"]] = [*prompt, *message.get("output", [message])]
         return reply, tokens
 
 
@@ -122,6 +125,34 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):  # a client may leave in mid-stream
             super().handle()
 
+    def do_GET(self):
+        if self.headers.get("upgrade") != "websocket":
+            return self._send(Request(self.path, {}, None), 404, {})
+        self.close_connection, socket = True, ServerProtocol(max_size=None)
+        socket.receive_data(self.raw_requestline + "".join(f"{k}: {v}\r\n" for k, v in self.headers.items()).encode())
+        socket.receive_data(b"\r\n")
+        socket.send_response(socket.accept(socket.events_received()[0]))
+        while all(pending := socket.data_to_send()):  # an empty piece is the end
+            self.wfile.write(b"".join(pending))
+            if not (data := self.rfile.read1(2**16)):
+                break
+            socket.receive_data(data)
+            for frame in (each for each in socket.events_received() if each.opcode is Opcode.TEXT):
+                self._answer_message(socket, json.loads(bytes(frame.data)))
+        return self.wfile.write(b"".join(pending))
+
+    def _answer_message(self, socket, body):
+        provider, dialect = self.server.provider, "openai-responses"
+        provider.requests.append(request := Request(self.path, {k.lower(): v for k, v in self.headers.items()}, body))
+        reply, tokens = provider.answer(request, dialect)
+        if isinstance(reply, Failure):
+            error = provider_replies.error(dialect, reply.status, reply.message)
+            return socket.send_text(json.dumps({"type": "error", "status": reply.status, **error}).encode())
+        about = provider_replies.About(len(provider.requests), body.get("model"), tokens)
+        for event in provider_replies.stream(dialect, reply, about):
+            socket.send_text(event.partition("data: ")[2].strip().encode())
+        return socket.send_close(1011) if reply.breaks else None
+
     def do_POST(self):
         body, path = self.rfile.read(int(self.headers.get("content-length", 0))), urlsplit(self.path).path
         dialect = next((name for ending, name in DIALECTS.items() if path.endswith(ending)), None)
@@ -135,7 +166,7 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(reply, Failure):
             return self._send(request, reply.status, provider_replies.error(dialect, reply.status, reply.message))
         about = provider_replies.About(len(self.server.provider.requests), request.body.get("model"), tokens)
-        if request.body.get("stream"):
+        if request.body.get("stream") or ":stream" in path:
             return self._stream(request, reply, provider_replies.stream(dialect, reply, about))
         if reply.breaks:
             return self._send(request, None, None)

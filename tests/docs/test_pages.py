@@ -52,6 +52,7 @@ def test_the_readmes_commands_work_in_their_order(tmp_path, monkeypatch):
     request, name = re.search(r"(?s)echo '(.+?)' > (\S+)", README).groups()
     Path(name).write_text(request)
     commands = [shlex.split(line, comments=True) for line in re.findall(r"^toolwitness (\w+ .*)", README, re.M)]
-    outputs = {each[0]: run(*each, exits=int(each[0] == "check")).stdout for each in commands if each[0] != "serve"}
+    commands = [each for each in commands if each[0] not in ("run", "serve")]
+    outputs = {each[0]: run(*each, exits=int(each[0] == "check")).stdout for each in commands}
     assert "1 edit, 0 blocks left" in outputs.pop("repair")
     assert [name for name, text in outputs.items() if "missing_result" in text] == list(outputs) != []

@@ -4,6 +4,7 @@ import json
 import subprocess
 import threading
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from tests.frameworks import environments
@@ -41,8 +42,11 @@ class Outcome:
     ended: float
 
 
-def drive(name, setup, endpoint, folder):
-    """Yields each run's name and outcome, once its telemetry has been taken. The agent's log is kept in `folder`."""
+def drive(name, setup, endpoint, folder, through=nullcontext):
+    """Yields each run's name and outcome, once its telemetry has been taken. The agent's log is kept in `folder`.
+
+    `through` gives a context for the provider's URL, whose value is the URL that the agent calls.
+    """
     command = [*environments.command(setup.framework), *setup.arguments]
     environment = ENVIRONMENT | setup.environment | {"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint, "HOME": str(folder)}
     log, pipes = folder / f"{name}.log", {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -52,8 +56,8 @@ def drive(name, setup, endpoint, folder):
         try:
             for run_name, run in runs(setup).items():
                 conversation, began = f"{name}.{run_name}", time.time()
-                with Provider(*run.replies) as provider:
-                    order = {"conversation": conversation, "url": provider.url, "steps": run.steps.split()}
+                with Provider(*run.replies) as provider, through(provider.url) as url:
+                    order = {"conversation": conversation, "url": url, "steps": run.steps.split()}
                     print(json.dumps(order), file=agent.stdin, flush=True)
                     answer = agent.stdout.readline()
                 assert answer, log.read_text()

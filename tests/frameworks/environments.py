@@ -12,15 +12,19 @@ ROOT = HERE.parents[1]
 def command(name):
     """What starts the agent that is written with this framework."""
     [pins] = (HERE / "pins").glob(f"{name}.*")
-    folder = ROOT / ".cache" / "frameworks" / name
-    install, start = {".txt": (_install_python, _python), ".json": (_install_node, _node)}[pins.suffix]
-    installed = folder / "installed"
-    if not installed.exists() or installed.read_bytes() != pins.read_bytes():
+    return {".txt": _python, ".json": _node}[pins.suffix](name, installed(pins))
+
+
+def installed(pins):
+    """The folder that has the packages of a requirements file or a package.json."""
+    folder = ROOT / ".cache" / "frameworks" / pins.stem
+    done = folder / "installed"
+    if not done.exists() or done.read_bytes() != pins.read_bytes():
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
-        install(pins, folder)
-        shutil.copy(pins, installed)
-    return start(name, folder)
+        {".txt": _install_python, ".json": _install_node}[pins.suffix](pins, folder)
+        shutil.copy(pins, done)
+    return folder
 
 
 def _install_python(pins, folder):

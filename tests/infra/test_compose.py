@@ -36,6 +36,7 @@ def compose(request, tmp_path):
     def config(variables):
         (tmp_path / "env").write_text("".join(f"{name}={value}\n" for name, value in variables.items()))
         unset = [f"-u{name}" for name in [*SECRETS, *RECEIVERS, "WORKERS", "TOOLWITNESS_PUBLIC_URL", "ALERT_PROXY"]]
+        unset += ["-uGATEWAY_FLAGS", "-uPROVIDER_PROXY"]
         files = ["--env-file", tmp_path / "env", "--file", INFRA / "compose.yaml"]
         command = ["env", *unset, *program, *files, "config", "--format=json"]
         return subprocess.run(command, capture_output=True, text=True)
@@ -76,6 +77,7 @@ def test_each_service_gets_only_its_own_secrets_and_none_has_a_default(services)
         "init": {writer},
         "worker": {writer},
         "serve": {writer, SECRETS["TOOLWITNESS_INGEST_TOKEN"], SECRETS["TOOLWITNESS_REVIEWER_TOKENS"]},
+        "gateway": {SECRETS["TOOLWITNESS_INGEST_TOKEN"]},
         "grafana": {reader, SECRETS["GRAFANA_ADMIN_PASSWORD"]},
     }
 
@@ -123,7 +125,7 @@ def test_serve_publishes_both_of_its_ports(services):
 
 
 def test_images_and_the_plugin_are_pinned(services):
-    images = [service["image"] for name, service in services.items() if name not in OURS]
+    images = [service["image"] for name, service in services.items() if name not in (*OURS, "gateway")]
     images += re.findall(r"^FROM (?!base\b)(\S+)", (INFRA / "Dockerfile").read_text(), re.MULTILINE)
     images.append(services["grafana"]["environment"]["GF_PLUGINS_PREINSTALL_SYNC"])
     assert [image for image in images if not re.search(r"[:@]\d+\.\d+\.\d+", image)] == []
@@ -152,6 +154,17 @@ def test_our_commands_parse_and_are_probed_where_they_listen(services, name):
         assert f":{flags['port']}/readyz" in services[name]["healthcheck"]["test"][-1]
     broker = services[name]["environment"]["TOOLWITNESS_KAFKA"]
     assert f"://{broker}," in services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
+
+
+def test_the_gateway_records_to_serve_spools_on_a_volume_and_takes_further_flags(compose):
+    given = {"GATEWAY_FLAGS": "--mend --upstream local=http://models:8000"}
+    service = json.loads(compose(SECRETS | given).stdout)["services"]["gateway"]
+    command, *arguments = service["command"]
+    flags = toolwitness.get_command(None, command).make_context(command, arguments).params
+    assert (flags["to"], flags["mend"], len(flags["upstreams"])) == ("http://serve:4318", True, 1)
+    assert f":{flags['port']}/readyz" in service["healthcheck"]["test"][-1]
+    assert [port["target"] for port in service["ports"]] == [flags["port"]]
+    assert [mount["target"] for mount in service["volumes"]] == [service["environment"]["XDG_STATE_HOME"]]
 
 
 def test_every_mounted_file_exists(services):

@@ -16,6 +16,7 @@ from toolwitness.events.record import MAX_EVENT_BYTES
 from toolwitness.gateway.upstreams import Upstream
 from toolwitness.history.reading.exchange import ExchangeReader, History
 from toolwitness.history.reading.raw_messages import decoded_lazily, fully_parsed
+from toolwitness.history.rules.summaries import unmarked_json
 from toolwitness.integrations.answers import MAX_RESPONSE_BYTES, with_answer
 from toolwitness.integrations.credentials import Credentials, bare_url
 from toolwitness.recorder.events import ModelCallFields
@@ -39,6 +40,7 @@ class WireCall:
     is_whole: bool = False
     error: Exception | None = None
     filing: ModelCallFields | None = None  # its conversation and the like, once they have been worked out
+    _hashes: dict[int, int] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
@@ -62,6 +64,11 @@ class WireCall:
     @cached_property
     def history(self) -> History | None:
         return ExchangeReader().read(self.as_event(answered=False)).history
+
+    def hash_of_message(self, index: int) -> int:
+        if index not in self._hashes and self.history:
+            self._hashes[index] = hash(unmarked_json(self.history.messages[index]))
+        return self._hashes[index]
 
     @cached_property
     def answer_text(self) -> str | None:

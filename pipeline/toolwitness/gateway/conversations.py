@@ -5,7 +5,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -16,7 +16,7 @@ from toolwitness.events.bounds import shortened
 from toolwitness.events.values import digest_of
 from toolwitness.gateway.calls import WireCall
 from toolwitness.history.reading.exchange import History
-from toolwitness.history.rules.summaries import summarise_call, unmarked_json
+from toolwitness.history.rules.summaries import summarise_call
 from toolwitness.recorder.events import ModelCallFields
 
 OWN_HEADERS = "x-toolwitness-"
@@ -99,7 +99,7 @@ class Conversations:
     def _note(self, call: WireCall, conversation: str) -> None:
         history = call.history
         answer, end = read_answer(call.as_event()), len(history.messages) if history else 0
-        tip = _Tip(conversation, _context(history, end))
+        tip = _Tip(conversation, _context(call, end))
         if answer and answer.outcome == "completed":
             reply = mapping(response := call.fields.get("response")).get("id") or _first_id(word(response))
             signs = _signs(answer.turns) + [
@@ -158,10 +158,10 @@ def _carried_on(call: WireCall) -> Iterator[tuple[list[_Sign], tuple[int, ...]]]
     # A conversation that is stuck has no reply since. Two that only open alike are not one, unless this is a retry.
     if latest or _is_retry(call):
         for end in range(len(history.messages), latest[0] if latest else len(history.messages) - 1, -1)[:_CONTEXT]:
-            context = _context(history, end)
+            context = _context(call, end)
             yield [_for_user(call, _failure_sign(context))], context
-    for start, turns in [latest, *islice(replies, _REPLIES_SEARCHED)] if latest else ():
-        yield [_for_user(call, sign) for sign in _signs(turns)], _context(history, start)
+    for start, turns in chain([latest], islice(replies, _REPLIES_SEARCHED)) if latest else ():
+        yield [_for_user(call, sign) for sign in _signs(turns)], _context(call, start)
 
 
 def _replies(history: History) -> Iterator[tuple[int, list[Turn]]]:
@@ -175,10 +175,8 @@ def _replies(history: History) -> Iterator[tuple[int, list[Turn]]]:
             turns = []
 
 
-def _context(history: History | None, end: int) -> tuple[int, ...]:
-    return (
-        tuple(hash(unmarked_json(each)) for each in history.messages[max(end - _CONTEXT, 0) : end]) if history else ()
-    )
+def _context(call: WireCall, end: int) -> tuple[int, ...]:
+    return tuple(map(call.hash_of_message, range(max(end - _CONTEXT, 0), end)))
 
 
 def _failure_sign(context: tuple[int, ...]) -> _Sign:

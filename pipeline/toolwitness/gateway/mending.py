@@ -29,7 +29,7 @@ _MOST_REFUSALS = 4  # of one conversation
 _REFUSAL_CHARS = 4000
 
 
-class Refused(NamedTuple):
+class ProviderRefusal(NamedTuple):
     """What a provider said, without which some faults are not known."""
 
     status: int | None
@@ -42,14 +42,14 @@ class Mended(NamedTuple):
     body: bytes
     repairs: list[tuple[Exchange, tuple[Edit, ...]]]  # each with the request that it was made to
     rounds: list[list[ToolOutput]]  # that were fitted
-    refusals: tuple[Refused, ...]  # that it answers
+    refusals: tuple[ProviderRefusal, ...]  # that it answers
 
 
 @dataclass
-class Stuck:
+class _StuckConversation:
     """A conversation that has needed mending."""
 
-    refusals: tuple[Refused, ...] = ()
+    refusals: tuple[ProviderRefusal, ...] = ()
     recorded: set[int] = field(default_factory=set)  # its edits and fittings that are on record
 
 
@@ -58,7 +58,7 @@ class Mender:
 
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
-        self._stuck = OrderedDict[str, Stuck]()
+        self._stuck = OrderedDict[str, _StuckConversation]()
         self._lock = threading.Lock()
 
     @property
@@ -80,7 +80,7 @@ class Mender:
         """`earlier` is given if what was refused is a mended copy already."""
         if refused.status not in _MAY_BE_MENDED or not (answer := read_answer(refused.as_event())):
             return None
-        said = Refused(
+        said = ProviderRefusal(
             answer.status, answer.error and answer.error[:_REFUSAL_CHARS], answer.outcome == "context_overflow"
         )
         known = earlier.refusals[1 - _MOST_REFUSALS :] if earlier else ()
@@ -94,14 +94,14 @@ class Mender:
         fitted = fit_round(outputs, cap=cap, count_tokens=policy.tokenizer, recorder=recorder)
         return [each.content if each.reduced else None for each in fitted]
 
-    def _of(self, conversation: str) -> Stuck:
+    def _of(self, conversation: str) -> _StuckConversation:
         with self._lock:
-            stuck = self._stuck[conversation] = self._stuck.pop(conversation, Stuck())
+            stuck = self._stuck[conversation] = self._stuck.pop(conversation, _StuckConversation())
             while len(self._stuck) > _MOST_STUCK:
                 self._stuck.popitem(last=False)
         return stuck
 
-    def _mend(self, call: WireCall, refusals: tuple[Refused, ...], *, must_explain: bool) -> Mended | None:
+    def _mend(self, call: WireCall, refusals: tuple[ProviderRefusal, ...], *, must_explain: bool) -> Mended | None:
         """With `must_explain`, it is None unless the last refusal is mended and no block is left."""
         request, repairs, rounds = fully_parsed(call.request), [], list[list[ToolOutput]]()
         for refusal in refusals:
@@ -136,7 +136,7 @@ class Mender:
         return apply_patch(request, plan.patch()), rounds
 
 
-def _event(call: WireCall, request: Json, refusal: Refused) -> ModelCall:
+def _event(call: WireCall, request: Json, refusal: ProviderRefusal) -> ModelCall:
     answer = {"status": refusal.status, "response": {"error": {"message": refusal.error}}}
     return call.as_event(answered=False).model_copy(update=answer | {"request": request})
 

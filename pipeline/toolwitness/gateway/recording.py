@@ -1,5 +1,6 @@
 """Turns calls that have ended into events, in a thread of its own, so that no request waits for it."""
 
+import asyncio
 import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -26,6 +27,7 @@ logger = logging.getLogger(__name__)
 GATEWAY = "toolwitness"  # as a model call names it
 _OWN_CONVERSATION = "toolwitness-gateway"  # for what cannot be filed
 _MOST_WAITING = 128 * 2**20  # bytes
+_TURN_SECONDS = 0.1
 _CLOSE_SECONDS = 20
 
 
@@ -77,7 +79,7 @@ class Recording:
             if fits := not self._waiting or self._waiting + size <= _MOST_WAITING:
                 self._waiting += size
         if fits:
-            self._thread.submit(self._record_safely, attempts, size)
+            self._thread.submit(self._record_safely, attempts, size, asyncio.get_running_loop())
         else:
             self.report("calls came faster than they could be recorded")
 
@@ -107,8 +109,12 @@ class Recording:
         self._thread.shutdown()
         self._outlet.close()
 
-    def _record_safely(self, attempts: Sequence[Sent], size: int) -> None:
+    def _record_safely(self, attempts: Sequence[Sent], size: int, loop: asyncio.AbstractEventLoop) -> None:
         try:
+            # Threads take turns at each system call, so a run of records would slow every stream. The streams go first.
+            if size < self._waiting < _MOST_WAITING / 2:
+                loop.call_soon_threadsafe((turn := threading.Event()).set)
+                turn.wait(_TURN_SECONDS)
             self._record(attempts)
         except Exception as error:
             self.report_bug("Recording", error)

@@ -6,6 +6,7 @@ import resource
 import signal
 import socket
 import subprocess
+from collections.abc import Callable
 from contextlib import suppress
 
 from toolwitness.errors import UserError
@@ -18,7 +19,7 @@ _AFTER_THE_COMMAND_SECONDS = 2  # for what it has left running
 _MOST_FILES = 2**16
 
 
-def run_until_stopped(gateway: Gateway, listener: socket.socket) -> None:
+def run_until_stopped(gateway: Gateway, listener: socket.socket, on_ready: Callable[[], None]) -> None:
     async def run() -> None:
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
 
@@ -30,6 +31,7 @@ def run_until_stopped(gateway: Gateway, listener: socket.socket) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, on_signal, number)
         async with gateway.serving(listener):
+            on_ready()
             await stop.wait()
 
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

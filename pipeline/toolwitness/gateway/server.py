@@ -39,6 +39,7 @@ _CONNECT_SECONDS = 30
 _IDLE_UPSTREAM_SECONDS = 4  # servers close an idle connection after five or more, and a request on it would fail
 _IDLE_CLIENT_SECONDS = 650  # longer than any client keeps one
 _LONGEST_HEADER = 2**16
+_READ_AHEAD = 2**20  # bytes of a request; with less, reading a long one is paused many times
 _BACKLOG = 2048
 _SWITCH_SECONDS = 0.0002  # how long recording may keep a chunk waiting
 _NOT_ADDED = ("Accept", "Accept-Encoding", "User-Agent", "Content-Type")
@@ -74,6 +75,7 @@ class Gateway:
             keepalive_timeout=_IDLE_CLIENT_SECONDS,
             max_field_size=_LONGEST_HEADER,
             max_line_size=_LONGEST_HEADER,
+            read_bufsize=_READ_AHEAD,
             shutdown_timeout=1,
         )
         try:
@@ -92,7 +94,7 @@ class Gateway:
                 finally:
                     await runner.cleanup()
         finally:
-            self._recording.close()
+            await asyncio.to_thread(self._recording.close)
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         name, slash, rest = request.rel_url.raw_path[1:].partition("/")

@@ -40,7 +40,7 @@ def upstreams_from(given: Iterable[str]) -> dict[str, Upstream]:
         if not (equals and _NAME.fullmatch(name := name.strip().lower())) or name in OWN_ROUTES:
             raise UserError(f"--upstream must be NAME=URL. A name is one word, and none of {', '.join(OWN_ROUTES)}.")
         urls[name] = base_url(url, f"The upstream {name}")
-    return {name: Upstream(url, name if name in BUILT_IN else None) for name, url in urls.items()}
+    return {provider: Upstream(url, provider if provider in BUILT_IN else None) for provider, url in urls.items()}
 
 
 def base_url(url: str, whose: str) -> str:

@@ -15,6 +15,7 @@ from toolwitness.readers.records import read_record
 from toolwitness.readers.validation import as_time, event_type
 
 _MOST_BYTES_HELD = 2**22
+_MOST_LINES_IN_DOUBT = 32
 
 
 class _LogLine(NamedTuple):
@@ -28,7 +29,10 @@ class LogReader:
     """One stream's. After a log's first line, all that follows belongs to a log, except for events."""
 
     def __init__(self, name: str) -> None:
-        self._name = name
+        self._stem = name_of(PurePath(name).name.partition(".")[0])  # Claude Code names a file after its session
+        self._in_doubt: list[
+            tuple[bytes, str]
+        ] = []  # first lines of a new kind, until a later one shows whose they are
         self._session, self._rollout = claude_code.Session(), codex.Rollout()
         self._log: claude_code.Session | codex.Rollout | None = None
         self._head: list[_LogLine] = []  # until a line gives the session and the time
@@ -50,13 +54,19 @@ class LogReader:
         if isinstance(value, dict):
             if event_type(value.get("type")):
                 return None
-            if claude_code.is_line(value):
+            session = claude_code.session_of(value)
+            if claude_code.is_line(value) or (session and session == self._stem):
                 self._log = self._session
             elif codex.is_line(value):
                 self._log = self._rollout
+            elif session and not self._log and self._is_in_doubt(original, source):
+                self._in_doubt.append((original, source))
+                return []
         if self._log is None:
             return None
-        records = [self._damaged] if self._damaged else []
+        earlier, self._in_doubt = self._in_doubt, []
+        records = [record for line, place in earlier for record in self.read(line, place, now) or ()]
+        records += [self._damaged] if self._damaged else []
         self._damaged = None
         if not isinstance(value, dict):
             self._log.lose_line()
@@ -88,11 +98,14 @@ class LogReader:
         if last := self._damaged:
             filing = Filing(SILENT, f"unfinished-{sha256(last.original).hexdigest()[:16]}")
             self._head.append(_LogLine(last.original, None, filing, last.source))
-        return self._release(now)
+        return [*(read_record(line, source, now) for line, source in self._in_doubt), *self._release(now)]
+
+    def _is_in_doubt(self, original: bytes, source: str) -> bool:
+        is_at_start = source.endswith(f":{len(self._in_doubt) + 1}") and len(self._in_doubt) < _MOST_LINES_IN_DOUBT
+        return is_at_start and read_record(original, source, 0).error is not None
 
     def _conversation(self) -> str:
-        # Claude Code names a file after its session, so lines that name none are filed where the later ones will be.
-        return (self._log and self._log.conversation) or name_of(PurePath(self._name).name.partition(".")[0]) or "log"
+        return (self._log and self._log.conversation) or self._stem or "log"
 
     def _release(self, now: Micros) -> list[Record]:
         lines, self._head, self._held = self._head, [], 0

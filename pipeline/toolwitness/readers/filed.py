@@ -14,7 +14,7 @@ from toolwitness.readers.masked import without_credentials
 from toolwitness.readers.records import read_record, revive
 
 
-class _Filed(BaseModel):
+class _StatedFiling(BaseModel):
     form: Name
     conversation: Name
     id: Name
@@ -30,12 +30,12 @@ def read_filed(value: bytes, filing: bytes | None, source: str, now: Micros, mas
         return without_credentials(record, masker)
     if filing:
         with suppress(ValidationError):  # anyone can write a filing; the value is still kept and read
-            return revive(value, **_Filed.model_validate_json(filing).model_dump())
+            return revive(value, **_StatedFiling.model_validate_json(filing).model_dump())
     return read_record(value, source, now)
 
 
 def filing_of(record: Record) -> bytes | None:
     """None for an event, which says itself where it belongs."""
     if record.error or record.form != "event":
-        return orjson.dumps({name: getattr(record, name) for name in _Filed.model_fields})
+        return orjson.dumps({name: getattr(record, name) for name in _StatedFiling.model_fields})
     return None

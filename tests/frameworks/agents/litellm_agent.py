@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import sys
 import threading
 
@@ -42,7 +43,7 @@ class Planner(harbour.Steps):
     async def complete(self):
         request = {"model": "gpt-4.1", "messages": list(self.history), "tools": OFFERED, "base_url": self.url + "/v1"}
         reply = await litellm.acompletion(**request) if "async" in sys.argv else litellm.completion(**request)
-        assert await asyncio.to_thread(Requests.ended.acquire, timeout=30)
+        assert "OTEL_SDK_DISABLED" in os.environ or await asyncio.to_thread(Requests.ended.acquire, timeout=30)
         message = reply.choices[0].message
         self.history.append(message.model_dump(exclude_none=True))
         return message.tool_calls

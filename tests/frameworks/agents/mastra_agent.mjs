@@ -10,7 +10,7 @@ import { question, results, takeRuns } from "./common.mjs";
 
 const exporter = new OtelExporter({ provider: { custom: { endpoint: process.env.OTEL_EXPORTER_OTLP_ENDPOINT } } });
 const observability = new Observability({ configs: { otel: { serviceName: "harbour", exporters: [exporter] } } });
-const mastra = new Mastra({ observability });
+const mastra = new Mastra(process.env.OTEL_SDK_DISABLED ? {} : { observability });
 
 const release = process.argv[2];
 const inputSchema = z.object({ port: z.string() });

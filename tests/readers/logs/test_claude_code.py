@@ -1,6 +1,7 @@
 import pytest
 
 from tests.readers.logs.writing import SESSION, answers, calls, fails, findings, node, paired, prompt, says, trouble
+from toolwitness.readers.errors import NothingRecognisedError
 
 OPEN_CALL = [prompt("u", None), says("t", "u", "m1"), calls("a", "t", "m1", "c1")]
 ANSWERED = [*OPEN_CALL, answers("r", "a", "c1")]
@@ -82,3 +83,22 @@ def test_only_a_result_that_was_cut_overflows():
     marker = "<persisted-output>\nOutput too large (61.2KB). Full output saved to: out.txt"
     assert trouble([*OPEN_CALL, answers("r", "a", "c1", marker)]) == ["single_result_overflow"]
     assert trouble([*OPEN_CALL, answers("r", "a", "c1", f"notes.md:3: {marker}")]) == []
+
+
+def test_a_new_kind_of_line_is_silent_wherever_it_stands():
+    new = {"type": "api-request-route", "provider": "customEndpoint", "sessionId": "s1"}
+    lines = [new, new | {"type": "newer"}, *ANSWERED, new]
+    assert (paired(lines), trouble(lines)) == (["c1"], [])
+
+
+def test_such_lines_alone_are_not_taken_for_a_log():
+    with pytest.raises(NothingRecognisedError):
+        findings([{"type": "tool_started", "sessionId": "of another program"}])
+
+
+def test_arguments_that_the_client_could_not_parse_are_blocked():
+    line = calls("a", "u", "m1", "c1")
+    line["message"]["content"][0]["input"] = {"__unparsedToolInput": {"raw": '{"file_path": "tim', "len": 18}}
+    result = answers("r", "a", "c1", "InputValidationError")
+    result["message"]["content"][0]["is_error"] = True
+    assert trouble([prompt("u", None), line, result]) == ["invalid_arguments"]

@@ -53,6 +53,10 @@ def command(host: str, port: int, to: str, upstreams: tuple[str, ...], mend: boo
     with listen(host, port, loopback_only=not settings.ingest_token) as listener:
         address, port = listener.getsockname()[:2]
         token = None if ip_address(address).is_loopback else settings.ingest_token
-        warn(f"Listening on http://{f'[{address}]' if ':' in address else address}:{port}")
+        url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
         gc.freeze()
-        run_until_stopped(Gateway(named, outlet, settings.policy, mend=mend, token=token), listener)
+        run_until_stopped(
+            Gateway(named, outlet, settings.policy, mend=mend, token=token),
+            listener,
+            lambda: warn(f"Listening on {url}"),
+        )

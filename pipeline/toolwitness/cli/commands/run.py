@@ -26,7 +26,7 @@ _NO_CALLS = (
 )
 
 
-class _Calls:
+class _Tapped:
     """The gateway's events, as they come. Only their facts are kept, and only in memory."""
 
     def __init__(self) -> None:
@@ -55,7 +55,7 @@ def command(words: tuple[str, ...], to: str | None, mend: bool, **flags: Any) ->
 
     Exits with the command's status if that failed, 3 if no model call came through, and else as `check` does.
     """
-    report, calls = Report(flags), _Calls()
+    report, calls = Report(flags), _Tapped()
     gateways.prepare(settings := report.settings)
 
     from toolwitness.gateway.recording import Outlet

@@ -32,7 +32,7 @@ _NOT_RUN = "The tool was not run: its arguments were malformed or cut off. Call 
 
 
 @dataclass(frozen=True, slots=True)
-class _Reporter:
+class _GuardReporter:
     """What the middleware needs to report one step: the recorder, the run's location, and the calls seen so far."""
 
     recorder: Recorder
@@ -144,7 +144,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
                 reporter.recorder.history_repair("rewrite_arguments", call_id=call_id, adapter=GUARDS, **change)
         return replace(response, result=[with_wrapped(reply, broken), *rest]) if broken else response
 
-    def _fitted(self, messages: list[BaseMessage], reporter: _Reporter | None) -> dict[int, BaseMessage]:
+    def _fitted(self, messages: list[BaseMessage], reporter: _GuardReporter | None) -> dict[int, BaseMessage]:
         """Fit the latest round's results, and return those that changed, by position.
 
         The model has read the earlier ones.
@@ -170,24 +170,24 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
             if new.reduced or new.verdict == "unobservable"
         }
 
-    def _reporter(self, state: Any) -> _Reporter | None:
+    def _reporter(self, state: Any) -> _GuardReporter | None:
         if not (self._recorder and self._calls):
             return None
         config = ensure_config()
         callbacks: Any = config.get("callbacks")
         for handler in getattr(callbacks, "handlers", ()):
             if isinstance(handler, RecordingHandler) and (found := handler.following(callbacks.parent_run_id)):
-                return _Reporter(self._recorder, *found, without_handler=False)
+                return _GuardReporter(self._recorder, *found, without_handler=False)
         # Middleware gets no run id, so an unnamed conversation is named after the id of its first message.
         opening = uuid5(NAMESPACE_OID, str([message.id for message in state["messages"][:1]]))
         metadata = {**config.get("configurable", {}), **config.get("metadata", {})}
         place = RunLocation.outermost(self._recorder.envelope(), opening).child(metadata)
         if outer := (place.task or "").rpartition("|")[0]:
             place = place.branch(outer)
-        return _Reporter(self._recorder, place, self._calls, self._lock, without_handler=True)
+        return _GuardReporter(self._recorder, place, self._calls, self._lock, without_handler=True)
 
 
-def _repaired(messages: list[BaseMessage], reporter: _Reporter | None) -> list[BaseMessage] | None:
+def _repaired(messages: list[BaseMessage], reporter: _GuardReporter | None) -> list[BaseMessage] | None:
     """Return the repaired messages, or None if there is nothing to repair."""
     # An artifact is never sent, and may be anything.
     plain = [{name: value for name, value in message if name != "artifact"} for message in messages]

@@ -27,12 +27,19 @@ def is_line(line: Json) -> bool:
     return kind in _KEY_OF_SIDE_LINE and _KEY_OF_SIDE_LINE[kind] in line
 
 
+def session_of(line: Json) -> str:
+    """The session that a line of any kind names, if it could be Claude Code's."""
+    return name_of(line.get("sessionId")) if word(line.get("type")) else ""
+
+
 def events(line: Json, filing: Filing) -> Iterator[Json]:
     """Yield the events of a line. `filing.note` is the number of leading blocks that an earlier line already had."""
     message = mapping(line.get("message"))
     for _, block in objects(message.get("content"))[int(filing.note or 0) :]:
         if block.get("type") == "tool_use":
-            call = {"call_id": block.get("id"), "tool": block.get("name"), "arguments": block.get("input")}
+            broken = mapping(mapping(block.get("input")).get("__unparsedToolInput"))  # what was not JSON
+            arguments = broken.get("raw", block.get("input"))
+            call = {"call_id": block.get("id"), "tool": block.get("name"), "arguments": arguments}
             yield call | {"type": "tool.call", "round": _round(line)}
         elif block.get("type") == "tool_result":
             result = {"call_id": block.get("tool_use_id"), "is_error": bool(block.get("is_error"))}
