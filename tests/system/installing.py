@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from tests.cli.invoke import UNANSWERED, write
+from tests.providers import Provider
 
 ROOT = Path(__file__).parents[2]
 LIGHT = ROOT / "pipeline"
@@ -96,6 +97,16 @@ def do_the_light_job(environment):
     checked = environment.run("toolwitness", "check", *files, exits=1, TOOLWITNESS_CAP="5000")
     assert re.search(r"4  blocked +pairing/missing_result", checked) and "routing/" in checked, checked
     assert "1 edit, 0 blocks left" in environment.run("toolwitness", "repair", "request.json", "--force")
+
+
+def mend_through_the_gateway(environment):
+    agent = "import os, urllib.request as r; body = open('request.json', 'rb').read()\n"
+    agent += "r.urlopen(os.environ['ANTHROPIC_BASE_URL'] + '/v1/messages', body).read()"
+    environment.write("request.json", UNANSWERED)
+    with Provider("On time.") as provider:
+        upstreams = dict.fromkeys(("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL"), provider.url)
+        said = environment.run("toolwitness", "run", "--mend", "--", sys.executable, "-c", agent, exits=1, **upstreams)
+    assert "The gateway mended this" in said, said
 
 
 def fail_a_test_by_its_span(environment):

@@ -41,10 +41,14 @@ def test_the_light_package_is_under_30_mb_with_its_dependencies(light):
     assert sum(file.stat().st_size for file in (light.prefix / "lib").rglob("*") if file.is_file()) < 30_000_000
 
 
-@pytest.mark.parametrize("arguments", [["serve"], ["import", "--help"], ["repair", "a-conversation"]])
+@pytest.mark.parametrize("arguments", [["serve"], ["import", "a-file"], ["repair", "a-conversation"]])
 def test_what_the_light_package_lacks_says_in_one_line_what_to_install(light, arguments):
     [line] = light.run("toolwitness", *arguments, exits=2).splitlines()
     assert "pip install ." in line
+
+
+def test_run_names_the_extra_that_it_needs(light):
+    assert "[gateway]" in light.run("toolwitness", "run", "--", "true", exits=2)
 
 
 def test_the_light_packages_help_lists_what_it_has(light):
@@ -55,7 +59,10 @@ def test_the_light_packages_help_lists_what_it_has(light):
 
 def test_the_light_package_and_the_ci_page_work_at_the_lower_bounds(light_wheel, tmp_path):
     declared = project(LIGHT)
-    needs = [*declared["dependencies"], *declared["optional-dependencies"]["pytest"]]
+    needs = [
+        *declared["dependencies"],
+        *(need for extra in ("pytest", "gateway") for need in declared["optional-dependencies"][extra]),
+    ]
     environment = Environment(tmp_path)
     # Named one by one, since a wheel's own dependencies do not count as direct.
     environment.pip("install", "--resolution", "lowest-direct", light_wheel, *needs)
@@ -64,6 +71,7 @@ def test_the_light_package_and_the_ci_page_work_at_the_lower_bounds(light_wheel,
         [bound] = [Version(each.version) for each in need.specifier if each.operator == ">="]
         assert installed.get(canonicalize_name(need.name), bound) == bound, need
     installing.do_the_light_job(environment)
+    installing.mend_through_the_gateway(environment)
     installing.follow_the_ci_page(environment)
     installing.fail_a_test_by_its_span(environment)
 

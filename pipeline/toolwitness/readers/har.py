@@ -21,6 +21,7 @@ from toolwitness.recorder.encoding import encode
 
 MAX_HAR_BYTES = 256 * 2**20
 _START = re.compile(rb'\W{0,20}"log"\s*:\s*\{\s*"(?:version|creator|entries|pages|browser)"')
+_NO_CALLS = ("GET", "HEAD", "OPTIONS", "DELETE")  # methods
 _UNPACKED = "content-encoding"  # a HAR holds bodies unpacked
 
 
@@ -54,7 +55,7 @@ def _lines(calls: dict[int, WireCall]) -> Iterator[tuple[int, bytes]]:
 
 def _call(entry: Json, where: str) -> WireCall | None:
     request, response = mapping(entry.get("request")), mapping(entry.get("response"))
-    if word(request.get("method")).upper() != "POST" or not is_model_call(url := word(request.get("url"))):
+    if word(request.get("method")).upper() in _NO_CALLS or not is_model_call(url := word(request.get("url"))):
         return None
     try:
         time = to_micros(as_time(entry.get("startedDateTime"))) / SECOND
