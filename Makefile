@@ -30,7 +30,7 @@ frameworks: $(INSTALLED)
 	$(BIN)/pytest tests/frameworks -m slow
 
 ## The official SDKs, the frameworks' agents, Claude Code, Codex and Gemini CLI, through the gateway. It needs Linux,
-## Node and Go. They run where there is no network but loopback.
+## Node, Go and, for llama.cpp, micromamba. They run where there is no network but loopback.
 clients: $(INSTALLED)
 	$(BIN)/python -m tests.clients.programs
 	$(LOOPBACK_ONLY) $(PYTEST) tests/clients -m slow

@@ -10,6 +10,7 @@ from tests.frameworks.setups import SETUPS
 
 HERE = Path(__file__).parent
 GO_AGENT = environments.ROOT / ".cache" / "clients-go"
+LLAMA, MODEL = environments.ROOT / ".cache" / "llama", environments.ROOT / ".cache" / "smollm2.gguf"
 
 
 def from_npm(name):
@@ -34,3 +35,11 @@ if __name__ == "__main__":
         environments.command(framework)
     shutil.copy(HERE / "sdks.mjs", environments.installed(HERE / "clients.json"))
     subprocess.run(["go", "build", "-o", GO_AGENT, "."], cwd=HERE / "go", check=True)
+    if not LLAMA.exists():
+        subprocess.run(
+            ["micromamba", "create", "-yq", "-p", LLAMA, "-c", "conda-forge", "llama.cpp=*=cpu*"], check=True
+        )
+    if not MODEL.exists():
+        python = environments.installed(HERE / "converter.txt") / "bin/python"
+        subprocess.run([python, HERE / "converter.py", unfinished := MODEL.with_suffix(".part")], check=True)
+        unfinished.rename(MODEL)

@@ -25,7 +25,7 @@ BLOCKED = {
     "broken_arguments": ["invalid_arguments"],
 }
 # These never send the result as one. ADK retells a handoff as text, and smolagents every call and result.
-ALSO_OPEN = {("langchain-js", "broken_arguments"), ("adk", "handoff")}
+ALSO_OPEN = {("langchain-js", "broken_arguments"), ("mastra", "broken_arguments"), ("adk", "handoff")}
 NOT_FOUND = {("smolagents", "large_result")}
 # The Vercel AI SDK refuses such a history itself, so the wire never shows it.
 NEVER_SENT = {(name, run) for name in ("vercel-6", "vercel-7") for run in ("lost_result", "title_after_stuck")}
