@@ -1,11 +1,12 @@
 <clickhouse>
     <profiles>
         <writer>
-            <!-- Workers send several queries a second, each naming a batch's conversations. Log the slow ones. -->
-            <log_queries_min_query_duration_ms>1000</log_queries_min_query_duration_ms>
+            <!-- A query names conversations and search terms, and the log of queries would outlast an erasure. -->
+            <log_queries>0</log_queries>
         </writer>
         <reader>
             <readonly>1</readonly>
+            <log_queries>0</log_queries>
             <max_execution_time>60</max_execution_time>
             <!-- One query, and all of them together, leave the server its memory and threads for the writer. -->
             <max_memory_usage>1000000000</max_memory_usage>

@@ -25,7 +25,10 @@ _CONFIG = """<clickhouse>
     <http_port>{port}</http_port>
     <tcp_port>{native_port}</tcp_port>
     <users_config>{folder}/users.xml</users_config>
+    <!-- As replicated and Cloud tables do: an insert that equals a recent one is dropped, even after a delete. -->
+    <merge_tree><non_replicated_deduplication_window>10000</non_replicated_deduplication_window></merge_tree>
     <access_control_improvements>
+        <table_engines_require_grant>true</table_engines_require_grant>
         <select_from_system_db_requires_grant>true</select_from_system_db_requires_grant>
         <select_from_information_schema_requires_grant>true</select_from_information_schema_requires_grant>
     </access_control_improvements>
@@ -45,7 +48,8 @@ sys.exit(chdb._chdb.query(f"{listen}; {stay}", "TSV", path=f"{sys.argv[1]}/data"
 class Listener:
     """A process of its own. After `stop`, `start` brings it back on the same ports with the same data."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, send_timeout=30):
+        self._send_timeout = send_timeout  # seconds, after which it ends a stream that is not read
         self.folder, self.port, self.native_port = folder, free_port(), free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.url = self.url_of("writer")
@@ -100,6 +104,7 @@ class Listener:
         users = accounts.find("users")
         users.remove(users.find("default"))
         users.append(ElementTree.fromstring(_ADMINISTRATOR))
-        ElementTree.SubElement(accounts.find("profiles"), "default")
+        profile = ElementTree.SubElement(accounts.find("profiles"), "default")
+        ElementTree.SubElement(profile, "http_send_timeout").text = str(self._send_timeout)
         ElementTree.SubElement(ElementTree.SubElement(accounts.getroot(), "quotas"), "default")
         accounts.write(self.folder / "users.xml")

@@ -47,10 +47,10 @@ async def test_metrics_and_empty_requests_succeed_and_store_nothing(served):
 
 
 @serving()
-async def test_a_span_without_ids_is_a_partial_success(served):
+async def test_a_span_without_ids_is_kept_with_a_warning(served):
     document = s.export(s.chat(1, [s.ASK]), s.chat(2, [s.ASK], spanId=""))
     status, body = await post(served, encoded(document, PROTOBUF), PROTOBUF)
-    assert (status, ExportTraceServiceResponse.FromString(body).partial_success.rejected_spans) == (200, 1)
+    assert (status, ExportTraceServiceResponse.FromString(body).partial_success.rejected_spans) == (200, 0)
     status, body = await post(served, encoded(document, JSON), JSON)
     assert (status, json.loads(body)["partialSuccess"]["rejectedSpans"]) == (200, "1")
     assert [bool(record.error) for record in served.records] == [False, True] * 2

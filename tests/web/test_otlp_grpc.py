@@ -70,9 +70,9 @@ async def test_metrics_and_empty_exports_succeed_and_store_nothing(served):
 
 
 @serving(grpc=True)
-async def test_a_span_without_ids_is_a_partial_success(served):
+async def test_a_span_without_ids_is_kept_with_a_warning(served):
     answer = await export(served, encoded(s.export(s.chat(1, [s.ASK]), s.chat(2, [s.ASK], spanId="")), PROTOBUF))
-    assert ExportTraceServiceResponse.FromString(answer).partial_success.rejected_spans == 1
+    assert ExportTraceServiceResponse.FromString(answer).partial_success.rejected_spans == 0
 
 
 @serving(grpc=True)

@@ -5,7 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, BinaryIO, Literal, TypeAlias, cast
+from typing import Any, Literal, TypeAlias
 
 from clickhouse_connect.driver.binding import finalize_query, quote_identifier
 from clickhouse_connect.driver.client import Client
@@ -21,6 +21,11 @@ from toolwitness.store.errors import OutOfMemory, StatementInterrupted, StoreErr
 
 _SETTINGS = {
     "async_insert": 0,  # a server's default may answer before the rows are on disk, or hold them back for others
+    # Replicated and Cloud tables drop an insert that equals a recent one, even if its rows have since been deleted.
+    "insert_deduplicate": 0,
+    "deduplicate_insert": "backward_compatible_choice",  # which leaves it to the setting above
+    "deduplicate_insert_select": "disable",
+    "log_queries": 0,  # a query names conversations and search terms, and the server's log would outlast an erasure
     "input_format_parallel_parsing": 0,  # for a batch, its threads cost more than they save
     "max_bytes_before_external_group_by": 64 * MIB,  # the `events` view groups the pieces of all that it returns
     "max_query_size": 64 * MIB,  # a batch's conversations are looked up in one query
@@ -31,7 +36,6 @@ _SETTINGS = {
 # `readonly` goes last, since nothing can be set after it.
 _EXPORT_SETTINGS = {"output_format_pretty_color": 0, "readonly": 1}
 _FOR_WIDE_ROWS = {"max_block_size": 16, "max_threads": 1, "prefer_external_sort_block_bytes": MIB}
-_CHUNK_BYTES = MIB
 # The embedded engine builds a result in any other format whole, and the client then copies it.
 _STREAMED = re.compile(r"(TSV|TabSeparated|CSV)(WithNames|WithNamesAndTypes)?|JSONEachRow|RowBinary|Native")
 _LEAST_MEMORY = 400 * MIB  # what the insert of the largest record needs
@@ -49,6 +53,7 @@ _TRANSIENT = frozenset(
         "NETWORK_ERROR",
         "NOT_ENOUGH_SPACE",
         "NO_FREE_CONNECTION",
+        "QUERY_WAS_CANCELLED",  # as by a server that is stopping
         "REPLICA_IS_NOT_IN_QUORUM",
         "SERVER_OVERLOADED",
         "SOCKET_TIMEOUT",
@@ -62,7 +67,13 @@ _TRANSIENT = frozenset(
 )
 _INTERRUPTED = frozenset({"ABORTED", "UNFINISHED"})
 _BUSY_PROXY = re.compile(r"HTTP status (408|429|502|503|504)\b")
-_CLIENT_NOISE = re.compile(r"^.*DB::Exception: | \(for url .*\)$| \(version .*$", re.DOTALL)
+# A request's URL and attempt differ each time, and would make one outage look like many.
+_CLIENT_NOISE = re.compile(
+    r"^.*DB::Exception: | \(for url .*\)$| \(version .*$"
+    r"|: Max retries exceeded with url: \S*| executing HTTP request.*$",
+    re.DOTALL,
+)
+_ERROR_NAME = re.compile(r"DB::\w*Exception: .*\(([A-Z_]{5,})\)", re.DOTALL)  # of an error in mid-stream
 
 # These read SQL as ClickHouse itself formats it: keywords in capitals, and no comments.
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|`(?:[^`\\]|\\.)*`""", re.DOTALL)
@@ -162,8 +173,7 @@ class PooledDatabase:
     def _result(self, query: str, format: str, use: _Use, *, stream: bool = False) -> Iterator[bytes]:
         with self._client(use) as client:
             if stream:
-                with cast(BinaryIO, client.raw_stream(query, fmt=format)) as result:
-                    yield from iter(lambda: result.read(_CHUNK_BYTES), b"")
+                yield from self._location.stream(client, query, format)
             else:
                 yield client.raw_query(query, fmt=format)
 
@@ -226,7 +236,7 @@ class PooledDatabase:
             yield
         except (ClickHouseError, HTTPError, OSError) as error:
             detail = self._location.conceal(_CLIENT_NOISE.sub("", str(error).strip()))
-            if getattr(error, "name", None) in _INTERRUPTED:
+            if _name_of(error) in _INTERRUPTED:
                 raise StatementInterrupted(f"The store {self.name} is unavailable: {detail}") from error
             if self._memory and getattr(error, "name", None) == "MEMORY_LIMIT_EXCEEDED":
                 raise OutOfMemory(
@@ -275,7 +285,11 @@ def _parse_one(client: Client, sql: str) -> str:
         raise StoreError(f"The query is not one valid SQL statement. {detail}") from error
 
 
+def _name_of(error: Exception) -> str | None:
+    return getattr(error, "name", None) or (found[1] if (found := _ERROR_NAME.search(str(error))) else None)
+
+
 def _is_transient(error: Exception) -> bool:
-    if name := getattr(error, "name", None):
+    if name := _name_of(error):
         return name in _TRANSIENT
     return isinstance(error, OperationalError | HTTPError | OSError) or bool(_BUSY_PROXY.search(str(error)))

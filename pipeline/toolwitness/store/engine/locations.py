@@ -3,7 +3,7 @@
 import fcntl
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import chdir, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -13,9 +13,12 @@ from urllib.parse import unquote, urlsplit
 from clickhouse_connect import get_client
 from clickhouse_connect.driver.binding import quote_identifier
 from clickhouse_connect.driver.client import Client
+from clickhouse_connect.driver.exceptions import StreamFailureError
 from clickhouse_connect.driver.httpclient import HttpClient
 from clickhouse_connect.driver.httputil import default_pool_manager, get_proxy_manager
-from urllib3 import Timeout
+from clickhouse_connect.driver.transform import extract_exception_with_tag
+from urllib3 import HTTPResponse, Timeout
+from urllib3.exceptions import ProtocolError
 
 from toolwitness.folders import GITIGNORE, make_ignored_folder
 from toolwitness.store.engine.database import STATEMENT_SECONDS
@@ -29,6 +32,8 @@ LOCK_WAIT_SECONDS = 5.0
 CONNECT_SECONDS = 3
 GREETING_SECONDS = 10  # for a port that accepts and never answers
 
+_CHUNK_BYTES = 2**20
+_ERROR_BYTES = 2**15  # twice the longest that ClickHouse sends
 _MARKER = "toolwitness.lock"  # tells a store from any other folder, and is locked by the process that holds it
 _SOCKET = "toolwitness.sock"
 
@@ -58,6 +63,8 @@ class Location(Protocol):
     def insert(
         self, client: Client, table: str, columns: Sequence[str], data: bytes | bytearray, format: str
     ) -> None: ...
+
+    def stream(self, client: Client, query: str, format: str) -> Iterator[bytes]: ...
 
     def absent(self) -> StoreError:
         """The error for when there is no store here."""
@@ -130,6 +137,10 @@ class Folder:
             client.command(
                 f"INSERT INTO {quote_identifier(table)} ({names}) FROM INFILE '/dev/fd/{file.fileno()}' FORMAT {format}"
             )
+
+    def stream(self, client: Client, query: str, format: str) -> Iterator[bytes]:
+        with cast(BinaryIO, client.raw_stream(query, fmt=format)) as result:
+            yield from iter(lambda: result.read(_CHUNK_BYTES), b"")
 
     def absent(self) -> StoreError:
         return StoreAbsent(
@@ -209,6 +220,22 @@ class Server:
 
     def insert(self, client: Client, table: str, columns: Sequence[str], data: bytes | bytearray, format: str) -> None:
         client.raw_insert(table, columns, cast(bytes, data), fmt=format)  # it takes either, and a copy is dear
+
+    def stream(self, client: Client, query: str, format: str) -> Iterator[bytes]:
+        """A query that fails in mid-stream ends with its error and a broken connection, so the end is held back."""
+        held = b""
+        with cast(HTTPResponse, client.raw_stream(query, fmt=format)) as result:
+            try:
+                for chunk in result.stream(_CHUNK_BYTES):
+                    held += chunk
+                    if len(held) > _CHUNK_BYTES:
+                        yield held[:-_ERROR_BYTES]
+                        held = held[-_ERROR_BYTES:]
+            except ProtocolError:
+                if message := extract_exception_with_tag(held, result.headers.get("X-ClickHouse-Exception-Tag", "")):
+                    raise StreamFailureError(message) from None
+                raise
+        yield held
 
     def absent(self) -> StoreError:
         return StoreAbsent(

@@ -8,15 +8,20 @@ import re
 from binascii import a2b_hex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import groupby, pairwise
-from typing import Any, NamedTuple, TypeAlias
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, NamedTuple, TypeAlias
+
+from msgspec import msgpack
 
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
 from toolwitness.history.pieces import KEY_BYTES
-from toolwitness.memory import budget
+from toolwitness.memory import MIB, budget
 from toolwitness.readers.records import revive
 from toolwitness.store.engine.database import Database, Parameters
+from toolwitness.store.errors import StoreUnavailable
 
 # As text, a key would lose its trailing zeros.
 _EVENTS = """
@@ -71,12 +76,19 @@ class _InPieces(NamedTuple):
 
 def select_originals(database: Database, condition: str, parameters: Parameters) -> Iterator[StoredOriginal]:
     """The rows of `stored_events` that meet the condition."""
-    events, blocks = [], dict[bytes, bytes]()
-    for *head, original, size, digits in database.rows(_EVENTS + condition, parameters, binary=True):
-        if digits:
-            shared = tuple(blocks.setdefault(block, block) for block in _blocks(a2b_hex(digits)))
-            events.append(_InPieces(head[0], head[6], head, size, shared))
-        else:
+    events, blocks, whole = [], dict[bytes, bytes](), 0
+    # A reload may pause for long, and a server ends a stream that is not read. So all of it is read first.
+    with _spool() as file:
+        for *head, original, size, digits in database.rows(_EVENTS + condition, parameters, binary=True):
+            if digits:
+                shared = tuple(blocks.setdefault(block, block) for block in _blocks(a2b_hex(digits)))
+                events.append(_InPieces(head[0], head[6], head, size, shared))
+            else:
+                packed, whole = msgpack.encode((head, original)), whole + 1
+                file.write(len(packed).to_bytes(4) + packed)
+        file.seek(0)
+        for _ in range(whole):
+            head, original = msgpack.decode(file.read(int.from_bytes(file.read(4))))
             yield _decoded(head, original, b"")
     # In the order of time, in which each history is most like the one before it. The pieces are asked for second:
     # they are written before their events, so none can be missing.
@@ -85,6 +97,15 @@ def select_originals(database: Database, condition: str, parameters: Parameters)
     for group in _groups(database, events):
         _fetch(database, group, pieces)
         yield from _joined(group, pieces)
+
+
+@contextmanager
+def _spool() -> Iterator[IO[bytes]]:
+    try:
+        with SpooledTemporaryFile(4 * MIB) as file:
+            yield file
+    except OSError as error:
+        raise StoreUnavailable(f"Originals cannot be read without a temporary file: {error.strerror}.") from error
 
 
 def _blocks(keys: bytes) -> Iterator[bytes]:

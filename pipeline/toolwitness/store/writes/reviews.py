@@ -71,7 +71,8 @@ def _agreed_time(database: Database, content: object, proposed: Micros) -> Micro
     values = {"digest": sha256(orjson.dumps(content)).hexdigest(), "time": proposed}
     database.command(
         """INSERT INTO stored_decision_times (decision, time_us)
-        SETTINGS insert_deduplication_token = %(digest)s, async_insert = 0 VALUES (%(digest)s, %(time)s)""",
+        SETTINGS insert_deduplicate = 1, insert_deduplication_token = %(digest)s, async_insert = 0
+        VALUES (%(digest)s, %(time)s)""",
         values,
     )
     found = database.rows("SELECT time_us FROM stored_decision_times WHERE decision = %(digest)s", values)

@@ -28,17 +28,17 @@ _RPC_CODES = {401: 16, 403: 7, 413: 8, 500: 13, 503: 14}
 
 
 class Rejected(NamedTuple):
-    """What makes a success partial."""
+    """What makes a success partial. A message alone is a warning."""
 
     number: int = 0
     message: str = ""
 
     def as_protobuf(self, signal: Signal | None) -> bytes:
-        return _protobuf().partial_success(signal, self.number, self.message) if self.number else b""
+        return _protobuf().partial_success(signal, self.number, self.message) if self.message else b""
 
     def as_json(self, signal: Signal | None) -> dict[str, Any]:
         key = "rejectedSpans" if signal is SPANS else "rejectedLogRecords"
-        return {"partialSuccess": {key: str(self.number), "errorMessage": self.message}} if self.number else {}
+        return {"partialSuccess": {key: str(self.number), "errorMessage": self.message}} if self.message else {}
 
 
 async def take_export(
@@ -70,7 +70,7 @@ async def take_export(
     said = [f"{len(errors):,} cannot be judged, and are kept as unreadable: {errors[0]}."] if errors else []
     if reading.oversize:
         said.append(f"{reading.oversize:,} are larger than {MAX_EVENT_BYTES // MIB} MiB each, and were not kept.")
-    return Rejected(len(errors) + reading.oversize, " ".join(said))
+    return Rejected(reading.oversize, " ".join(said))
 
 
 async def post_export(receiver: BodyReceiver, signal: Signal | None, request: web.Request) -> web.Response:
