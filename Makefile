@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest -o faulthandler_timeout=600 -o faulthandler_exit_on_time
 LOOPBACK_ONLY := unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$@"' --
 MLFLOW := .cache/mlflow/bin/mlflow
 
-.PHONY: demo quick test system frameworks clients beside collector sealing faults reviewing lint install constraints kafka bench bench-gateway
+.PHONY: demo quick test system frameworks clients beside collector sealing faults reviewing dashboards lint install constraints kafka bench bench-gateway
 
 ## Load the synthetic week into ./.toolwitness-demo, and host the review pages on it until Ctrl-C.
 demo: $(INSTALLED)
@@ -53,9 +53,14 @@ SEED ?= 1
 faults: $(INSTALLED)
 	TOOLWITNESS_TEST_FAULTS=$(FAULTS) TOOLWITNESS_TEST_SEED=$(SEED) $(BIN)/pytest tests/system/test_fault_run.py -m slow -s
 
-## The review pages in Chromium, behind a TLS proxy, with Kafka, two workers and two `serve`. It needs openssl and curl.
+## The review pages in Chromium, behind a TLS proxy: with Kafka, two workers and two `serve`, and with a real OpenID
+## provider. It needs openssl, curl and Node.
 reviewing: $(INSTALLED)
-	$(BIN)/pytest tests/system/test_reviewing_at_scale.py -m slow
+	$(BIN)/pytest tests/system/test_reviewing_at_scale.py tests/system/test_single_sign_on.py -m slow
+
+## The dashboards in the strict decoder of Grafana's Go SDK, and their queries over ClickHouse's native port. It needs Go.
+dashboards: $(INSTALLED)
+	$(BIN)/pytest tests/dashboards -m slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -8,7 +8,7 @@ from tests.cli.invoke import call, result, run
 from toolwitness.alerts.standby import Standby
 from toolwitness.guards.spill import write_spill
 from toolwitness.recorder.destinations import File
-from toolwitness.recorder.spool import Spool
+from toolwitness.recorder.spool import Spool, SpoolKey
 from toolwitness.store.engine.locations import Folder
 
 
@@ -42,7 +42,8 @@ def spill(path):
 
 
 @pytest.mark.parametrize(
-    "make", [open_store, keep_alerts, record, spill, lambda path: Spool(path, "http://127.0.0.1", 100).add([b"{}"])]
+    "make",
+    [open_store, keep_alerts, record, spill, lambda path: Spool(path, SpoolKey("http://127.0.0.1"), 100).add([b"{}"])],
 )
 def test_a_folder_that_we_make_is_left_out_of_git(tmp_path, staged, make):
     make(tmp_path / "new" / "folder")

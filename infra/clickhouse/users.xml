@@ -39,6 +39,8 @@
             <quota>default</quota>
             <grants>
                 <query>GRANT SELECT, INSERT, ALTER, OPTIMIZE, CREATE DATABASE, CREATE TABLE, CREATE VIEW, DROP VIEW ON toolwitness.*</query>
+                <!-- Each further project is the database toolwitness_NAME. -->
+                <query>GRANT SELECT, INSERT, ALTER, OPTIMIZE, CREATE DATABASE, CREATE TABLE, CREATE VIEW, DROP VIEW ON toolwitness_*.*</query>
                 <!-- To see that the disk has room before an erasure. -->
                 <query>GRANT SELECT ON system.parts</query>
                 <query>GRANT SELECT ON system.disks</query>

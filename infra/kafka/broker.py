@@ -93,7 +93,8 @@ class Broker:
         self.folder = folder.resolve()
         self.port = port or free_port()
         self.log = self.folder / "broker.log"
-        self._controller_port = free_port()
+        self.controller_port = free_port()
+        self.cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         self._process: subprocess.Popen[Any] | None = None
 
     @property
@@ -110,12 +111,17 @@ class Broker:
         self.folder.mkdir(parents=True, exist_ok=True)
         properties = self.folder / "server.properties"
         template = (HERE / "server.properties").read_text()
-        properties.write_text(template.format(port=self.port, controller_port=self._controller_port) + self._settings)
+        properties.write_text(template.format(port=self.port, controller_port=self.controller_port) + self._settings)
         with self.log.open("wb") as log:
             launch = functools.partial(subprocess.Popen, cwd=self.folder, env=environment, stdout=log, stderr=log)
             if not (self.folder / "data" / "meta.properties").exists():
-                cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-                formatting = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "--config", properties]
+                formatting = [
+                    "kafka.tools.StorageTool",
+                    "format",
+                    f"--cluster-id={self.cluster}",
+                    "--config",
+                    properties,
+                ]
                 if launch([*_JAVA, *formatting]).wait():
                     raise self._failure("could not format its storage")
             self._process = launch([*_JAVA, "kafka.Kafka", properties])

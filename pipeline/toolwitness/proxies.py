@@ -20,3 +20,8 @@ def is_local(host: str) -> bool:
     except ValueError:
         return host.rstrip(".").rpartition(".")[2] == "localhost"
     return address.is_loopback or address.is_unspecified
+
+
+def is_private_line(url: str) -> bool:
+    """Whether nobody else can read or change what goes there: it has TLS, or stays on this machine."""
+    return (parts := urlsplit(url)).scheme == "https" or is_local(parts.hostname or "")

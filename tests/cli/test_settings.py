@@ -26,7 +26,7 @@ def test_flags_win_over_variables_and_variables_over_the_file(monkeypatch):
     ("text", "message"),
     [
         ("call-timeout = 5", "no setting call-timeout. Did you mean call_timeout"),
-        ("colour = 1", "The settings are store, cap"),
+        ("colour = 1", "The settings are cap, agent_caps"),
         ("cap = 0", "toolwitness.toml: cap is not valid"),
         ("cap = true", "toolwitness.toml: cap is not valid"),
         ("call_timeout = nan", "call_timeout is not valid"),
@@ -118,3 +118,48 @@ def test_a_collectors_topics_come_from_the_flag_the_variable_or_the_file(monkeyp
     monkeypatch.setenv("TOOLWITNESS_OTLP_TOPICS", '["spans", "logs"]')
     assert load_settings().broker.otlp_topics == ("spans", "logs")
     assert "own topic" in run("worker", "--otlp-topic", "toolwitness.events", exits=2).stderr
+
+
+PROJECTS = """
+cap = 7
+retention_days = 9
+ingest_token = "one"
+alert_webhook = "https://hooks.example.com/a"
+kafka = "127.0.0.1:9"
+
+[projects.payments]
+cap = 8
+members = { on-call = " Viewer" }
+"""
+
+
+def test_a_project_inherits_the_policy_but_no_way_in_or_out(monkeypatch):
+    Path("toolwitness.toml").write_text(PROJECTS)
+    own = load_settings(project="payments", store="http://reader@127.0.0.1:9")
+    assert (own.policy.cap, own.retention_days, own.members) == (8, 9, {"on-call": "viewer"})
+    assert (own.ingest_token, own.alert_webhook, own.projects) == (None, None, {})
+    assert (own.store, own.broker.topic) == (
+        "http://reader@127.0.0.1:9/toolwitness_payments",
+        "toolwitness.events.payments",
+    )
+    monkeypatch.setenv("TOOLWITNESS_PROJECTS", '{"payments": {"ingest_token": "two"}}')
+    own = load_settings(project="payments", cap="6")
+    assert (own.policy.cap, own.ingest_token, own.members) == (6, "two", {"on-call": "viewer"})
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ('ingest_token = "one"', "same ingest token"),
+        ("[projects.HR]", "projects.HR is not valid"),
+        ("[projects.default]", "top of the file"),
+        ('store = "elsewhere"', "projects.payments.store is not valid"),
+        ('[projects.hr]\nmembers = { a = "boss" }', "'viewer', 'reviewer' or 'admin'"),
+        ('[oidc]\nissuer = "http://login.example.com"', "with https://"),
+        ("", "no project 'paymnets'. They have default, payments"),
+    ],
+)
+def test_wrong_projects_are_refused_with_the_cause(more, message):
+    Path("toolwitness.toml").write_text(PROJECTS + more)
+    with pytest.raises(UserError, match=message):
+        load_settings(project="paymnets")

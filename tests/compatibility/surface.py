@@ -98,9 +98,11 @@ def _commands():
 
 
 def _routes():
-    routes = [*intake_routes(Mock(), None), *probe_routes(Mock(), Mock())]
+    routes = [*intake_routes(Mock()), *probe_routes(Mock(), Mock())]
     for tokens in ({}, {"reviewer": "t" * 32}):
-        routes += review_routes(Mock(), Reviewers(Mock(), tokens, on_loopback=True))
+        routes += review_routes(
+            [Mock()], Reviewers(Mock(), tokens, on_loopback=True, people=Mock() if tokens else None)
+        )
     return (f"route {route.method} {route.path}" for route in routes)
 
 

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 from toolwitness.audit.offline import judge_all
 from toolwitness.findings.policy import Policy
 from toolwitness.gateway.recording import Outlet
-from toolwitness.gateway.server import Gateway
+from toolwitness.gateway.server import Gateway, ProjectOutlet
 from toolwitness.gateway.upstreams import BUILT_IN, upstreams_from
 from toolwitness.readers.records import read_record
 
@@ -46,13 +46,14 @@ class Served(SimpleNamespace):
 
 
 @contextmanager
-def gateway(url, *, mend=False, token=None, policy=Policy()):  # noqa: B008
+def gateway(url, *, mend=False, token=None, others=(), policy=Policy()):  # noqa: B008
     """Every upstream, and one more called `other`, is at `url`."""
     served, stop, switch = Served(lines=[], policy=policy), threading.Event(), sys.getswitchinterval()
     upstreams = upstreams_from(f"{name}={url}" for name in (*BUILT_IN, "other"))
 
     async def run():
-        server = Gateway(upstreams, Outlet(None, served.lines.append), policy, mend=mend, token=token)
+        projects = [ProjectOutlet(token, Outlet(None, served.lines.append), policy), *others]
+        server = Gateway(upstreams, projects, mend=mend, on_loopback=not token)
         async with server.serving(listener, 10):
             await asyncio.to_thread(stop.wait)
 

@@ -63,6 +63,15 @@ def test_run_says_why_it_checked_nothing(command, status, says):
     assert (ended.returncode, says in ended.stderr) == (status, True), ended.stderr
 
 
+def test_with_json_the_commands_output_is_kept_apart():
+    ended = run("--json", "--", "echo", "hello")
+    assert (ended.stdout, "hello" in ended.stderr) == ("", True)
+
+
+def test_an_address_without_its_scheme_is_not_taken_for_a_file():
+    assert "http://" in run("--to", "127.0.0.1:4318", "--", "true").stderr
+
+
 def test_run_passes_a_signal_on_to_its_command():
     words = [*COMMAND, "run", "--", "sh", "-c", "echo begun; exec sleep 60"]
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:

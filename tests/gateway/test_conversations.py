@@ -71,3 +71,11 @@ def test_a_retry_and_a_response_that_is_carried_on_stay_in_their_conversation():
     failed, retry, later = served.events()
     assert failed["conversation"] == retry["conversation"] == later["conversation"]
     assert retry["retry_of"] == failed["id"]
+
+
+@pytest.mark.parametrize(("status", "conversations"), [(529, 2), (400, 4)])
+def test_a_first_request_is_tried_again_only_after_a_failure_that_can_pass(status, conversations):
+    with Provider(Failure(status), Failure(status), "One.", "Two.") as provider, gateway(provider.url) as served:
+        for _ in range(4):
+            served.send(MESSAGES, asking())
+    assert len({event["conversation"] for event in served.events()}) == conversations

@@ -13,8 +13,11 @@ from tests.gateway.serving import KEY, gateway
 from tests.gateway.upstream import CHUNKED, MESSAGES, asking, chunk, upstream, whole
 from tests.providers import Failure, Provider, Reply
 from toolwitness.errors import UserError
+from toolwitness.findings.policy import Policy
 from toolwitness.gateway.conversations import Conversations
 from toolwitness.gateway.mending import Mender
+from toolwitness.gateway.recording import Outlet
+from toolwitness.gateway.server import ProjectOutlet
 from toolwitness.gateway.upstreams import upstreams_from
 
 REPLY = json.dumps(b.replied({"type": "text", "text": "On time."})["response"] | {"type": "message"}).encode()
@@ -128,6 +131,21 @@ def test_the_token_is_needed_for_all_but_the_probes_and_goes_no_further():
     assert statuses == [401, 401, 200]
     assert 'toolwitness_gateway_requests_total{status="200",upstream="anthropic"} 1.0' in metrics
     assert [each.headers["x-toolwitness-token"] for each in provider.seen] == [None]
+
+
+def test_the_token_chooses_the_project_and_a_wrong_one_none():
+    lines = []
+    payments = ProjectOutlet("pay", Outlet(None, lines.append), Policy())
+    with upstream(whole(REPLY)) as provider, gateway(provider.url, others=[payments]) as served:
+        statuses = [served.send(MESSAGES, asking(), x_toolwitness_token=t).status for t in ("", "pay", "pay", "pya")]
+    assert (statuses, len(served.lines), len(lines)) == ([200, 200, 200, 401], 1, 2)
+
+
+def test_a_key_that_the_model_repeats_is_hidden_across_its_deltas():
+    with Provider(KEY) as provider, gateway(provider.url) as served:
+        served.send(MESSAGES, asking({"role": "user", "content": f"Say {KEY}."}) | {"stream": True})
+    assert [half for half in (KEY[:10], KEY[10:]) if half.encode() in b"".join(served.lines)] == []
+    assert "completed" in served.reasons("passed")
 
 
 def test_no_credential_is_recorded_wherever_it_stands(caplog):

@@ -76,3 +76,41 @@ def test_after_an_overflow_a_result_over_the_cap_is_fitted_with_its_notice():
     assert "context_overflow" in served.reasons("blocked")
     assert served.reasons("unobservable") == []
     assert served.events()[0]["request"]["messages"] == history
+
+
+def test_a_history_with_two_faults_goes_on_at_the_next_try():
+    history = [*STUCK, b.asks("b"), b.tells("b", content=b.TIMETABLE)]
+    with (
+        Provider(Failure(400, "prompt is too long: 30000 tokens > 5000 maximum"), "One.", "Two.") as provider,
+        gateway(provider.url, mend=True, policy=Policy(cap=2000)) as served,
+    ):
+        assert go_on(served, history, 3) == [400, 200, 200]
+    assert len(provider.requests) == 4
+    assert len({event["conversation"] for event in served.events()}) == 1
+
+
+def test_a_result_that_comes_after_an_overflow_goes_whole_while_the_provider_takes_it():
+    history = [b.QUESTION, b.asks("a"), b.tells("a", content=b.TIMETABLE)]
+    with (
+        Provider("One.", "Two.", max_prompt_tokens=5000) as provider,
+        gateway(provider.url, mend=True, policy=Policy(cap=2000)) as served,
+    ):
+        for messages in history, [*history, b.asks("b"), later := b.tells("b", content=b.TIMETABLE[:9000])]:
+            assert served.send(MESSAGES, asking(*messages), x_toolwitness_conversation="trip").status == 200
+    _, first, second = (request.body["messages"] for request in provider.requests)
+    assert (second[:3], second[-1]) == (first, later)
+
+
+def test_a_moved_result_leaves_its_conversation_whole():
+    history = [*STUCK, {"role": "assistant", "content": "Soon."}, b.tells("toolu_0123456789ab")]
+    with Provider(*["Yes."] * 4) as provider, gateway(provider.url, mend=True) as served:
+        assert go_on(served, history, 4) == [200] * 4
+    assert (len(provider.refusals), len({event["conversation"] for event in served.events()})) == (1, 1)
+
+
+def test_mending_rounds_no_number():
+    call = b.asks("a")
+    call["content"][0]["input"] = {"n": 2**64 + 1}
+    with Provider("One.") as provider, gateway(provider.url, mend=True) as served:
+        assert served.send(MESSAGES, asking(b.QUESTION, call, b.NUDGE)).status == 200
+    assert provider.requests[1].body["messages"][1] == call

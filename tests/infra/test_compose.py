@@ -13,6 +13,7 @@ from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
 from infra.kafka.broker import Broker, free_port
+from infra.projects import write_stack
 from tests import builders as b
 from tests.brokers import unavailable
 from tests.cli.invoke import run, write
@@ -33,11 +34,11 @@ def compose(request, tmp_path):
     if not program:
         unavailable(request, "`docker compose` or `docker-compose` on PATH.")
 
-    def config(variables):
+    def config(variables, *more):
         (tmp_path / "env").write_text("".join(f"{name}={value}\n" for name, value in variables.items()))
         unset = [f"-u{name}" for name in [*SECRETS, *RECEIVERS, "WORKERS", "TOOLWITNESS_PUBLIC_URL", "ALERT_PROXY"]]
         unset += ["-uGATEWAY_FLAGS", "-uPROVIDER_PROXY"]
-        files = ["--env-file", tmp_path / "env", "--file", INFRA / "compose.yaml"]
+        files = ["--env-file", tmp_path / "env", "--file", INFRA / "compose.yaml", *more]
         command = ["env", *unset, *program, *files, "config", "--format=json"]
         return subprocess.run(command, capture_output=True, text=True)
 
@@ -165,6 +166,20 @@ def test_the_gateway_records_to_serve_spools_on_a_volume_and_takes_further_flags
     assert f":{flags['port']}/readyz" in service["healthcheck"]["test"][-1]
     assert [port["target"] for port in service["ports"]] == [flags["port"]]
     assert [mount["target"] for mount in service["volumes"]] == [service["environment"]["XDG_STATE_HOME"]]
+
+
+def test_the_file_for_projects_adds_their_settings_and_accounts(compose, tmp_path):
+    (tmp_path / "toolwitness.toml").write_text("[projects.payments]")
+    [password], more = write_stack(tmp_path), ["--file", tmp_path / "compose.override.yaml"]
+    assert password in compose(SECRETS, *more).stderr
+    services = json.loads(compose(SECRETS | {password: "own"}, *more).stdout)["services"]
+    mounts = {
+        name: {each["target"]: each["source"] for each in service.get("volumes", [])}
+        for name, service in services.items()
+    }
+    assert {name for name in services if "/data/toolwitness.toml" in mounts[name]} == {*OURS, "gateway"}
+    assert {name for name in services if password in services[name]["environment"]} == {"clickhouse", "grafana"}
+    assert mounts["grafana"]["/etc/grafana/provisioning"].endswith("projects/provisioning")
 
 
 def test_every_mounted_file_exists(services):

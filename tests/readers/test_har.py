@@ -63,3 +63,8 @@ def test_a_file_that_cannot_be_judged_says_why(tmp_path):
     file = har(tmp_path)
     file.write_bytes(file.read_bytes()[:-99])
     assert "no whole HAR file" in run("check", file, exits=2).stderr
+
+
+def test_an_answer_that_was_not_saved_is_unobservable(tmp_path):
+    findings = run_json("check", har(tmp_path, [entry(1, asking(), 200, None)]), exits=3)
+    assert [each["reason"] for each in findings if each["verdict"] != "passed"] == ["response_not_recorded"]

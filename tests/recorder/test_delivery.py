@@ -15,7 +15,7 @@ from toolwitness.kafka.settings import KafkaSettings
 from toolwitness.kafka.topics import create_topics
 from toolwitness.recorder import exporter
 from toolwitness.recorder.destinations import Http
-from toolwitness.recorder.spool import Spool
+from toolwitness.recorder.spool import Spool, SpoolKey
 
 
 def results(recorder, count, size=10):
@@ -193,7 +193,7 @@ def test_serve_takes_what_it_sends():
 def test_kafka_gets_events_keyed_by_conversation_and_a_damaged_spool_file_as_it_is(real_kafka):
     name = uuid4().hex
     create_topics(KafkaSettings(real_kafka.address, name, f"{name}.findings"), partitions=2)
-    Spool(None, f"kafka://{real_kafka.address}/{name}", 1000).add([b'{"id": "cut by a power fail'])
+    Spool(None, SpoolKey(f"kafka://{real_kafka.address}/{name}"), 1000).add([b'{"id": "cut by a power fail'])
     with Recorder(f"kafka://{real_kafka.address}/{name}") as recorder:
         [sent] = results(recorder, 1)
         assert recorder.flush(60)

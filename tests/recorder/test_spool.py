@@ -1,11 +1,11 @@
 import os
 import stat
 
-from toolwitness.recorder.spool import Spool, in_batches
+from toolwitness.recorder.spool import Spool, SpoolKey, in_batches
 
 
 def test_a_trickle_makes_few_files_which_are_sent_together_and_in_order():
-    spool, lines = Spool("spool", "here", 10**7), [b"%0999d" % number for number in range(300)]
+    spool, lines = Spool("spool", SpoolKey("here"), 10**7), [b"%0999d" % number for number in range(300)]
     for line in lines:
         spool.add([line], merge=True)
     files = spool.files()
@@ -15,7 +15,7 @@ def test_a_trickle_makes_few_files_which_are_sent_together_and_in_order():
 
 
 def test_a_file_that_is_being_sent_or_was_delivered_is_not_merged():
-    spool = Spool("spool", "here", 1000)
+    spool = Spool("spool", SpoolKey("here"), 1000)
     spool.add([b"delivered"], merge=True).unlink()
     spool.add([b"listed"], merge=True)
     spool.files()
@@ -24,7 +24,7 @@ def test_a_file_that_is_being_sent_or_was_delivered_is_not_merged():
 
 
 def test_room_comes_back_from_another_process_and_from_a_killed_writers_draft():
-    spool = Spool("spool", "here", 1000)
+    spool = Spool("spool", SpoolKey("here"), 1000)
     file = spool.add([b"x" * 600])
     draft = file.rename(file.with_suffix(".partial"))
     assert not spool.add([b"x" * 600])

@@ -48,7 +48,9 @@ sys.exit(chdb._chdb.query(f"{listen}; {stay}", "TSV", path=f"{sys.argv[1]}/data"
 class Listener:
     """A process of its own. After `stop`, `start` brings it back on the same ports with the same data."""
 
-    def __init__(self, folder, send_timeout=30):
+    def __init__(self, folder, send_timeout=30, more_accounts=None):
+        """`more_accounts` is a file like users.xml."""
+        self._more_accounts = list(ElementTree.parse(more_accounts).find("users")) if more_accounts else []
         self._send_timeout = send_timeout  # seconds, after which it ends a stream that is not read
         self.folder, self.port, self.native_port = folder, free_port(), free_port()
         self.address = f"127.0.0.1:{self.port}"
@@ -56,7 +58,7 @@ class Listener:
         self._configure()
 
     def url_of(self, user):
-        """`writer` and `reader` have only the database `toolwitness`. `default` may do anything."""
+        """`reader` has only the database `toolwitness`, and `writer` also the projects'. `default` may do anything."""
         return f"http://{user}:{quote(PASSWORDS[user], safe='')}@{self.address}"
 
     @property
@@ -103,7 +105,7 @@ class Listener:
         accounts = ElementTree.parse(INFRA / "users.xml")
         users = accounts.find("users")
         users.remove(users.find("default"))
-        users.append(ElementTree.fromstring(_ADMINISTRATOR))
+        users.extend([ElementTree.fromstring(_ADMINISTRATOR), *self._more_accounts])
         profile = ElementTree.SubElement(accounts.find("profiles"), "default")
         ElementTree.SubElement(profile, "http_send_timeout").text = str(self._send_timeout)
         ElementTree.SubElement(ElementTree.SubElement(accounts.getroot(), "quotas"), "default")

@@ -6,6 +6,8 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing, contextmanager, suppress
+from copy import copy
+from types import SimpleNamespace
 from uuid import uuid4
 
 import urllib3
@@ -15,6 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from infra.kafka.broker import free_port
 from tests.store.listener import Listener
+from toolwitness.settings.projects import store_of
 from toolwitness.store.engine.clients import connect
 from toolwitness.store.writes.audit_store import ClickHouseAuditStore
 
@@ -38,8 +41,8 @@ class Service:
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
 
-    def request(self, method, path, body=None):
-        headers = {"Content-Type": "application/json"}
+    def request(self, method, path, body=None, token=None):
+        headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
         return urllib3.request(method, self.url + path, body=body, headers=headers, retries=False, timeout=PATIENCE)
 
     def ready(self):
@@ -78,6 +81,8 @@ class Cluster:
         self.topic, self.findings_topic = f"{self.group}.events", f"{self.group}.findings"
         self.store = Listener(folder / "clickhouse")
         self.client = {"bootstrap.servers": broker.address, "log_level": 2, "reconnect.backoff.max.ms": 500}
+        self.client |= getattr(broker, "options", {})
+        self.whole, self.token = self, None  # see `project`
         self._admin = AdminClient(self.client)
         self._services = []
         self._kafka = [f"--kafka={broker.address}", f"--topic={self.topic}"]
@@ -99,6 +104,15 @@ class Cluster:
         self._cleanup.close()
         for service in self._services:  # pytest shows it if the test failed
             print(f"--- {service.name}\n{service.log.read_text()[-3000:]}", file=sys.stderr)
+
+    def project(self, name, token):
+        """The same cluster, as one of the projects in the settings has it."""
+        own = copy(self)
+        own.group, own.token = f"{self.group}.project.{name}", token
+        own.topic, own.findings_topic = f"{self.topic}.{name}", f"{self.findings_topic}.{name}"
+        own.store = SimpleNamespace(url=store_of(self.store.url, name))
+        own.database = self._cleanup.enter_context(closing(connect(own.store.url, create=False)))
+        return own
 
     def add_serve(self, *flags):
         serve = self._launch(f"serve-{len(self._services)}", [*TOOLWITNESS, "serve", "--no-sign-in", *flags])

@@ -100,7 +100,7 @@ class Load:
     def _until_taken(self, path, body):
         def taken():
             with suppress(urllib3.exceptions.HTTPError):
-                answer = self._cluster.serve.request("POST", path, body)
+                answer = self._cluster.whole.serve.request("POST", path, body, self._cluster.token)
                 assert answer.status in (200, 503), answer.data
                 return answer.status == 200
 

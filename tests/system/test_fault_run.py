@@ -1,8 +1,10 @@
-"""`make faults`: a seeded series of faults under load ends with the store of a quiet run.
+"""`make faults`: a seeded series of faults under load ends with the stores of a quiet run.
 
+It has two projects, whose conversations have the same names, on three brokers with SCRAM over TLS.
 The seed fixes the traffic and the order of the faults. Where each one lands is up to the machine.
 """
 
+import json
 import os
 import threading
 import time
@@ -13,15 +15,17 @@ from random import Random
 
 import pytest
 
+from infra.kafka.broker import Broker
 from tests.system.cluster import Cluster, toolwitness
 from tests.system.load import SECRET, Load
+from tests.system.managed_kafka import ManagedKafka
 from tests.system.promises import assert_store_equals, assert_topic_agrees_with_store
 
 pytestmark = [pytest.mark.system, pytest.mark.slow]
 
 COUNT = int(os.environ.get("TOOLWITNESS_TEST_FAULTS", "20"))
 SEED = int(os.environ.get("TOOLWITNESS_TEST_SEED", "1"))
-WORKERS = 3
+WORKERS, PROJECTS = 3, ("default", "payments")
 PAST_THE_SESSION = 8  # seconds; the broker drops a silent member after 6
 WEIGHTS = {
     "kill_a_worker": 20,
@@ -31,16 +35,18 @@ WEIGHTS = {
     "freeze_the_store": 8,
     "kill_the_store": 5,
     "kill_serve": 5,
-    "restart_the_broker": 2,
+    "kill_a_broker": 2,
+    "restart_a_broker": 1,
 }
 
 
 class RandomFaults:
     """A fault does not wait for the cluster to recover from the one before."""
 
-    def __init__(self, cluster, rng):
-        self.cluster, self.rng = cluster, rng
-        self.workers = [cluster.add_worker() for _ in range(WORKERS)]
+    def __init__(self, projects, rng):
+        self.projects, self.cluster, self.rng = projects, projects[0], rng
+        self._returns = []
+        self.workers = [self.cluster.add_worker() for _ in range(WORKERS)]
         self._thaws = {}
 
     def kill_a_worker(self):
@@ -67,12 +73,23 @@ class RandomFaults:
         self.cluster.serve.kill()
         self.cluster.serve = self.cluster.add_serve()
 
-    def restart_the_broker(self):
-        self.cluster.broker.restart()
+    def kill_a_broker(self):
+        self._lose_a_broker(Broker.kill)
+
+    def restart_a_broker(self):
+        self._lose_a_broker(Broker.stop)
 
     def end(self):
-        for thaw in self._thaws.values():
+        for thaw in [*self._thaws.values(), *self._returns]:
             thaw.join()
+
+    def _lose_a_broker(self, end):
+        """One at a time. The other faults go on while it is away."""
+        for earlier in self._returns:
+            earlier.join()
+        end(broker := self.rng.choice(self.cluster.broker.brokers))
+        self._returns = [threading.Timer(PAST_THE_SESSION, broker.start)]
+        self._returns[0].start()
 
     def _replace(self, end):
         # A worker that dies just after a stale write cannot ask for its repair; see docs/guides/scale.md.
@@ -83,7 +100,7 @@ class RandomFaults:
         self.cluster.until(successor.ready, f"{successor.name} to start")
 
     def _has_rejoined(self, worker):
-        return not self._thaws[worker].is_alive() and self.cluster.owners().get(worker.name)
+        return not self._thaws[worker].is_alive() and all(each.owners().get(worker.name) for each in self.projects)
 
     def _freeze(self, seconds):
         worker = self._choose(lambda worker: worker not in self._thaws or not self._thaws[worker].is_alive())
@@ -97,25 +114,34 @@ class RandomFaults:
         return fit[int(draw * len(fit))]
 
 
-def test_a_run_with_faults_ends_as_a_quiet_one(real_kafka, tmp_path, monkeypatch):
-    def run(*command):
-        done = toolwitness(*command, cwd=tmp_path)
-        assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
-        return done.stdout
+def run(cluster, *command):
+    done = toolwitness(*command, cwd=cluster.folder)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done.stdout
 
-    verifier = run("keygen", "signing.key").strip()
-    settings = {"mask": "emails", "mask_key": "k" * 32, "signing_key": "signing.key", "checkpoints": "checkpoints"}
-    for name, value in settings.items():
-        monkeypatch.setenv(f"TOOLWITNESS_{name.upper()}", value)
+
+def test_a_run_with_faults_ends_as_a_quiet_one(tmp_path, monkeypatch):
+    verifiers = {name: toolwitness("keygen", f"{name}.key", cwd=tmp_path).stdout.strip() for name in PROJECTS}
     rng, stop, began = Random(SEED), threading.Event(), time.monotonic()
     plan = rng.choices(list(WEIGHTS), list(WEIGHTS.values()), k=COUNT)
-    cluster = Cluster(real_kafka, tmp_path, call_timeout=3)
-    monkeypatch.setenv("TOOLWITNESS_STORE", cluster.store.url)  # so that serve seals
-    with cluster, ThreadPoolExecutor(2) as threads:
-        store = f"--store={cluster.store.url}"
-        faults, load = RandomFaults(cluster, rng), Load(cluster, SEED)
-        seal = partial(toolwitness, "seal", store, cwd=tmp_path)  # beside serve's own; an outage may fail it
-        jobs = [threads.submit(load.send, stop), threads.submit(load.erase, stop, seal)]
+    kafka = ManagedKafka(tmp_path / "kafka")
+    cluster = Cluster(kafka, tmp_path, call_timeout=3)
+    options = {"group.protocol": "classic", "session.timeout.ms": 6000, "heartbeat.interval.ms": 500}
+    first, second = ({"signing_key": f"{name}.key", "checkpoints": name} for name in PROJECTS)
+    settings = first | {"mask": "emails", "mask_key": "k" * 32, "store": cluster.store.url}  # so that serve seals
+    settings["kafka_options"] = json.dumps(kafka.options | options)
+    settings["projects"] = json.dumps({PROJECTS[1]: second | {"ingest_token": "its-token"}})
+    for name, value in settings.items():
+        monkeypatch.setenv(f"TOOLWITNESS_{name.upper()}", value)
+    with kafka, cluster, ThreadPoolExecutor(4) as threads:
+        projects = [cluster, cluster.project(PROJECTS[1], "its-token")]
+        faults, loads = RandomFaults(projects, rng), [Load(each, f"{SEED} {each.token}") for each in projects]
+        jobs = [threads.submit(load.send, stop) for load in loads]
+        for name, load in zip(PROJECTS, loads, strict=True):
+            # Beside serve's own sealing. An outage may fail it.
+            jobs.append(
+                threads.submit(load.erase, stop, partial(toolwitness, "seal", f"--project={name}", cwd=tmp_path))
+            )
         try:
             for number, fault in enumerate(plan, 1):
                 time.sleep(rng.uniform(0.3, 1.2))
@@ -127,27 +153,33 @@ def test_a_run_with_faults_ends_as_a_quiet_one(real_kafka, tmp_path, monkeypatch
             faults.end()
         for job in jobs:
             job.result()
-        cluster.until_shared_by(*faults.workers)
-        cluster.until_settled()
+        for each in projects:
+            each.until_shared_by(*faults.workers)
+            each.until_settled()
         for service in [cluster.serve, *faults.workers]:
             service.terminate()
-
-        monkeypatch.setenv("TOOLWITNESS_CALL_TIMEOUT", str(cluster.call_timeout))
-        (tmp_path / "events.jsonl").write_bytes(b"\n".join(load.events))
-        (tmp_path / "spans.jsonl").write_bytes(b"\n".join(load.exports))
-        run("import", "events.jsonl", "spans.jsonl", "--store=quiet")
-        if load.erased:
-            run("erase", *load.erased, "--store=quiet")
-            run("erase", *load.erased, store)  # removes what a worker wrote in mid-erasure, as serve does each hour
-        findings = assert_store_equals(cluster, "quiet")
-        assert_topic_agrees_with_store(cluster, findings, load.erased)
-        run("seal", store)
-        checkpoints = [f"--checkpoint={path}" for path in tmp_path.glob("checkpoints/*.checkpoint")]
-        print(run("verify", store, f"--verifier={verifier}", *checkpoints))
-        query = "SELECT countIf(masked) > 0, countIf(position(original, %(secret)s) > 0) FROM events"
-        assert list(cluster.database.rows(query, {"secret": SECRET})) == [(1, 0)]
-        [(moves,)] = cluster.database.rows("SELECT count() FROM stored_moves")
-        assert moves
         print(f"Seed {SEED}, {COUNT} faults in {time.monotonic() - began:.0f} s: {dict(Counter(plan))}")
-        print(f"{len(checkpoints)} checkpoints", end=", ")
-        print(f"{cluster.stored()} events, {len(findings)} findings, {moves} moves, {len(load.erased)} erasures")
+        monkeypatch.setenv("TOOLWITNESS_CALL_TIMEOUT", str(cluster.call_timeout))
+        for name, each, load in zip(PROJECTS, projects, loads, strict=True):
+            assert_as_a_quiet_run(name, each, load, verifiers[name])
+
+
+def assert_as_a_quiet_run(name, cluster, load, verifier):
+    folder, own, quiet = cluster.folder, f"--project={name}", f"quiet-{name}"
+    (folder / "events.jsonl").write_bytes(b"\n".join(load.events))
+    (folder / "spans.jsonl").write_bytes(b"\n".join(load.exports))
+    run(cluster, "import", "events.jsonl", "spans.jsonl", f"--store={quiet}")
+    if load.erased:
+        run(cluster, "erase", *load.erased, f"--store={quiet}")
+        run(cluster, "erase", *load.erased, own)  # removes what a worker wrote in mid-erasure, as serve does each hour
+    findings = assert_store_equals(cluster, quiet)
+    assert_topic_agrees_with_store(cluster, findings, load.erased)
+    run(cluster, "seal", own)
+    checkpoints = [f"--checkpoint={path}" for path in folder.glob(f"{name}/*.checkpoint")]
+    print(run(cluster, "verify", own, f"--verifier={verifier}", *checkpoints))
+    query = "SELECT countIf(masked) > 0, countIf(position(original, %(secret)s) > 0) FROM events"
+    assert list(cluster.database.rows(query, {"secret": SECRET})) == [(1, 0)]
+    [(moves,)] = cluster.database.rows("SELECT count() FROM stored_moves")
+    assert moves
+    print(f"{name}: {len(checkpoints)} checkpoints", end=", ")
+    print(f"{cluster.stored()} events, {len(findings)} findings, {moves} moves, {len(load.erased)} erasures")

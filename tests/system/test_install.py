@@ -8,6 +8,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from tests.cli.invoke import UNANSWERED
+from tests.gateway.upstream import upstream, whole
 from tests.system import installing
 from tests.system.installing import LIGHT, ROOT, Environment, build_wheel
 from toolwitness import __version__
@@ -45,6 +47,13 @@ def test_the_light_package_is_under_30_mb_with_its_dependencies(light):
 def test_what_the_light_package_lacks_says_in_one_line_what_to_install(light, arguments):
     [line] = light.run("toolwitness", *arguments, exits=2).splitlines()
     assert "pip install ." in line
+
+
+def test_the_light_package_sends_files_to_a_server(light):
+    with upstream(whole()) as server:
+        assert "Sent 1 event" in light.run(
+            "toolwitness", "import", "--to", server.url, light.write("r.json", UNANSWERED)
+        )
 
 
 def test_run_names_the_extra_that_it_needs(light):

@@ -9,8 +9,9 @@ import aiohttp
 
 from toolwitness.stream.telemetry import Telemetry
 from toolwitness.web.app import Site, probe_routes
-from toolwitness.web.intake.bodies import BodyReceiver, Limits
+from toolwitness.web.intake.bodies import BodyReceiver, HeldBodies, Limits
 from toolwitness.web.intake.otlp_grpc import GrpcReceiver
+from toolwitness.web.intake.receivers import Receivers
 from toolwitness.web.intake.routes import intake_routes
 from toolwitness.web.server import run_behind
 
@@ -60,6 +61,10 @@ class Served:
             yield reader, writer
 
 
+def receivers_of(intake, token=None, telemetry=None, **limits):
+    return Receivers([(token, BodyReceiver(intake, HeldBodies(Limits(**limits)), telemetry))])
+
+
 def serving(token=None, grpc=False, **limits):
     """Runs an async test, which is given a Served as its first argument."""
 
@@ -69,11 +74,11 @@ def serving(token=None, grpc=False, **limits):
             with socket.create_server(("127.0.0.1", 0)) as listener, closing(Telemetry("test")) as telemetry:
                 served.telemetry = telemetry
                 served.port = listener.getsockname()[1]
-                receiver, second = BodyReceiver(served, Limits(**limits)), None
+                receivers, second = receivers_of(served, token, telemetry, **limits), None
                 if grpc:
-                    second = GrpcReceiver(socket.create_server(("127.0.0.1", 0)), receiver, token, telemetry)
+                    second = GrpcReceiver(socket.create_server(("127.0.0.1", 0)), receivers, telemetry)
                     served.grpc = second.address
-                site = Site(intake_routes(receiver, token) + probe_routes(served, telemetry), telemetry)
+                site = Site(intake_routes(receivers) + probe_routes(served, telemetry), telemetry)
                 running = asyncio.create_task(run_behind(served, site, listener, served.stop, second))
                 async with asyncio.timeout(300), aiohttp.ClientSession(f"http://127.0.0.1:{served.port}") as client:
                     served.client = client

@@ -18,18 +18,23 @@ from toolwitness.stream.telemetry import Telemetry
 from toolwitness.web.app import Site
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.auth.visitors import Reviewers
+from toolwitness.web.projects import Project
 from toolwitness.web.reviewing import review_routes
 
 
 @asynccontextmanager
-async def site_client(database, *, tokens=None, on_loopback=True, clock=wall_clock, routes=(), **access):
+async def site_client(
+    database, *, tokens=None, on_loopback=True, clock=wall_clock, routes=(), members=None, others=(), **access
+):
     """An aiohttp test client that keeps cookies."""
     migrate(database)
     store = AsyncStore(lambda: database, clock=clock)
     reviewers = Reviewers(store, tokens or {}, on_loopback=on_loopback, **access)
     with closing(Telemetry("test")) as telemetry:
-        site = Site([*routes, *review_routes(store, reviewers)], telemetry)
+        projects = [Project("default", store, telemetry.senders, members), *others]
+        site = Site([*routes, *review_routes(projects, reviewers)], telemetry)
         async with asyncio.timeout(300), TestClient(TestServer(site.app)) as client:
+            client.senders = telemetry.senders
             yield client
 
 

@@ -139,8 +139,8 @@ async def test_uploads_that_only_announce_their_size_starve_nobody(served):
 
 def test_large_requests_share_a_budget_and_leave_room_for_small_ones():
     budget = HeldBodies(Limits(held_bytes=100, small_bytes=5, reserved_bytes=10))
-    with budget.share() as first, budget.share() as third:
-        with budget.share() as second:
+    with budget.share("one") as first, budget.share("one") as third:
+        with budget.share("one") as second:
             first(1000)  # the largest request still fits
             second(50)
             third(5)
@@ -158,3 +158,13 @@ async def test_stopping_finishes_an_upload_under_way_and_takes_no_new_one(served
         writer.write(LINES)
         assert b" 200 " in await reader.readline()
     assert len(served.records) == 2
+
+
+def test_a_project_that_holds_all_the_budget_leaves_another_its_part():
+    budget = HeldBodies(Limits(held_bytes=100, small_bytes=0), projects=2)
+    with budget.share("one") as first, budget.share("one") as second, budget.share("one") as third:
+        first(50), second(50)
+        with budget.share("two") as other:
+            other(50)
+        with pytest.raises(Busy):
+            third(1)

@@ -52,7 +52,8 @@ async def test_a_span_without_ids_is_kept_with_a_warning(served):
     status, body = await post(served, encoded(document, PROTOBUF), PROTOBUF)
     assert (status, ExportTraceServiceResponse.FromString(body).partial_success.rejected_spans) == (200, 0)
     status, body = await post(served, encoded(document, JSON), JSON)
-    assert (status, json.loads(body)["partialSuccess"]["rejectedSpans"]) == (200, "1")
+    assert (status, json.loads(body)["partialSuccess"]["rejectedSpans"]) == (200, "0")
+    assert "kept as unreadable" in json.loads(body)["partialSuccess"]["errorMessage"]
     assert [bool(record.error) for record in served.records] == [False, True] * 2
 
 

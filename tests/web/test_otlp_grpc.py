@@ -10,10 +10,9 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from tests.readers.otlp import spans as s
-from tests.web.serving import serving
+from tests.web.serving import receivers_of, serving
 from tests.web.test_otlp import LOGS, PROTOBUF, TRACES, encoded, post
 from toolwitness.stream.intake import Busy
-from toolwitness.web.access import check_grpc_sender
 from toolwitness.web.refusals import Refusal
 
 Code = grpc.StatusCode
@@ -144,7 +143,7 @@ async def test_the_ingest_token_is_needed_before_the_message_is_read(served):
 async def test_without_a_token_only_programs_on_this_machine_may_send(served):
     assert (await refused(served, SPANS, metadata=[("origin", "http://site.example")])).code() == Code.PERMISSION_DENIED
     with pytest.raises(Refusal, match="only to programs on this machine"):
-        check_grpc_sender(None, "192.0.2.1", {})
+        receivers_of(None).admit_grpc("192.0.2.1", {})
 
 
 @serving(grpc=True, upload_seconds=0.05)

@@ -4,7 +4,6 @@ from tests.readers.otlp import spans as s
 from tests.web.sites import visiting
 from toolwitness.readers.otlp.exports import items_of
 from toolwitness.readers.otlp.records import ExportReader
-from toolwitness.web.app import TELEMETRY
 
 
 @visiting()
@@ -12,7 +11,7 @@ async def test_the_overview_says_what_a_service_lacks_until_a_model_call_comes(c
     async def after(span):
         reader = ExportReader()
         list(reader.records(items_of(s.export(span)), "otlp", s.NOW))
-        client.app[TELEMETRY].senders.add(reader.arrivals)
+        client.senders.add(reader.arrivals)
         return await (await client.get("/")).text()
 
     page = await after(s.span(1, {"llm": "gpt"}, scope="<own-tracer>"))

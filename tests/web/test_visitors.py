@@ -2,12 +2,11 @@ import asyncio
 
 import pytest
 
-from tests.web.serving import Served
+from tests.web.serving import Served, receivers_of
 from tests.web.sites import csrf_of, site_client, visiting
 from toolwitness.events.times import SECOND
 from toolwitness.services.caller import system_user
 from toolwitness.web.auth.sessions import SESSION_SECONDS
-from toolwitness.web.intake.bodies import BodyReceiver, Limits
 from toolwitness.web.intake.routes import intake_routes
 
 TOKENS = {"심사 a": "a" * 20, "b": "b" * 20}
@@ -71,7 +70,7 @@ async def test_an_oversize_form_is_refused(client, database):
     assert (await client.post("/decisions", data="a=1&" * 6000)).status == 413
 
 
-@visiting(tokens=TOKENS, routes=intake_routes(BodyReceiver(Served(), Limits()), "ingest"))
+@visiting(tokens=TOKENS, routes=intake_routes(receivers_of(Served(), "ingest")))
 async def test_each_token_opens_only_its_own_door(client, database):
     for headers in None, bearer(""), bearer("ingest"), bearer("a" * 19):
         assert await statuses(client, headers) == {401}

@@ -1,6 +1,6 @@
 """Messages for Alertmanager's v2 API."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from hashlib import sha256
 
 from toolwitness.alerts.delivery import Notification, StateChange, link, pending_changes
@@ -18,7 +18,9 @@ _LONGEST_LABEL = 200
 class Alertmanager:
     name = "alertmanager"
 
-    def __init__(self, url: str, site: str) -> None:
+    def __init__(self, url: str, site: str, labels: Mapping[str, str] = {}) -> None:
+        """`labels` go on every alert."""
+        self._labels = {"service": "toolwitness", **labels}
         self.url = f"{url.rstrip('/')}/api/v2/alerts"
         self._site = site
 
@@ -44,7 +46,7 @@ class Alertmanager:
         labels = {name: _label(value) for name, value in episode.labels.items()}
         ends = episode.resolved_at if change.state == "resolved" else None
         return {
-            "labels": labels | {"alertname": episode.rule, "service": "toolwitness"},
+            "labels": labels | {"alertname": episode.rule} | self._labels,
             "annotations": {
                 "summary": episode.title,
                 "description": excerpt(episode.summary, 1000),

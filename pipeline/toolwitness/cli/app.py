@@ -107,7 +107,8 @@ class Commands(click.Group):
 def toolwitness() -> None:
     """The audit trail of an LLM agent: every original kept, every step judged blocked, passed or unobservable.
 
-    To look around, run `toolwitness demo --serve`. `toolwitness COMMAND --help` explains a command. Settings come
+    To begin, try `toolwitness run -- python agent.py`, or the whole product's `toolwitness demo --serve`.
+    `toolwitness COMMAND --help` explains a command. Settings come
     from flags, then TOOLWITNESS_* variables, then ./toolwitness.toml.
     """
 

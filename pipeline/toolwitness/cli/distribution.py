@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-LIGHT_COMMANDS = ("run", "check", "repair", "gateway")
+LIGHT_COMMANDS = ("run", "check", "repair", "gateway", "import")  # the last only with --to
 
 
 def is_light() -> bool:

@@ -10,7 +10,6 @@ from toolwitness.cli import options
 from toolwitness.services.caller import Caller
 from toolwitness.services.findings import likely_typos
 from toolwitness.services.masking import Spellings
-from toolwitness.settings.sources import load_settings
 from toolwitness.store.reads.filters import FILTERS, Filter, FilterError, FindingFilter, read_filters
 from toolwitness.terminal import warn
 
@@ -53,7 +52,7 @@ def wanted_by(filters: Mapping[str, Any], caller: Caller) -> FindingFilter:
         warn(warning)
     if not (names := [*wanted.conversations, *wanted.users, *(value for _, value in wanted.labels)]):
         return wanted
-    stored_as = Spellings(load_settings(store=caller.database.name), caller.database)
+    stored_as = Spellings(options.settings().model_copy(update={"store": caller.database.name}), caller.database)
     if doubt := stored_as.doubt(names):
         warn(doubt)
     spellings = stored_as.of(names)

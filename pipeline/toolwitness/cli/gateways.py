@@ -1,11 +1,15 @@
 """What `run` and `gateway` share. It imports nothing that needs the extra `gateway`."""
 
 import logging
+import re
 from importlib.util import find_spec
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import click
 
 from toolwitness.errors import UserError
+from toolwitness.kafka.settings import KafkaSettings
 from toolwitness.masking.masker import Masker
 from toolwitness.masking.rules import MaskRules
 from toolwitness.recorder.destinations import destination_for
@@ -13,6 +17,7 @@ from toolwitness.recorder.exporter import BatchExporter
 from toolwitness.recorder.reporter import new_id
 from toolwitness.recorder.spool import SPOOL_BYTES, Spool
 from toolwitness.settings.model import Settings
+from toolwitness.settings.projects import DEFAULT_PROJECT
 from toolwitness.terminal import styled
 from toolwitness.tokenizer import load_counter
 
@@ -42,6 +47,10 @@ def masker_for(settings: Settings) -> Masker | None:
 
 
 def exporter_to(destination: str, settings: Settings) -> BatchExporter:
+    if re.match(r"[\w.-]+:[0-9]{2,5}(/|$)", destination):
+        raise UserError(f"--to {destination} would be a file. Begin an address with http:// or kafka://.")
+    if settings.project != DEFAULT_PROJECT:
+        destination = _for_project(destination, settings)
     try:
         address, open_destination = destination_for(destination, settings.ingest_token, settings.kafka_options)
     except (ValueError, ImportError) as error:
@@ -49,3 +58,19 @@ def exporter_to(destination: str, settings: Settings) -> BatchExporter:
     masker = masker_for(settings)
     mask = (lambda line: masker.mask(line).text) if masker else None
     return BatchExporter(open_destination, Spool(None, address, SPOOL_BYTES), None, new_id, mask)
+
+
+def _for_project(destination: str, settings: Settings) -> str:
+    """`serve` tells projects apart by their tokens. A topic or a file cannot, so each project has its own."""
+    url, project = urlsplit(destination), settings.project
+    if url.scheme == "kafka":
+        return f"kafka://{url.netloc}/{url.path.strip('/') or KafkaSettings.topic}.{project}"
+    if "://" not in destination:
+        return str((file := Path(destination)).with_name(f"{file.stem}.{project}{file.suffix}"))
+    require_token(settings)
+    return destination
+
+
+def require_token(settings: Settings) -> None:
+    if settings.project != DEFAULT_PROJECT and not settings.ingest_token:
+        raise UserError(f"The project {settings.project} has no ingest_token, by which `serve` would know it.")

@@ -8,6 +8,9 @@ import click
 
 from toolwitness.masking.rules import KINDS, NONE, kinds_in
 from toolwitness.settings.model import Settings, flag_of
+from toolwitness.settings.sources import load_settings
+
+_PROJECT = "toolwitness.project"
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -105,5 +108,18 @@ def policy(*, waits: bool = True, stored: bool = False) -> Decorator:
     return together(*(setting(name, "as stored" * stored) for name in names))
 
 
-store, memory, mask, findings_topic = map(setting, ("store", "memory", "mask", "findings_topic"))
+def settings(**flags: Any) -> Settings:
+    """With the running command's `--project`, which no command needs to see."""
+    return load_settings(project=click.get_current_context().meta.get(_PROJECT), **flags)
+
+
+def _note_project(ctx: click.Context, param: click.Parameter, name: str | None) -> None:
+    ctx.meta[_PROJECT] = name
+
+
+project = click.option(
+    "--project", metavar="NAME", help=flag_of("project")[1].help, expose_value=False, callback=_note_project
+)
+store = together(setting("store"), project)
+memory, mask, findings_topic = map(setting, ("memory", "mask", "findings_topic"))
 kafka = together(*map(setting, ("kafka", "kafka_options", "topic")))

@@ -21,7 +21,6 @@ from toolwitness.output.findings import Kind, print_summary
 from toolwitness.readers.files import SUFFIXES
 from toolwitness.services.baseline import Signature, baseline_json, read_baseline, signature_of
 from toolwitness.services.gate import FAIL_ON, QualityGate
-from toolwitness.settings.sources import load_settings
 from toolwitness.terminal import say, styled, warn, write_json_lines
 
 report_options = options.together(
@@ -47,6 +46,7 @@ report_options = options.together(
     click.option("--write-baseline", type=options.FILE, help="Accept what is found, and write it as a baseline."),
     click.option("--junit", type=options.FILE, help="Also write a JUnit XML report."),
     options.policy(waits=False),
+    options.project,
 )
 
 
@@ -59,7 +59,7 @@ class Report:
             raise click.UsageError("Give --baseline or --write-baseline, not both.")
         _keep_apart(paths, [file for file in (baseline, self._new_baseline, self._junit) if file])
         fail_on, ignored = flags.pop("fail_on"), flags.pop("ignored")
-        self.settings = load_settings(**flags)
+        self.settings = options.settings(**flags)
         self._gate = QualityGate(Counter[Signature](), fail_on, ignored, read_baseline(baseline) if baseline else {})
         self._explainer, self._tally, self._not_passed = Explainer(self._show_all), Counter[Kind](), list[Finding]()
 

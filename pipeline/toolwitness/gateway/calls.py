@@ -1,5 +1,6 @@
 """One model call as it passed on the wire, and the event that it makes. No header and no credential is in that."""
 
+import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from toolwitness.events.models import ModelCall
 from toolwitness.events.record import MAX_EVENT_BYTES
 from toolwitness.gateway.upstreams import Upstream
 from toolwitness.history.reading.exchange import ExchangeReader, History
-from toolwitness.history.reading.raw_messages import decoded_lazily, fully_parsed
+from toolwitness.history.reading.raw_messages import decoded_lazily
 from toolwitness.history.rules.summaries import unmarked_json
 from toolwitness.integrations.answers import MAX_RESPONSE_BYTES, with_answer
 from toolwitness.integrations.credentials import Credentials, bare_url
@@ -39,6 +40,7 @@ class WireCall:
     received: bytearray | None = field(default_factory=bytearray)  # None once it is too long
     is_whole: bool = False
     error: Exception | None = None
+    instead_of: "WireCall | None" = None  # the client's own, if this is its mended copy
     filing: ModelCallFields | None = None  # its conversation and the like, once they have been worked out
     _hashes: dict[int, int] = field(default_factory=dict)
 
@@ -63,7 +65,14 @@ class WireCall:
 
     @cached_property
     def history(self) -> History | None:
-        return ExchangeReader().read(self.as_event(answered=False)).history
+        """As the client has it."""
+        return (
+            self.instead_of.history if self.instead_of else ExchangeReader().read(self.as_event(answered=False)).history
+        )
+
+    def exact_request(self) -> Json:
+        """For a copy that is sent or kept. The quicker parser rounds integers of more than 64 bits."""
+        return mapping(json.loads((self.text or "{}").removeprefix("\ufeff")))
 
     def hash_of_message(self, index: int) -> int:
         if index not in self._hashes and self.history:
@@ -88,7 +97,7 @@ class WireCall:
         if not (self.request and text):
             return credentials.hide(text)
         if credentials.without_fields(self.request) != self.request or credentials.are_in(text):
-            return credentials.hide(credentials.without_fields(fully_parsed(self.request)))
+            return credentials.hide(credentials.without_fields(self.exact_request()))
         return orjson.Fragment(text) if text[0] == "{" and "\n" not in text and "\r" not in text else text
 
     @cached_property

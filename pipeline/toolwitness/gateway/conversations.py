@@ -29,6 +29,7 @@ _IN_USER_ID = re.compile(r'_session_([\w-]{36})\Z|"session_id": ?"([\w-]{36})"')
 _IN_BAGGAGE = re.compile(r"(?:^|,) *(?:session\.id|gen_ai\.conversation\.id)=([^,;]+)")
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-([0-9a-f]{16})-")
 _FIRST_ID = re.compile(r'"id": ?"([^"]{1,200})"')
+_RETRY_SECONDS = 120
 _MOST_SIGNS = 200_000
 _MOST_ALIKE = 64  # replies with one sign
 _REPLIES_SEARCHED = 8  # from the end of a history
@@ -50,6 +51,7 @@ class _Tip:
     conversation: str
     context: tuple[int, ...]  # the messages before it
     failed_call: str | None = None
+    awaits_retry_until: float = 0
     is_continued: bool = False
 
 
@@ -77,16 +79,20 @@ class Conversations:
         if (stated := _stated(call)) is None:
             if tip := self._tip_of(call):
                 tip.is_continued = True
-                fields["retry_of"] = tip.failed_call if _is_retry(call) else None
+                fields["retry_of"] = tip.failed_call if _is_retry(call) or call.time < tip.awaits_retry_until else None
             conversation = conversation or (tip.conversation if tip else f"wire-{digest_of(call.id)}")
             self._note(call, conversation)
         fields["conversation"] = stated or conversation
         return fields
 
     def _tip_of(self, call: WireCall) -> _Tip | None:
-        for signs, context in _carried_on(call):
+        for signs, context, is_opening in _carried_on(call):
             with self._lock:
                 known = [(sign, tip) for sign in signs for tip in self._tips.get(sign.key, ())]
+            if is_opening and not _is_retry(call):  # two that only open alike are not one
+                known = [
+                    (sign, tip) for sign, tip in known if call.time < tip.awaits_retry_until and not tip.is_continued
+                ]
             ranked = [
                 ((sign.is_unique, shared, not tip.is_continued, number if tip.is_continued else -number), tip)
                 for number, (sign, tip) in enumerate(known)
@@ -107,6 +113,8 @@ class Conversations:
             ]
         else:
             tip.failed_call, signs = call.id, [_failure_sign(tip.context)]
+            if call.status not in range(400, 500) or call.status in (408, 429):
+                tip.awaits_retry_until = call.time + _RETRY_SECONDS
         with self._lock:
             for sign in signs:
                 key = _for_user(call, sign).key
@@ -147,21 +155,24 @@ def _for_user(call: WireCall, sign: _Sign) -> _Sign:
     return sign._replace(key=hash((sign.key, call.headers.get(f"{OWN_HEADERS}user"))))
 
 
-def _carried_on(call: WireCall) -> Iterator[tuple[list[_Sign], tuple[int, ...]]]:
-    """What a request may carry on from, the latest first, each with the messages before it."""
+def _carried_on(call: WireCall) -> Iterator[tuple[list[_Sign], tuple[int, ...], bool]]:
+    """What a request may carry on from, the latest first, with the messages before it, and if those have no reply."""
     earlier = [*map(call.request.get, _EARLIER_FIELDS), mapping(call.request.get("thread")).get("previous_message_id")]
-    yield [_for_user(call, _Sign(hash(("response", each)), True)) for each in map(identifier, earlier) if each], ()
+    yield (
+        [_for_user(call, _Sign(hash(("response", each)), True)) for each in map(identifier, earlier) if each],
+        (),
+        False,
+    )
     if (history := call.history) is None:
         return
     replies = _replies(history)
     latest = next(replies, None)
-    # A conversation that is stuck has no reply since. Two that only open alike are not one, unless this is a retry.
-    if latest or _is_retry(call):
-        for end in range(len(history.messages), latest[0] if latest else len(history.messages) - 1, -1)[:_CONTEXT]:
-            context = _context(call, end)
-            yield [_for_user(call, _failure_sign(context))], context
+    # A conversation that is stuck has had no reply since it failed.
+    for end in range(len(history.messages), latest[0] if latest else len(history.messages) - 1, -1)[:_CONTEXT]:
+        context = _context(call, end)
+        yield [_for_user(call, _failure_sign(context))], context, not latest
     for start, turns in chain([latest], islice(replies, _REPLIES_SEARCHED)) if latest else ():
-        yield [_for_user(call, sign) for sign in _signs(turns)], _context(call, start)
+        yield [_for_user(call, sign) for sign in _signs(turns)], _context(call, start), False
 
 
 def _replies(history: History) -> Iterator[tuple[int, list[Turn]]]:

@@ -98,7 +98,7 @@ class Forwarding:
             return await self._open(end_to_end(request.headers), _chained(body, request.content)), b""
         own, mended = self._new_call(request.headers, body), None
         if mender and mender.knows_any:
-            mended = await self._safely(lambda: mender.before_sending(own, recording.conversations.find(own)))
+            mended = await self._safely(lambda: mender.before_sending(own, recording.conversation_of(own)))
         answer, start = await self._send(own, mended)
         refused = self._attempts[-1].call
         if (
@@ -109,7 +109,10 @@ class Forwarding:
             conversation = await self._safely(lambda: recording.place_refused(refused).result())
             answer.release()
             answer, start = await self._send(own, mended)
-            if answer.ok and conversation:
+            if not answer.ok:  # if the copy shows a further fault, the client's next try is mended for both
+                again = self._attempts[-1].call
+                mended = await self._safely(lambda: mender.after_refusal(again, mended) if again.is_whole else None)
+            if mended and conversation:
                 mender.remember(conversation, mended)
         metrics.mended.inc(answer.ok and self._attempts[-1].mended is not None)
         return answer, start
@@ -125,6 +128,7 @@ class Forwarding:
                 CIMultiDict(pair for pair in headers.items() if pair[0].lower() not in _OF_THE_BODY)
             )
             call = self._new_call(headers, mended.body)
+            call.instead_of = own
         self._attempts.append(Sent(call, mended))
         answer, start = await self._open(end_to_end(headers), call.body), b""
         if not answer.ok:

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, NamedTuple
 
-import orjson
-
 from toolwitness.dialects.answers import read_answer
 from toolwitness.dialects.fields import Json, mapping
 from toolwitness.dialects.shape import Result
@@ -19,9 +17,10 @@ from toolwitness.guards.fitting import ToolOutput, fit_round
 from toolwitness.history.reading.exchange import Exchange, read_exchange
 from toolwitness.history.reading.raw_messages import fully_parsed
 from toolwitness.history.rules.pairing import Pair, pair_history
+from toolwitness.recorder.encoding import encode
 from toolwitness.recorder.reporter import Reporter
 from toolwitness.repair import Edit, mend
-from toolwitness.repair.patches import Plan, apply_patch, value_at
+from toolwitness.repair.patches import Operation, Plan, apply_patch, value_at
 
 _MAY_BE_MENDED = (400, 404, 413, 422)  # statuses
 _MOST_STUCK = 10_000  # conversations
@@ -34,7 +33,7 @@ class ProviderRefusal(NamedTuple):
 
     status: int | None
     error: str | None
-    is_overflow: bool
+    overflowing: frozenset[int] | None  # after an overflow, the results that were in its request, as hashes
 
 
 class Mended(NamedTuple):
@@ -66,7 +65,7 @@ class Mender:
         return bool(self._stuck)
 
     def remember(self, conversation: str, mended: Mended) -> None:
-        """The provider has taken this copy."""
+        """Mend the conversation's later requests as this one."""
         self._of(conversation).refusals = mended.refusals
 
     def recorded_of(self, conversation: str) -> set[int]:
@@ -80,11 +79,15 @@ class Mender:
         """`earlier` is given if what was refused is a mended copy already."""
         if refused.status not in _MAY_BE_MENDED or not (answer := read_answer(refused.as_event())):
             return None
-        said = ProviderRefusal(
-            answer.status, answer.error and answer.error[:_REFUSAL_CHARS], answer.outcome == "context_overflow"
-        )
-        known = earlier.refusals[1 - _MOST_REFUSALS :] if earlier else ()
-        mended = self._mend(earlier.original if earlier else refused, (*known, said), must_explain=True)
+        call, known = (earlier.original, earlier.refusals) if earlier else (refused, ())
+        results = None
+        if answer.outcome == "context_overflow":  # one stands for all, so that what was fitted stays so
+            pairs = pair_history(read_exchange(call.as_event(answered=False)))
+            results = frozenset(_hash(result) for pair in pairs for result in pair.results)
+            results = results.union(*(each.overflowing or () for each in known))
+            known = tuple(each for each in known if each.overflowing is None)
+        said = ProviderRefusal(answer.status, answer.error and answer.error[:_REFUSAL_CHARS], results)
+        mended = self._mend(call, (*known[1 - _MOST_REFUSALS :], said), must_explain=True)
         return None if mended and earlier and mended.body == earlier.body else mended
 
     def fit(self, outputs: list[ToolOutput], agent: str | None, recorder: Reporter | None = None) -> list[Any]:
@@ -103,24 +106,31 @@ class Mender:
 
     def _mend(self, call: WireCall, refusals: tuple[ProviderRefusal, ...], *, must_explain: bool) -> Mended | None:
         """With `must_explain`, it is None unless the last refusal is mended and no block is left."""
-        request, repairs, rounds = fully_parsed(call.request), [], list[list[ToolOutput]]()
+        request, repairs, rounds, patches = fully_parsed(call.request), [], list[list[ToolOutput]](), []
         for refusal in refusals:
-            event = _event(call, request, refusal)
-            if refusal.is_overflow:
-                request, fitted = self._fitted(read_exchange(event), call.headers.get("x-toolwitness-agent"))
+            exchange = read_exchange(event := _event(call, request, refusal))
+            if refusal.overflowing is not None:
+                patch, fitted = self._fitted(exchange, refusal.overflowing, call.headers.get("x-toolwitness-agent"))
                 rounds, is_mended = rounds + fitted, bool(fitted)
             else:
                 repair = mend(event)
-                repairs += [(read_exchange(event), repair.edits)] if repair.edits else []
-                request, is_mended = repair.mended, bool(repair.edits) and not repair.unmended
+                repairs += [(exchange, repair.edits)] if repair.edits else []
+                patch, is_mended = list(repair.patch), bool(repair.edits) and not repair.unmended
             if must_explain and refusal is refusals[-1] and not is_mended:
                 return None
-        return Mended(call, orjson.dumps(request), repairs, rounds, refusals) if repairs or rounds else None
+            request = apply_patch(request, patch)
+            patches += patch
+        if not (repairs or rounds):
+            return None
+        return Mended(call, encode(apply_patch(call.exact_request(), patches)), repairs, rounds, refusals)
 
-    def _fitted(self, exchange: Exchange, agent: str | None) -> tuple[Json, list[list[ToolOutput]]]:
+    def _fitted(
+        self, exchange: Exchange, overflowing: frozenset[int], agent: str | None
+    ) -> tuple[list[Operation], list[list[ToolOutput]]]:
+        """A result that has come since the overflow goes whole, until the provider refuses that too."""
         request, plan, rounds = exchange.body, Plan(exchange.body), []
         for _, pairs in groupby(pair_history(exchange), lambda pair: pair.round):
-            if not (places := list(_results(list(pairs), request))):
+            if not (places := [each for each in _results(list(pairs), request) if _hash(each[1]) in overflowing]):
                 continue
             contents = self.fit(outputs := [output for *_, output in places], agent)
             rounds += [outputs] if any(each is not None for each in contents) else []
@@ -133,7 +143,11 @@ class Mender:
                         pair.call, content, is_error=result.is_error, item=item, message=message
                     )
                     plan.set(result.path, written)
-        return apply_patch(request, plan.patch()), rounds
+        return list(plan.patch()), rounds
+
+
+def _hash(result: Result) -> int:
+    return hash(result.text)
 
 
 def _event(call: WireCall, request: Json, refusal: ProviderRefusal) -> ModelCall:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 GATEWAY = "toolwitness"  # as a model call names it
 _OWN_CONVERSATION = "toolwitness-gateway"  # for what cannot be filed
 _MOST_WAITING = 128 * 2**20  # bytes
-_TURN_SECONDS = 0.1
+_TURN_SECONDS = 0.25
 _CLOSE_SECONDS = 20
 
 
@@ -67,9 +67,10 @@ class Outlet(Reporter):
 
 class Recording:
     def __init__(self, outlet: Outlet, mender: Mender, metrics: Metrics) -> None:
-        self.conversations = Conversations()
+        self._conversations = Conversations()
         self._outlet, self._mender, self._metrics = outlet, mender, metrics
         self._thread = ThreadPoolExecutor(1, "toolwitness-recording")
+        self._latest_mended: list[Future[None]] = []
         self._waiting, self._lock = 0, threading.Lock()
 
     def add(self, attempts: Sequence[Sent]) -> None:
@@ -79,9 +80,16 @@ class Recording:
             if fits := not self._waiting or self._waiting + size <= _MOST_WAITING:
                 self._waiting += size
         if fits:
-            self._thread.submit(self._record_safely, attempts, size, asyncio.get_running_loop())
+            recorded = self._thread.submit(self._record_safely, attempts, size, asyncio.get_running_loop())
+            if attempts[-1].mended:
+                self._latest_mended = [recorded]
         else:
             self.report("calls came faster than they could be recorded")
+
+    def conversation_of(self, call: WireCall) -> str | None:
+        """For a request that is yet to go. A quick client sends it before the mended one before it has been filed."""
+        wait(self._latest_mended, _TURN_SECONDS)
+        return self._conversations.find(call)
 
     def place_refused(self, call: WireCall) -> Future[str]:
         """Its conversation, once all earlier calls have been filed. Later requests of it can then be told."""
@@ -123,7 +131,7 @@ class Recording:
                 self._waiting -= size
 
     def _place(self, call: WireCall, conversation: str | None = None) -> ModelCallFields:
-        call.filing = call.filing or self.conversations.place(call, conversation)
+        call.filing = call.filing or self._conversations.place(call, conversation)
         return call.filing
 
     def _record(self, attempts: Sequence[Sent]) -> None:
@@ -136,7 +144,7 @@ class Recording:
                 self._place(call, conversation)
                 fields: ModelCallFields = {**call.fields, "gateway": GATEWAY, "retry_of": retried}
                 fields["labels"] = {**(filing.get("labels") or {}), **(fields.get("labels") or {})} or None
-                fields["partial_output"] = "discarded" if retried else None
+                fields["partial_output"] = "discarded" if retried and call is first.call else None
                 if mended:
                     self._record_repair(mended, conversation, is_on_record=mended.original is first.call)
                     fields["mending"] = "applied"

@@ -40,13 +40,15 @@ def run_until_stopped(gateway: Gateway, listener: socket.socket, on_ready: Calla
     asyncio.run(run())
 
 
-def run_round(gateway: Gateway, listener: socket.socket, launch: Launch) -> int:
-    """The command's exit status, as a shell gives it."""
+def run_round(gateway: Gateway, listener: socket.socket, launch: Launch, *, to_stderr: bool) -> int:
+    """The command's exit status, as a shell gives it. `to_stderr` keeps its output out of ours."""
 
     async def run() -> int:
         async with gateway.serving(listener, _AFTER_THE_COMMAND_SECONDS):
             try:
-                process = subprocess.Popen(launch.command, env=launch.environment, close_fds=False)
+                process = subprocess.Popen(
+                    launch.command, env=launch.environment, close_fds=False, stdout=2 if to_stderr else None
+                )
             except OSError as error:
                 raise UserError(f"{launch.command[0]} cannot be run: {error.strerror}.") from None
 

@@ -6,8 +6,9 @@ import logging
 import re
 import socket
 import sys
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -45,16 +46,26 @@ _SWITCH_SECONDS = 0.0002  # how long recording may keep a chunk waiting
 _NOT_ADDED = ("Accept", "Accept-Encoding", "User-Agent", "Content-Type")
 
 
+class ProjectOutlet(NamedTuple):
+    token: str | None  # its ingest token
+    outlet: Outlet
+    policy: Policy
+
+
 class Gateway:
     def __init__(
-        self, upstreams: Mapping[str, Upstream], outlet: Outlet, policy: Policy, *, mend: bool, token: str | None = None
+        self,
+        upstreams: Mapping[str, Upstream],
+        projects: Sequence[ProjectOutlet],
+        *,
+        mend: bool,
+        on_loopback: bool = True,
     ) -> None:
-        """With no `token`, it answers only this machine."""
-        self._upstreams, self._token = upstreams, token
+        """On loopback, a call with no token is the first project's."""
+        self._upstreams, self._projects, self._mends, self._on_loopback = upstreams, projects, mend, on_loopback
         self._proxies = {name: _proxy_for(each.url) for name, each in upstreams.items()}
-        self._metrics, mender = Metrics(), Mender(policy)
-        self._mender = mender if mend else None
-        self._recording = Recording(outlet, mender, self._metrics)
+        self._metrics = Metrics()
+        self._forwarders: list[Forwarder] = []  # one for each project
         self._stopping = asyncio.Event()
         self._under_way: set[asyncio.Task[object] | None] = set()
 
@@ -80,7 +91,11 @@ class Gateway:
         )
         try:
             async with _session() as session:
-                self._forwarder = Forwarder(session, self._recording, self._mender, self._metrics)
+                for _, outlet, policy in self._projects:
+                    recording = Recording(outlet, mender := Mender(policy), self._metrics)
+                    self._forwarders.append(
+                        Forwarder(session, recording, mender if self._mends else None, self._metrics)
+                    )
                 await runner.setup()
                 try:
                     await (site := web.SockSite(runner, listener, backlog=_BACKLOG)).start()
@@ -94,7 +109,7 @@ class Gateway:
                 finally:
                     await runner.cleanup()
         finally:
-            await asyncio.to_thread(self._recording.close)
+            await asyncio.gather(*(asyncio.to_thread(each.recording.close) for each in self._forwarders))
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         name, slash, rest = request.rel_url.raw_path[1:].partition("/")
@@ -102,8 +117,11 @@ class Gateway:
             return refusal(403, "requests from web pages are refused.")
         if name in OWN_ROUTES and not slash:
             return self._probe(name)
-        if (refused := self._refuse_caller(request)) is not None:
-            return refused
+        # A page's own name, pointed at this machine, would show here.
+        if self._on_loopback and not is_local(re.sub(r":\d*\Z", "", request.host).strip("[]")):
+            return refusal(403, "call it as 127.0.0.1 or localhost.")
+        if (forwarder := self._chosen_by(request.headers.get(f"{OWN_HEADERS}token", "").strip())) is None:
+            return refusal(401, "send the ingest token in the header X-Toolwitness-Token.")
         if (upstream := self._upstreams.get(name)) is None or ".." in unquote(rest).replace("\\", "/").split("/"):
             return refusal(404, f"a path begins with the name of an upstream: {', '.join(self._upstreams)}.")
         query = request.raw_path.partition("?")
@@ -112,9 +130,9 @@ class Gateway:
         try:
             with self._metrics.open.track_inprogress():
                 if request.headers.get("upgrade", "").lower() == "websocket":
-                    response = await relay_socket(self._forwarder, request, target, self._stopping)
+                    response = await relay_socket(forwarder, request, target, self._stopping)
                 else:
-                    response = await Forwarding(self._forwarder, request, target).run()
+                    response = await Forwarding(forwarder, request, target).run()
         finally:
             self._under_way.discard(task)
         self._metrics.requests.labels(name, response.status).inc()
@@ -122,15 +140,12 @@ class Gateway:
             response.force_close()
         return response
 
-    def _refuse_caller(self, request: web.Request) -> web.Response | None:
-        if self._token is None:
-            # A page's own name, pointed at this machine, would show here.
-            host = re.sub(r":\d*\Z", "", request.host).strip("[]")
-            return None if is_local(host) else refusal(403, "call it as 127.0.0.1 or localhost.")
-        given = request.headers.get(f"{OWN_HEADERS}token", "").strip().encode(errors="surrogateescape")
-        if hmac.compare_digest(given, self._token.encode()):
-            return None
-        return refusal(401, "send the ingest token in the header X-Toolwitness-Token.")
+    def _chosen_by(self, token: str) -> Forwarder | None:
+        for project, forwarder in zip(self._projects, self._forwarders, strict=True):
+            if project.token and hmac.compare_digest(token.encode(errors="surrogateescape"), project.token.encode()):
+                return forwarder
+        # A mistyped token must not put one project's calls into another.
+        return self._forwarders[0] if self._on_loopback and not (token and len(self._projects) > 1) else None
 
     def _probe(self, name: str) -> web.Response:
         if name == "metrics":

@@ -38,7 +38,7 @@ def with_answer(
     if (fields.get("status") or 0) >= 300:
         fields["response"] = decoded(credentials.hide_in_error(text)) or None
     elif streamed and (whole or error or _STREAM_OVER.search(text)):
-        fields["response"] = credentials.hide(text)
+        fields["response"] = credentials.hide_in_stream(text)
     elif whole:
         fields["response"] = credentials.hide(decoded(text))
     elif not error:

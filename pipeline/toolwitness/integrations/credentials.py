@@ -7,6 +7,8 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from toolwitness.masking.masker import credential_masker
+from toolwitness.masking.scanning import edited
+from toolwitness.masking.streams import edits_across_deltas
 
 HIDDEN = "[redacted]"
 
@@ -40,6 +42,7 @@ _SHORTEST, _SHORTEST_IN_ERROR = 8, 4
 class Credentials:
     def __init__(self) -> None:
         self._secrets: set[str] = set()
+        self._were_shown = False  # in what was hidden so far, and so perhaps to the model
 
     def note_request(self, url: str, headers: Iterable[tuple[str, str]]) -> None:
         """Note the credentials in the URL and the headers of an HTTP request."""
@@ -65,7 +68,20 @@ class Credentials:
         One that masking knows gets its token, so that it is still found if the model was shown it.
         """
         hidden = {secret: credential_masker().mask_name(secret) for secret in self._longest_first(_SHORTEST)}
-        return _replaced(value, {secret: HIDDEN if token == secret else token for secret, token in hidden.items()})
+        copy = _replaced(value, {secret: HIDDEN if token == secret else token for secret, token in hidden.items()})
+        self._were_shown |= copy != value
+        return copy
+
+    def hide_in_stream(self, text: str) -> str:
+        """A model that repeats one does so in several deltas."""
+        if self._were_shown:
+            secrets = re.compile(b"|".join(re.escape(each.encode()) for each in self._longest_first(_SHORTEST)))
+            raw = text.encode(errors="replace")
+            edits = edits_across_deltas(
+                raw, lambda deltas: ((*m.span(), HIDDEN.encode()) for m in secrets.finditer(deltas))
+            )
+            text = edited(raw, edits).decode()
+        return str(self.hide(text))
 
     def hide_in_error(self, text: str) -> str:
         return _KEY_SHAPE.sub(HIDDEN, _replaced(text, dict.fromkeys(self._longest_first(_SHORTEST_IN_ERROR), HIDDEN)))

@@ -28,6 +28,6 @@ def note_mending(outcome: Outcome, check: str, mending: str, action: str) -> Non
         return
     outcome.evidence["mending"] = mending
     if mending == "applied":
-        outcome.message += f" {_MENDED}"
+        outcome.message = f"{outcome.message.rstrip('.')}. {_MENDED}" if outcome.message else _MENDED
     else:
         outcome.action = f"{outcome.action or action} {_MENDABLE}"

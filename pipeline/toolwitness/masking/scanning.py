@@ -80,7 +80,7 @@ class PieceScanner:
     def _whole(self, text: bytes) -> Masked:
         pieces, scans = self._by_piece(text)
         if any(each.has_deltas for each in scans) and (edits := edits_across_deltas(text, self._edits)):
-            pieces, scans = self._by_piece(_edited(text, edits))
+            pieces, scans = self._by_piece(edited(text, edits))
         elif not any(each.passes for each in scans):
             return Masked(text, any(each.has_tokens for each in scans))
         return Masked(b"".join(map(_applied, pieces, scans)), True)
@@ -100,7 +100,7 @@ class PieceScanner:
             unescaped = Unescaped(piece)
             while len(passes) < _MOST_PASSES and (edits := tuple(self._edits_in(unescaped))):
                 passes.append(edits)
-                unescaped = Unescaped(_edited(unescaped.raw, edits))
+                unescaped = Unescaped(edited(unescaped.raw, edits))
             has_tokens = bool(passes) or self._has_token(unescaped.text)
         return _Scanned(tuple(passes), has_tokens, has_deltas) if has_tokens or has_deltas else _CLEAN
 
@@ -119,11 +119,11 @@ def _pieces(text: bytes) -> Iterator[bytes]:
 
 def _applied(piece: bytes, scanned: _Scanned) -> bytes:
     for edits in scanned.passes:
-        piece = _edited(piece, edits)
+        piece = edited(piece, edits)
     return piece
 
 
-def _edited(text: bytes, edits: Iterable[Edit]) -> bytes:
+def edited(text: bytes, edits: Iterable[Edit]) -> bytes:
     parts, at = list[bytes](), 0
     for start, end, token in edits:
         parts += text[at:start], token

@@ -33,7 +33,7 @@ def junit_xml(gate: QualityGate, findings: Iterable[Finding], explainer: Explain
             SubElement(case, "skipped", message=", ".join(filter(None, [message, gate.excuse(signature)])))
     if refusals:
         case = SubElement(suite, "testcase", classname="toolwitness", name="input")
-        SubElement(case, "error", message="Input was refused.", type="refused").text = "\n".join(refusals)
+        SubElement(case, "error", message="Not everything was checked.", type="refused").text = "\n".join(refusals)
     for total, path in _TOTALS.items():
         suite.set(total, str(len(suite.findall(path))))
     indent(root)

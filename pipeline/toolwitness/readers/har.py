@@ -43,14 +43,22 @@ def events_of(stream: BinaryIO, name: str) -> BinaryIO:
     if not calls:
         raise InputError(f"{name}: none of its {len(entries):,} requests is a model call.")
     lines = dict(_lines(calls))
-    return BytesIO(b"\n".join(lines.get(number, b"") for number in range(max(lines) + 1)))
+    unseen = (_unseen(call) for call in calls.values() if call.answer_text is None and call.status in range(200, 300))
+    return BytesIO(b"\n".join([*(lines.get(number, b"") for number in range(max(lines) + 1)), *unseen]))
 
 
 def _lines(calls: dict[int, WireCall]) -> Iterator[tuple[int, bytes]]:
     conversations = Conversations()
     for number, call in sorted(calls.items(), key=lambda each: each[1].time):
-        fields = {"type": "model.call", **conversations.place(call), **call.fields, "request": call.recorded_request}
+        call.filing = conversations.place(call)
+        fields = {"type": "model.call", **call.filing, **call.fields, "request": call.recorded_request}
         yield number, encode({key: value for key, value in fields.items() if value is not None})
+
+
+def _unseen(call: WireCall) -> bytes:
+    about = {"id": f"{call.id}-answer", "time": call.time, "conversation": (call.filing or {}).get("conversation")}
+    check = {"name": "gateway", "subject": call.id, "verdict": "unobservable", "reason": "response_not_recorded"}
+    return encode({"type": "check.result", **about, **check, "detail": "The HAR file was saved without it."})
 
 
 def _call(entry: Json, where: str) -> WireCall | None:

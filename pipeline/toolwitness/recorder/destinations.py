@@ -11,10 +11,12 @@ from urllib.parse import SplitResult, urlsplit
 
 from toolwitness.folders import make_ignored_folder
 from toolwitness.recorder.encoding import fields_of
+from toolwitness.recorder.spool import SpoolKey
 
 if TYPE_CHECKING:
     from toolwitness.kafka.settings import KafkaSettings
 
+OTHER_TOKEN = "X-Toolwitness-Other-Token"  # a header: these events were spooled with another one
 _HTTP_SECONDS = 15
 _MALFORMED = (400, 422)
 _BUSY = (408, 429)
@@ -29,11 +31,11 @@ class Destination(Protocol):
 
 def destination_for(
     where: str | os.PathLike[str], token: str | None, kafka_options: Mapping[str, str]
-) -> tuple[str, Callable[[], Destination]]:
+) -> tuple[SpoolKey, Callable[[], Destination]]:
     """Return the destination's address and a function that opens it, so that a forked process can open its own."""
     if not isinstance(where, str) or "://" not in where:
         path = Path(where).expanduser().absolute()
-        return str(path), partial(File, path)
+        return SpoolKey(str(path)), partial(File, path)
     url = urlsplit(where)
     if url.scheme == "kafka" and url.netloc:
         from toolwitness.kafka.settings import BrokerError, KafkaSettings
@@ -44,9 +46,10 @@ def destination_for(
             settings = KafkaSettings(url.netloc, url.path.strip("/") or KafkaSettings.topic, options=kafka_options)
         except BrokerError as error:
             raise ValueError(str(error)) from None
-        return where, partial(Kafka, settings)
+        return SpoolKey(where), partial(Kafka, settings)
     if url.scheme in ("http", "https") and url.hostname and url.port != 0 and not (url.username or url.query):
-        return where, partial(Http, url, token or os.environ.get("TOOLWITNESS_INGEST_TOKEN"))
+        token = (token or os.environ.get("TOOLWITNESS_INGEST_TOKEN", "")).strip()
+        return SpoolKey(where, token), partial(Http, url, token)
     raise ValueError(
         "The destination must be a file, http(s)://HOST:PORT or kafka://HOST:PORT[/TOPIC]. A token goes in `token`."
     )
@@ -103,15 +106,21 @@ class Http:
         if not 200 <= status < 300:
             raise OSError(f"status {status}: {answer!r}")
 
+    def takes_others(self) -> bool:
+        """Whether it takes what was spooled with another token, which is safe only if it has one project."""
+        with suppress(Exception):
+            return 200 <= self._post(b"\n", {OTHER_TOKEN: "1"})[0] < 300
+        return False
+
     def close(self) -> None:
         """Nothing stays open."""
 
-    def _post(self, body: bytes) -> tuple[int, str]:
+    def _post(self, body: bytes, headers: Mapping[str, str] = {}) -> tuple[int, str]:
         from http.client import HTTPConnection, HTTPSConnection
 
         kind = HTTPSConnection if self._url.scheme == "https" else HTTPConnection
         with closing(kind(self._url.netloc, timeout=_HTTP_SECONDS)) as connection:
-            connection.request("POST", self._path, body, self._headers)
+            connection.request("POST", self._path, body, {**self._headers, **headers})
             response = connection.getresponse()
             return response.status, response.read(300).decode(errors="replace")
 

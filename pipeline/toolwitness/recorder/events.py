@@ -137,6 +137,10 @@ class EventMethods(ABC):
         """One request to a model, as it was sent, and what came of it."""
         return self._record("model.call", fields, request=request)
 
+    def conversation_labels(self, **fields: Unpack[Envelope]) -> str:
+        """Its `labels` hold for the whole conversation."""
+        return self._record("conversation.labels", fields)
+
     def history_snapshot(self, messages: Sequence[Any], **fields: Unpack[HistoryFields]) -> str:
         """A history as it is stored."""
         return self._record("history.snapshot", fields, messages=messages)

@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from toolwitness.recorder.destinations import Destination, Forbidden, Refused
+from toolwitness.recorder.destinations import Destination, Forbidden, Http, Refused
 from toolwitness.recorder.encoding import encode, fields_of
 from toolwitness.recorder.losses import Losses, anonymous
 from toolwitness.recorder.spool import Spool, in_batches, remove
@@ -251,7 +251,7 @@ class BatchExporter:
             files, self._diverted = self._spool.files(), False
         self._scan_spool_at = now + _SPOOL_SCAN_SECONDS
         self._spool.measure()
-        for batch in in_batches(files, _BATCH_BYTES):
+        for batch in in_batches(self._deliverable(files), _BATCH_BYTES):
             # A power cut can leave a file empty.
             if not (lines := [line for each in batch.values() for line in each]) or self._send(lines):
                 remove(*batch)
@@ -264,6 +264,15 @@ class BatchExporter:
                 else:
                     delivered = False
         return delivered
+
+    def _deliverable(self, files: list[Path]) -> list[Path]:
+        """A token that was mended or changed must not strand events, and another project's must not get them."""
+        own = list(filter(self._spool.is_own, files))
+        if len(own) == len(files):
+            return files
+        with suppress(Exception):
+            self._destination = self._destination or self._open_destination()
+        return own if isinstance(self._destination, Http) and not self._destination.takes_others() else files
 
     def _next_batch(self) -> _Upload:
         """Until the caller has put the batch where `close` looks, `close` finds its lines in `_unredacted`."""

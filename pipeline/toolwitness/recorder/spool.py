@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
+from typing import NamedTuple
 
 from toolwitness.folders import make_ignored_folder, state_folder
 
@@ -19,10 +20,16 @@ _SMALL_BYTES = 64 * 1024
 _DRAFT_SECONDS = 3600  # after which its writer must have been killed
 
 
+class SpoolKey(NamedTuple):
+    where: str
+    token: str = ""  # which may choose a project there
+
+
 class Spool:
-    def __init__(self, folder: str | os.PathLike[str] | None, address: str, limit: int) -> None:
+    def __init__(self, folder: str | os.PathLike[str] | None, address: SpoolKey, limit: int) -> None:
         root = state_folder() / "spool" if folder is None else Path(folder)
-        self._folder = root.absolute() / sha256(os.fsencode(address)).hexdigest()[:16]
+        self._folder = root.absolute() / sha256(os.fsencode(address.where)).hexdigest()[:16]
+        self._mark = sha256(os.fsencode(f"spool {address.token}")).hexdigest()[:8]
         self._limit = limit
         self._bytes = 0  # as last measured, and what this process has added since
         self._small: tuple[Path, bytes] | None = None
@@ -39,7 +46,7 @@ class Spool:
         small, self._small = self._small, None
         earlier = small if merge and small and os.path.lexists(small[0]) else None
         content = earlier[1] + b"\n" + data if earlier else data
-        file = self._folder / f"{time.time_ns():020d}-{os.urandom(8).hex()}.jsonl"
+        file = self._folder / f"{time.time_ns():020d}-{os.urandom(8).hex()}-{self._mark}.jsonl"
         draft = file.with_suffix(".partial")
         try:
             make_ignored_folder(self._folder, 0o700, ours=True)
@@ -59,6 +66,10 @@ class Spool:
         """Oldest first. None of them will be merged into another."""
         self.seal()
         return sorted(file for file in self._listing() if file.suffix == ".jsonl")
+
+    def is_own(self, file: Path) -> bool:
+        """False if it was spooled with another token."""
+        return file.stem.endswith(f"-{self._mark}")
 
     def seal(self) -> None:
         """Merge nothing into the files that there are."""

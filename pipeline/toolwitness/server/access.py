@@ -32,14 +32,26 @@ _EVERY_ADDRESS = ("0.0.0.0", "::")
 
 
 def reviewers_for(
-    settings: Settings, store: AsyncStore, database: Callable[[], Database], listener: socket.socket, *, sign_in: bool
+    settings: Settings, database: Callable[[], Database], listener: socket.socket, *, sign_in: bool
 ) -> Reviewers:
     """If the way in is the access token, this prints the link that signs in with it."""
     host, port = listener.getsockname()[:2]
+    store, people = AsyncStore(database), None  # apart from the pages', which may be kept busy
+    if settings.oidc:
+        from toolwitness.web.auth.oidc import IdentityProvider
+        from toolwitness.web.auth.people import People
+
+        named = {name for each in (settings, *settings.projects.values()) for name in each.members or ()}
+        people = People(store, IdentityProvider(settings.oidc, named, store.clock))
     reviewers = partial(
-        Reviewers, store, settings.reviewer_tokens, on_loopback=is_loopback(host), public_url=settings.public_url
+        Reviewers,
+        store,
+        settings.reviewer_tokens,
+        on_loopback=is_loopback(host),
+        public_url=settings.public_url,
+        people=people,
     )
-    if settings.reviewer_tokens or not sign_in:
+    if settings.reviewer_tokens or people or not sign_in:
         if (chosen := reviewers()).closed:
             logger.warning("The review pages and the API are closed. Set TOOLWITNESS_REVIEWER_TOKENS to open them.")
         return chosen
@@ -50,7 +62,7 @@ def reviewers_for(
     else:  # a link would go through the network, and through proxies that log it
         say(styled(f"Sign in to the review pages with the token in {file}"))
     sys.stdout.flush()
-    is_demo = not settings.broker and holds_only_the_week(database())
+    is_demo = not (settings.broker or settings.projects) and holds_only_the_week(database())
     return reviewers(access_token=token, is_public=holds_only_the_week if is_demo else None)
 
 

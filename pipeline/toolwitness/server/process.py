@@ -109,8 +109,10 @@ class OneLine(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         text = super().format(record)
         settings = self._settings
-        tokens = [settings.ingest_token, *settings.reviewer_tokens.values()]
-        for secret in filter(None, [settings.alert_webhook, settings.alertmanager, *tokens]):
+        secrets = [*settings.reviewer_tokens.values(), settings.oidc.client_secret if settings.oidc else None]
+        for each in (settings, *settings.projects.values()):
+            secrets += each.alert_webhook, each.alertmanager, each.ingest_token
+        for secret in filter(None, secrets):
             text = text.replace(secret, "***")
         if kafka := settings.broker:
             text = kafka.conceal(text)

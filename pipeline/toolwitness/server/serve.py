@@ -5,13 +5,15 @@ import socket
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
+from typing import NamedTuple
 
 from toolwitness.alerts.watch import Watch
 from toolwitness.errors import UserError
 from toolwitness.listening import listen
 from toolwitness.server.access import reviewers_for
 from toolwitness.server.process import long_running, run_until_signalled, sealing
-from toolwitness.services.alerting import evaluator
+from toolwitness.services.alerting import evaluator, site_of
 from toolwitness.services.masking import Masking
 from toolwitness.services.stores import held_store
 from toolwitness.settings.model import DEFAULT_GRPC_PORT, Settings
@@ -22,11 +24,14 @@ from toolwitness.stream.intake import Intake
 from toolwitness.stream.processor import Timer
 from toolwitness.stream.retention import Retention
 from toolwitness.stream.telemetry import Telemetry
+from toolwitness.stream.together import Together
 from toolwitness.terminal import warn
 from toolwitness.web.app import probe_routes
 from toolwitness.web.async_store import AsyncStore
-from toolwitness.web.intake.bodies import BodyReceiver, Limits
+from toolwitness.web.intake.bodies import BodyReceiver, HeldBodies, Limits
+from toolwitness.web.intake.receivers import Receivers
 from toolwitness.web.intake.routes import intake_routes
+from toolwitness.web.projects import Project
 from toolwitness.web.reviewing import review_routes
 from toolwitness.web.server import host_and_port
 
@@ -44,29 +49,54 @@ def serve(
 ) -> None:
     """Without a `grpc_port`, `try_grpc` takes the usual one if it is free."""
 
-    masking = Masking(settings, warn, with_kafka=settings.broker is not None)
+    projects, with_kafka = settings.each_project(), settings.broker is not None
+    maskings = {name: Masking(each, warn, with_kafka=with_kafka) for name, each in projects.items()}
+    loopback_only = not any(each.ingest_token for each in projects.values())
     with long_running("serve", settings) as telemetry, ExitStack() as cleanup:
         # First, so that a port in use leaves no empty store behind.
-        listener = cleanup.enter_context(listen(host, port, loopback_only=settings.ingest_token is None))
-        reserved = _reserve_for_grpc(settings, listener, grpc_port, try_grpc, cleanup)
-        watch, retention = Watch(), Retention(settings.retention_days)
-        timers = _timers(settings, watch.timer, retention.timer)
-        sealed = sealing(settings, applies=not settings.broker or "://" in settings.store)
-        intake, database = _intake_and_store(settings, telemetry, timers, cleanup)
-        _follow_the_store(masking, database, with_kafka=settings.broker is not None)
-        cleanup.enter_context(retention.running(database))
-        cleanup.enter_context(sealed(database))
-        receiver, grpc = BodyReceiver(intake, Limits(), masking.masker), None
+        listener = cleanup.enter_context(listen(host, port, loopback_only=loopback_only))
+        reserved = _reserve_for_grpc(listener, grpc_port, try_grpc, cleanup, loopback_only=loopback_only)
+        held = HeldBodies(Limits(), len(projects))
+        carried = [
+            _carry(each, maskings[name], telemetry.for_project(), held, _address(listener), cleanup)
+            for name, each in projects.items()
+        ]
+        for each in projects.values():
+            if settings.signing_key and not each.signing_key:
+                logger.warning("The project %s is not sealed. Give it a signing_key of its own.", each.project)
+        receivers, grpc = Receivers([(each.token, each.receiver) for each in carried]), None
         if reserved:
             from toolwitness.web.intake.otlp_grpc import GrpcReceiver
 
-            grpc = GrpcReceiver(reserved, receiver, settings.ingest_token, telemetry)
-        routes = intake_routes(receiver, settings.ingest_token)
-        store = AsyncStore(database)
-        reviewers = reviewers_for(settings, store, database, listener, sign_in=sign_in)
-        routes += [*review_routes(store, reviewers), *probe_routes(intake, telemetry, reviewers.is_trusted)]
-        with watch.running(evaluator(settings, database, settings.public_url or _address(listener)).run):
-            run_until_signalled(intake, telemetry, listener, routes, grpc)
+            grpc = GrpcReceiver(reserved, receivers, telemetry)
+        intakes = Together({each.project.name: partial(getattr, each.receiver, "intake") for each in carried})
+        reviewers = reviewers_for(settings, carried[0].database, listener, sign_in=sign_in)
+        routes = [*intake_routes(receivers), *review_routes([each.project for each in carried], reviewers)]
+        routes += probe_routes(intakes, telemetry, reviewers.is_trusted)
+        run_until_signalled(intakes, telemetry, listener, routes, grpc)
+
+
+class _Carried(NamedTuple):
+    project: Project
+    token: str | None
+    receiver: BodyReceiver
+    database: Callable[[], Database]
+
+
+def _carry(
+    settings: Settings, masking: Masking, telemetry: Telemetry, held: HeldBodies, address: str, cleanup: ExitStack
+) -> _Carried:
+    """Start what one project needs. Its queues and threads are its own, so that it makes no other wait."""
+    watch, retention = Watch(), Retention(settings.retention_days)
+    timers = _timers(settings, watch.timer, retention.timer)
+    sealed = sealing(settings, applies=not settings.broker or "://" in settings.store)
+    intake, database = _intake_and_store(settings, telemetry, timers, cleanup)
+    _follow_the_store(masking, database, with_kafka=settings.broker is not None)
+    cleanup.enter_context(retention.running(database))
+    cleanup.enter_context(sealed(database))
+    cleanup.enter_context(watch.running(evaluator(settings, database, site_of(settings, address)).run))
+    project = Project(settings.project, AsyncStore(database), telemetry.senders, settings.members)
+    return _Carried(project, settings.ingest_token, BodyReceiver(intake, held, telemetry, masking.masker), database)
 
 
 def _follow_the_store(masking: Masking, database: Callable[[], Database], *, with_kafka: bool) -> None:
@@ -79,11 +109,11 @@ def _follow_the_store(masking: Masking, database: Callable[[], Database], *, wit
 
 
 def _reserve_for_grpc(
-    settings: Settings, listener: socket.socket, port: int | None, try_usual: bool, cleanup: ExitStack
+    listener: socket.socket, port: int | None, try_usual: bool, cleanup: ExitStack, *, loopback_only: bool
 ) -> socket.socket | None:
 
     def reserve(port: int) -> socket.socket:
-        host, loopback_only = listener.getsockname()[0], settings.ingest_token is None
+        host = listener.getsockname()[0]
         return cleanup.enter_context(listen(host, port, loopback_only=loopback_only, flag="--grpc-port"))
 
     if port is not None:

@@ -36,6 +36,7 @@ class Unreachable(UserError):
 class Remote:
     def __init__(self, url: str, token: str | None) -> None:
         self.url = base_url(url, "--to")
+        self.token = token
         self._http = Http(urlsplit(self.url), token, "/v1/records")
 
     def send(self, records: Iterable[Record], on_sent: Callable[[list[Record]], None] = lambda batch: None) -> int:
@@ -74,7 +75,7 @@ class Follower:
     ) -> None:
         self._remote, self._read, self._tell = remote, read, tell
         make_ignored_folder(folder := state_folder() / "followed", 0o700, ours=True)
-        self._sent = sqlite3.connect(folder / f"{digest_of([remote.url, labels])}.sqlite", timeout=60)
+        self._sent = sqlite3.connect(folder / f"{digest_of([remote.url, remote.token, labels])}.sqlite", timeout=60)
         self._sent.executescript(
             "CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, version TEXT);"
             "CREATE TABLE IF NOT EXISTS records (key BLOB PRIMARY KEY) WITHOUT ROWID"

@@ -10,8 +10,11 @@ from toolwitness.findings.policy import Policy
 from toolwitness.kafka.settings import KafkaSettings
 from toolwitness.masking.rules import KINDS, MaskSettings
 from toolwitness.settings import values
+from toolwitness.settings.projects import DEFAULT_PROJECT, store_of
 
 DEFAULT_PORT, DEFAULT_GRPC_PORT = 4318, 4317
+# Each of these would let one project's agents, people or messages into another's, or give two sealed logs one name.
+_NOT_INHERITED = ("ingest_token", "alert_webhook", "alertmanager", "otlp_topics", "signing_key", "checkpoints")
 KAFKA_NAMES = ("topic", "findings_topic", "group", "otlp_topics")
 
 
@@ -27,10 +30,11 @@ def _json(example: str) -> Any:
     return Field(examples=[example])
 
 
-class Settings(BaseModel):
+class ProjectSettings(BaseModel):
+    """What a project may have of its own."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    store: Annotated[str, Flag("FOLDER|URL", "A folder, or the URL of a ClickHouse server.")] = "./.toolwitness"
     cap: Annotated[values.Cap, Flag("N", "Tokens allowed for one result, and for a round's total.")] = Policy.cap
     agent_caps: Annotated[dict[str, values.Cap], _json('{"researcher": 20000}')] = {}
     tool_caps: Annotated[dict[str, values.Cap], _json('{"search_logs": 80000}')] = {}
@@ -45,9 +49,6 @@ class Settings(BaseModel):
     regenerate_on: Annotated[tuple[str, ...], _json('["duplicate"]')] = Policy.regenerate_on
     polling_tools: Annotated[tuple[str, ...], _json('["get_status"]')] = ()
     retention_days: values.Days | None = None
-    memory: Annotated[
-        values.Size | None, Flag("SIZE", "The memory to stay within, such as 4GiB.", "the container's limit, or 2GB")
-    ] = None
     mask: Annotated[
         values.Kinds,
         Flag(
@@ -61,10 +62,6 @@ class Settings(BaseModel):
     mask_key: str | None = None
     signing_key: str | None = None
     checkpoints: values.FolderOrUrl | None = None
-    kafka: Annotated[str, Flag("HOST:PORT", "A Kafka broker, or several with commas between them.")] = ""
-    topic: Annotated[str, Flag("NAME", "The events topic.")] = KafkaSettings.topic
-    findings_topic: Annotated[str, Flag("NAME", "The findings topic.")] = KafkaSettings.findings_topic
-    group: Annotated[str, Flag("NAME", "The workers' consumer group.")] = KafkaSettings.group
     otlp_topics: Annotated[
         tuple[str, ...],
         _json('["otlp_spans"]'),
@@ -72,6 +69,33 @@ class Settings(BaseModel):
             "NAME", "Also read an OpenTelemetry Collector's topic of traces or logs. May be repeated.", "", "otlp-topic"
         ),
     ] = ()
+    ingest_token: values.Token | None = None
+    alert_webhook: values.WebhookUrl | None = None
+    alertmanager: values.AlertmanagerUrl | None = None
+    members: Annotated[values.Members | None, _json('{"group:payments": "viewer"}')] = None
+
+
+class OidcSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    issuer: values.IssuerUrl
+    client_id: str = Field(min_length=1)
+    client_secret: str = Field(min_length=16)  # it also signs the sessions
+    scopes: str = "openid email profile"
+    groups_claim: str = "groups"
+
+
+class Settings(ProjectSettings):
+    """Those of the project `default`, with those of the whole process."""
+
+    store: Annotated[str, Flag("FOLDER|URL", "A folder, or the URL of a ClickHouse server.")] = "./.toolwitness"
+    memory: Annotated[
+        values.Size | None, Flag("SIZE", "The memory to stay within, such as 4GiB.", "the container's limit, or 2GB")
+    ] = None
+    kafka: Annotated[str, Flag("HOST:PORT", "A Kafka broker, or several with commas between them.")] = ""
+    topic: Annotated[str, Flag("NAME", "The events topic.")] = KafkaSettings.topic
+    findings_topic: Annotated[str, Flag("NAME", "The findings topic.")] = KafkaSettings.findings_topic
+    group: Annotated[str, Flag("NAME", "The workers' consumer group.")] = KafkaSettings.group
     kafka_options: Annotated[
         values.Properties,
         _json('{"security.protocol": "SASL_SSL"}'),
@@ -81,12 +105,30 @@ class Settings(BaseModel):
             repeats_as="kafka-option",
         ),
     ] = {}
-    ingest_token: values.Token | None = None
     reviewer_tokens: Annotated[values.ReviewerTokens, _json('{"NAME": "A-LONG-RANDOM-TOKEN"}')] = {}
     public_url: values.SiteUrl | None = None
-    alert_webhook: values.WebhookUrl | None = None
-    alertmanager: values.AlertmanagerUrl | None = None
     telemetry_endpoint: values.CollectorUrl | None = None
+    oidc: Annotated[OidcSettings | None, _json('{"issuer": "URL", "client_id": "ID", "client_secret": "SECRET"}')] = (
+        None
+    )
+    projects: Annotated[values.ByProject[ProjectSettings], _json('{"payments": {"ingest_token": "TOKEN"}}')] = {}
+    project: Annotated[str, Flag("NAME", "One of the projects in the settings.")] = DEFAULT_PROJECT
+
+    def of(self, project: str) -> "Settings":
+        """One project's settings, as if it were the only one. It has a store and topics of its own."""
+        given: dict[str, Any] = {name: getattr(self, name) for name in self.model_fields_set - {"projects"}}
+        given["project"] = project
+        if project != DEFAULT_PROJECT:
+            own = self.projects[project]
+            given = {name: value for name, value in given.items() if name not in _NOT_INHERITED} | {"members": {}}
+            given |= {name: getattr(own, name) for name in own.model_fields_set}
+            given |= {name: f"{getattr(self, name)}.{project}" for name in ("topic", "findings_topic")}
+            given |= {"group": f"{self.group}.project.{project}", "store": store_of(self.store, project)}
+        return Settings.model_construct(**given)
+
+    def each_project(self) -> dict[str, "Settings"]:
+        """The first is the one at the top of the site."""
+        return {self.project: self} | {name: self.of(name) for name in self.projects}
 
     @cached_property
     def policy_changes(self) -> dict[str, Any]:

@@ -11,14 +11,17 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from toolwitness.errors import UserError
+from toolwitness.events.values import excerpt
 from toolwitness.memory import set_budget
-from toolwitness.settings.model import KAFKA_NAMES, Settings, flag_of
+from toolwitness.settings.model import KAFKA_NAMES, ProjectSettings, Settings, flag_of
+from toolwitness.settings.projects import DEFAULT_PROJECT
 from toolwitness.terminal import warn
 
 FILE = Path("toolwitness.toml")
 PREFIX = "TOOLWITNESS_"
 
 _FIELDS = Settings.model_fields
+_LEVELS = {"kafka_options": 1, "oidc": 1, "projects": 2}
 
 
 def load_settings(**flags: Any) -> Settings:
@@ -31,17 +34,38 @@ def load_settings(**flags: Any) -> Settings:
         raise UserError("\n".join(_explain(fault, flags, variables) for fault in error.errors())) from error
     if settings.broker is None and (idle := flags.keys() & {*KAFKA_NAMES, "kafka_options"}):
         raise UserError(f"{flag_of(min(idle))[0]} needs a broker. Name one with --kafka.")
-    if settings.ingest_token in settings.reviewer_tokens.values():
-        raise UserError("The ingest token is also a reviewer's, so agents could review themselves. Give each its own.")
+    _check_access(settings)
+    if (project := settings.project) != DEFAULT_PROJECT:
+        if project not in settings.projects:
+            known = ", ".join([DEFAULT_PROJECT, *settings.projects])
+            raise UserError(f"The settings have no project {excerpt(project, 60)!r}. They have {known}.")
+        own = flags.keys() & ProjectSettings.model_fields.keys()  # a flag wins over a project's setting too
+        settings = settings.of(project).model_copy(update={name: getattr(settings, name) for name in own})
     set_budget(settings.memory)
     return settings
 
 
+def _check_access(settings: Settings) -> None:
+    projects = {DEFAULT_PROJECT: settings, **settings.projects}
+    tokens = [each.ingest_token for each in projects.values() if each.ingest_token]
+    if not set(tokens).isdisjoint(settings.reviewer_tokens.values()):
+        raise UserError("The ingest token is also a reviewer's, so agents could review themselves. Give each its own.")
+    if len(set(tokens)) < len(tokens):
+        raise UserError("Two projects have the same ingest token, which chooses the project. Give each its own.")
+    topics = [topic for each in projects.values() for topic in set(each.otlp_topics)]
+    if len(set(topics)) < len(topics):
+        raise UserError("Two projects read the same topic of a Collector. Give each its own.")
+
+
 def _overlaid(weaker: dict[str, Any], stronger: dict[str, Any]) -> dict[str, Any]:
-    """Kafka's options are overlaid one by one, so that a password can come from elsewhere than the rest."""
-    below, above = weaker.get("kafka_options"), stronger.get("kafka_options")
-    both = {"kafka_options": below | above} if isinstance(below, dict) and isinstance(above, dict) else {}
-    return weaker | stronger | both
+    """Some tables are overlaid key by key, so that a secret can come from elsewhere than the rest."""
+
+    def merged(below: Any, above: Any, levels: int) -> Any:
+        if not (levels and isinstance(below, dict) and isinstance(above, dict)):
+            return above
+        return below | {key: merged(below.get(key), value, levels - 1) for key, value in above.items()}
+
+    return weaker | {name: merged(weaker.get(name), value, _LEVELS.get(name, 0)) for name, value in stronger.items()}
 
 
 def _read_file() -> dict[str, Any]:
@@ -78,7 +102,9 @@ def _explain(fault: ErrorDetails, flags: dict[str, Any], variables: dict[str, An
     name = str(fault["loc"][0])
     is_flag = name in flags and name != "kafka_options"  # whose flag can only give valid ones
     origin = flag_of(name)[0] if is_flag else PREFIX + name.upper() if name in variables else FILE
-    where = name if name == "reviewer_tokens" else ".".join(map(str, fault["loc"]))  # a token may be given as a name
+    where = (
+        name if name == "reviewer_tokens" else ".".join(map(str, fault["loc"])).removesuffix(".[key]")
+    )  # a token may be given as a name
     why = f"{fault['input']!r} is not a whole number" if fault["type"] == "int_parsing" else fault["msg"]
     why = why.removeprefix("Value error, ").rstrip(".")
     return f"{origin}: {where} is not valid. {why[:1].upper()}{why[1:]}."

@@ -1,14 +1,17 @@
 """The types of the settings' values. No message quotes a value, since it may be a secret."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from toolwitness.findings.review import MAX_REVIEWER_CHARS, is_reviewer_name
 from toolwitness.masking.rules import kinds_in
 from toolwitness.memory import parse_size
+from toolwitness.proxies import is_private_line
+from toolwitness.settings.projects import DEFAULT_PROJECT, Role
 
+_T = TypeVar("_T")
 _SHORTEST_REVIEWER_TOKEN = 16
 
 
@@ -77,6 +80,24 @@ def _one_each(tokens: dict[str, str]) -> dict[str, str]:
     return tokens
 
 
+def _issuer_url(url: str) -> str:
+    if not (re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", url := url.strip()) and is_private_line(url)):
+        raise ValueError("it must be the provider's issuer, with https://, such as https://login.example.com")
+    return url
+
+
+def _project_name(name: str) -> str:
+    if name == DEFAULT_PROJECT:
+        raise ValueError("the settings at the top of the file are those of `default`")
+    if not re.fullmatch("[a-z][a-z0-9_-]{0,39}", name):
+        raise ValueError("a project's name is a small letter, and up to 39 more of a-z, 0-9, - and _")
+    return name
+
+
+def _folded(role: object) -> object:
+    return role.strip().lower() if isinstance(role, str) else role
+
+
 def _kinds(given: object) -> tuple[str, ...]:
     return kinds_in(map(str, given) if isinstance(given, list | tuple) else str(given))
 
@@ -96,3 +117,6 @@ SiteUrl = Annotated[str, AfterValidator(_site_url)]
 WebhookUrl = Annotated[str, AfterValidator(_webhook_url)]
 AlertmanagerUrl = Annotated[str, AfterValidator(_alertmanager_url)]
 CollectorUrl = Annotated[str, AfterValidator(_http_url)]
+IssuerUrl = Annotated[str, AfterValidator(_issuer_url)]
+Members = dict[str, Annotated[Role, BeforeValidator(_folded)]]
+ByProject = dict[Annotated[str, AfterValidator(_project_name)], _T]

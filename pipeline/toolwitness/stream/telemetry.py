@@ -5,6 +5,8 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import copy
+from typing import Self
 
 from opentelemetry.exporter.prometheus import PrometheusMetricReader
 from opentelemetry.metrics import CallbackOptions, Observation
@@ -37,7 +39,7 @@ class Telemetry:
     def __init__(self, service: str, endpoint: str | None = None) -> None:
         resource = Resource.create({"service.name": service})
         self._registry, self._scraping = CollectorRegistry(), threading.Lock()
-        self._lag: Mapping[int, int] = {}
+        self._lags: dict[object, Mapping[int, int]] = {}  # by project
         self.senders = Senders()  # for the overview only, since it has the senders' own names
         self._traces = TracerProvider(resource=resource, shutdown_on_exit=False)
         readers: list[MetricReader] = [
@@ -73,6 +75,12 @@ class Telemetry:
             counter.add(0)
         self.audited(Receipt(0, 0, []))
 
+    def for_project(self) -> Self:
+        """The metrics are added up over all projects, since anyone may read them. The senders are its own."""
+        own = copy(self)
+        own.senders = Senders()
+        return own
+
     @contextmanager
     def batch(self, records: int) -> Iterator[None]:
         span, began = self._tracer.start_span("batch", attributes={"toolwitness.records": records}), time.monotonic()
@@ -107,7 +115,7 @@ class Telemetry:
 
     def set_lag(self, behind: Mapping[int, int]) -> None:
         """Records behind, by partition. A partition that is left out is no longer reported."""
-        self._lag = dict(behind)
+        self._lags[self.senders] = dict(behind)
 
     def prometheus(self) -> bytes:
         with self._scraping:  # two scrapes at once would take each other's samples
@@ -118,7 +126,10 @@ class Telemetry:
         self._metrics.shutdown()
 
     def _observe_lag(self, _: CallbackOptions) -> Iterable[Observation]:
-        return [Observation(behind, {"partition": str(partition)}) for partition, behind in self._lag.items()]
+        total = Counter[int]()
+        for lag in list(self._lags.values()):
+            total.update(lag)
+        return [Observation(behind, {"partition": str(partition)}) for partition, behind in total.items()]
 
     def _export_to(self, endpoint: str) -> MetricReader:
         # Imported here, since they load protobuf.

@@ -1,27 +1,29 @@
 """Who is asking. Every route names a rule that says so or refuses, so none is open by oversight."""
 
 import hmac
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from hashlib import sha256
-from http import HTTPStatus
 from ipaddress import ip_address
 from typing import Literal, NamedTuple, TypeAlias
 from urllib.parse import urlsplit
 
 from aiohttp import hdrs, web
 
-from toolwitness.web.refusals import Refusal
-
 
 class Identity(NamedTuple):
     """Who sent a request.
 
-    A `reviewer` has one of the reviewers' tokens, and its name. The `owner` has the store's access token, and a
-    `guest` is let in with no token; these two choose their names.
+    A `reviewer` has one of the reviewers' tokens, and its name. A `person` was signed in by the identity provider. The
+    `owner` has the store's access token, and a `guest` is let in with no token; these two choose their names.
     """
 
-    kind: Literal["anonymous", "sender", "guest", "owner", "reviewer"]
+    kind: Literal["anonymous", "sender", "guest", "owner", "reviewer", "person"]
     name: str = ""
+    groups: tuple[str, ...] = ()
+
+    @property
+    def is_named(self) -> bool:
+        return self.kind in ("reviewer", "person")
 
 
 Rule: TypeAlias = Callable[[web.Request], Awaitable[Identity]]  # raises a Refusal
@@ -38,37 +40,6 @@ def identity_of(request: web.Request) -> Identity:
 async def anyone(request: web.Request) -> Identity:
     """For routes that change nothing and tell nothing of what agents did."""
     return ANONYMOUS
-
-
-def senders(token: str | None) -> Rule:
-    """Whoever has the ingest token, or this machine if there is none."""
-
-    async def rule(request: web.Request) -> Identity:
-        _check_sender(token, bearer_token(request), lambda: is_local(request))
-        return Identity("sender")
-
-    return rule
-
-
-def check_grpc_sender(token: str | None, address: str, headers: Mapping[str, str]) -> None:
-    """The rule of `senders`. gRPC hides the Host, but no browser speaks HTTP/2 without TLS, so no page can call."""
-    given = _bearer(headers.get("authorization", ""))
-    _check_sender(token, given, lambda: is_loopback(address) and "origin" not in headers)
-
-
-def _check_sender(token: str | None, given: str | None, from_this_machine: Callable[[], bool]) -> None:
-    if token is None and not from_this_machine():
-        raise Refusal(
-            HTTPStatus.FORBIDDEN,
-            "This is open only to programs on this machine that address it as localhost or 127.0.0.1, and not to "
-            "other sites' pages. To send events by another name, set TOOLWITNESS_INGEST_TOKEN.",
-        )
-    if token is not None and not same_secret(given or "", token):
-        raise Refusal(
-            HTTPStatus.UNAUTHORIZED,
-            "The ingest token is missing or wrong. Send it as `Authorization: Bearer TOKEN`.",
-            {hdrs.WWW_AUTHENTICATE: "Bearer"},
-        )
 
 
 def is_local(request: web.Request) -> bool:
@@ -100,10 +71,10 @@ def is_loopback(address: str) -> bool:
 
 
 def bearer_token(request: web.Request) -> str | None:
-    return _bearer(request.headers.get(hdrs.AUTHORIZATION, ""))
+    return bearer_in(request.headers.get(hdrs.AUTHORIZATION, ""))
 
 
-def _bearer(authorization: str) -> str | None:
+def bearer_in(authorization: str) -> str | None:
     scheme, _, given = authorization.partition(" ")
     return given.strip() if scheme.lower() == "bearer" else None
 

@@ -1,6 +1,7 @@
 """The routes of `serve` and `worker`, and who may use each."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from functools import partial
@@ -15,9 +16,8 @@ from toolwitness.stream.intake import Busy, Service
 from toolwitness.stream.telemetry import Telemetry
 from toolwitness.web.access import IDENTITY, Rule, anyone, is_local
 from toolwitness.web.auth.sessions import hand_over_cookies
+from toolwitness.web.projects import keep_inside
 from toolwitness.web.refusals import Refusal, refusal_for
-
-TELEMETRY = web.AppKey("telemetry", Telemetry)
 
 # On every response.
 _HEADERS = {
@@ -30,7 +30,7 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-_FOR_PROGRAMS = ("/api/", "/v1/")
+_FOR_PROGRAMS = re.compile(r"(/p/[^/]*)?/api/|/v1/")
 
 
 async def _as_json(request: web.Request, refusal: Refusal) -> web.Response:
@@ -79,7 +79,6 @@ class Site:
         self._home = next((route for route in routes if route.path == "/"), None)
         # Bodies are inflated in bodies.py, where the result is bounded and off the loop.
         self.app = web.Application(handler_args={"auto_decompress": False}, middlewares=[self._unrouted])
-        self.app[TELEMETRY] = telemetry
         self.app.on_response_prepare.append(_protect)
         self.app.add_routes(web.route(route.method, route.path, partial(self._answer, route)) for route in routes)
 
@@ -101,9 +100,9 @@ class Site:
             refusal = Refusal(HTTPStatus.METHOD_NOT_ALLOWED, f"This address takes {allowed}.", {hdrs.ALLOW: allowed})
         except web.HTTPNotFound:
             refusal = Refusal(HTTPStatus.NOT_FOUND, "There is nothing at this address. Check its spelling.")
-        if self._home is None or request.path.startswith(_FOR_PROGRAMS):
+        if self._home is None or _FOR_PROGRAMS.match(request.path):
             return refusal.response()
-        with suppress(Refusal):
+        with suppress(Refusal, web.HTTPException):
             await self._home.rule(request)  # a reviewer gets the page with its navigation
         return await self._home.refuse(request, refusal)
 
@@ -122,6 +121,7 @@ class Site:
             self._under_way -= 1
             if self._draining and not self._under_way:
                 self._idle.set()
+        keep_inside(request, response)
         hand_over_cookies(request, response)
         return response
 

@@ -9,7 +9,6 @@ from toolwitness.errors import UserError
 from toolwitness.events.times import to_rfc3339
 from toolwitness.events.values import counted, excerpt
 from toolwitness.settings.model import DEFAULT_PORT
-from toolwitness.settings.sources import load_settings
 from toolwitness.store import open_store
 from toolwitness.store.engine.database import Database
 from toolwitness.store.writes.alerts import Episode
@@ -28,10 +27,10 @@ def command(store: str | None, as_json: bool) -> None:
     Exits 0 if nothing fires, 1 if something does, and 2 if the rules could not be evaluated or a delivery failed.
     """
     from toolwitness.alerts.delivery import link
-    from toolwitness.services.alerting import evaluator
+    from toolwitness.services.alerting import evaluator, site_of
 
-    settings = load_settings(store=store)
-    site = settings.public_url or f"http://127.0.0.1:{DEFAULT_PORT}"
+    settings = options.settings(store=store)
+    site = site_of(settings, f"http://127.0.0.1:{DEFAULT_PORT}")
     with ExitStack() as cleanup:
 
         def database() -> Database:

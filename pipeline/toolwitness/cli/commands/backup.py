@@ -10,7 +10,6 @@ from toolwitness.cli import options
 from toolwitness.errors import UserError
 from toolwitness.events.values import counted
 from toolwitness.output.files import whole_file, writing
-from toolwitness.settings.sources import load_settings
 from toolwitness.store.engine.clients import connect
 from toolwitness.store.maintenance.backup import Manifest, write_backup
 from toolwitness.terminal import say, styled
@@ -27,7 +26,7 @@ def command(file: Path, store: str | None) -> None:
     """
     _refuse_existing(file)
     # Not migrated, so that the release that wrote the store can restore it.
-    database = connect(load_settings(store=store).store, create=False)
+    database = connect(options.settings(store=store).store, create=False)
     with closing(database), writing(file), whole_file(file) as draft:
         manifest = write_backup(database, draft)
         _refuse_existing(file)  # it may have appeared meanwhile

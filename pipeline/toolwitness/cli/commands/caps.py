@@ -8,7 +8,6 @@ from toolwitness.cli import options
 from toolwitness.cli.filters import filters_except, wanted_by
 from toolwitness.services.caps import FIXED_FILTERS, select_caps
 from toolwitness.services.stores import calling
-from toolwitness.settings.sources import load_settings
 from toolwitness.terminal import say, styled, write_json_lines
 
 
@@ -21,7 +20,7 @@ def command(store: str | None, as_json: bool, **filters: Any) -> None:
 
     Nothing is changed. To take a suggestion, put it under agent_caps or tool_caps in toolwitness.toml.
     """
-    with calling(load_settings(store=store).store) as caller:
+    with calling(options.settings(store=store).store) as caller:
         suggestions = select_caps(caller, wanted_by(filters, caller))
     if as_json:
         write_json_lines(each.to_json() for each in suggestions)

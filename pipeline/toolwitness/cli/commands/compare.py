@@ -11,7 +11,6 @@ from toolwitness.events.values import counted, excerpt
 from toolwitness.findings.comparison import Rate
 from toolwitness.findings.review import percent
 from toolwitness.services.stores import calling
-from toolwitness.settings.sources import load_settings
 from toolwitness.store.reads.releases import RateChange, ReleaseComparison, compare_releases
 from toolwitness.terminal import say, styled, write_json_lines
 
@@ -32,7 +31,7 @@ def command(ctx: click.Context, /, a: str, b: str, store: str | None, as_json: b
     It gives the share of each release's conversations that had each problem, and says which changes are more than
     chance. It exits 1 if B is worse than A, 0 if not, and 2 if a release is unknown or has too few conversations.
     """
-    with calling(load_settings(store=store).store) as caller:
+    with calling(options.settings(store=store).store) as caller:
         comparison = compare_releases(caller.database, a, b, wanted_by(filters, caller))
     if as_json:
         write_json_lines([comparison.to_json()])

@@ -12,7 +12,6 @@ from toolwitness.events.values import counted
 from toolwitness.services.erasing import ErasurePlan, carry_out, plan_erasure
 from toolwitness.services.masking import Spellings
 from toolwitness.services.stores import calling
-from toolwitness.settings.sources import load_settings
 from toolwitness.store.engine.database import Database
 from toolwitness.store.writes.erasures import expire
 from toolwitness.terminal import say, styled
@@ -36,7 +35,7 @@ def command(conversations: tuple[str, ...], users: tuple[str, ...], expired: boo
         raise click.UsageError("Name the conversations to erase or their --user, or give --expired, but not both.")
     if not all(user.strip() for user in users):
         raise click.UsageError("--user is empty. Give the user's id.")
-    settings, plan = load_settings(**flags), ErasurePlan(set(), [], {})
+    settings, plan = options.settings(**flags), ErasurePlan(set(), [], {})
     days = settings.retention_days
     if expired and days is None:
         raise UserError("Nothing expires, since no retention is set. Set retention_days or TOOLWITNESS_RETENTION_DAYS.")

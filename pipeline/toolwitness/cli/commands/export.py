@@ -16,7 +16,6 @@ from toolwitness.cli import options
 from toolwitness.cli.filters import filters, wanted_by
 from toolwitness.output.files import save
 from toolwitness.services.stores import calling
-from toolwitness.settings.sources import load_settings
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.exports import FIRST_COLUMNS, LAST_COLUMNS, Reviewed, as_parquet, select_reviewed
 from toolwitness.store.reads.filters import FindingFilter
@@ -54,7 +53,7 @@ def command(store: str | None, format: str | None, output: Path | None, **filter
     format = format or _format_of(output)
     if format == "parquet" and output is None and sys.stdout.isatty():
         raise click.UsageError("Parquet is not text. Name a file with --output.")
-    with calling(load_settings(store=store).store) as caller:
+    with calling(options.settings(store=store).store) as caller:
         chunks = _encoded(caller.database, wanted_by(filters, caller), format)
         if output is None:
             write_bytes(chunks)

@@ -12,7 +12,6 @@ from toolwitness.events.values import counted, excerpt
 from toolwitness.findings.finding import VERDICTS
 from toolwitness.output.findings import SHORT_ID, clock, print_fields, print_list, print_summary
 from toolwitness.services.stores import calling
-from toolwitness.settings.sources import load_settings
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.causes import Stuck, select_stuck
 from toolwitness.store.reads.filters import FindingFilter
@@ -34,7 +33,7 @@ def command(store: str | None, as_json: bool, stuck: bool, limit: int | None, **
     Passes are listed only with --verdict, --reason, --json, or a --review other than unreviewed. Repeat a filter to
     match any of its values.
     """
-    with calling(load_settings(store=store).store) as caller:
+    with calling(options.settings(store=store).store) as caller:
         wanted = wanted_by(filters, caller)
         if as_json:
             select = select_stuck if stuck else select_findings

@@ -9,7 +9,6 @@ import click
 from toolwitness.cli import gateways, options
 from toolwitness.gateway.upstreams import upstreams_from
 from toolwitness.listening import listen
-from toolwitness.settings.sources import load_settings
 from toolwitness.terminal import warn
 
 DEFAULT_PORT = 4319
@@ -32,6 +31,7 @@ DEFAULT_PORT = 4319
 @gateways.mend
 @options.policy(waits=False)
 @options.mask
+@options.project
 def command(host: str, port: int, to: str, upstreams: tuple[str, ...], mend: bool, **flags: Any) -> None:
     """Pass agents' requests on to their providers, and record each model call.
 
@@ -42,21 +42,21 @@ def command(host: str, port: int, to: str, upstreams: tuple[str, ...], mend: boo
 
     SIGTERM or Ctrl-C finishes the streams, delivers the record, and exits 0.
     """
-    settings, named = load_settings(**flags), upstreams_from(upstreams)
+    settings, named = options.settings(**flags), upstreams_from(upstreams)
     gateways.prepare(settings)
 
     from toolwitness.gateway.recording import Outlet
     from toolwitness.gateway.running import run_until_stopped
-    from toolwitness.gateway.server import Gateway
+    from toolwitness.gateway.server import Gateway, ProjectOutlet
 
-    outlet = Outlet(gateways.exporter_to(to, settings))
-    with listen(host, port, loopback_only=not settings.ingest_token) as listener:
+    projects = [
+        ProjectOutlet(each.ingest_token, Outlet(gateways.exporter_to(to, each)), each.policy)
+        for each in settings.each_project().values()
+        if each is settings or each.ingest_token
+    ]
+    with listen(host, port, loopback_only=not any(each.token for each in projects)) as listener:
         address, port = listener.getsockname()[:2]
-        token = None if ip_address(address).is_loopback else settings.ingest_token
+        gateway = Gateway(named, projects, mend=mend, on_loopback=ip_address(address).is_loopback)
         url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
         gc.freeze()
-        run_until_stopped(
-            Gateway(named, outlet, settings.policy, mend=mend, token=token),
-            listener,
-            lambda: warn(f"Listening on {url}"),
-        )
+        run_until_stopped(gateway, listener, lambda: warn(f"Listening on {url}"))

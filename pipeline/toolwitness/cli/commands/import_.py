@@ -5,24 +5,25 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from toolwitness.cli import options
-from toolwitness.cli.gateways import masker_for
+from toolwitness.cli.distribution import is_light, needs_whole
+from toolwitness.cli.gateways import masker_for, require_token
 from toolwitness.cli.inputs import Inputs, allowed_models_option
-from toolwitness.errors import FAILED
+from toolwitness.errors import FAILED, UserError
 from toolwitness.events.record import Record
 from toolwitness.events.values import counted
 from toolwitness.kafka.settings import KafkaSettings
 from toolwitness.output.findings import print_summary
-from toolwitness.services.importing import import_records
-from toolwitness.services.masking import Masking
 from toolwitness.services.sending import Follower, Remote
 from toolwitness.settings.model import Settings
-from toolwitness.settings.sources import load_settings
 from toolwitness.terminal import say, styled, warn
+
+if TYPE_CHECKING:  # the light package has no store
+    from toolwitness.services.masking import Masking
 
 UNJUDGED_SHOWN = 20
 
@@ -70,11 +71,16 @@ def command(
         raise click.UsageError(
             f"With --to the server stores and judges, so give --{judging[0].replace('_', '-')} to it."
         )
-    settings = load_settings(**flags)
+    settings = options.settings(**flags)
     if to:
+        require_token(settings)
         inputs = Inputs(paths, allowed_models, masker=masker_for(settings), labels=labels or {})
         _upload(inputs, Remote(to, settings.ingest_token), follow=follow)
         raise SystemExit(FAILED if inputs.refusals else 0)
+    if is_light():
+        raise UserError(needs_whole("`import` without --to"))
+    from toolwitness.services.masking import Masking
+
     kafka = settings.broker if flags["store"] is None else None  # the flag wins over a broker in the settings
     masking = Masking(settings, warn, with_kafka=kafka is not None)
     inputs = Inputs(paths, allowed_models, masker=masking.masker, labels=labels or {})
@@ -114,7 +120,9 @@ def _upload(inputs: Inputs, remote: Remote, *, follow: bool) -> None:
     say(styled(f"Sent {counted(sent, 'event')} to {remote.url}{unjudged.remark}."))
 
 
-def _store(inputs: Inputs, settings: Settings, masking: Masking) -> None:
+def _store(inputs: Inputs, settings: Settings, masking: "Masking") -> None:
+    from toolwitness.services.importing import import_records
+
     unjudged = _Unjudged()
     with inputs.records() as records:
         imported = import_records(unjudged.noted(records), settings, masking)

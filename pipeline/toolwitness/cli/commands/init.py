@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from toolwitness.cli import options
-from toolwitness.settings.sources import load_settings
 from toolwitness.store import open_store
 from toolwitness.terminal import say, styled
 
@@ -38,14 +37,17 @@ def command(partitions: int | None, replication: int | None, in_sync: int | None
 
     What exists already is left as it is. Without Kafka it is not needed: `import` and `serve` create their store.
     """
-    settings = load_settings(**flags)
-    if kafka := settings.broker:
-        from toolwitness.kafka.topics import PARTITIONS, create_topics  # loads librdkafka
-
-        created = create_topics(kafka, partitions=partitions or PARTITIONS, replication=replication, in_sync=in_sync)
-        for topic in (kafka.topic, kafka.findings_topic):
-            say(styled(f"Created the topic {topic}." if topic in created else f"The topic {topic} exists already."))
-    elif partitions or replication or in_sync is not None:
+    settings = options.settings(**flags)
+    if not settings.broker and (partitions or replication or in_sync is not None):
         raise click.UsageError("--partitions, --replication and --min-insync-replicas need --kafka.")
-    with open_store(settings.store, create=True) as store:
-        say(styled(f"The store {store.database.name} is ready."))
+    for project in settings.each_project().values():
+        if kafka := project.broker:
+            from toolwitness.kafka.topics import PARTITIONS, create_topics  # loads librdkafka
+
+            created = create_topics(
+                kafka, partitions=partitions or PARTITIONS, replication=replication, in_sync=in_sync
+            )
+            for topic in (kafka.topic, kafka.findings_topic):
+                say(styled(f"Created the topic {topic}." if topic in created else f"The topic {topic} exists already."))
+        with open_store(project.store, create=True) as store:
+            say(styled(f"The store {store.database.name} is ready."))

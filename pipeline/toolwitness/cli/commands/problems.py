@@ -17,7 +17,6 @@ from toolwitness.output.findings import clock, print_fields, print_list
 from toolwitness.services.caller import Caller
 from toolwitness.services.problems import describe_problem, give_status, list_problems
 from toolwitness.services.stores import calling
-from toolwitness.settings.sources import load_settings
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.filters import FindingFilter
 from toolwitness.store.reads.problems import ProblemSummary, trend_days, with_tokens
@@ -73,7 +72,7 @@ def command(
         raise click.UsageError("--status, --limit and the filters choose from the list. Leave them out here.")
     if not status and (note or reviewer):
         raise click.UsageError("--note and --reviewer go with a status: problems ID fixed --note TEXT.")
-    with calling(load_settings(store=store).store, reviewer) as caller:
+    with calling(options.settings(store=store).store, reviewer) as caller:
         if name is None:
             _list(caller.database, list_problems(caller, wanted_by(filters, caller), statuses), as_json, limit)
         elif status is None:

@@ -9,7 +9,6 @@ from toolwitness.events.values import counted
 from toolwitness.output.files import save
 from toolwitness.sealing.proofs import prove
 from toolwitness.services.stores import calling
-from toolwitness.settings.sources import load_settings
 from toolwitness.terminal import warn, write_bytes
 
 
@@ -28,7 +27,7 @@ def command(conversation: str, store: str | None, output: Path | None) -> None:
     It holds the sealed originals and reviews, with their inclusion proofs, and nothing of other conversations.
     `toolwitness verify --proof FILE --verifier KEY` checks it with no store.
     """
-    with calling(load_settings(store=store).store) as caller:
+    with calling(options.settings(store=store).store) as caller:
         proof, left_out = prove(caller.database, conversation)
     if output:
         save([proof.to_json()], output)

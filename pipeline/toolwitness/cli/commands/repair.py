@@ -25,7 +25,6 @@ from toolwitness.output.files import is_stream, save, writing
 from toolwitness.repair import RepairResult
 from toolwitness.services.gate import BLOCKED, UNOBSERVABLE
 from toolwitness.services.repairing import Chosen, RepairedCopy, choose, repaired_copy
-from toolwitness.settings.sources import load_settings
 from toolwitness.terminal import say, styled, warn, write_bytes
 
 _STANDARD = "-"
@@ -101,7 +100,7 @@ def _read_conversation(name: str, store: str | None) -> list[Record]:
     from toolwitness.store import open_store
     from toolwitness.store.reads.findings import select_records
 
-    location = load_settings(store=store).store
+    location = options.settings(store=store).store
     try:
         with open_store(location) as opened:
             if records := list(select_records(opened.database, name)):

@@ -11,7 +11,6 @@ from toolwitness.errors import UserError
 from toolwitness.events.values import counted, excerpt
 from toolwitness.findings.finding import Finding
 from toolwitness.output.findings import SHORT_ID, block_line
-from toolwitness.settings.sources import load_settings
 from toolwitness.store import open_store
 from toolwitness.store.maintenance.conversations import conversation_batches, convert_earlier_formats
 from toolwitness.terminal import say, styled, warn, write_json_lines
@@ -31,7 +30,7 @@ def command(conversations: tuple[str, ...], apply: bool, as_json: bool, **flags:
     Each conversation keeps its stored policy, except for the settings that are given now, by flag, variable or file.
     Nothing is written without --apply. Reviews are kept.
     """
-    settings, summary = load_settings(**flags), Summary()
+    settings, summary = options.settings(**flags), Summary()
     with open_store(settings.store) as store:
         replay, unseen = Replay(store.audit, settings.policy_changes), set(conversations)
         for batch in conversation_batches(store.database, conversations):

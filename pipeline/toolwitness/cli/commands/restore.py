@@ -9,7 +9,6 @@ from toolwitness.cli import options
 from toolwitness.cli.commands.backup import contents
 from toolwitness.services.masking import KEY_FILE
 from toolwitness.services.restoring import restore
-from toolwitness.settings.sources import load_settings
 from toolwitness.store.engine.clients import hold
 from toolwitness.store.engine.locations import locate
 from toolwitness.store.maintenance.backup import open_backup
@@ -25,7 +24,7 @@ def command(file: Path, store: str | None) -> None:
 
     FILE is checked before anything is written. A restore that was interrupted can be repeated.
     """
-    location = load_settings(store=store).store
+    location = options.settings(store=store).store
     # Never through a running `serve`, which reads the open waits only when it starts.
     with open_backup(file) as backup, closing(hold(locate(location), create=True)) as database:
         left_out = restore(backup, database)

@@ -19,7 +19,6 @@ from toolwitness.output.findings import SHORT_ID, headline
 from toolwitness.services.caller import Caller
 from toolwitness.services.findings import decide, finding_named, without_muted
 from toolwitness.services.stores import calling
-from toolwitness.settings.sources import load_settings
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.filters import FindingFilter
 from toolwitness.store.reads.findings import count_findings, select_findings
@@ -53,7 +52,7 @@ def command(
         raise click.UsageError("Filters and --list choose from the backlog. Leave them out when you name findings.")
     if note and not words:
         raise click.UsageError("--note goes with a decision: review FINDING correct --note TEXT.")
-    with calling(load_settings(store=store).store, reviewer) as caller:
+    with calling(options.settings(store=store).store, reviewer) as caller:
         if words:
             named = {each.id: each for each in (finding_named(caller, name) for name in words[:-1])}
             _record(caller, list(named.values()), cast(Decision, words[-1].lower()), note)

@@ -55,19 +55,21 @@ def command(words: tuple[str, ...], to: str | None, mend: bool, **flags: Any) ->
 
     Exits with the command's status if that failed, 3 if no model call came through, and else as `check` does.
     """
+    as_json = flags["as_json"]
     report, calls = Report(flags), _Tapped()
     gateways.prepare(settings := report.settings)
 
     from toolwitness.gateway.recording import Outlet
     from toolwitness.gateway.running import run_round
-    from toolwitness.gateway.server import Gateway
+    from toolwitness.gateway.server import Gateway, ProjectOutlet
 
     outlet = Outlet(gateways.exporter_to(to, settings) if to else None, calls.lines.put)
     with listen("127.0.0.1", 0, loopback_only=True) as listener, ThreadPoolExecutor(1) as beside:
         launch = launch_for(words, os.environ, f"http://127.0.0.1:{listener.getsockname()[1]}")
+        gateway = Gateway(launch.upstreams, [ProjectOutlet(None, outlet, settings.policy)], mend=mend)
         judging = beside.submit(report.judge, calls)
         try:
-            status = run_round(Gateway(launch.upstreams, outlet, settings.policy, mend=mend), listener, launch)
+            status = run_round(gateway, listener, launch, to_stderr=as_json)
         finally:
             calls.lines.put(None)
         judging.result()

@@ -8,7 +8,6 @@ from toolwitness.cli import options
 from toolwitness.sealing.destinations import hand_over, latest_in
 from toolwitness.sealing.notes import SigningKey
 from toolwitness.sealing.sealer import Sealer
-from toolwitness.settings.sources import load_settings
 from toolwitness.store import open_store
 from toolwitness.terminal import write_bytes
 
@@ -23,7 +22,7 @@ def command(store: str | None, key: str | None, rotate: bool) -> None:
     Keep the checkpoint where those who can write to the store cannot change it. It is also handed to the folder or
     URL of the setting `checkpoints`.
     """
-    settings = load_settings(store=store, signing_key=key)
+    settings = options.settings(store=store, signing_key=key)
     if not settings.signing_key:
         raise click.UsageError("Name a private key with --key. `toolwitness keygen FILE` makes one.")
     sealer = Sealer(SigningKey.read(Path(settings.signing_key).expanduser()), latest_in(settings.checkpoints))

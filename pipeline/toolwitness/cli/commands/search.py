@@ -11,7 +11,6 @@ from toolwitness.events.values import counted
 from toolwitness.output.findings import clock
 from toolwitness.services.search import find_conversations
 from toolwitness.services.stores import calling
-from toolwitness.settings.sources import load_settings
 from toolwitness.terminal import say, styled, warn, write_json_lines
 
 _ALL = 2**53
@@ -30,7 +29,7 @@ def command(words: tuple[str, ...], store: str | None, as_json: bool, limit: int
     Without TEXT, the latest conversations are listed. Filters keep the conversations that have such a finding.
     """
     limit = limit or (_ALL if as_json else DEFAULT_LIMIT)
-    with calling(load_settings(store=store).store) as caller:
+    with calling(options.settings(store=store).store) as caller:
         hits, notice = find_conversations(caller, " ".join(words), wanted_by(filters, caller), limit + 1)
     if notice:
         warn(notice)

@@ -7,7 +7,6 @@ from click.core import ParameterSource
 
 from toolwitness.cli import options
 from toolwitness.settings.model import DEFAULT_GRPC_PORT, DEFAULT_PORT
-from toolwitness.settings.sources import load_settings
 
 
 @click.command("serve")
@@ -45,7 +44,7 @@ def command(host: str, port: int, grpc_port: int | None, no_sign_in: bool, **fla
 
     SIGTERM or Ctrl-C finishes what was taken in, and exits 0.
     """
-    settings = load_settings(**flags)
+    settings = options.settings(**flags)
     if settings.broker:
         options.refuse_policy(flags)
     by_default = click.get_current_context().get_parameter_source("port") is ParameterSource.DEFAULT

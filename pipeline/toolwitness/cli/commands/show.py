@@ -24,7 +24,6 @@ from toolwitness.output.timeline import Step, steps_of
 from toolwitness.services.findings import finding_named
 from toolwitness.services.masking import Spellings
 from toolwitness.services.stores import calling
-from toolwitness.settings.sources import load_settings
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.causes import story_of, with_routing
 from toolwitness.store.reads.filters import FindingFilter
@@ -49,7 +48,7 @@ def command(name: str, store: str | None, as_json: bool, original: str | None) -
     """
     if as_json and original is not None:
         raise click.UsageError("--json and --original cannot be combined.")
-    settings = load_settings(store=store)
+    settings = options.settings(store=store)
     with calling(settings.store) as caller:
         database = caller.database
         name, *tokens = Spellings(settings, database).of([name])[name]

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 import click
 
 from toolwitness.cli import options
-from toolwitness.settings.sources import load_settings
 from toolwitness.store import open_store
 from toolwitness.terminal import write_bytes
 
@@ -32,7 +31,7 @@ def command(query: str, store: str | None, format: str | None) -> None:
         AND comment NOT LIKE 'Internal%'
     """
     default = "PrettyCompact" if sys.stdout.isatty() else "TSVWithNames"
-    with open_store(load_settings(store=store).store) as opened, _ended_at_once_by_ctrl_c():
+    with open_store(options.settings(store=store).store) as opened, _ended_at_once_by_ctrl_c():
         write_bytes(opened.database.export(query, format or default))
 
 

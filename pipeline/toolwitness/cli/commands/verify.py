@@ -14,7 +14,6 @@ from toolwitness.sealing.comparison import SealComparison
 from toolwitness.sealing.notes import SignedCheckpoint, VerifierKey
 from toolwitness.sealing.proofs import ConversationProof, check_proof
 from toolwitness.sealing.tree import CheckedLog
-from toolwitness.settings.sources import load_settings
 from toolwitness.store import open_store
 from toolwitness.store.maintenance.verification import Inconsistency, Verified, verify
 from toolwitness.terminal import say, styled
@@ -63,7 +62,7 @@ def command(
         differences = _verify_proof(proof, key, as_json)
     else:
         checkpoints = [_signed(SignedCheckpoint.read(file), key, file, as_json) for file in files if key]
-        differences = _verify_store(load_settings(**flags).store, conversations, checkpoints, key, as_json)
+        differences = _verify_store(options.settings(**flags).store, conversations, checkpoints, key, as_json)
     if differences:
         raise SystemExit(1)
 

@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from toolwitness.cli import options
-from toolwitness.settings.sources import load_settings
 
 
 @click.command("worker")
@@ -25,9 +24,9 @@ def command(host: str, port: int | None, **flags: Any) -> None:
     Workers of one group share its partitions; several need a ClickHouse server as their store. SIGTERM or Ctrl-C
     finishes the batch in hand, and exits 0.
     """
-    settings = load_settings(**flags)
+    settings = options.settings(**flags)
     if settings.broker is None:
         raise click.UsageError("A worker reads from Kafka. Name a broker with --kafka or TOOLWITNESS_KAFKA.")
     from toolwitness.server.worker import work  # here, so that `--help` does not load Faust and aiohttp
 
-    work(settings, settings.broker, host, port)
+    work(settings, host, port)

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import BinaryIO, Protocol, cast
@@ -21,11 +22,11 @@ from urllib3 import HTTPResponse, Timeout
 from urllib3.exceptions import ProtocolError
 
 from toolwitness.folders import GITIGNORE, make_ignored_folder
+from toolwitness.settings.projects import DATABASE, PROJECTS_FOLDER
 from toolwitness.store.engine.database import STATEMENT_SECONDS
 from toolwitness.store.engine.sharing import is_shared
 from toolwitness.store.errors import StoreAbsent, StoreError, StoreUnavailable
 
-DATABASE = "toolwitness"
 PASSWORD_VARIABLE = "TOOLWITNESS_STORE_PASSWORD"
 PROXY_VARIABLE = "TOOLWITNESS_STORE_PROXY"
 LOCK_WAIT_SECONDS = 5.0
@@ -79,16 +80,30 @@ def locate(location: str) -> Location:
     return Server(location) if "://" in location else Folder(location)
 
 
+@dataclass
+class _Engine:
+    """This process's hold on a folder, which the folder's projects share."""
+
+    lock: BinaryIO
+    users: int = 0
+    has_started: bool = False
+    alias: TemporaryDirectory[str] | None = None
+
+
+_engines: dict[Path, _Engine] = {}
+
+
 class Folder:
+    """A project's folder lies in the engine's, and holds only its journal, its socket and its masking key."""
+
     def __init__(self, path: str, database: str = DATABASE) -> None:
         self.name = path
-        self.database = database
-        self._path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (pathlib raises on an unknown ~name)
-        self.socket = self._path / _SOCKET
-        self.journal = self._path / f"{database}.journal"
-        self._lock: BinaryIO | None = None
-        self._has_started = False
-        self._alias: TemporaryDirectory[str] | None = None
+        self._own = own = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (pathlib raises on an unknown ~name)
+        is_project = own.parent.name == PROJECTS_FOLDER
+        self._path, self.database = (own.parents[1], f"{database}_{own.name}") if is_project else (own, database)
+        self.socket = own / _SOCKET
+        self.journal = own / f"{self.database}.journal"
+        self._engine: _Engine | None = None
 
     def claim(self, *, create: bool) -> None:
         marker = self._path / _MARKER
@@ -96,13 +111,18 @@ class Folder:
             if not marker.exists():
                 self._found(create=create)
             make_ignored_folder(self._path, 0o700, ours=True)
-            self._lock = marker.open("ab")
+            if create:
+                self._own.mkdir(0o700, parents=True, exist_ok=True)
+            if (place := self._path.resolve()) not in _engines:
+                _engines[place] = _Engine(marker.open("ab"))
         except OSError as error:
             raise StoreError(f"The store {self.name} cannot be opened: {error.strerror}.") from error
+        self._engine = engine = _engines[place]
+        engine.users += 1
         give_up = time.monotonic() + LOCK_WAIT_SECONDS
         while True:
             try:
-                fcntl.lockf(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.lockf(engine.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except (BlockingIOError, PermissionError):
                 if is_shared(self.socket):
                     raise HeldAndShared(self.name, self.socket) from None
@@ -116,16 +136,20 @@ class Folder:
                 return
 
     def release(self) -> None:
-        if self._lock:
-            self._lock.close()
-        if self._alias:
-            self._alias.cleanup()
+        engine, self._engine = self._engine, None
+        if engine:
+            engine.users -= 1
+        for place in [place for place, each in _engines.items() if not each.users]:
+            (unused := _engines.pop(place)).lock.close()
+            if unused.alias:
+                unused.alias.cleanup()
 
     def open_client(self) -> Client:
+        engine = cast(_Engine, self._engine)
         # The engine starts with the first client, and would take a config.xml in the working directory for its own.
-        with nullcontext() if self._has_started else chdir(self._path):
-            client = get_client(interface="chdb", path=self._engine_path(), tz_mode="aware")
-        self._has_started = True
+        with nullcontext() if engine.has_started else chdir(self._path):
+            client = get_client(interface="chdb", path=self._engine_path(engine), tz_mode="aware")
+        engine.has_started = True
         return client
 
     def insert(self, client: Client, table: str, columns: Sequence[str], data: bytes | bytearray, format: str) -> None:
@@ -150,15 +174,15 @@ class Folder:
     def conceal(self, text: str) -> str:
         return text
 
-    def _engine_path(self) -> str:
+    def _engine_path(self, engine: _Engine) -> str:
         path = str(self._path.resolve())
         if "?" not in path and path.isprintable():
             return path
         # chDB takes only UTF-8 and reads what follows a `?` as options, so it is given a link to the folder.
-        if not self._alias:
-            self._alias = TemporaryDirectory(prefix="toolwitness-")
-            Path(self._alias.name, "store").symlink_to(path)
-        return f"file:{self._alias.name}/store"
+        if not engine.alias:
+            engine.alias = TemporaryDirectory(prefix="toolwitness-")
+            Path(engine.alias.name, "store").symlink_to(path)
+        return f"file:{engine.alias.name}/store"
 
     def _found(self, *, create: bool) -> None:
         if self._path.is_file():

@@ -23,6 +23,7 @@ TABLES = (
     "stored_repairs",
     "stored_findings",
     "stored_reviews",
+    "stored_downloads",
     "stored_moves",
     "stored_traces",
     "stored_conversations",

@@ -1,7 +1,6 @@
 """The JSON API: findings, their reviews, and originals."""
 
 import re
-from functools import partial
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
@@ -13,9 +12,8 @@ from toolwitness.findings.finding import Finding
 from toolwitness.findings.review import DECISIONS
 from toolwitness.services.caller import Caller
 from toolwitness.services.findings import decide, finding_named, reviewed_page, with_reviews
+from toolwitness.services.originals import download
 from toolwitness.store.reads.filters import FILTERS
-from toolwitness.store.reads.timeline import StoredTimeline
-from toolwitness.web.access import Rule
 from toolwitness.web.api.requests import (
     FILTER_PARAMETERS,
     bad_request,
@@ -24,9 +22,8 @@ from toolwitness.web.api.requests import (
     refuse_unknown,
     reviewer_in,
 )
-from toolwitness.web.app import Route
 from toolwitness.web.async_store import AsyncStore
-from toolwitness.web.refusals import Refusal
+from toolwitness.web.projects import ProjectRoute
 from toolwitness.web.search import find_hits
 from toolwitness.web.selection import Selection
 
@@ -36,16 +33,6 @@ MAX_LIMIT = 1000
 
 _REVIEW_FIELDS = ("decision", "note", "verdict", "reason", "reviewer")
 _CURSOR = re.compile("([0-9]{1,18})-([0-9a-f]{32})")
-
-
-def api_routes(store: AsyncStore, rule: Rule) -> list[Route]:
-    return [
-        Route("GET", "/api/v1/findings", rule, partial(_list_findings, store)),
-        Route("GET", "/api/v1/findings/{id}", rule, partial(_get_finding, store)),
-        Route("POST", "/api/v1/findings/{id}/reviews", rule, partial(_add_review, store)),
-        Route("GET", "/api/v1/conversations", rule, partial(_list_conversations, store)),
-        Route("GET", "/api/v1/originals", rule, partial(_get_original, store)),
-    ]
 
 
 async def _list_findings(store: AsyncStore, request: web.Request) -> web.Response:
@@ -101,9 +88,7 @@ async def _get_original(store: AsyncStore, request: web.Request) -> web.Response
     conversation, digest = request.query.get("conversation"), request.query.get("digest", "").lower()
     if conversation is None or not re.fullmatch("[0-9a-f]{64}", digest):
         raise bad_request("Give `conversation`, and as `digest` the event's SHA-256 in hex.")
-    stored = await store.run(lambda database: StoredTimeline(database, conversation).original(digest))
-    if stored is None:
-        raise Refusal(HTTPStatus.NOT_FOUND, "That conversation has no event with that digest.")
+    stored = await store.ask(request, download, conversation, digest)
     # Only letters and digits of the agent's names are kept, so that they can name no path and end no header.
     name = "_".join(re.sub(r"\W+", "-", each)[:40].strip("-") for each in (conversation, stored.id, digest[:8]))
     plain = re.sub(r"[^\w-]", "-", name, flags=re.ASCII)
@@ -117,3 +102,12 @@ def _named(caller: Caller, request: web.Request) -> Finding:
     if len(name := request.match_info["id"]) != 32:
         raise NotFound("There is no finding with this id. It must have all 32 characters.")
     return finding_named(caller, name)
+
+
+FINDING_ROUTES = [
+    ProjectRoute("GET", "/api/v1/findings", "viewer", _list_findings),
+    ProjectRoute("GET", "/api/v1/findings/{id}", "viewer", _get_finding),
+    ProjectRoute("POST", "/api/v1/findings/{id}/reviews", "reviewer", _add_review),
+    ProjectRoute("GET", "/api/v1/conversations", "viewer", _list_conversations),
+    ProjectRoute("GET", "/api/v1/originals", "admin", _get_original),
+]

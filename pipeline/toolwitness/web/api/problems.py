@@ -1,6 +1,5 @@
 """The JSON API: problems and their statuses."""
 
-from functools import partial
 from http import HTTPStatus
 
 from aiohttp import web
@@ -8,21 +7,12 @@ from aiohttp import web
 from toolwitness.services.problems import describe_problem, give_status, list_problems
 from toolwitness.store.reads.problems import with_tokens
 from toolwitness.store.reads.statuses import GIVEN_STATUSES
-from toolwitness.web.access import Rule
 from toolwitness.web.api.requests import FILTER_PARAMETERS, json_response, object_in, refuse_unknown, reviewer_in
-from toolwitness.web.app import Route
 from toolwitness.web.async_store import AsyncStore
+from toolwitness.web.projects import ProjectRoute
 from toolwitness.web.selection import problem_selection
 
 _STATUS_FIELDS = ("status", "note", "until", "reviewer")
-
-
-def problem_routes(store: AsyncStore, rule: Rule) -> list[Route]:
-    return [
-        Route("GET", "/api/v1/problems", rule, partial(_list_problems, store)),
-        Route("GET", "/api/v1/problems/{id}", rule, partial(_get_problem, store)),
-        Route("POST", "/api/v1/problems/{id}/statuses", rule, partial(_add_status, store)),
-    ]
 
 
 async def _list_problems(store: AsyncStore, request: web.Request) -> web.Response:
@@ -45,3 +35,10 @@ async def _add_status(store: AsyncStore, request: web.Request) -> web.Response:
     given = request.match_info["id"], body["status"], body.get("note", ""), body.get("until", "")
     change = await store.ask(reviewer_in(request, body), give_status, *given)
     return json_response(change.to_json(), HTTPStatus.CREATED)
+
+
+PROBLEM_ROUTES = [
+    ProjectRoute("GET", "/api/v1/problems", "viewer", _list_problems),
+    ProjectRoute("GET", "/api/v1/problems/{id}", "viewer", _get_problem),
+    ProjectRoute("POST", "/api/v1/problems/{id}/statuses", "reviewer", _add_status),
+]

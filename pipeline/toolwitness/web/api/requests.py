@@ -26,7 +26,7 @@ def refuse_unknown(request: web.Request, known: Sequence[str]) -> None:
 def reviewer_in(request: web.Request, body: Mapping[str, str]) -> str:
     identity = identity_of(request)
     reviewer = body.get("reviewer", identity.name)
-    if identity.kind == "reviewer" and reviewer != identity.name:
+    if identity.is_named and reviewer != identity.name:
         raise Refusal(HTTPStatus.FORBIDDEN, f"This token reviews as {identity.name}. Leave `reviewer` out.")
     return reviewer
 

@@ -8,6 +8,7 @@ import hmac
 import secrets
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import NamedTuple
 
 from aiohttp import hdrs, web
 
@@ -23,6 +24,14 @@ LASTING_SECONDS = 365 * 24 * 3600
 _SESSION = "session"
 _KNOWN = "known"  # proves that this browser has signed in before, and opens nothing
 _COOKIES = web.RequestKey("cookies", list[Callable[[web.StreamResponse], None]])
+
+
+HTTPS = web.RequestKey("https", bool)  # the browser is known to use TLS, though its request has no Origin
+
+
+class OpenSession(NamedTuple):
+    name: str  # of its token
+    note: str
 
 
 class Sessions:
@@ -42,20 +51,21 @@ class Sessions:
                 self._throttle.count(client, token)
         return name
 
-    async def signed_in(self, request: web.Request) -> str | None:
-        """Return the name under which this browser has a session."""
+    async def signed_in(self, request: web.Request) -> OpenSession | None:
         for name, session in self._cookies(request, _SESSION).items():
             claim, _, seal = session.rpartition(":")
             genuine = same_secret(seal, self.signature(name, f"session {claim}"))
             if genuine and self._store.clock() // SECOND < int(claim.partition(":")[0]):
-                return None if await self._store.run(partial(is_signed_out, session=session)) else name
+                is_over = await self._store.run(partial(is_signed_out, session=session))
+                return None if is_over else OpenSession(name, claim.rpartition(":")[2])
         return None
 
-    def begin(self, request: web.Request, name: str) -> None:
+    def begin(self, request: web.Request, name: str, seconds: int = SESSION_SECONDS, note: str = "") -> None:
+        """`note` is kept in the cookie, and has no colon."""
         self._forget(request)
-        claim = f"{self._store.clock() // SECOND + SESSION_SECONDS}:{secrets.token_hex(16)}"
+        claim = f"{self._store.clock() // SECOND + seconds}:{secrets.token_hex(16)}:{note}"
         session = f"{claim}:{self.signature(name, f'session {claim}')}"
-        set_cookie(request, self._cookie_name(_SESSION, name), session, SESSION_SECONDS)
+        set_cookie(request, self._cookie_name(_SESSION, name), session, seconds)
         if self._throttle:
             set_cookie(request, self._cookie_name(_KNOWN, name), self.signature(name, _KNOWN), LASTING_SECONDS)
 
@@ -92,7 +102,7 @@ class Sessions:
 def set_cookie(request: web.Request, name: str, value: str, seconds: int) -> None:
     """Have the response to this request set a cookie."""
     # A proxy may rewrite the Host, but it leaves the Origin of a form alone.
-    secure = request.headers.get(hdrs.ORIGIN, "").startswith("https:")
+    secure = request.get(HTTPS) or request.headers.get(hdrs.ORIGIN, "").startswith("https:")
     request.setdefault(_COOKIES, []).append(
         # Lax, so that a link in an alert opens signed in. No GET changes the store.
         lambda response: response.set_cookie(name, value, max_age=seconds, httponly=True, samesite="Lax", secure=secure)

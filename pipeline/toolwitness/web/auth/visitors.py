@@ -4,7 +4,7 @@ import asyncio
 import secrets
 from collections.abc import Callable, Mapping
 from http import HTTPStatus
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from aiohttp import hdrs, web
@@ -28,6 +28,9 @@ from toolwitness.web.access import (
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.auth.sessions import LASTING_SECONDS, Sessions, set_cookie
 from toolwitness.web.refusals import Refusal, too_large
+
+if TYPE_CHECKING:  # it loads Authlib
+    from toolwitness.web.auth.people import People
 
 _BROWSER, _NAME = "toolwitness_browser", "toolwitness_name"
 _OWNER = "owner"  # what the access token is called among the sessions' tokens
@@ -53,7 +56,8 @@ def visitor_of(request: web.Request) -> Visitor | None:
 
 
 class Reviewers:
-    """Those who have one of `tokens`. Without any, whoever has `access_token`. Without that, this machine.
+    """Those who have one of `tokens`, or whom `people` knows. Without either, whoever has `access_token`. Without
+    that, this machine.
 
     Beside an access token, this machine still gets in unasked for as long as `is_public` holds of the store.
     """
@@ -67,11 +71,12 @@ class Reviewers:
         public_url: str | None = None,
         access_token: str | None = None,
         is_public: Callable[[Database], bool] | None = None,
+        people: "People | None" = None,
     ) -> None:
-        self.are_named = bool(tokens)
+        self.people, self.token_names, self.are_named = people, list(tokens), bool(tokens or people)
         tokens = tokens or ({_OWNER: access_token} if access_token else {})
-        self.need_tokens = bool(tokens)
-        self.closed = not tokens and not on_loopback
+        self.need_tokens = bool(tokens or people)
+        self.closed = not self.need_tokens and not on_loopback
         self._public = urlsplit(public_url.lower()) if public_url else None
         self._store = store
         self._is_public = is_public if on_loopback and not self.are_named else None
@@ -81,11 +86,14 @@ class Reviewers:
     async def admit(self, request: web.Request) -> Identity:
         """The rule of the pages and the API. It sets the visitor."""
         await self.approach(request)
+        holder = person = None
         if self.need_tokens and (token := bearer_token(request)) is not None:
             holder = self._sessions.holder(request, token)
-        else:
-            holder = await self._sessions.signed_in(request)
-        if holder is not None:
+        elif not (person := self.people and await self.people.signed_in(request)):
+            holder = session.name if (session := await self._sessions.signed_in(request)) else None
+        if person:
+            identity = person
+        elif holder is not None:
             identity = Identity("reviewer", holder) if self.are_named else Identity("owner", _chosen_name(request))
         elif await self._takes_as_guest(request):
             identity = Identity("guest", _chosen_name(request))
@@ -94,10 +102,14 @@ class Reviewers:
         if not (browser := request.cookies.get(_BROWSER)):
             browser = secrets.token_urlsafe()
             set_cookie(request, _BROWSER, browser, LASTING_SECONDS)
-        public = self._public if self.need_tokens else None
-        origin = f"{public.scheme}://{public.netloc}" if public else str(request.url.origin())
-        request[_VISITOR] = Visitor(identity.name, self._sessions.signature(holder, f"form {browser}"), origin)
+        form = f"form {browser}"
+        csrf = self.people.signature(form) if person and self.people else self._sessions.signature(holder, form)
+        request[_VISITOR] = Visitor(identity.name, csrf, self.origin_of(request))
         return identity
+
+    def origin_of(self, request: web.Request) -> str:
+        public = self._public if self.need_tokens else None
+        return f"{public.scheme}://{public.netloc}" if public else str(request.url.origin())
 
     async def approach(self, request: web.Request) -> Identity:
         """The rule of the sign-in form: all that is asked of a request but who sends it."""
@@ -137,6 +149,8 @@ class Reviewers:
 
     async def sign_out(self, request: web.Request) -> None:
         await self._sessions.end(request)
+        if self.people:
+            await self.people.sessions.end(request)
 
     async def _takes_as_guest(self, request: web.Request) -> bool:
         if not self.need_tokens:

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from toolwitness.events.record import Record
 from toolwitness.masking.masker import Masker
 from toolwitness.memory import budget
 from toolwitness.stream.intake import Busy, Intake
+from toolwitness.stream.telemetry import Telemetry
 from toolwitness.web.intake.compression import declared_compression, decompressed, evident_compression
 from toolwitness.web.refusals import Refusal, too_large
 
@@ -46,45 +48,46 @@ class Limits:
 class HeldBodies:
     """The bytes of all requests in memory. Each is charged for what has arrived, not for what it announces."""
 
-    def __init__(self, limits: Limits) -> None:
-        self._limits = limits
+    def __init__(self, limits: Limits, projects: int = 1) -> None:
+        """However much the others hold, each project has room for an equal part."""
+        self.limits = limits
+        self._assured = limits.held_bytes // projects
         self._lock = threading.Lock()
         self._held: dict[object, int] = {}
-        self._total = 0
+        self._totals = Counter[object]()  # by project
 
     @contextmanager
-    def share(self) -> Iterator[Charge]:
+    def share(self, project: object) -> Iterator[Charge]:
         """Yields a function, for any thread, that charges more bytes or raises Busy."""
         key = object()
         self._held[key] = 0
         try:
-            yield lambda size: self._charge(key, size)
+            yield lambda size: self._charge(project, key, size)
         finally:
             with self._lock:
-                self._total -= self._held.pop(key)
+                self._totals[project] -= self._held.pop(key)
 
-    def _charge(self, key: object, size: int) -> None:
-        limits = self._limits
+    def _charge(self, project: object, key: object, size: int) -> None:
+        limits = self.limits
         with self._lock:
             if (held := self._held.get(key)) is None:
                 raise Busy("The request was given up.")
             # Never more than half, or the largest request allowed might be told to try again for ever.
             size = min(size, limits.held_bytes // 2 - held)
             room = limits.held_bytes + (limits.reserved_bytes if held + size <= limits.small_bytes else 0)
-            if size and self._total + size > room:
+            if size and self._totals[project] + size > self._assured and self._totals.total() + size > room:
                 raise Busy("Too many requests are being taken in at once.")
             self._held[key] += size
-            self._total += size
+            self._totals[project] += size
 
 
 class BodyReceiver:
-    """What all intake routes share. A route brings only the reader for its format."""
+    """What all intake routes share, for one project. A route brings only the reader for its format."""
 
-    def __init__(self, intake: Intake, limits: Limits, masker: Masker | None = None) -> None:
+    def __init__(self, intake: Intake, held: HeldBodies, telemetry: Telemetry, masker: Masker | None = None) -> None:
+        self.intake, self.limits, self.telemetry = intake, held.limits, telemetry
         self.masker = masker  # for the routes' readers
-        self._intake = intake
-        self.limits = limits
-        self._held = HeldBodies(limits)
+        self._held = held
         # Threads of its own, so that large bodies never queue ahead of a write in the loop's default pool.
         self._readers = ThreadPoolExecutor(_READERS, "toolwitness-reader")
 
@@ -109,7 +112,7 @@ class BodyReceiver:
     def _holding(self, chunks: list[bytes]) -> Iterator[tuple[list[bytes], Charge]]:
         """A body is a list that is emptied at once, since an exception's frames can last until a garbage collection."""
         try:
-            with self._held.share() as charge:
+            with self._held.share(self) as charge:
                 yield chunks, charge
         finally:
             chunks.clear()
@@ -121,7 +124,7 @@ class BodyReceiver:
         else:
             records = self._read(chunks, compression, read, charge)
         if records:
-            await self._intake.submit(records)
+            await self.intake.submit(records)
         return records
 
     async def _receive(self, request: web.Request, chunks: list[bytes], charge: Charge) -> None:

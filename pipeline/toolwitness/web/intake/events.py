@@ -18,6 +18,7 @@ from toolwitness.readers.errors import InputError, OversizeError
 from toolwitness.readers.filed import read_filed
 from toolwitness.readers.framing import frames
 from toolwitness.web.intake.bodies import BodyReceiver
+from toolwitness.web.intake.receivers import RECEIVER
 from toolwitness.web.refusals import Refusal, too_large
 
 ERRORS_LISTED = 100
@@ -35,7 +36,9 @@ class _FiledOriginal(msgspec.Struct):
     filing: bytes | None = None
 
 
-async def post_records(receiver: BodyReceiver, request: web.Request) -> web.Response:
+async def post_records(request: web.Request) -> web.Response:
+    receiver = request[RECEIVER]
+
     def read(body: BytesIO) -> Iterator[Record]:
         for number, line in enumerate(filter(bytes.strip, body), 1):
             receiver.check_count(number)
@@ -52,7 +55,8 @@ async def post_records(receiver: BodyReceiver, request: web.Request) -> web.Resp
     return web.json_response({"accepted": len(await receiver.take(request, read))})
 
 
-async def post_events(receiver: BodyReceiver, request: web.Request) -> web.Response:
+async def post_events(request: web.Request) -> web.Response:
+    receiver = request[RECEIVER]
     records = await receiver.take(request, partial(_read, receiver))
     unreadable = [(record, record.error) for record in records if record.error]
     errors = [

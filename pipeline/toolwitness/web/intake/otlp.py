@@ -10,15 +10,14 @@ from aiohttp import web
 
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.events.record import MAX_EVENT_BYTES, Record
-from toolwitness.masking.masker import Masker
 from toolwitness.readers.masked import MaskedExportReader
 from toolwitness.readers.otlp import exports
 from toolwitness.readers.otlp.exports import SPANS, ExportError, ExportTooLargeError, Signal
 from toolwitness.readers.parsing import Unparsed, parse
 from toolwitness.stream.intake import Oversize
 from toolwitness.stream.telemetry import Telemetry
-from toolwitness.web.app import TELEMETRY
 from toolwitness.web.intake.bodies import MIB, BodyReceiver, Reader
+from toolwitness.web.intake.receivers import RECEIVER
 from toolwitness.web.refusals import Refusal, too_large, try_later
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
@@ -42,18 +41,14 @@ class Rejected(NamedTuple):
 
 
 async def take_export(
-    take: Callable[[Reader], Awaitable[list[Record]]],
-    signal: Signal | None,
-    telemetry: Telemetry,
-    *,
-    binary: bool,
-    masker: Masker | None,
+    receiver: BodyReceiver, take: Callable[[Reader], Awaitable[list[Record]]], signal: Signal | None, *, binary: bool
 ) -> Rejected:
     """No signal means metrics, which are taken only so that an SDK with one endpoint has no failure to report."""
+    telemetry = receiver.telemetry
     if signal is None:
         await take(partial(_drop_metrics, binary, telemetry))
         return Rejected()
-    reading = MaskedExportReader(masker)
+    reading = MaskedExportReader(receiver.masker)
 
     def read(body: BinaryIO) -> Iterator[Record]:
         with _decoding():
@@ -73,11 +68,9 @@ async def take_export(
     return Rejected(reading.oversize, " ".join(said))
 
 
-async def post_export(receiver: BodyReceiver, signal: Signal | None, request: web.Request) -> web.Response:
-    binary = _is_protobuf(request)
-    rejected = await take_export(
-        partial(receiver.take, request), signal, request.app[TELEMETRY], binary=binary, masker=receiver.masker
-    )
+async def post_export(signal: Signal | None, request: web.Request) -> web.Response:
+    receiver, binary = request[RECEIVER], _is_protobuf(request)
+    rejected = await take_export(receiver, partial(receiver.take, request), signal, binary=binary)
     if binary:
         return web.Response(body=rejected.as_protobuf(signal), content_type=_PROTOBUF)
     return web.json_response(rejected.as_json(signal))

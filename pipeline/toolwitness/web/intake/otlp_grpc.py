@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+from collections import defaultdict
 from functools import partial
 from http import HTTPStatus
 from typing import Any, NoReturn
@@ -18,10 +19,10 @@ from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
 from toolwitness.readers.otlp.exports import LOGS, SPANS, Signal
 from toolwitness.stream.intake import Busy
 from toolwitness.stream.telemetry import Telemetry
-from toolwitness.web.access import check_grpc_sender
 from toolwitness.web.intake import otlp
 from toolwitness.web.intake.bodies import BodyReceiver
 from toolwitness.web.intake.compression import evident_compression
+from toolwitness.web.intake.receivers import Receivers
 from toolwitness.web.refusals import RETRY_SECONDS, Refusal, refusal_for
 from toolwitness.web.server import IDLE_SECONDS, ListenError, host_and_port
 
@@ -36,22 +37,21 @@ Context = grpc.aio.ServicerContext[bytes, bytes]
 
 
 class GrpcReceiver:
-    def __init__(
-        self, reserved: socket.socket, receiver: BodyReceiver, token: str | None, telemetry: Telemetry
-    ) -> None:
+    def __init__(self, reserved: socket.socket, receivers: Receivers, telemetry: Telemetry) -> None:
         """gRPC cannot take over a socket, so `reserved` only holds the port until `start`."""
         self.address = host_and_port(*reserved.getsockname()[:2])
         self._reserved = reserved
-        self._receiver = receiver
-        self._token = token
+        self._receivers = receivers
         self._telemetry = telemetry
-        self._arriving = asyncio.Semaphore(receiver.limits.arriving_messages)
+        self._arriving = defaultdict[BodyReceiver, asyncio.Semaphore](
+            lambda: asyncio.Semaphore(receivers.limits.arriving_messages)
+        )
         self._under_way: set[asyncio.Task[otlp.Rejected]] = set()
 
     async def start(self) -> None:
         options = {
             "grpc.so_reuseport": 0,  # or another program on this port would silently get some of the exports
-            "grpc.max_receive_message_length": self._receiver.limits.body_bytes,
+            "grpc.max_receive_message_length": self._receivers.limits.body_bytes,
             "grpc.per_message_decompression": 0,  # BodyReceiver does it, within the limits of size and memory
             "grpc.http2.bdp_probe": 0,  # or a sender could push megabytes for each call that we have yet to read
             "grpc.max_connection_idle_ms": IDLE_SECONDS * 1000,
@@ -75,9 +75,9 @@ class GrpcReceiver:
     async def _export(self, signal: Signal | None, _: object, context: Context) -> bytes:
         try:
             headers = {key: str(value) for key, value in context.invocation_metadata() or ()}
-            check_grpc_sender(self._token, _peer_address(context), headers)
+            receiver = self._receivers.admit_grpc(_peer_address(context), headers)
             # gRPC cancels this handler when the sender gives up. As over HTTP, what has arrived is still stored.
-            storing = asyncio.create_task(self._store(signal, [await self._message(context)]))
+            storing = asyncio.create_task(self._store(receiver, signal, [await self._message(receiver, context)]))
             self._under_way.add(storing)
             storing.add_done_callback(self._forget)
             rejected = await asyncio.shield(storing)
@@ -85,11 +85,11 @@ class GrpcReceiver:
             await _abort(context, refusal_for(error, self._telemetry, "a gRPC export"))
         return rejected.as_protobuf(signal)
 
-    async def _message(self, context: Context) -> bytes:
+    async def _message(self, receiver: BodyReceiver, context: Context) -> bytes:
         """gRPC hands over only whole messages, so those still arriving are limited by number and not by bytes."""
-        limits = self._receiver.limits
+        limits = self._receivers.limits
         try:
-            async with asyncio.timeout(limits.pause_seconds) as timeout, self._arriving:
+            async with asyncio.timeout(limits.pause_seconds) as timeout, self._arriving[receiver]:
                 timeout.reschedule(asyncio.get_running_loop().time() + limits.upload_seconds)
                 message = await context.read()
         except TimeoutError:
@@ -98,9 +98,9 @@ class GrpcReceiver:
             raise Refusal(HTTPStatus.BAD_REQUEST, "The call ended without a message. Send it again.")
         return message
 
-    async def _store(self, signal: Signal | None, chunks: list[bytes]) -> otlp.Rejected:
-        take = partial(self._receiver.take_whole, chunks, _compression_of(chunks[0]))
-        return await otlp.take_export(take, signal, self._telemetry, binary=True, masker=self._receiver.masker)
+    async def _store(self, receiver: BodyReceiver, signal: Signal | None, chunks: list[bytes]) -> otlp.Rejected:
+        take = partial(receiver.take_whole, chunks, _compression_of(chunks[0]))
+        return await otlp.take_export(receiver, take, signal, binary=True)
 
     def _forget(self, storing: asyncio.Task[otlp.Rejected]) -> None:
         self._under_way.discard(storing)

@@ -3,19 +3,17 @@
 from functools import partial
 
 from toolwitness.readers.otlp.exports import LOGS, SPANS
-from toolwitness.web.access import senders
 from toolwitness.web.app import Route
 from toolwitness.web.intake import otlp
-from toolwitness.web.intake.bodies import BodyReceiver
 from toolwitness.web.intake.events import post_events, post_records
+from toolwitness.web.intake.receivers import Receivers
 
 
-def intake_routes(receiver: BodyReceiver, token: str | None) -> list[Route]:
-    rule = senders(token)
+def intake_routes(receivers: Receivers) -> list[Route]:
     return [
-        Route("POST", "/v1/events", rule, partial(post_events, receiver)),
-        Route("POST", "/v1/records", rule, partial(post_records, receiver)),
-        Route("POST", "/v1/traces", rule, partial(otlp.post_export, receiver, SPANS), otlp.refuse),
-        Route("POST", "/v1/logs", rule, partial(otlp.post_export, receiver, LOGS), otlp.refuse),
-        Route("POST", "/v1/metrics", rule, partial(otlp.post_export, receiver, None), otlp.refuse),
+        Route("POST", "/v1/events", receivers.admit, post_events),
+        Route("POST", "/v1/records", receivers.admit, post_records),
+        Route("POST", "/v1/traces", receivers.admit, partial(otlp.post_export, SPANS), otlp.refuse),
+        Route("POST", "/v1/logs", receivers.admit, partial(otlp.post_export, LOGS), otlp.refuse),
+        Route("POST", "/v1/metrics", receivers.admit, partial(otlp.post_export, None), otlp.refuse),
     ]

@@ -17,9 +17,9 @@ from toolwitness.store.reads.filters import CLOCK_SKEW, NONE, PERIODS
 from toolwitness.store.reads.overview import Overview, agents_of, extent, overview
 from toolwitness.store.reads.problems import select_problems, trend_days
 from toolwitness.store.writes.alerts import firing_episodes
-from toolwitness.web.app import TELEMETRY
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.rendering import render
+from toolwitness.web.projects import MEMBERSHIP
 from toolwitness.web.selection import Selection, problem_selection
 
 _DAY = 24 * HOUR
@@ -51,7 +51,7 @@ class ToolErrors(NamedTuple):
 
 async def get_overview(store: AsyncStore, request: web.Request) -> web.Response:
     selection, now = problem_selection(request), store.clock()
-    senders = request.app[TELEMETRY].senders.listed()
+    senders = request[MEMBERSHIP].project.senders.listed()
     if (times := await store.run(extent)) is None:
         return render(request, "welcome.html", section="overview", senders=senders)
     # A store of imported history would otherwise open on an empty week.

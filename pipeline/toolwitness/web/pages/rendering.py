@@ -16,13 +16,15 @@ from toolwitness.findings.review import percent
 from toolwitness.web.auth.visitors import visitor_of
 from toolwitness.web.pages.addresses import address
 from toolwitness.web.pages.marks import write_marks
+from toolwitness.web.projects import MEMBERSHIP
 
 _MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _SPANS = ((86_400, "d"), (3600, "h"), (60, "min"))
 
 
 def render(request: web.Request, template: str, *, status: int = 200, **values: Any) -> web.Response:
-    text = _templates().get_template(template).render(visitor=visitor_of(request), here=str(request.rel_url), **values)
+    about = {"visitor": visitor_of(request), "membership": request.get(MEMBERSHIP), "here": str(request.rel_url)}
+    text = _templates().get_template(template).render(**about, **values)
     return web.Response(body=text.encode(errors="replace"), status=status, content_type="text/html", charset="utf-8")
 
 

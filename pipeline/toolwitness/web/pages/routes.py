@@ -1,10 +1,5 @@
 """The pages' addresses."""
 
-from functools import partial
-
-from toolwitness.web.access import Rule, anyone
-from toolwitness.web.app import Route
-from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.caps import get_caps
 from toolwitness.web.pages.compare import get_comparison
 from toolwitness.web.pages.conversation import get_conversation
@@ -14,26 +9,23 @@ from toolwitness.web.pages.full_text import get_message, get_passage, get_pictur
 from toolwitness.web.pages.overview import get_overview, get_reasons
 from toolwitness.web.pages.problems import get_problem, get_problems, post_status
 from toolwitness.web.pages.queue import get_queue
-from toolwitness.web.pages.rendering import get_static
 from toolwitness.web.pages.search import get_conversations
+from toolwitness.web.projects import ProjectRoute
 
-
-def page_routes(store: AsyncStore, rule: Rule) -> list[Route]:
-    return [
-        Route("GET", "/", rule, partial(get_overview, store)),
-        Route("GET", "/reasons", rule, partial(get_reasons, store)),
-        Route("GET", "/problems", rule, partial(get_problems, store)),
-        Route("GET", "/problems/{id}", rule, partial(get_problem, store)),
-        Route("POST", "/problems/{id}/statuses", rule, partial(post_status, store)),
-        Route("GET", "/queue", rule, partial(get_queue, store)),
-        Route("GET", "/findings/{id}", rule, partial(get_finding, store)),
-        Route("GET", "/conversation", rule, partial(get_conversation, store)),
-        Route("GET", "/conversations", rule, partial(get_conversations, store)),
-        Route("GET", "/caps", rule, partial(get_caps, store)),
-        Route("GET", "/compare", rule, partial(get_comparison, store)),
-        Route("GET", "/conversation/message", rule, partial(get_message, store)),
-        Route("GET", "/conversation/picture", rule, partial(get_picture, store)),
-        Route("GET", "/findings/{id}/passage", rule, partial(get_passage, store)),
-        Route("POST", "/decisions", rule, partial(post_decision, store)),
-        Route("GET", "/static/{name}", anyone, get_static),
-    ]
+PAGE_ROUTES = [
+    ProjectRoute("GET", "/", "viewer", get_overview),
+    ProjectRoute("GET", "/reasons", "viewer", get_reasons),
+    ProjectRoute("GET", "/problems", "viewer", get_problems),
+    ProjectRoute("GET", "/problems/{id}", "viewer", get_problem),
+    ProjectRoute("POST", "/problems/{id}/statuses", "reviewer", post_status),
+    ProjectRoute("GET", "/queue", "viewer", get_queue),
+    ProjectRoute("GET", "/findings/{id}", "viewer", get_finding),
+    ProjectRoute("GET", "/conversation", "viewer", get_conversation),
+    ProjectRoute("GET", "/conversations", "viewer", get_conversations),
+    ProjectRoute("GET", "/caps", "viewer", get_caps),
+    ProjectRoute("GET", "/compare", "viewer", get_comparison),
+    ProjectRoute("GET", "/conversation/message", "viewer", get_message),
+    ProjectRoute("GET", "/conversation/picture", "viewer", get_picture),
+    ProjectRoute("GET", "/findings/{id}/passage", "viewer", get_passage),
+    ProjectRoute("POST", "/decisions", "reviewer", post_decision),
+]

@@ -17,6 +17,7 @@ from toolwitness.web.refusals import Refusal
 # Browsers read `//host` and `/\host` as another site, and drop tabs and newlines before they do.
 _ON_THIS_SITE = re.compile(r"/(?![/\\])[!-~]*")
 SIGN_IN = "/sign-in"
+_CALLBACK = f"{SIGN_IN}/callback"
 
 
 def signin_routes(reviewers: Reviewers) -> list[Route]:
@@ -28,6 +29,23 @@ def signin_routes(reviewers: Reviewers) -> list[Route]:
             Route("GET", SIGN_IN, reviewers.approach, partial(_follow_link, reviewers)),
             Route("POST", SIGN_IN, reviewers.approach, partial(_sign_in, reviewers)),
             Route("POST", "/sign-out", reviewers.admit, partial(_sign_out, reviewers)),
+        ]
+    if people := reviewers.people:
+
+        async def start(request: web.Request) -> web.Response:
+            callback, onward = reviewers.origin_of(request) + _CALLBACK, _safe(request.query.get("next", ""))
+            provider = await people.start(request, callback, onward)
+            return web.Response(status=HTTPStatus.SEE_OTHER, headers={hdrs.LOCATION: provider})
+
+        async def finish(request: web.Request) -> web.Response:
+            try:
+                return _redirect(await people.finish(request))
+            except Refusal as refusal:
+                return _sign_in_form(reviewers, request, "/", refusal.status, str(refusal))
+
+        routes += [
+            Route("GET", f"{SIGN_IN}/start", reviewers.approach, start),
+            Route("GET", _CALLBACK, reviewers.approach, finish),
         ]
     return routes
 
@@ -108,13 +126,22 @@ async def _sign_out(reviewers: Reviewers, request: web.Request) -> web.Response:
 def _sign_in_form(
     reviewers: Reviewers, request: web.Request, onward: str, status: int, error: str | None, note: str = ""
 ) -> web.Response:
-    named = reviewers.are_named
-    return render(request, "signin.html", status=status, named=named, onward=_safe(onward), error=error, note=note)
+    ways = {"named": bool(reviewers.token_names), "single_sign_on": reviewers.people and reviewers.origin_of(request)}
+    return render(request, "signin.html", status=status, **ways, onward=_safe(onward), error=error, note=note)
 
 
 def _reviewer_form(request: web.Request, onward: str, status: int = 200, error: str | None = None) -> web.Response:
-    kind = identity_of(request).kind
-    return render(request, "reviewer.html", status=status, kind=kind, onward=_safe(onward), error=error, note="")
+    identity = identity_of(request)
+    return render(
+        request,
+        "reviewer.html",
+        status=status,
+        kind=identity.kind,
+        is_named=identity.is_named,
+        onward=_safe(onward),
+        error=error,
+        note="",
+    )
 
 
 def _redirect(onward: str) -> web.Response:

@@ -56,6 +56,11 @@ SELECT lower(hex(name_digest)) AS conversation_digest, fromUnixTimestamp64Micro(
 FROM stored_erasures AS stored FINAL
 COMMENT 'A row for each time a conversation was erased. conversation_digest is the SHA-256 of its name, which is not kept. cause is request or retention; erased_by is who asked, and empty for retention.';
 
+CREATE OR REPLACE VIEW downloads AS
+SELECT fromUnixTimestamp64Micro(time_us, 'UTC') AS time, downloaded_by, conversation, event, digest
+FROM stored_downloads FINAL
+COMMENT 'A row for each time an original was downloaded from the pages or the API. digest is in hex.';
+
 CREATE OR REPLACE VIEW alerts AS
 SELECT id, rule, title, labels, if(stored.resolved_at IS NULL, 'firing', 'resolved') AS state,
     fromUnixTimestamp64Micro(stored.fired_at, 'UTC') AS fired_at,

@@ -75,7 +75,7 @@ for (const form of all("form[data-selection]")) {
   const every = form.querySelector("[data-select-all]");
   const boxes = new Map([...rows, ...form.querySelectorAll("[name=whole]")].map((box) => [box, marksOf(box)]));
   boxes.set(every, onPage);
-  const savedAs = `selection ${location.search}`;
+  const savedAs = `selection ${location.pathname}${location.search}`;
   if (performance.getEntriesByType("navigation")[0].type !== "back_forward") sessionStorage.removeItem(savedAs);
   const saved = JSON.parse(sessionStorage.getItem(savedAs));
   const chosen = new Set(saved?.chosen);
