@@ -25,6 +25,7 @@ class ManagedKafka:
             settings = {
                 "node.id": number,
                 "listeners": f"{listeners},CONTROLLER://127.0.0.1:{controller}",
+                "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT",
                 "advertised.listeners": listeners,
                 "controller.quorum.voters": ",".join(f"{n}@127.0.0.1:{each[2]}" for n, each in enumerate(ports)),
                 "sasl.enabled.mechanisms": "SCRAM-SHA-512",

@@ -42,7 +42,9 @@ def _fit_for_a_header(token: str) -> str:
 
 def _http_url(url: str) -> str:
     if not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", url := url.strip()):
-        raise ValueError("it must be a collector's base URL without a password, such as http://127.0.0.1:4319")
+        raise ValueError(
+            "it must be a collector's base URL without a password, such as http://collector.example.com:4318"
+        )
     return url
 
 
