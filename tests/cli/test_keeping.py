@@ -116,13 +116,15 @@ def test_erasing_leaves_nothing_in_the_folder_and_importing_again_brings_nothing
         for table in erasures.TABLES:  # so that the files can be searched
             strings = f"SELECT name FROM system.columns WHERE table = '{table}' AND compression_codec LIKE '%ZSTD%'"
             changes = [f"MODIFY COLUMN `{name}` CODEC(NONE)" for name in column(store.database, strings)]
-            store.database.command(f"ALTER TABLE {table} {', '.join(changes)}")
+            if changes:
+                store.database.command(f"ALTER TABLE {table} {', '.join(changes)}")
     run("import", path)
     with open_store(".toolwitness", create=False) as store:
         # The tool's span moves from its trace's id to another conversation, and only then to this one.
         for span in t.tool(3, parent=2, result=SECRET * 500), t.model(1, "other"), t.link(2, SECRET):
             Auditor(store.audit, Policy()).audit([span], imported=True)
-        store.database.command("INSERT INTO stored_reviews (conversation) VALUES (%(name)s)", {"name": SECRET})
+        for table in "stored_reviews", "stored_downloads":
+            store.database.command(f"INSERT INTO {table} (conversation) VALUES (%(name)s)", {"name": SECRET})
         for table in erasures.TABLES:
             name = "moved_to" if table == "stored_moves" else "conversation"
             assert SECRET in column(store.database, f"SELECT {name} FROM {table}")

@@ -57,7 +57,7 @@ def rows_of(database, view, columns):
 def _write_inputs(folder):
     folder.mkdir()
     examples = sorted(path for path in _EXAMPLES.glob("*/*/full.json") if path.parts[-3] != "finding")
-    examples += _EXAMPLES.glob("run.failure/*/*.json")
+    examples += [*_EXAMPLES.glob("run.failure/*/*.json"), *_EXAMPLES.glob("conversation.labels/*/*.json")]
     write(folder / "events.jsonl", *(json.loads(path.read_bytes()) for path in examples), {"of": "no known form"})
     with (folder / "events.jsonl").open("ab") as file:
         file.write(b"not JSON, nor UTF-8: \xff\x00\t\\N\n")
@@ -81,6 +81,13 @@ def _write_inputs(folder):
 def _fill(store):
     _write_inputs(Path("inputs"))
     run("import", *sorted(Path("inputs").iterdir()), "--store", store)
+    run(
+        "import",
+        write(Path("labelled.jsonl"), *builders.events_of([builders.call()], "labelled")),
+        "--label=user=17",
+        "--store",
+        store,
+    )
     for name, span in (("tool", spans.tool(6, "c", inside=5)), ("root", spans.span(5, {"session.id": "moved"}))):
         run("import", write(Path(f"{name}.json"), spans.export(span | {"traceId": "b" * 32})), "--store", store)
     run("problems", run_json("problems", "--store", store)[0]["id"], "acknowledged", "--store", store)

@@ -37,7 +37,10 @@ def test_the_index_links_to_every_page():
 def test_every_source_path_exists():
     tops = {each.name for root in (ROOT, SOURCE) for each in root.iterdir() if each.is_dir() and each.name[0] != "."}
     paths = {path for page in PAGES for path in re.findall(r"`(\w+/[\w./-]*)`", prose(page))}
-    ours = {path for path in paths if path.partition("/")[0] in tops} - {"infra/.env"}  # the user makes that one
+    ours = {path for path in paths if path.partition("/")[0] in tops} - {
+        "infra/.env",
+        "infra/toolwitness.toml",
+    }  # the user makes those
     assert ours
     assert {path for path in ours if not (ROOT / path).exists() and not (SOURCE / path).exists()} == set()
 

@@ -46,14 +46,14 @@ class Served(SimpleNamespace):
 
 
 @contextmanager
-def gateway(url, *, mend=False, token=None, others=(), policy=Policy()):  # noqa: B008
+def gateway(url, *, mend=False, token=None, others=(), local=False, policy=Policy()):  # noqa: B008
     """Every upstream, and one more called `other`, is at `url`."""
     served, stop, switch = Served(lines=[], policy=policy), threading.Event(), sys.getswitchinterval()
     upstreams = upstreams_from(f"{name}={url}" for name in (*BUILT_IN, "other"))
 
     async def run():
         projects = [ProjectOutlet(token, Outlet(None, served.lines.append), policy), *others]
-        server = Gateway(upstreams, projects, mend=mend, on_loopback=not token)
+        server = Gateway(upstreams, projects, mend=mend, on_loopback=local or not token)
         async with server.serving(listener, 10):
             await asyncio.to_thread(stop.wait)
 

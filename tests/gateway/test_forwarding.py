@@ -141,6 +141,13 @@ def test_the_token_chooses_the_project_and_a_wrong_one_none():
     assert (statuses, len(served.lines), len(lines)) == ([200, 200, 200, 401], 1, 2)
 
 
+@pytest.mark.parametrize(("others", "statuses"), [(0, [200, 401]), (1, [401, 401])])
+def test_on_loopback_no_other_teams_call_is_taken_for_the_first_projects(others, statuses):
+    more = [ProjectOutlet("pay", Outlet(None), Policy())] * others
+    with upstream(whole(REPLY)) as provider, gateway(provider.url, token="own", others=more, local=True) as served:
+        assert [served.send(MESSAGES, asking(), x_toolwitness_token=t).status for t in ("", "people")] == statuses
+
+
 def test_a_key_that_the_model_repeats_is_hidden_across_its_deltas():
     with Provider(KEY) as provider, gateway(provider.url) as served:
         served.send(MESSAGES, asking({"role": "user", "content": f"Say {KEY}."}) | {"stream": True})

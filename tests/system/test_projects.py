@@ -81,6 +81,7 @@ def test_the_token_chooses_the_project_with_its_own_caps_masking_and_backup():
     run("backup", "--project", "payments", "payments.zip")
     run("erase", "--project", "payments", "1001", "--yes")
     assert [rows(each, "SELECT count() FROM events") for each in PROJECTS] == [[[2]], [[1]], [[2]]]
+    assert subprocess.run([*COMMAND, "restore", "--store", "copy", "payments.zip"]).returncode == 2
     run("restore", "--project", "payments", "--store", "copy", "payments.zip")
     run("verify", "--project", "payments", "--store", "copy")
 

@@ -40,10 +40,18 @@ def prepare(settings: Settings) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Escaping())
     logging.basicConfig(handlers=[handler], force=True)
+    logging.getLogger("aiohttp").setLevel(logging.CRITICAL)  # it would quote the headers of a bad request
+    logging.getLogger("toolwitness.guards").setLevel(logging.ERROR)  # each request is fitted anew
 
 
 def masker_for(settings: Settings) -> Masker | None:
-    return None if settings.masking.is_off else Masker(settings.masking.over(MaskRules()))
+    if (rules := settings.masking.over(MaskRules())).needs_key and not rules.key:
+        whose = "" if settings.project == DEFAULT_PROJECT else f" of the project {settings.project}"
+        raise UserError(
+            f"The masking{whose} needs the same key here as in the store, or one value would get two tokens. "
+            "Set mask_key for both. An embedded store that has made its own has it in its mask.key."
+        )
+    return None if settings.masking.is_off else Masker(rules)
 
 
 def exporter_to(destination: str, settings: Settings) -> BatchExporter:

@@ -9,6 +9,7 @@ import click
 from toolwitness.masking.rules import KINDS, NONE, kinds_in
 from toolwitness.settings.model import Settings, flag_of
 from toolwitness.settings.sources import load_settings
+from toolwitness.terminal import warn
 
 _PROJECT = "toolwitness.project"
 
@@ -111,6 +112,13 @@ def policy(*, waits: bool = True, stored: bool = False) -> Decorator:
 def settings(**flags: Any) -> Settings:
     """With the running command's `--project`, which no command needs to see."""
     return load_settings(project=click.get_current_context().meta.get(_PROJECT), **flags)
+
+
+def one_project(**flags: Any) -> Settings:
+    """For a command that one might take to cover the whole store."""
+    if (loaded := settings(**flags)).projects and not click.get_current_context().meta.get(_PROJECT):
+        warn(f"This covers only the project default. Give --project for each of: {', '.join(loaded.projects)}.")
+    return loaded
 
 
 def _note_project(ctx: click.Context, param: click.Parameter, name: str | None) -> None:

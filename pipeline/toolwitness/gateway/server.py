@@ -2,7 +2,6 @@
 
 import asyncio
 import hmac
-import logging
 import re
 import socket
 import sys
@@ -61,7 +60,7 @@ class Gateway:
         mend: bool,
         on_loopback: bool = True,
     ) -> None:
-        """On loopback, a call with no token is the first project's."""
+        """On loopback a call needs no token, unless there are several projects and the first has one."""
         self._upstreams, self._projects, self._mends, self._on_loopback = upstreams, projects, mend, on_loopback
         self._proxies = {name: _proxy_for(each.url) for name, each in upstreams.items()}
         self._metrics = Metrics()
@@ -73,8 +72,6 @@ class Gateway:
     async def serving(self, listener: socket.socket, drain_seconds: float = DRAIN_SECONDS) -> AsyncIterator[None]:
         """On leaving, the requests under way finish, and their record is delivered."""
         sys.setswitchinterval(_SWITCH_SECONDS)
-        logging.getLogger("aiohttp").setLevel(logging.CRITICAL)  # it would quote the headers of a bad request
-        logging.getLogger("toolwitness.guards").setLevel(logging.ERROR)  # each request is fitted anew
         app = web.Application()
         app.router.add_route("*", "/{path:.*}", self._handle)
         app.on_response_prepare.append(_without_own_headers)
@@ -121,7 +118,7 @@ class Gateway:
         if self._on_loopback and not is_local(re.sub(r":\d*\Z", "", request.host).strip("[]")):
             return refusal(403, "call it as 127.0.0.1 or localhost.")
         if (forwarder := self._chosen_by(request.headers.get(f"{OWN_HEADERS}token", "").strip())) is None:
-            return refusal(401, "send the ingest token in the header X-Toolwitness-Token.")
+            return refusal(401, "the header X-Toolwitness-Token is missing, or holds none of its ingest tokens.")
         if (upstream := self._upstreams.get(name)) is None or ".." in unquote(rest).replace("\\", "/").split("/"):
             return refusal(404, f"a path begins with the name of an upstream: {', '.join(self._upstreams)}.")
         query = request.raw_path.partition("?")
@@ -144,8 +141,10 @@ class Gateway:
         for project, forwarder in zip(self._projects, self._forwarders, strict=True):
             if project.token and hmac.compare_digest(token.encode(errors="surrogateescape"), project.token.encode()):
                 return forwarder
-        # A mistyped token must not put one project's calls into another.
-        return self._forwarders[0] if self._on_loopback and not (token and len(self._projects) > 1) else None
+        # A token that is mistyped, another project's or forgotten must not put one team's calls among another's.
+        first, *others = self._projects
+        is_open = not (first.token or others) if token else not (first.token and others)
+        return self._forwarders[0] if self._on_loopback and is_open else None
 
     def _probe(self, name: str) -> web.Response:
         if name == "metrics":

@@ -27,13 +27,15 @@ _LEVELS = {"kafka_options": 1, "oidc": 1, "projects": 2}
 def load_settings(**flags: Any) -> Settings:
     """A flag that is None was not given. Sets the process's memory budget."""
     flags = {name: value for name, value in flags.items() if value is not None}
-    variables = _read_variables()
+    variables, file = _read_variables(), _read_file()
     try:
-        settings = Settings(**_overlaid(_overlaid(_read_file(), variables), flags))
+        settings = Settings(**_overlaid(_overlaid(file, variables), flags))
     except ValidationError as error:
         raise UserError("\n".join(_explain(fault, flags, variables) for fault in error.errors())) from error
     if settings.broker is None and (idle := flags.keys() & {*KAFKA_NAMES, "kafka_options"}):
         raise UserError(f"{flag_of(min(idle))[0]} needs a broker. Name one with --kafka.")
+    for name in settings.projects.keys() - file.get("projects", settings.projects).keys():
+        warn(f"The project {name} is in {PREFIX}PROJECTS, but not among those in {FILE}. Is it misspelt?")
     _check_access(settings)
     if (project := settings.project) != DEFAULT_PROJECT:
         if project not in settings.projects:
@@ -47,11 +49,23 @@ def load_settings(**flags: Any) -> Settings:
 
 def _check_access(settings: Settings) -> None:
     projects = {DEFAULT_PROJECT: settings, **settings.projects}
-    tokens = [each.ingest_token for each in projects.values() if each.ingest_token]
-    if not set(tokens).isdisjoint(settings.reviewer_tokens.values()):
-        raise UserError("The ingest token is also a reviewer's, so agents could review themselves. Give each its own.")
-    if len(set(tokens)) < len(tokens):
-        raise UserError("Two projects have the same ingest token, which chooses the project. Give each its own.")
+    holders: dict[str, str] = {}  # by token
+    for name, each in projects.items():
+        if each.ingest_token in settings.reviewer_tokens.values():
+            raise UserError(
+                "The ingest token is also a reviewer's, so agents could review themselves. Give each its own."
+            )
+        if each.ingest_token and (first := holders.setdefault(each.ingest_token, name)) != name:
+            advice = f" {PREFIX}INGEST_TOKEN is that of `default`; to send as {name}, give only --project."
+            raise UserError(
+                f"The projects {first} and {name} have the same ingest token.{advice * (first == DEFAULT_PROJECT)}"
+            )
+        if (
+            not settings.oidc
+            and settings.reviewer_tokens
+            and (unknown := (each.members or {}).keys() - settings.reviewer_tokens.keys())
+        ):
+            warn(f"The member {excerpt(min(unknown), 60)} of {name} is not in reviewer_tokens, and `oidc` is not set.")
     topics = [topic for each in projects.values() for topic in set(each.otlp_topics)]
     if len(set(topics)) < len(topics):
         raise UserError("Two projects read the same topic of a Collector. Give each its own.")
@@ -106,5 +120,8 @@ def _explain(fault: ErrorDetails, flags: dict[str, Any], variables: dict[str, An
         name if name == "reviewer_tokens" else ".".join(map(str, fault["loc"])).removesuffix(".[key]")
     )  # a token may be given as a name
     why = f"{fault['input']!r} is not a whole number" if fault["type"] == "int_parsing" else fault["msg"]
+    if fault["type"] == "extra_forbidden" and name == "projects":
+        near = get_close_matches(str(fault["loc"][-1]).lower(), ProjectSettings.model_fields, 1)
+        why = f"a project has no such setting{f'; {near[0]} is the nearest' if near else ''}"
     why = why.removeprefix("Value error, ").rstrip(".")
     return f"{origin}: {where} is not valid. {why[:1].upper()}{why[1:]}."

@@ -104,7 +104,8 @@ class Site:
             return refusal.response()
         with suppress(Refusal, web.HTTPException):
             await self._home.rule(request)  # a reviewer gets the page with its navigation
-        return await self._home.refuse(request, refusal)
+        keep_inside(request, page := await self._home.refuse(request, refusal))
+        return page
 
     async def _answer(self, route: Route, request: web.Request) -> web.StreamResponse:
         self._under_way += 1

@@ -77,7 +77,7 @@ class Projects:
             name: role for name, each in self._projects.items() if (role := each.role_of(identity, self._token_names))
         }
         choices = {name: "" if name == self._first else PREFIX.format(project=name) for name in roles}
-        if (name := request.match_info.get("project", self._first)) not in roles:
+        if (name := request.path.split("/")[2] if request.path.startswith("/p/") else self._first) not in roles:
             if request.path == "/" and choices:
                 raise web.HTTPSeeOther(f"{next(iter(choices.values()))}/")
             advice = "Check its spelling." if roles else f"You are signed in as {identity.name}, who has no access yet."

@@ -10,7 +10,7 @@ import { question, results, takeRuns } from "./common.mjs";
 
 const exporter = new OtelExporter({ provider: { custom: { endpoint: process.env.OTEL_EXPORTER_OTLP_ENDPOINT } } });
 const observability = new Observability({ configs: { otel: { serviceName: "harbour", exporters: [exporter] } } });
-const mastra = new Mastra(process.env.OTEL_SDK_DISABLED ? {} : { observability });
+const mastra = new Mastra({ observability });
 
 const release = process.argv[2];
 const inputSchema = z.object({ port: z.string() });
@@ -21,7 +21,7 @@ const tools = Object.fromEntries(
 function planner({ conversation, url }) {
   const model = { id: "openai/gpt-4.1", url: `${url}/v1`, apiKey: "test" };
   const agent = new Agent({ id: "planner", name: "planner", instructions: "Plan a trip.", model, tools });
-  mastra.addAgent(agent, conversation);
+  if (!process.env.OTEL_SDK_DISABLED) mastra.addAgent(agent, conversation); // which turns its telemetry on
   const messages = [];
   return {
     async ask() {

@@ -29,7 +29,7 @@ def command(store: str | None, as_json: bool) -> None:
     from toolwitness.alerts.delivery import link
     from toolwitness.services.alerting import evaluator, site_of
 
-    settings = options.settings(store=store)
+    settings = options.one_project(store=store)
     site = site_of(settings, f"http://127.0.0.1:{DEFAULT_PORT}")
     with ExitStack() as cleanup:
 

@@ -26,9 +26,9 @@ def command(file: Path, store: str | None) -> None:
     """
     _refuse_existing(file)
     # Not migrated, so that the release that wrote the store can restore it.
-    database = connect(options.settings(store=store).store, create=False)
+    database = connect((settings := options.one_project(store=store)).store, create=False)
     with closing(database), writing(file), whole_file(file) as draft:
-        manifest = write_backup(database, draft)
+        manifest = write_backup(database, draft, settings.project)
         _refuse_existing(file)  # it may have appeared meanwhile
     say(styled(f"Backed up {contents(manifest)} from {database.name} to {file}."))
 

@@ -35,7 +35,7 @@ def command(conversations: tuple[str, ...], users: tuple[str, ...], expired: boo
         raise click.UsageError("Name the conversations to erase or their --user, or give --expired, but not both.")
     if not all(user.strip() for user in users):
         raise click.UsageError("--user is empty. Give the user's id.")
-    settings, plan = options.settings(**flags), ErasurePlan(set(), [], {})
+    settings, plan = options.one_project(**flags), ErasurePlan(set(), [], {})
     days = settings.retention_days
     if expired and days is None:
         raise UserError("Nothing expires, since no retention is set. Set retention_days or TOOLWITNESS_RETENTION_DAYS.")

@@ -30,7 +30,7 @@ def command(conversations: tuple[str, ...], apply: bool, as_json: bool, **flags:
     Each conversation keeps its stored policy, except for the settings that are given now, by flag, variable or file.
     Nothing is written without --apply. Reviews are kept.
     """
-    settings, summary = options.settings(**flags), Summary()
+    settings, summary = options.one_project(**flags), Summary()
     with open_store(settings.store) as store:
         replay, unseen = Replay(store.audit, settings.policy_changes), set(conversations)
         for batch in conversation_batches(store.database, conversations):

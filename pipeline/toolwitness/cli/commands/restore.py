@@ -1,14 +1,16 @@
 """`toolwitness restore`."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import click
 
 from toolwitness.cli import options
 from toolwitness.cli.commands.backup import contents
+from toolwitness.errors import UserError
 from toolwitness.services.masking import KEY_FILE
 from toolwitness.services.restoring import restore
+from toolwitness.settings.projects import DEFAULT_PROJECT
 from toolwitness.store.engine.clients import hold
 from toolwitness.store.engine.locations import locate
 from toolwitness.store.maintenance.backup import open_backup
@@ -24,9 +26,13 @@ def command(file: Path, store: str | None) -> None:
 
     FILE is checked before anything is written. A restore that was interrupted can be repeated.
     """
-    location = options.settings(store=store).store
-    # Never through a running `serve`, which reads the open waits only when it starts.
-    with open_backup(file) as backup, closing(hold(locate(location), create=True)) as database:
+    settings = options.settings(store=store)
+    with open_backup(file) as backup, ExitStack() as cleanup:
+        has_projects = settings.projects or settings.project != DEFAULT_PROJECT
+        if has_projects and (own := backup.manifest.project) not in (settings.project, DEFAULT_PROJECT):
+            raise UserError(f"{file} is of the project {own}, which the members of {settings.project} must not read.")
+        # Never through a running `serve`, which reads the open waits only when it starts.
+        database = cleanup.enter_context(closing(hold(locate(settings.store), create=True)))
         left_out = restore(backup, database)
         if any(each.needs_key for each in maskings_of(database)):
             warn(f"The store is masked, and a backup lacks its key. Set mask_key, or copy {KEY_FILE} into its folder.")

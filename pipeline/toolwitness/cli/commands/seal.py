@@ -22,7 +22,7 @@ def command(store: str | None, key: str | None, rotate: bool) -> None:
     Keep the checkpoint where those who can write to the store cannot change it. It is also handed to the folder or
     URL of the setting `checkpoints`.
     """
-    settings = options.settings(store=store, signing_key=key)
+    settings = options.one_project(store=store, signing_key=key)
     if not settings.signing_key:
         raise click.UsageError("Name a private key with --key. `toolwitness keygen FILE` makes one.")
     sealer = Sealer(SigningKey.read(Path(settings.signing_key).expanduser()), latest_in(settings.checkpoints))

@@ -62,7 +62,7 @@ def command(
         differences = _verify_proof(proof, key, as_json)
     else:
         checkpoints = [_signed(SignedCheckpoint.read(file), key, file, as_json) for file in files if key]
-        differences = _verify_store(options.settings(**flags).store, conversations, checkpoints, key, as_json)
+        differences = _verify_store(options.one_project(**flags).store, conversations, checkpoints, key, as_json)
     if differences:
         raise SystemExit(1)
 

@@ -12,6 +12,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 from clickhouse_connect.driver.binding import quote_identifier
 from pydantic import BaseModel, Field
 
+from toolwitness.settings.projects import DEFAULT_PROJECT
 from toolwitness.store.engine.database import Database
 from toolwitness.store.engine.mutations import delete_where
 from toolwitness.store.errors import StoreError
@@ -46,10 +47,11 @@ class Manifest(BaseModel):
     format: int = Field(ge=1)
     members: list[_Member]  # in the order of restoring
     rows: dict[str, int]  # by table
+    project: str = DEFAULT_PROJECT
     tombstones: int = 0  # among the rows of the events
 
 
-def write_backup(database: Database, file: BinaryIO) -> Manifest:
+def write_backup(database: Database, file: BinaryIO, project: str = DEFAULT_PROJECT) -> Manifest:
     """Copy the store in the format that it has, without holding up its writers."""
     if not (number := format_of(database)):
         raise StoreError(f"The store {database.name} has no tables, so there is nothing to back up.")
@@ -58,7 +60,7 @@ def write_backup(database: Database, file: BinaryIO) -> Manifest:
     if UNFINISHED_RESTORE in _names(database):
         raise StoreError(f"A restore into {database.name} has not ended. Run it again, then back the store up.")
     order = [*_FIRST, *sorted(tables.keys() - {*_FIRST, *_LAST}), *_LAST]
-    manifest = Manifest(id=uuid4().hex, format=number, members=[], rows={})
+    manifest = Manifest(id=uuid4().hex, format=number, members=[], rows={}, project=project)
     erasures = _count_erasures(database)
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
 

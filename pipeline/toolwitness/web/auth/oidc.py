@@ -77,7 +77,10 @@ class IdentityProvider:
         except (AuthlibBaseError, JoseError, KeyError, ValueError) as error:
             cause = excerpt(str(getattr(error, "error", None) or type(error).__name__), 60)
             logger.warning("A sign-in was refused: %s", error)
-            raise Refusal(HTTPStatus.FORBIDDEN, f"The sign-in was not accepted ({cause}). Sign in again.") from None
+            raise Refusal(
+                HTTPStatus.FORBIDDEN,
+                f"The sign-in was not accepted ({cause}). If that happens again, the server's log says why.",
+            ) from None
         # An address that its provider does not vouch for may be anyone's.
         name = str((claims.get("email_verified") in (True, "true") and claims.get("email")) or claims["sub"])
         if not is_reviewer_name(name) or name.lower().startswith(GROUP):
