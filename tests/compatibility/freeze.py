@@ -22,6 +22,8 @@ from tests.readers.otlp import spans
 from toolwitness.audit.auditor import Auditor, wall_clock
 from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
+from toolwitness.services.caller import Caller
+from toolwitness.services.originals import download
 from toolwitness.store import open_store
 from toolwitness.store.schema.migrate import migrations, views
 from toolwitness.store.writes.alerts import Episode, save_episodes
@@ -98,6 +100,8 @@ def _fill(store):
     run("seal", "--key", "signing.key", "--store", store)
     with open_store(store, create=False) as opened:
         erase(opened.database, ["private"], by="reviewer", now=wall_clock())
+        [(digest,)] = opened.database.rows("SELECT lower(hex(digest)) FROM stored_events WHERE conversation = 'late'")
+        download(Caller("reviewer", opened.database, NOW), "late", digest)
         auditor = Auditor(opened.audit, Policy(cap=30_000), clock=lambda: NOW)
         asked, answered = builders.events_of([builders.call(), builders.result()], "withdrawn")
         for events in ([answered], [asked | {"time": builders.START - 7200}]):

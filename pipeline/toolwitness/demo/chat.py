@@ -67,18 +67,18 @@ class Chat:
         """Record an OpenTelemetry span, as an instrumented framework would export it."""
         start, self.time = self.time, self.time + SECOND
         named = {"gen_ai.conversation.id": self.name, "gen_ai.agent.name": self.agent, "synthetic": "true"}
-        named |= {_SPAN_ATTRIBUTES[name]: value for name, value in self._dimensions.items()}
+        of_service = {_SPAN_ATTRIBUTES[name]: value for name, value in self._dimensions.items()}
+        named |= {key: of_service.pop(key) for key in of_service.keys() & {"user.id"}}
         span = {
             "traceId": self.random.randbytes(16).hex(),
             "spanId": self.random.randbytes(8).hex(),
             "name": name,
             "startTimeUnixNano": str(start * 1000),
             "endTimeUnixNano": str(self.time * 1000),
-            "attributes": [
-                {"key": key, "value": {"stringValue": as_text(value)}} for key, value in (named | attributes).items()
-            ],
+            "attributes": _pairs(named | attributes),
         }
-        for item in items_of({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}):
+        resource = {"attributes": _pairs(of_service)}
+        for item in items_of({"resourceSpans": [{"resource": resource, "scopeSpans": [{"spans": [span]}]}]}):
             if record := read_item(item, f"synthetic/{self.name}:{len(self.records) + 1}", self.time):
                 self._keep(record)
 
@@ -156,3 +156,7 @@ class Scenario(NamedTuple):
     times: int
     agent: Agent
     play: Callable[[Chat], object]
+
+
+def _pairs(attributes: Json) -> list[Json]:
+    return [{"key": key, "value": {"stringValue": as_text(value)}} for key, value in attributes.items()]

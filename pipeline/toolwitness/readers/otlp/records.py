@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
 from pydantic import ValidationError
 
 from toolwitness.dialects.fields import Json, mapping, word
@@ -118,6 +119,9 @@ def read_item(item: Item, source: str, now: Micros, original: bytes | None = Non
     role = _role(seen, kind, service, described, span, labels)
     if not described:
         item, role = outline(item, seen, role)
+        if role.error is None:  # of the release and the environment, an outline keeps what its resource says
+            kept = dimensions_of(labels_of(Observation(item), resource, has_prefixed=False))
+            role = replace(role, dimensions=kept._replace(user=role.dimensions.user))
     original = original or canonical(item.alone())
     named = as_name(attributes.name(*ANY.conversation) or resource.name(*ANY.conversation))
     conversation, name = _names(given, span, trace_id, named)
