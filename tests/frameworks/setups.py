@@ -28,7 +28,7 @@ class Setup:
 
 # What the telemetry does not show. docs/guides/frameworks.md lists the same.
 UNMARKED_WAIT = {"approval_waiting": {"waiting": False, "unobservable": True}}
-UNSEEN_RESULT = {"large_result": {"blocked": set(), "unobservable": True}}
+UNSEEN_RESULT = {"large_result": {"unobservable": True}}  # the provider's counts still show its size
 UNSEEN_CALLS = {"thread": {"calls": 0, "unobservable": True}}  # tools that run outside the tool runner have no span
 # Without content, a denial is an error like any other, and Gemini's refusal names no call.
 OWN_SESSION = {"subagent": {"further_conversations": 1}}  # its spans name another conversation
@@ -68,7 +68,8 @@ SETUPS = {
     "openai-agents-chat": Setup("openai_agents", arguments=("chat",), **OPENAI),
     "pydantic-ai": Setup("pydantic_ai", ALL | {"error_fatal"}, output_tool="final_result"),
     "langgraph": Setup("langgraph", ALL | {"error_fatal"}, output_tool="Trip"),
-    "strands": Setup("strands", ALL, output_tool="Trip"),
+    # Under OTEL_SERVICE_NAME, nothing tells the version that Strands gives the service from an application's own.
+    "strands": Setup("strands", ALL, output_tool="Trip", release="1.70.0"),
     "adk": Setup("adk", content=False, differences=ADK_UNSEEN, **ADK),
     "adk-content": Setup("adk", environment=ADK_CONTENT, differences=OWN_SESSION, **ADK),
     "vercel-6": Setup("vercel_6", ALL, differences=NEVER_SENT | UNMARKED_WAIT),
