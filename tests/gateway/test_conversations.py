@@ -1,6 +1,8 @@
 import json
 import random
+import time
 from collections import defaultdict
+from io import BytesIO
 
 import pytest
 
@@ -8,6 +10,10 @@ from tests import builders as b
 from tests.gateway.serving import gateway
 from tests.gateway.upstream import MESSAGES, asking
 from tests.providers import Call, Failure, Provider, Reply
+from tests.readers.otlp import spans
+from toolwitness.audit.offline import judge_all
+from toolwitness.findings.policy import Policy
+from toolwitness.readers.documents import read_stream
 
 SESSION = "344fa4b7-0595-4efa-b718-63b682cc737b"
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
@@ -79,3 +85,14 @@ def test_a_first_request_is_tried_again_only_after_a_failure_that_can_pass(statu
         for _ in range(4):
             served.send(MESSAGES, asking())
     assert len({event["conversation"] for event in served.events()}) == conversations
+
+
+def test_a_call_that_a_span_also_reports_counts_once():
+    span = spans.chat(1, [spans.ASK], spans.calls("toolu_0123456789ab"))
+    with Provider(Reply(calls=[Call("toolu_0123456789ab", "ferries")])) as provider, gateway(provider.url) as served:
+        span["startTimeUnixNano"] = str(time.time_ns())
+        served.send(MESSAGES, asking(), traceparent=f"00-{span['traceId']}-{span['spanId']}-01")
+        span["endTimeUnixNano"] = str(time.time_ns())
+    both = BytesIO(b"\n".join([*served.lines, json.dumps(spans.export(span)).encode()]))
+    checks = [finding.check for finding in judge_all(read_stream(both, "both", now=0, refuse=pytest.fail), Policy())]
+    assert (checks.count("response"), checks.count("pairing")) == (1, 1)
