@@ -45,19 +45,20 @@ def run_round(gateway: Gateway, listener: socket.socket, launch: Launch, *, to_s
 
     async def run() -> int:
         async with gateway.serving(listener, _AFTER_THE_COMMAND_SECONDS):
+
+            def pass_on(number: int) -> None:
+                if number in _PASSED_ON or not _is_in_foreground():  # else the terminal has told the command too
+                    process.send_signal(number)
+
+            # Before the command starts, or an early signal would end only the gateway, and leave the command running.
+            for number in (*_PASSED_ON, *_FROM_THE_KEYBOARD):
+                asyncio.get_running_loop().add_signal_handler(number, pass_on, number)
             try:
                 process = subprocess.Popen(
                     launch.command, env=launch.environment, close_fds=False, stdout=2 if to_stderr else None
                 )
             except OSError as error:
                 raise UserError(f"{launch.command[0]} cannot be run: {error.strerror}.") from None
-
-            def pass_on(number: int) -> None:
-                if number in _PASSED_ON or not _is_in_foreground():  # else the terminal has told the command too
-                    process.send_signal(number)
-
-            for number in (*_PASSED_ON, *_FROM_THE_KEYBOARD):
-                asyncio.get_running_loop().add_signal_handler(number, pass_on, number)
             return await asyncio.to_thread(process.wait)
 
     status = asyncio.run(run())
