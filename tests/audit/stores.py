@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from copy import copy, deepcopy
+from zlib import crc32
 
 from toolwitness.events.times import HOUR, SECOND
 
@@ -22,7 +23,17 @@ class MemoryStore:
         self._policies, self._progress_rows, self._records, self._revisions = {}, {}, {}, {}
         self.repairs, self.messages, self.pieces = {}, {}, {}
         self.entries, self.moved = {}, set()
-        self.reloads = 0
+        self.reloads, self.intents = 0, {}
+
+    def write_intents(self, intents):
+        self.intents |= {each.writer: max(each, self.intents.get(each.writer, each)) for each in intents}
+
+    def overdue_intents(self, now):
+        return [each for each in list(self.intents.values()) if each.conversations and each.due <= now]
+
+    def conversations_of(self, intents):
+        sums = {each for intent in intents for each in intent.conversations}
+        return [name for name in list(self._progress_rows) if crc32(name.encode()) in sums]
 
     def exclusive(self):
         return nullcontext()

@@ -77,4 +77,4 @@ def test_the_current_format_is_frozen_with_something_of_every_kind(tmp_path):
         assert values("SELECT withdrawn FROM stored_findings FINAL") == {True, False}
         assert values("SELECT stale FROM reviews") >= {False}
         empty = values("SELECT name FROM system.tables WHERE database = currentDatabase() AND total_rows = 0")
-        assert empty <= {"alert_turns", "stored_decision_times", "stored_sign_outs"}  # their rows expire
+        assert empty <= {"alert_turns", "stored_decision_times", "stored_intents", "stored_sign_outs"}  # these expire

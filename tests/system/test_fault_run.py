@@ -20,6 +20,7 @@ from tests.system.cluster import Cluster, toolwitness
 from tests.system.load import SECRET, Load
 from tests.system.managed_kafka import ManagedKafka
 from tests.system.promises import assert_store_equals, assert_topic_agrees_with_store
+from toolwitness.store.writes.audit_store import ClickHouseAuditStore
 
 pytestmark = [pytest.mark.system, pytest.mark.slow]
 
@@ -31,7 +32,8 @@ WEIGHTS = {
     "kill_a_worker": 20,
     "replace_a_worker": 15,
     "freeze_a_worker_briefly": 25,
-    "freeze_a_worker_past_its_session": 20,
+    "freeze_a_worker_past_its_session": 12,
+    "kill_a_worker_as_it_wakes": 8,
     "freeze_the_store": 8,
     "kill_the_store": 5,
     "kill_serve": 5,
@@ -60,6 +62,20 @@ class RandomFaults:
 
     def freeze_a_worker_past_its_session(self):
         self._freeze(PAST_THE_SESSION)
+
+    def kill_a_worker_as_it_wakes(self):
+        """It has lost its partitions, and has just the time for a stale write."""
+        awake = self.rng.uniform(0.005, 0.15)
+
+        def wake_and_kill():
+            worker.resume()
+            time.sleep(awake)
+            worker.kill()
+
+        (worker := self._choose()).pause()
+        self._thaws[worker] = threading.Timer(PAST_THE_SESSION + 2, wake_and_kill)
+        self._thaws[worker].start()
+        self._succeed(worker)
 
     def freeze_the_store(self):
         with self.cluster.store_frozen():
@@ -92,23 +108,23 @@ class RandomFaults:
         self._returns[0].start()
 
     def _replace(self, end):
-        # A worker that dies just after a stale write cannot ask for its repair; see docs/guides/scale.md.
-        worker = self._choose(lambda worker: worker not in self._thaws or self._has_rejoined(worker))
-        end(worker)
+        end(worker := self._choose())
+        self._succeed(worker)
+
+    def _succeed(self, worker):
         self.workers.remove(worker)
         self.workers.append(successor := self.cluster.start_worker())
         self.cluster.until(successor.ready, f"{successor.name} to start")
 
-    def _has_rejoined(self, worker):
-        return not self._thaws[worker].is_alive() and all(each.owners().get(worker.name) for each in self.projects)
-
     def _freeze(self, seconds):
-        worker = self._choose(lambda worker: worker not in self._thaws or not self._thaws[worker].is_alive())
-        worker.pause()
+        (worker := self._choose()).pause()
         self._thaws[worker] = threading.Timer(seconds, worker.resume)
         self._thaws[worker].start()
 
-    def _choose(self, is_fit):
+    def _choose(self):
+        def is_fit(worker):
+            return worker not in self._thaws or not self._thaws[worker].is_alive()
+
         draw = self.rng.random()
         fit = self.cluster.until(lambda: list(filter(is_fit, self.workers)), "a worker to be awake")
         return fit[int(draw * len(fit))]
@@ -153,8 +169,11 @@ def test_a_run_with_faults_ends_as_a_quiet_one(tmp_path, monkeypatch):
             faults.end()
         for job in jobs:
             job.result()
+        quiet_from = time.time_ns() // 1000 + 40 * 10**6  # by then each intent was followed up after its worker's death
         for each in projects:
             each.until_shared_by(*faults.workers)
+            overdue = partial(ClickHouseAuditStore(each.database).overdue_intents, quiet_from)
+            each.until(lambda overdue=overdue: not overdue(), "open intents to be followed up")
             each.until_settled()
         for service in [cluster.serve, *faults.workers]:
             service.terminate()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from toolwitness.alerts.evaluator import Evaluation
+from toolwitness.logs import started
 from toolwitness.stream.processor import Timer
 
 logger = logging.getLogger(__name__)
@@ -24,8 +25,7 @@ class Watch:
     @contextmanager
     def running(self, evaluate: Callable[[], Evaluation]) -> Iterator[None]:
         """Evaluates when the timer says so. Ticks during an evaluation count as one."""
-        thread = threading.Thread(target=self._loop, args=[evaluate], name="alerts", daemon=True)
-        thread.start()
+        thread = started("alerts", lambda: self._loop(evaluate))
         try:
             yield
         finally:

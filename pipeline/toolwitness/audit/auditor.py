@@ -50,7 +50,7 @@ class Auditor:
         self._clock = clock
         self._partition_of = partition_of
         self._conversations = WorkingSet(store, policy, cache or shared_cache(), partition_of)
-        self._writer = BatchWriter(store, clock, publish, repeats_withdrawals=partitions is not None)
+        self._writer = BatchWriter(store, clock, publish, partitions)
         self._spans = SpanFiling(store, self._conversations, self._writer, partition_of, partitions)
 
     def adopt(self, partitions: Collection[int]) -> None:

@@ -64,6 +64,16 @@ class StoredRepair(NamedTuple):
     warnings: list[str]
 
 
+class Intent(NamedTuple):
+    """What a worker writes to, until it has proof that it still owned it."""
+
+    writer: str
+    revision: int
+    since: Micros
+    due: Micros  # when the others next ask for its conversations to be judged again
+    conversations: list[int]  # the CRC-32 of each name, so that an erasure has nothing to remove here
+
+
 class Move(NamedTuple):
     record: Record  # as it is stored, in the conversation that it leaves
     to: str
@@ -117,6 +127,13 @@ class AuditStore(Protocol):
 
     def sweep(self, conversations: Collection[str]) -> None:
         """Remove what spans left in them when they moved, so that the same can be stored there again."""
+
+    def overdue_intents(self, now: Micros) -> list[Intent]: ...
+
+    def conversations_of(self, intents: Sequence[Intent]) -> list[str]:
+        """By chance, it may name a few more."""
+
+    def write_intents(self, intents: Sequence[Intent]) -> None: ...
 
     def write_trace_entries(self, entries: Sequence[TraceEntry]) -> None: ...
 

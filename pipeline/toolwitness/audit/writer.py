@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from msgspec.structs import replace
 
+from toolwitness.audit.filing.filer import Partitions
 from toolwitness.audit.store import AuditStore, Revision
 from toolwitness.audit.stored_conversation import StoredConversation
 from toolwitness.events.times import Micros
@@ -15,13 +16,12 @@ class BatchWriter:
         store: AuditStore,
         clock: Callable[[], Micros],
         publish: Callable[[Sequence[Revision]], None] = lambda revisions: None,
-        *,
-        repeats_withdrawals: bool = False,
+        partitions: Partitions | None = None,
     ) -> None:
         self.clock = clock
         self._store = store
         self._publish = publish
-        self._repeats_withdrawals = repeats_withdrawals
+        self._partitions = partitions
         self._policies: set[str] = set()  # those known to be in the store
 
     def write(
@@ -39,13 +39,15 @@ class BatchWriter:
                 store.write_policy(policy)
                 self._policies.add(policy.id)
         doubted = [entry.conversation.name for entry in entries if not entry.progress.judged]
+        if self._partitions:
+            self._partitions.announce([entry.conversation.name for entry in entries])
         # The first row says that writing has begun. Without it, a crash would leave events in a conversation that
         # still looks new, and its next events would be judged without them.
         store.write_progress([entry.next_progress(now, judged=False) for entry in entries])
         before()
         store.write_revisions(revisions)
         # After a crash or a stale writer, there is no telling what was published.
-        withdrawals = store.withdrawals(doubted) if doubted and self._repeats_withdrawals else ()
+        withdrawals = store.withdrawals(doubted) if doubted and self._partitions else ()
         self._publish([*revisions, *(replace(each, was_flagged=True) for each in withdrawals)])
         after()
         now = self.clock()

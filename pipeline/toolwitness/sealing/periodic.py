@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from toolwitness.logs import started
 from toolwitness.sealing.destinations import hand_over, latest_in
 from toolwitness.sealing.errors import SealError
 from toolwitness.sealing.notes import SignedCheckpoint, SigningKey
@@ -31,8 +32,7 @@ class PeriodicSealer:
     @contextmanager
     def running(self, database: Callable[[], Database]) -> Iterator[None]:
         """Seals at the start, at each interval, and once more at the end."""
-        thread = threading.Thread(target=self._loop, args=[database], name="sealing", daemon=True)
-        thread.start()
+        thread = started("sealing", lambda: self._loop(database))
         try:
             yield
         finally:

@@ -14,6 +14,7 @@ from aiohttp.http import HttpProcessingError
 
 from toolwitness.errors import FAILED, UserError
 from toolwitness.events.values import excerpt
+from toolwitness.logs import PROJECT
 from toolwitness.sealing.periodic import PeriodicSealer
 from toolwitness.settings.model import Settings
 from toolwitness.store.engine.database import Database
@@ -103,12 +104,13 @@ class OneLine(logging.Formatter):
     """An entry cannot forge another, drive the terminal or show a secret, whichever library wrote it."""
 
     def __init__(self, settings: Settings) -> None:
-        super().__init__("%(levelname)s %(name)s: %(message)s")
+        super().__init__("%(levelname)s %(name)s%(project)s: %(message)s")
         self._settings = settings
 
     def format(self, record: logging.LogRecord) -> str:
-        text = super().format(record)
         settings = self._settings
+        record.project = f" [{PROJECT.get()}]" if settings.projects and PROJECT.get() else ""
+        text = super().format(record)
         secrets = [*settings.reviewer_tokens.values(), settings.oidc.client_secret if settings.oidc else None]
         for each in (settings, *settings.projects.values()):
             secrets += each.alert_webhook, each.alertmanager, each.ingest_token

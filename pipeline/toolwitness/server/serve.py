@@ -11,6 +11,7 @@ from typing import NamedTuple
 from toolwitness.alerts.watch import Watch
 from toolwitness.errors import UserError
 from toolwitness.listening import listen
+from toolwitness.logs import working_for
 from toolwitness.server.access import reviewers_for
 from toolwitness.server.process import long_running, run_until_signalled, sealing
 from toolwitness.services.alerting import evaluator, site_of
@@ -57,10 +58,10 @@ def serve(
         listener = cleanup.enter_context(listen(host, port, loopback_only=loopback_only))
         reserved = _reserve_for_grpc(listener, grpc_port, try_grpc, cleanup, loopback_only=loopback_only)
         held = HeldBodies(Limits(), len(projects))
-        carried = [
-            _carry(each, maskings[name], telemetry.for_project(), held, _address(listener), cleanup)
-            for name, each in projects.items()
-        ]
+        carried = []
+        for name, each in projects.items():
+            with working_for(name):
+                carried.append(_carry(each, maskings[name], telemetry.for_project(), held, _address(listener), cleanup))
         for each in projects.values():
             if settings.signing_key and not each.signing_key:
                 logger.warning("The project %s is not sealed. Give it a signing_key of its own.", each.project)

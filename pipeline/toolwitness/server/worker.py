@@ -7,6 +7,7 @@ from typing import cast
 
 from toolwitness.kafka.settings import KafkaSettings
 from toolwitness.listening import listen
+from toolwitness.logs import working_for
 from toolwitness.server.process import long_running, run_until_signalled, sealing
 from toolwitness.services.masking import Masking
 from toolwitness.services.stores import held_store
@@ -33,7 +34,8 @@ def work(settings: Settings, host: str, port: int | None) -> None:
 def _worker(settings: Settings, masking: Masking, telemetry: Telemetry, cleanup: ExitStack) -> Callable[[], Worker]:
     store = cleanup.enter_context(held_store(settings))
     # `serve` seals a server. It cannot reach a worker's folder.
-    cleanup.enter_context(sealing(settings, applies="://" not in settings.store)(lambda: store.database))
+    with working_for(settings.project):
+        cleanup.enter_context(sealing(settings, applies="://" not in settings.store)(lambda: store.database))
     masking.follow(store.database)
     broker = cast(KafkaSettings, settings.broker)
     return partial(Worker, broker, store.audit, settings.policy, telemetry.for_project(), masker=masking.masker)

@@ -7,7 +7,6 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from tempfile import TemporaryDirectory
@@ -21,6 +20,7 @@ from toolwitness.audit.batches import batched
 from toolwitness.audit.receipt import Receipt
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
+from toolwitness.logs import pool_of_one
 from toolwitness.store.errors import StoreError
 from toolwitness.stream.telemetry import Telemetry
 
@@ -98,7 +98,7 @@ class Processor(TimedApp):
         super().__init__(timers)
         self._auditor = auditor
         self._telemetry = telemetry
-        self._thread = ThreadPoolExecutor(1, "auditor")  # the store blocks, and the loop must go on answering
+        self._thread = pool_of_one("auditor")  # the store blocks, and the loop must go on answering
         self._batches = self._app.channel(maxsize=1)
         self._app.agent(self._batches, name="audit")(self._agent)
         self._step_began: float | None = None

@@ -4,8 +4,10 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from toolwitness.audit.auditor import wall_clock
+from toolwitness.logs import started
 from toolwitness.store.engine.database import Database
 from toolwitness.store.errors import StoreError
 from toolwitness.store.writes.erasures import expire
@@ -36,8 +38,7 @@ class Retention:
 
     async def _apply_retention(self) -> None:
         if self._database and not (self._thread and self._thread.is_alive()):
-            self._thread = threading.Thread(target=self._expire, args=[self._database], name="retention", daemon=True)
-            self._thread.start()
+            self._thread = started("retention", partial(self._expire, self._database))
 
     def _expire(self, database: Callable[[], Database]) -> None:
         try:

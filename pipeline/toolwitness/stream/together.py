@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Mapping
 
 from toolwitness.errors import UserError
+from toolwitness.logs import PROJECT, working_for
 from toolwitness.stream.intake import Service, is_set_within
 
 logger = logging.getLogger(__name__)
@@ -18,7 +19,7 @@ class Together:
     def __init__(self, makers: Mapping[str, Callable[[], Service]]) -> None:
         """`makers` are by project."""
         self._makers = makers
-        self._services = {name: make() for name, make in makers.items()}
+        self._services = {name: self._make(name) for name in makers}
         self._failures: dict[str, str] = {}
 
     def trouble(self) -> str | None:
@@ -34,7 +35,12 @@ class Together:
             if outcome:
                 raise outcome
 
+    def _make(self, name: str) -> Service:
+        with working_for(name):
+            return self._makers[name]()
+
     async def _keep_running(self, name: str, stop: asyncio.Event) -> None:
+        PROJECT.set(name)
         while True:
             try:
                 return await self._run(name, stop)
@@ -45,7 +51,7 @@ class Together:
                 logger.error("The project %s has stopped, and is tried again in %g s. %s", name, RESTART_SECONDS, error)
             if await is_set_within(stop, RESTART_SECONDS):
                 return None
-            self._services[name] = self._makers[name]()
+            self._services[name] = self._make(name)
             del self._failures[name]
 
     async def _run(self, name: str, stop: asyncio.Event) -> None:

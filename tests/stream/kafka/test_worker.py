@@ -14,7 +14,7 @@ from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 from infra.kafka.broker import Broker
 from tests import builders as b
 from tests.audit import traces as t
-from tests.audit.stores import MemoryStore, stored_findings
+from tests.audit.stores import Clock, MemoryStore, stored_findings
 from tests.readers.otlp import spans as s
 from tests.stream.services import running, until
 from toolwitness.audit import reloads
@@ -25,7 +25,9 @@ from toolwitness.kafka.sender import KafkaMessage
 from toolwitness.kafka.settings import BrokerError, KafkaSettings
 from toolwitness.kafka.topics import create_topics
 from toolwitness.store.errors import StoreUnavailable
+from toolwitness.store.writes.audit_store import ClickHouseAuditStore
 from toolwitness.stream.kafka.consumer import Source
+from toolwitness.stream.kafka.intents import Intents
 from toolwitness.stream.kafka.messages import finding_messages
 from toolwitness.stream.kafka.producer import KafkaIntake, produce_all
 from toolwitness.stream.kafka.worker import Worker
@@ -258,6 +260,46 @@ def test_a_stale_verdict_is_not_the_last_word_on_the_findings_topic(settings, mo
     assert seen == ["result_not_seen"]
 
 
+def test_a_worker_that_dies_after_a_stale_write_is_put_right_however_long_it_was_frozen(settings, monkeypatch):
+    monkeypatch.setattr("toolwitness.stream.kafka.worker._FOLLOW_UP_EVERY", 0)
+    store, clock = FlakyStore(), Clock()
+    stale = Auditor(MemoryStore(), Policy()).audit(records("trip", b.call("stale")), imported=True).revisions
+    Intents(store, clock).announce(["trip"])  # and then it freezes
+    [frozen] = store.intents
+
+    async def main():
+        async with running(Worker(settings, store, Policy(), Telemetry("test"), clock=clock)) as owner:
+            await asyncio.to_thread(produce_all, settings, records("trip", b.call(), b.result()))
+            clock.advance(3600)
+            await until(lambda: pairing(store, "trip") and store.intents[frozen].due > clock(), 30)
+            await until(lambda: committed(settings) >= 3, 30)  # the first repair has come and gone, too early
+            store.write_revisions(stale)
+            owner._publish(stale)
+            owner._written.clear()  # it was the other one that published
+            assert flagged_on_the_topic(settings) == ["result_not_seen"]
+            clock.advance(4 * 3600)
+            await until(lambda: pairing(store, "trip") == {"a": "paired"} and not flagged_on_the_topic(settings), 30)
+
+    asyncio.run(main())
+    assert [name for name, intent in store.intents.items() if intent.conversations] == [frozen]
+
+
+def test_an_open_intent_is_followed_up_ever_less_often_and_a_settled_one_never(database):
+    store, clock, asked = ClickHouseAuditStore(database), Clock(), []
+    Auditor(store, Policy()).audit(records("한국", b.call()) + records("other", b.call()))
+    dead, sound, watching = (Intents(store, clock) for _ in range(3))
+    dead.announce(["한국"])
+    sound.announce(["other"])
+    sound.settle()
+    sound.close()
+    watching.announce(["other"])
+    began = clock()
+    for _ in range(17):
+        clock.advance(max(10, (clock() - began) / 1e6))
+        watching.follow_up(lambda names: asked.append(((clock() - began) // 10**6, *names)))
+    assert asked == [(10 * 4**n, "한국") for n in range(7)]
+
+
 def test_a_withdrawal_that_a_crash_kept_from_the_topic_is_published_by_the_next_owner():
     store, published = MemoryStore(), []
 
@@ -270,7 +312,7 @@ def test_a_withdrawal_that_a_crash_kept_from_the_topic_is_published_by_the_next_
     Auditor(store, Policy()).audit(second)
     with pytest.raises(StoreUnavailable):
         Auditor(store, Policy(), publish=crash).audit([], recheck=["trip"])
-    heir = Auditor(store, Policy(), publish=published.extend, partitions=object())
+    heir = Auditor(store, Policy(), publish=published.extend, partitions=SimpleNamespace(announce=len))
     heir.adopt([0])
     heir.audit([], watermarks={0: 1})
     assert KafkaMessage("f", stale[0].finding.id.encode(), None) in finding_messages("f", published)

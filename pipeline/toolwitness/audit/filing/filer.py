@@ -21,6 +21,9 @@ class Partitions(Protocol):
 
     def ask_to_refile(self, conversations: Collection[str]) -> None: ...
 
+    def announce(self, conversations: Collection[str]) -> None:
+        """Before their findings are written: by then they may have another owner."""
+
 
 class Filed(NamedTuple):
     records: Sequence[Record]  # to be stored here

@@ -8,13 +8,14 @@ import orjson
 from msgspec.structs import replace
 
 from toolwitness.audit.erasure import Erasure
-from toolwitness.audit.store import Move, Progress, Revision, StoredRepair
+from toolwitness.audit.store import Intent, Move, Progress, Revision, StoredRepair
 from toolwitness.audit.traces import TraceEntry
 from toolwitness.events.record import Record
+from toolwitness.events.times import Micros
 from toolwitness.findings.policy import Policy
 from toolwitness.history.pieces import Piece
 from toolwitness.history.transcript.texts import MessageText
-from toolwitness.store.engine.database import Database, Insert
+from toolwitness.store.engine.database import Database, Insert, insert_rows
 from toolwitness.store.engine.native import Column, encode
 from toolwitness.store.errors import StoreError
 from toolwitness.store.reads.originals import StoredOriginal, select_originals
@@ -117,6 +118,19 @@ class ClickHouseAuditStore:
 
     def sweep(self, conversations: Collection[str]) -> None:
         tombstones.sweep(self._database, conversations)
+
+    def overdue_intents(self, now: Micros) -> list[Intent]:
+        query = f"SELECT {', '.join(Intent._fields)} FROM stored_intents FINAL WHERE due <= %(now)s"
+        return list(map(Intent._make, self._database.rows(f"{query} AND notEmpty(conversations)", {"now": now})))
+
+    def conversations_of(self, intents: Sequence[Intent]) -> list[str]:
+        query = """
+            SELECT DISTINCT conversation FROM stored_conversations WHERE CRC32(conversation) IN
+                (SELECT arrayJoin(conversations) FROM stored_intents FINAL WHERE writer IN %(writers)s)"""
+        return [name for (name,) in self._database.rows(query, {"writers": [each.writer for each in intents]})]
+
+    def write_intents(self, intents: Sequence[Intent]) -> None:
+        insert_rows(self._database, "stored_intents", [intent._asdict() for intent in intents])
 
     def write_trace_entries(self, entries: Sequence[TraceEntry]) -> None:
         self._insert("stored_traces", rows.TRACE_COLUMNS, entries)

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -19,6 +18,7 @@ from toolwitness.events.times import SECOND, Micros
 from toolwitness.findings.policy import Policy
 from toolwitness.kafka.sender import KafkaMessage, Sender, TooLarge
 from toolwitness.kafka.settings import BrokerUnavailable, KafkaSettings
+from toolwitness.logs import pool_of_one
 from toolwitness.masking.masker import Masker
 from toolwitness.readers.filed import read_filed
 from toolwitness.store.errors import StoreUnavailable
@@ -26,6 +26,7 @@ from toolwitness.stream.grace import Grace
 from toolwitness.stream.intake import is_set_within
 from toolwitness.stream.kafka import messages
 from toolwitness.stream.kafka.consumer import Fetched, Source
+from toolwitness.stream.kafka.intents import Intents
 from toolwitness.stream.processor import Batch, Processor
 from toolwitness.stream.telemetry import Telemetry
 
@@ -33,6 +34,7 @@ logger = logging.getLogger(__name__)
 
 _LONGEST_PAUSE_SECONDS = 5.0
 _MOST_UNCOMMITTED = 100_000  # conversations; beyond this, reloads are finished first, so that offsets can be committed
+_FOLLOW_UP_EVERY: Micros = 3 * SECOND
 _RECOUNT_EVERY: Micros = 30 * SECOND
 
 T = TypeVar("T")
@@ -69,7 +71,9 @@ class Worker:
         self._auditor = Auditor(
             store, policy, clock=clock, partition_of=self._partition_of, publish=self._publish, partitions=self
         )
-        self._thread = ThreadPoolExecutor(1, "kafka")
+        self._intents = Intents(store, clock)
+        self._followed_up: Micros = 0
+        self._thread = pool_of_one("kafka")
         self._postponed = Batch()  # the records that wait for their conversation to be reloaded
         self._written: set[str] = set()  # the conversations written to since the last commit
         self._partitions = 0
@@ -92,6 +96,9 @@ class Worker:
                         while not stop.is_set():
                             await self._deliver(await self._on_kafka_thread(self._collect))
                     await self._hand_over(set(self._written))
+                    if not self._trouble:  # else a write may have been left half done
+                        self._intents.settle()
+                        await self._try_once(self._intents.close)
             except _Stopped:
                 pass
             finally:
@@ -107,7 +114,7 @@ class Worker:
         from toolwitness.stream.kafka.relay import Relay
 
         done = threading.Event()
-        with ThreadPoolExecutor(1, "otlp-relay") as thread:
+        with pool_of_one("otlp-relay") as thread:
             relay = Relay(self._settings, self._sender, self._telemetry, self._masker)
             running = asyncio.wrap_future(thread.submit(relay.run, done))
             running.add_done_callback(lambda _: self._stop.set())  # its failure ends the worker, and is raised below
@@ -120,6 +127,14 @@ class Worker:
     async def _deliver(self, delivery: Delivery) -> None:
         await self._store(delivery)
         await self._commit()
+        if self._clock() - self._followed_up >= _FOLLOW_UP_EVERY:
+            await self._try_once(self._intents.close)
+            await self._try_once(lambda: self._intents.follow_up(self._ask))
+            self._followed_up = self._clock()
+
+    async def _try_once(self, work: Callable[[], None]) -> None:
+        with suppress(StoreUnavailable, BrokerUnavailable):
+            await self._on_kafka_thread(work)
 
     async def _store(self, delivery: Delivery) -> None:
         # A commit after this worker has rejoined its group proves nothing about the partitions that it lost before.
@@ -142,6 +157,7 @@ class Worker:
         if (self._written or self._source.uncommitted) and not await self._on_kafka_thread(self._source.commit):
             await self._hand_over(set(self._written))
         self._written.clear()
+        self._intents.settle()
 
     async def _hand_over(self, conversations: set[str]) -> None:
         """They may have had another owner while this worker wrote to them.
@@ -170,11 +186,8 @@ class Worker:
         return set()
 
     async def _ask_owners_to_recheck(self, conversations: Collection[str]) -> None:
-        asks = [
-            messages.recheck_message(self._settings.topic, name, self._partition_of(name)) for name in conversations
-        ]
-        if asks:
-            await self._persist(lambda: self._send(asks))
+        if conversations:
+            await self._persist(lambda: self._on_kafka_thread(lambda: self._ask(conversations)))
 
     async def _send(self, outgoing: Sequence[KafkaMessage]) -> None:
         await asyncio.wrap_future(self._sender.send(outgoing))
@@ -272,8 +285,15 @@ class Worker:
 
     def ask_to_refile(self, conversations: Collection[str]) -> None:
         """For the auditor, on its thread."""
+        self._ask(conversations, refile=True)
+
+    def announce(self, conversations: Collection[str]) -> None:
+        """For the auditor, on its thread."""
+        self._intents.announce(conversations)
+
+    def _ask(self, names: Collection[str], *, refile: bool = False) -> None:
         topic = self._settings.topic
-        asks = [messages.recheck_message(topic, name, self._partition_of(name), refile=True) for name in conversations]
+        asks = [messages.recheck_message(topic, name, self._partition_of(name), refile=refile) for name in names]
         self._sender.send(asks).result()
 
     def _publish(self, revisions: Sequence[Revision]) -> None:
