@@ -87,7 +87,7 @@ constraints:
 
 ## Every benchmark, in about 30 minutes, on Linux. The acceptance suite beside the repository supplies two of the loads.
 bench: $(INSTALLED)
-	for name in histories long_runs importing streaming pages panels recording fitting limits outage_memory search masking sealing projects; do \
+	for name in histories long_runs importing streaming pages panels recording fitting limits outage_memory search masking sealing projects neighbours; do \
 		echo "== $$name"; $(BIN)/python -m tests.benchmarks.$$name || exit; \
 	done
 	$(MAKE) bench-gateway

@@ -28,10 +28,10 @@ projects.people.members = {{ "cashier@example.com" = "viewer", "group:recruiter"
 
 
 @contextmanager
-def provider(port, site):
+def provider(port, site, *fault):
     program = shutil.copy(HERE / "provider.mjs", installed(HERE / "oidc_provider.json"))
     with subprocess.Popen(
-        ["node", program, str(port), f"{site}/sign-in/callback", SECRET], stdout=subprocess.PIPE
+        ["node", program, str(port), f"{site}/sign-in/callback", SECRET, *fault], stdout=subprocess.PIPE
     ) as node:
         try:
             assert b"listening\n" in node.stdout
@@ -40,7 +40,7 @@ def provider(port, site):
             node.kill()
 
 
-def sign_in(browser, site, login, path):
+def sign_in(browser, site, login, path, refused_as=None):
     page = browser.new_page(base_url=site, ignore_https_errors=True)
     page.route(
         re.compile(r"^https?://(?!audit\.test|127\.0\.0\.1)"), lambda route: route.abort()
@@ -53,7 +53,11 @@ def sign_in(browser, site, login, path):
     page.locator("[name=password]").fill("any")
     page.get_by_role("button", name="Sign-in").click()
     page.get_by_role("button", name="Continue").click()
-    expect(page.locator(".who")).to_have_text(f"{login}@example.com")
+    if refused_as:
+        expect(page.get_by_role("alert")).to_contain_text(f"not accepted ({refused_as})")
+        assert page.goto(path).status == 401
+    else:
+        expect(page.locator(".who")).to_have_text(f"{login}@example.com")
     return page
 
 
@@ -90,5 +94,14 @@ def test_people_sign_in_to_their_own_projects_and_review_under_their_own_names(r
                 page = sign_in(browser, proxy.url, "recruiter", "/")
                 assert page.url == f"{proxy.url}/p/people/"
                 assert page.goto("/p/payments/queue").status == 404
+            for fault, cause in {
+                "expired": "expired_token",
+                "foreign": "bad_signature",
+                "replayed": "invalid_claim",
+            }.items():
+                with provider(port, proxy.url, fault):
+                    if fault == "replayed":
+                        sign_in(browser, proxy.url, "recruiter", "/")
+                    sign_in(browser, proxy.url, "cashier", "/p/payments/queue", cause)
             words = [*COMMAND, "sql", "--project=payments", "--format=TSV", "SELECT reviewer FROM reviews"]
             assert subprocess.run(words, stdout=subprocess.PIPE).stdout == b"cashier@example.com\n"
