@@ -325,6 +325,22 @@ def test_a_worker_that_the_group_refuses_for_good_ends_and_says_why(real_kafka, 
         asyncio.run(asyncio.wait_for(worker.run(asyncio.Event()), 120))
 
 
+def test_a_worker_stops_even_if_its_client_never_closes(settings, monkeypatch, caplog):
+    released, store = threading.Event(), FlakyStore()
+
+    class Hanging(Consumer):
+        def close(self):
+            released.wait(300)
+            super().close()
+
+    monkeypatch.setattr("toolwitness.stream.kafka.subscription.Consumer", Hanging)
+    monkeypatch.setattr("toolwitness.stream.kafka.subscription.CLOSE_SECONDS", 0.1)
+    produce_all(settings, records("trip", b.call(), b.result()))
+    work(settings, store, lambda worker: until(lambda: pairing(store, "trip")))
+    released.set()
+    assert "left behind" in caplog.text
+
+
 def test_a_consumer_that_fails_on_its_way_back_into_the_group_is_replaced(settings, monkeypatch):
     """The race in librdkafka cannot be had on demand, so the two errors that it gives are planted."""
     store, made = FlakyStore(), []

@@ -8,9 +8,11 @@ from confluent_kafka import Consumer, KafkaError, TopicPartition
 
 from toolwitness.kafka.settings import BrokerError, KafkaSettings
 from toolwitness.kafka.topics import open_client
+from toolwitness.logs import started
 
 logger = logging.getLogger(__name__)
 
+CLOSE_SECONDS = 10.0
 OnPartitions = Callable[[set[int]], None]
 
 
@@ -50,11 +52,14 @@ class Subscription:
         return None
 
     def close(self) -> None:
-        self.consumer.close()
+        """In mid-rebalance, librdkafka can wait for ever for its own answer. The group then drops the silent member."""
+        (closing := started("kafka-closing", self.consumer.close)).join(CLOSE_SECONDS)
+        if closing.is_alive():
+            logger.warning("Kafka's client did not close within %g s, and is left behind.", CLOSE_SECONDS)
 
     def _replace(self) -> None:
         fresh = open_client(Consumer, self._config, self._settings)
-        self.consumer.close()
+        self.close()
         self._on_revoke(self._owned)  # a consumer that has failed does not say what it lost
         self.consumer, self._owned, self._was_late = fresh, set(), False
         self._subscribe()
