@@ -49,13 +49,14 @@ class RandomFaults:
         self.projects, self.cluster, self.rng = projects, projects[0], rng
         self._returns = []
         self.workers = [self.cluster.add_worker() for _ in range(WORKERS)]
-        self._thaws = {}
+        self._started = set()
+        self._thaws, self._endings, self._threads = {}, [], ThreadPoolExecutor(16)
 
     def kill_a_worker(self):
         self._replace(lambda worker: worker.kill())
 
     def replace_a_worker(self):
-        self._replace(lambda worker: worker.terminate())
+        self._replace(lambda worker: self._endings.append(self._threads.submit(worker.terminate)))
 
     def freeze_a_worker_briefly(self):
         self._freeze(self.rng.uniform(0.2, 2))
@@ -98,6 +99,8 @@ class RandomFaults:
     def end(self):
         for thaw in [*self._thaws.values(), *self._returns]:
             thaw.join()
+        for ending in self._endings:
+            ending.result()
 
     def _lose_a_broker(self, end):
         """One at a time. The other faults go on while it is away."""
@@ -113,8 +116,7 @@ class RandomFaults:
 
     def _succeed(self, worker):
         self.workers.remove(worker)
-        self.workers.append(successor := self.cluster.start_worker())
-        self.cluster.until(successor.ready, f"{successor.name} to start")
+        self.workers.append(self.cluster.start_worker())
 
     def _freeze(self, seconds):
         (worker := self._choose()).pause()
@@ -123,7 +125,9 @@ class RandomFaults:
 
     def _choose(self):
         def is_fit(worker):
-            return worker not in self._thaws or not self._thaws[worker].is_alive()
+            if worker not in self._started and worker.ready():
+                self._started.add(worker)
+            return worker in self._started and not (worker in self._thaws and self._thaws[worker].is_alive())
 
         draw = self.rng.random()
         fit = self.cluster.until(lambda: list(filter(is_fit, self.workers)), "a worker to be awake")
