@@ -83,6 +83,9 @@ class RandomFaults:
             time.sleep(self.rng.uniform(0.5, 2))
 
     def kill_the_store(self):
+        # A worker that cannot reach its store as it starts exits, and says so.
+        for worker in set(self.workers) - self._started:
+            self.cluster.until(worker.ready, f"{worker.name} to start")
         with self.cluster.store_down():
             pass
 
