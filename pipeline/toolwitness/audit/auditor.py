@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from toolwitness.audit.cache import ConversationCache, shared_cache
 from toolwitness.audit.derived import NewRows
-from toolwitness.audit.filing.filer import Partitions
 from toolwitness.audit.filing.spans import SpanFiling
+from toolwitness.audit.partitions import Partitions
 from toolwitness.audit.receipt import Receipt
 from toolwitness.audit.store import AuditStore, Revision
 from toolwitness.audit.stored_conversation import StoredConversation

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from msgspec.structs import replace
 
-from toolwitness.audit.filing.filer import Partitions
+from toolwitness.audit.partitions import Partitions
 from toolwitness.audit.store import AuditStore, Revision
 from toolwitness.audit.stored_conversation import StoredConversation
 from toolwitness.events.times import Micros

@@ -5,24 +5,13 @@ Each writer first writes its spans' entries and then reads their traces. So of t
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from toolwitness.audit.erasure import Erasure
+from toolwitness.audit.partitions import Partitions
 from toolwitness.audit.store import AuditStore, Move, Progress
 from toolwitness.audit.traces import ERASED, TraceEntry, entry_of, is_unnamed, traces_of
 from toolwitness.events.record import LINK, Record
-
-
-class Partitions(Protocol):
-    """The way to the owners of other conversations. What is sent is durable when a call returns."""
-
-    def forward(self, records: Sequence[Record], *, imported: bool) -> bool:
-        """False if they cannot be sent, and must be stored from here."""
-
-    def ask_to_refile(self, conversations: Collection[str]) -> None: ...
-
-    def announce(self, conversations: Collection[str]) -> None:
-        """Before their findings are written: by then they may have another owner."""
 
 
 class Filed(NamedTuple):

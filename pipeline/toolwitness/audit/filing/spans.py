@@ -9,7 +9,8 @@ from typing import TypeAlias
 from toolwitness.audit.batches import batched
 from toolwitness.audit.derived import NewRows
 from toolwitness.audit.filing.departures import Departures
-from toolwitness.audit.filing.filer import Filer, Partitions
+from toolwitness.audit.filing.filer import Filer
+from toolwitness.audit.partitions import Partitions
 from toolwitness.audit.receipt import Receipt
 from toolwitness.audit.store import AuditStore, Progress
 from toolwitness.audit.stored_conversation import StoredConversation
