@@ -83,7 +83,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 ## Pin the versions that .venv holds now.
 constraints:
-	$(BIN)/python -m pip list --format=freeze --exclude-editable --exclude pip --exclude setuptools --exclude uv > constraints.txt
+	$(BIN)/python -m pip list --format=freeze --exclude-editable --exclude pip --exclude setuptools > constraints.txt
 
 ## Every benchmark, in about 30 minutes, on Linux. The acceptance suite beside the repository supplies two of the loads.
 bench: $(INSTALLED)

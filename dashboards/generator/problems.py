@@ -40,6 +40,25 @@ def build() -> Dashboard:
             span=24,
         ),
         panels.rows(
+            "What problems cost",
+            "Spent over all time on the problems in the time range. The cost leaves out tokens with no price.",
+            f"""SELECT problem AS Problem, {_WHAT}, cost AS Cost, tokens AS Tokens, unpriced_tokens AS `With no price`
+                FROM problem_costs JOIN {_DESCRIBED} USING problem WHERE tokens > 0 AND problem {_IN_VIEW}
+                ORDER BY cost DESC, tokens DESC, problem""",
+            TO_PROBLEM,
+            units={"Cost": "currencyUSD"},
+        ),
+        panels.rows(
+            "What models cost",
+            "Calls with no known price or no token counts are left out of the cost.",
+            f"""SELECT {shown("model")} AS Model, sum(cost) AS Cost, count() AS Calls,
+                countIf(cost IS NULL) AS `With no cost`,
+                sum(input_tokens) AS Input, sum(cached_tokens) AS Cached, sum(output_tokens) AS Output FROM model_calls
+                WHERE $__timeFilter(time) AND finding IN (SELECT id FROM {findings("`check` = 'response'")})
+                GROUP BY model ORDER BY Cost DESC, Calls DESC, Model""",
+            units={"Cost": "currencyUSD"},
+        ),
+        panels.rows(
             "Releases",
             "The newest first. The share is of the release's conversations, muted problems included.",
             f"""SELECT {_RELEASE}, min(time) AS `First seen`, uniqExact(conversation) AS Conversations,

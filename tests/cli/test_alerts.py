@@ -95,3 +95,21 @@ def test_serve_with_kafka_evaluates_the_workers_store(hook, store_url):
             finally:
                 process.kill()
     assert headlines(hook)[0].startswith("*Firing")
+
+
+def test_a_test_alert_needs_no_store_and_a_failure_is_told(hook, monkeypatch):
+    assert "webhook took" in run("alerts", "--test").stdout
+    assert headlines(hook) == ["*Firing: This is a test alert*"]
+    monkeypatch.delenv("TOOLWITNESS_ALERT_WEBHOOK")
+    assert "nobody to tell" in run("alerts", "--test", exits=2).stderr
+
+
+def test_many_alerts_are_folded_into_a_few_lines_of_plain_words(hook):
+    now = to_rfc3339(wall_clock())
+    calls = (b.call(f"c{n}", arguments=b.CUT_ARGUMENTS, agent=f"agent-{n}", time=now) for n in range(9))
+    with open_store(".toolwitness", create=True) as store:
+        Auditor(store.audit, Policy()).audit(b.records_of(b.events_of(calls)))
+    said = run("alerts", exits=1).stdout
+    assert "A call has broken arguments, in the tool ferries of the agent agent-" in said
+    assert "Do not run the call." in said and "7 more: A problem is new (agent-" in said
+    assert len(said.splitlines()) < 15 and len(hook.bodies) == 1

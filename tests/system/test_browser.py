@@ -134,3 +134,9 @@ def test_the_search_box_leads_to_a_conversation_and_marks_the_match_as_text(page
         page.keyboard.press("j")
         press(page, "Enter")
         expect(page.locator("h1")).to_have_text("late")
+
+
+def test_the_empty_stores_hint_imports_into_that_store(page, tmp_path):
+    with serve(flags=("--no-sign-in", "--store", "else where")) as server:
+        page.goto(f"http://127.0.0.1:{server.port}/")
+        expect(page.locator("main")).to_contain_text(f"toolwitness import --store '{tmp_path}/else where'")

@@ -85,10 +85,14 @@ def test_all_means_what_was_listed_less_what_was_unticked_and_names_what_it_skip
     agent.block(3, time=b.START)  # and older ones join
     agent.send(b.result("c7"))  # which revises that call's block
     decide(page)
-    expect(page.get_by_role("status")).to_contain_text("Recorded 57 findings as correct")
-    expect(page.get_by_role("status")).to_contain_text("Skipped 1 finding,")
+    expect(page.get_by_role("status")).to_contain_text("Recorded 56 findings as correct")
+    expect(page.get_by_role("status")).to_contain_text("Skipped 2 findings,")
     expect(page.get_by_role("status")).to_contain_text(listed["c7"][:8])
-    assert {each["id"] for each in agent.findings("review=correct")} == {*listed.values()} - {*unticked, listed["c7"]}
+    assert {each["id"] for each in agent.findings("review=correct")} == {*listed.values()} - {
+        *unticked,
+        listed["c5"],
+        listed["c7"],
+    }
 
 
 def test_back_keeps_the_ticks_on_their_findings_even_on_another_page(page, agent):
@@ -211,3 +215,117 @@ def test_a_second_press_does_not_decide_the_next_finding_unseen(page, agent):
     page.clock.run_for(300)
     expect(page.locator("button[value=correct]")).to_be_enabled()
     assert agent.reviews() == {first: 1}
+
+
+def test_an_exception_that_was_decided_apart_outlives_the_rest(page, agent):
+    agent.block(4)
+    page.goto(agent.queue)
+    exception = ids(page)[1]
+    page.get_by_label("Select this page").check()
+    page.locator("[data-open]").nth(1).click()
+    decide(page, "incorrect")
+    page.go_back()
+    page.go_back()
+    expect(page.locator("[data-selected]")).to_contain_text("4 selected")
+    decide(page)
+    expect(page.get_by_role("status")).to_contain_text("Recorded 3 findings")
+    expect(page.get_by_role("status")).to_contain_text(exception[:8])
+    assert [each["id"] for each in agent.findings("review=incorrect")] == [exception]
+
+
+def test_the_selection_and_its_note_outlive_the_next_page_and_a_failed_save(page, agent):
+    agent.block(60)
+    page.goto(agent.queue)
+    page.get_by_label("All 60").check()
+    rows(page).first.uncheck()
+    page.get_by_label("Note").fill("all but one")
+    page.get_by_role("link", name="Next").click()
+    expect(page.locator("[data-selected]")).to_have_text("59 selected, 49 not on this page")
+    page.route("**/decisions*", lambda route: route.fulfill(status=502, body="Bad gateway"), times=1)
+    decide(page)
+    page.go_back()
+    expect(page.get_by_label("Note")).to_have_value("all but one")
+    decide(page)
+    assert [each["reviews"][0]["note"] for each in agent.findings("review=correct")] == ["all but one"] * 59
+    expect(page.locator("[data-selected]")).to_have_text("0 selected")
+    expect(page.get_by_label("Note")).to_have_value("")
+
+
+def test_opening_in_full_and_opening_again_keep_the_filter_and_the_note(page, agent):
+    agent.send(*(step for name in "ab" for step in (b.call(name), b.result(name, content=b.TIMETABLE, tokens=60_000))))
+    page.goto(agent.queue)
+    page.locator("[data-open]").first.click()
+    page.get_by_label("Note").fill("half a thought")
+    opened = page.url
+    for pane in ".proof", ".talk":
+        page.locator(pane).get_by_role("link", name="Open in full").first.click()
+        page.get_by_role("link", name="Back to the finding").click()
+        expect(page).to_have_url(opened)
+        expect(page.get_by_label("Note")).to_have_value("half a thought")
+    decide(page)
+    expect(page.get_by_label("Note")).to_have_value("")
+    page.get_by_role("link", name="Open it again").click()
+    expect(page).to_have_url(opened)
+    expect(page.get_by_label("Note")).to_have_value("half a thought")
+
+
+def test_a_list_from_an_overview_figure_ends(page, agent):
+    agent.block(2)
+    page.goto(f"/?period=all&agent={agent.name}")
+    page.locator("#total-blocked").click()
+    page.get_by_role("link", name="Start reviewing").click()
+    for left in 2, 1:
+        expect(page.get_by_label("Queue", exact=True)).to_contain_text(f"{left} left")
+        decide(page)
+    assert "/queue?" in page.url
+
+
+def test_a_double_click_stores_one_status(page, agent):
+    agent.block(1)
+    problem = agent.findings("")[0]["problem"]
+    page.goto(f"/problems/{problem}")
+    form = {"csrf": page.locator("[name=csrf]").input_value(), "status": "acknowledged"}
+    assert page.request.post(f"/problems/{problem}/statuses", form=form).ok  # the first click's request
+    with page.expect_navigation():
+        page.get_by_role("button", name="Acknowledge").click()
+    expect(page.locator("#changes li")).to_have_count(1)
+
+
+def test_an_old_block_still_waits_and_a_date_replaces_the_period(page, agent):
+    agent.block(12, time=time.time() - 8 * 86400)
+    agent.send(b.own_check("passed", time=time.time()))
+    page.goto(f"/?agent={agent.name}")
+    expect(page.locator("#backlog")).to_have_text("12")
+    page.locator("#backlog").click()
+    expect(page.locator("#left")).to_have_text("12")
+    page.goto(f"{agent.queue}&period=24h")
+    page.get_by_text("More filters").click()
+    page.get_by_label("To (UTC)").fill("the day before")
+    page.get_by_role("button", name="Filter").click()
+    expect(page.get_by_role("alert")).to_contain_text("until cannot be read")
+    page.get_by_label("To (UTC)").fill("2d")
+    page.get_by_role("button", name="Try again").click()
+    expect(page.locator("#left")).to_have_text("12")
+    expect(page.locator("select[name=period]")).to_have_count(0)
+
+
+def test_after_back_the_filters_match_the_list(page, agent):
+    agent.block(1)
+    page.goto("/queue")
+    page.locator("select[name=agent]").select_option(agent.name)
+    with page.expect_navigation():
+        page.get_by_role("button", name="Filter").click()
+    page.go_back()
+    expect(page.locator("select[name=agent]")).to_have_value("")
+
+
+def test_a_row_keeps_its_agent_tool_and_time_on_a_phone_and_long_tools_differ(page, agent):
+    for end in "read", "write":
+        agent.block(1, tool=f"mcp__{'harbour_office_' * 8}{end}")
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.goto(agent.queue)
+    row = page.locator("[data-row]").first
+    for part in row.get_by_text(agent.name), row.locator("code"), row.locator("time"):
+        expect(part).to_be_visible()
+    page.goto(f"/problems?agent={agent.name}&sort=recency")
+    expect(page.locator("[data-problem]")).to_contain_text(["_write", "_read"])

@@ -8,6 +8,7 @@ import struct
 import subprocess
 import zlib
 from contextlib import chdir
+from unicodedata import normalize
 from urllib.parse import urlencode
 from urllib.request import urlopen
 
@@ -259,3 +260,98 @@ def test_long_names_and_large_text_leave_the_controls_on_the_screen(page, server
     expect(page.get_by_role("link", name="Next block")).to_be_in_viewport(ratio=1)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert not re.search(r"\b1 (findings|events|steps)", page.locator("main").inner_text())
+
+
+def test_lines_kept_from_the_middle_of_a_long_log_are_not_called_added(page, server):
+    lines = [f"{n:06} ferry {n % 97} left berth {n % 13} at the usual time, all being well" for n in range(9000)]
+    for name, kept, note in ("kept", lines[5000:5004], "nothing added"), ("mixed", [lines[5000][:40]], "may stand in"):
+        steps = b.call(), b.result(content="\n".join(lines), tokens=90_000), b.reduction(content="\n".join(kept))
+        open_finding(page, server, name, "single_result_overflow", *steps)
+        expect(page.locator(".proof")).to_contain_text(note)
+        expect(page.locator(".proof")).not_to_contain_text("characters added")
+
+
+def test_an_object_and_its_dump_are_the_same_rows_in_readable_korean(page, server):
+    rows = [{"법": "근로기준법", "조": n, "요지": "연차 유급휴가를 주어야 한다"} for n in range(40)]
+    steps = (
+        b.call(),
+        b.result(content={"rows": rows}, tokens=90_000),
+        b.reduction(content=json.dumps({"rows": rows[:3]})),
+    )
+    open_finding(page, server, "dumped", "single_result_overflow", *steps)
+    expect(page.locator(".proof")).to_contain_text("nothing added")
+    expect(page.locator("main")).not_to_contain_text("\\uadfc")
+    page.get_by_role("link", name="exact text").last.click()
+    expect(page.locator("pre.whole")).to_contain_text("\\\\uadfc")
+
+
+@pytest.mark.parametrize(
+    ("source", "note"),
+    [
+        ("사용자는 15일의 연차 유급휴가를 주어야 한다.", "only in its spaces"),
+        (json.dumps({"text": "15일의 연차유급휴가를 주어야"}), "once escapes are decoded"),
+        (json.dumps({"text": "15일의 연차 유급휴가를 주어야"}), "only in its spaces"),
+        ("15일의 연차 무급휴가를 주어야", "most of its letters"),
+    ],
+)
+def test_a_korean_misquote_is_shown_with_its_passage(page, server, source, note):
+    check = b.citation("mismatch", quote="연차유급휴가", source_text=source)
+    open_finding(page, server, f"quoted {source}", "quote_mismatch", check)
+    expect(page.locator(".proof")).to_contain_text(note)
+    expect(page.locator(".proof mark")).to_contain_text("급휴가")
+
+
+def test_a_missing_result_in_a_log_shows_the_call_and_the_later_round(page, server, tmp_path):
+    def line(n, role, content):
+        place = {"uuid": f"u{n}", "parentUuid": f"u{n - 1}" if n else None, "timestamp": f"2026-05-01T09:00:0{n}Z"}
+        message = {"role": role, "content": content, "id": f"m{n}", "model": "claude"}
+        return json.dumps({"type": role, "sessionId": "unanswered", "message": message, **place})
+
+    turns = [("user", "Go."), ("assistant", [b.tool_use("lost")]), ("user", "Well?")]
+    turns += [("assistant", [b.tool_use("later")]), ("user", b.tells("later")["content"])]
+    (tmp_path / "log.jsonl").write_text("".join(line(n, *turn) + "\n" for n, turn in enumerate(turns)))
+    subprocess.run([*COMMAND, "import", "log.jsonl", "--to", server.origin], cwd=tmp_path, check=True)
+    with urlopen(f"{server.origin}/api/v1/findings?conversation=unanswered&reason=missing_result") as response:
+        page.goto(f"/findings/{json.load(response)['findings'][0]['id'][:12]}")  # as the commands print it
+    expect(page.locator(".proof .entry code:not(small code)")).to_have_text(["lost", "later"])
+    expect(page.locator(".proof")).not_to_contain_text(re.compile("as it was sent|It ends here"))
+
+
+def test_what_a_history_leaves_out_is_counted_in_messages(page, server):
+    rounds = [
+        message
+        for n in range(5)
+        for names in [[f"{n}{m}" for m in "abc"]]
+        for message in (b.asks(*names), b.tells(*names))
+    ]
+    steps = b.request(b.QUESTION, *rounds, b.asks("x"), b.NUDGE)
+    open_finding(page, server, "counted", "missing_result", steps)
+    expect(page.locator(".proof .gap").first).to_have_text("10 messages and 1 more part not shown")
+
+
+def test_a_draft_is_asked_about_as_what_it_is_and_shows_its_quotes(page, server):
+    check = b.citation(quote="Ferries run daily", source_text="Ferries run daily, weather permitting.")
+    open_finding(page, server, "sound draft", "published", check, b.decision(), verdict="passed")
+    expect(page.locator(".proof mark")).to_have_text("Ferries run daily")
+    open_finding(page, server, "held draft", "held", check, b.decision("held"), verdict="unobservable")
+    expect(page.locator(".decision h2")).to_have_text("Was it right to hold this draft?")
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "the harbour master said that we don’t sail before nine on any winter day",
+        "“we  don't   sail”",
+        normalize("NFD", "겨울 운항"),
+    ],
+)
+def test_a_search_opens_at_its_match_however_it_was_typed(page, server, typed):
+    said = "The harbour master said that we\ndon't sail before nine on any winter day. 겨울 운항"
+    messages = [b.QUESTION, {"role": "assistant", "content": "Filler. " * 600 + said}, b.NUDGE]
+    post(server, *b.events_of([b.request(*messages)], "winter"))
+    page.goto("/")
+    page.get_by_role("searchbox").fill(typed)
+    page.keyboard.press("Enter")
+    follow(page, "winter")
+    expect(page.locator(".linked")).to_contain_text("sail before nine")
+    expect(page.locator(".linked mark").first).to_be_in_viewport()

@@ -3,11 +3,12 @@
 import re
 from html import unescape
 
+from tests import builders as b
 from tests.store.problems import BROKEN, broken_call, store_events
 from tests.web.sites import csrf_of, visiting
 from tests.web.test_lists import left, text_of
 from toolwitness.audit.auditor import wall_clock
-from toolwitness.events.times import HOUR
+from toolwitness.events.times import HOUR, to_rfc3339
 
 API = f"/api/v1/problems/{BROKEN}"
 
@@ -75,3 +76,36 @@ async def test_a_status_is_not_taken_from_a_form_without_its_token(client, datab
     three_broken_calls(database)
     assert (await client.post(f"/problems/{BROKEN}/statuses", data={"status": "muted"})).status == 403
     assert (await json_of(client, API))["status"] == "open"
+
+
+@visiting()
+async def test_a_release_from_before_the_fix_does_not_bring_a_problem_back(client, database):
+    def ran(release, hours):
+        [event] = b.events_of([b.own_check("passed", labels={"release": release})], f"ran {release}")
+        return event | {"time": to_rfc3339(wall_clock() - hours * HOUR)}
+
+    earlier = [
+        ran("1.0", 1),
+        ran("spring", 5),
+        ran("1.2", 1),
+        broken_call("seen", wall_clock() - 2 * HOUR, release="1.1"),
+    ]
+    store_events(database, earlier)
+    await client.post(f"{API}/statuses", json={"status": "fixed"})
+    for release, status in ("1.0", "fixed"), ("spring", "fixed"), ("1.2", "regressed"):
+        store_events(database, [broken_call(release, wall_clock() + 1000, release=release)])
+        assert (await json_of(client, API))["status"] == status
+
+
+@visiting()
+async def test_problems_are_sorted_as_asked(client, database):
+    def blocks(tool, conversations, each, hours):
+        calls = [
+            b.call(f"c{n}", tool=tool, arguments=b.CUT_ARGUMENTS, time=b.START + hours * 3600) for n in range(each)
+        ]
+        return [event for n in range(conversations) for event in b.events_of(calls, f"{tool}{n}")]
+
+    store_events(database, [*blocks("wide", 3, 1, 0), *blocks("deep", 1, 5, 1), *blocks("late", 1, 1, 2)])
+    for order, tool in {"conversations": "wide", "findings": "deep", "recency": "late"}.items():
+        assert (await json_of(client, f"/api/v1/problems?check=arguments&sort={order}"))["problems"][0]["tool"] == tool
+    assert (await client.get("/problems?sort=colour")).status == 400

@@ -21,13 +21,22 @@ from toolwitness.web.reviewing import review_routes
 
 ROLES = ["viewer", "reviewer", "admin"]
 TOKENS = {name: name.ljust(20, "-") for name in (*ROLES, "stranger")}
-OF_THE_SITE = {"/static/{name}", "/reviewer", "/sign-in", "/sign-out", "/sign-in/start", "/sign-in/callback"}
+OF_THE_SITE = {
+    "/api/v1/openapi.json",
+    "/static/{name}",
+    "/reviewer",
+    "/sign-in",
+    "/sign-out",
+    "/sign-in/start",
+    "/sign-in/callback",
+}
 NEEDED = {
     "viewer": """/ /reasons /problems /problems/{id} /queue /findings/{id} /findings/{id}/passage /conversation
         /conversations /conversation/message /conversation/picture /caps /compare /api/v1/findings
-        /api/v1/findings/{id} /api/v1/conversations /api/v1/problems /api/v1/problems/{id}""",
+        /api/v1/findings/{id} /api/v1/conversations /api/v1/problems /api/v1/problems/{id}
+        /api/v1/findings/{id}/explanation /api/v1/findings/{id}/repair /api/v1/transcript""",
     "reviewer": "/decisions /problems/{id}/statuses /api/v1/findings/{id}/reviews /api/v1/problems/{id}/statuses",
-    "admin": "/api/v1/originals",
+    "admin": "/api/v1/originals /api/v1/findings/{id}/example",
 }
 ROLE_OF = {path: role for role, paths in NEEDED.items() for path in paths.split()}
 ROUTES = review_routes([Mock()], Reviewers(Mock(), TOKENS, on_loopback=True, people=Mock()))

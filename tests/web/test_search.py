@@ -32,7 +32,7 @@ def test_the_command_finds_words_however_they_are_escaped_and_ids(tmp_path, monk
     assert run_json("search", "refund 지연") == run_json("search", "지연", "--user", "other") == []
     assert run_json("search", "conversation") == run_json("search", "' OR 1 --\\") == []
     assert "message: 배송 지연" in run("search", "지연").output
-    assert "1 to 10 words" in run("search", " ", exits=2).output
+    assert "at least one word" in run("search", " ", exits=2).output
     assert "Too few reviews" in run("caps").output
 
 

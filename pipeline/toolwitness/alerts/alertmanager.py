@@ -11,6 +11,7 @@ from toolwitness.store.writes.alerts import Episode
 
 # Alertmanager resolves an alert that is not sent again within this time. It allows for an hourly `alerts` command.
 VALID_FOR: Micros = 3 * HOUR
+_TEST_FOR: Micros = HOUR // 12  # longer than Alertmanager usually waits before it notifies
 _MOST_PER_REQUEST = 500
 _LONGEST_LABEL = 200
 
@@ -45,6 +46,7 @@ class Alertmanager:
         episode = change.episode
         labels = {name: _label(value) for name, value in episode.labels.items()}
         ends = episode.resolved_at if change.state == "resolved" else None
+        ends = now + _TEST_FOR if episode.rule == "test" else ends
         return {
             "labels": labels | {"alertname": episode.rule} | self._labels,
             "annotations": {

@@ -7,7 +7,6 @@ from urllib.parse import urlencode
 
 from toolwitness.events.models import MAX_NAME_CHARS
 from toolwitness.events.times import Micros, to_rfc3339
-from toolwitness.events.values import excerpt
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.filters import NONE, FindingFilter
 from toolwitness.store.reads.problems import select_problems
@@ -32,6 +31,7 @@ class Alert:
 class Description(NamedTuple):
     summary: str
     path: str
+    remedy: str = ""  # of the largest problem behind it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,8 +58,9 @@ class Rule:
         if not rows:
             return []
         return [
-            Alert(self.name, self.title, {name: row[name] for name in self.labels}, summary, self.action, path)
-            for row, (summary, path) in zip(rows, self.describe(database, rows, now), strict=True)
+            Alert(self.name, self.title, {name: row[name] for name in self.labels}, summary, action, path)
+            for row, (summary, path, remedy) in zip(rows, self.describe(database, rows, now), strict=True)
+            for action in [f"{remedy} {self.action}".lstrip()]
         ]
 
 
@@ -88,15 +89,19 @@ def page(path: str, row: Row, labels: Iterable[str], **filters: str) -> str:
     return f"{path}?{urlencode(filters | named)}"
 
 
-def problem_names(database: Database, problems: Collection[str], judged: tuple[Micros, Micros]) -> dict[str, str]:
-    """A few words for each of these problems, by its id. `judged` is a span in which each has a finding."""
-    names = {problem: f"problem {problem}" for problem in problems}  # for one that was erased a moment ago
+class Named(NamedTuple):
+    words: str
+    remedy: str = ""
+
+
+def problem_names(database: Database, problems: Collection[str], judged: tuple[Micros, Micros]) -> dict[str, Named]:
+    """By problem id. `judged` is a span in which each has a finding."""
+    names = {problem: Named(f"Problem {problem}") for problem in problems}  # for one that was erased a moment ago
     for each in select_problems(database, FindingFilter(problems=problems, judged=judged)) if problems else ():
-        parts = {"({})": each.cause, "in {}": each.tool, "of {}": each.agent}
-        words = (form.format(excerpt(name, 40)) for form, name in parts.items() if name)
-        names[each.id] = " ".join([each.reason, *words, f"(problem {each.id})"])
+        names[each.id] = Named(f"{each.sentence} ({each.enforcement or each.verdict})", each.action)
     return names
 
 
 def listed(named: Sequence[str], total: int) -> str:
-    return "; ".join([*named, f"and {total - len(named):,} more"] if total > len(named) else named)
+    """As sentences."""
+    return " ".join(f"{each}." for each in [*named, *[f"And {total - len(named):,} more"] * (total > len(named))])

@@ -1,18 +1,23 @@
 """Works out which state changes a receiver has not been sent, and delivers them in order."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 from typing import NamedTuple, Protocol
 
 import aiohttp
 
+from toolwitness.alerts.definition import MOST_NAMED, ROUTING
 from toolwitness.events.times import Micros
+from toolwitness.events.values import shortened
 from toolwitness.proxies import exempt_if_local
 from toolwitness.store.writes.alerts import Episode, Told
 
 TIMEOUT_SECONDS = 5.0
 _RETRY_AFTER_SECONDS = 0.5
+FLOOD = 5  # more alerts than this at once are folded
+IN_FULL = 2  # of those
 _LONGEST_LINK = 1500
 
 
@@ -60,8 +65,20 @@ def link(site: str, episode: Episode) -> str:
 
 
 def shown_labels(episode: Episode) -> dict[str, str]:
-    """The labels for a person to read. Many agents name no environment, which is not worth saying."""
-    return {name: value or "(none)" for name, value in episode.labels.items() if value or name != "environment"}
+    """The labels for a person to read. The summary says the others in words."""
+    return {name: value for name, value in episode.labels.items() if value and name in ("tool", *ROUTING)}
+
+
+def folded(episodes: Sequence[Episode]) -> list[tuple[str, int, str]]:
+    """For a flood, a line for each title: how many alerts have it, and whose they are."""
+    lines = []
+    for title, count in Counter(each.title for each in episodes).most_common():
+        agents = list(
+            dict.fromkeys(filter(None, (each.labels.get("agent") for each in episodes if each.title == title)))
+        )
+        more = f" and {len(agents) - MOST_NAMED:,} more" * (len(agents) > MOST_NAMED)
+        lines.append((title, count, ", ".join(shortened(agent, 40) for agent in agents[:MOST_NAMED]) + more))
+    return lines
 
 
 def post(url: str, body: object) -> None:

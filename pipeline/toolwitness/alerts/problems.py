@@ -74,29 +74,27 @@ def _describe_new(database: Database, rows: Sequence[Row], now: Micros) -> Itera
     names = problem_names(database, largest, span)
     for row in rows:
         ids = [problem for problem, _, _ in row["problems"]]
-        named = [f"{names[problem]}, {_occurrences(*seen)}" for problem, *seen in row["problems"][:MOST_NAMED]]
-        summary = f"First seen in the last {NEW_FOR_HOURS} hours: {listed(named, len(ids))}."
-        if len(ids) == 1:
-            yield Description(summary, f"/problems/{ids[0]}")
-        else:
-            yield Description(summary, page("/problems", row, ["check", "reason", *ROUTING], **counted_in(span)))
+        named = [f"{names[problem].words}: {_occurrences(*seen)}" for problem, *seen in row["problems"][:MOST_NAMED]]
+        summary = f"{listed(named, len(ids))} First seen in the last {NEW_FOR_HOURS} hours."
+        several = page("/problems", row, ["check", "reason", *ROUTING], **counted_in(span))
+        yield Description(summary, several if ids[1:] else f"/problems/{ids[0]}", names[ids[0]].remedy)
 
 
 def _describe_regressed(database: Database, rows: Sequence[Row], now: Micros) -> Iterator[Description]:
     names = problem_names(database, {row["problem"] for row in rows}, last(REGRESSED_FOR_HOURS * HOUR, now))
     for row in rows:
         summary = (
-            f"It was marked fixed, and is back: {names[row['problem']]}. "
+            f"{names[row['problem']].words}. It was marked fixed, and is back. "
             f"In the last {REGRESSED_FOR_HOURS} hours: {_occurrences(row['value'], row['last_release'])}."
         )
-        yield Description(summary, f"/problems/{row['problem']}")
+        yield Description(summary, f"/problems/{row['problem']}", names[row["problem"]].remedy)
 
 
 PROBLEM_NEW = Rule(
     name="problem_new",
     title="A problem is new",
     labels=("check", "reason", *ROUTING),
-    action="Review an example. Then acknowledge the problem, or mute it if it does not matter.",
+    action="Review an example, and then acknowledge the problem, or mute it if it does not matter.",
     figures=f"SELECT * FROM ({_RECENT}) AS recent LEFT JOIN ({_KNOWN}) AS known USING id",
     judgement=_NEW,
     columns=("problems",),

@@ -142,11 +142,12 @@ class _Spike:
                 f"{row['window_traffic']:,} {self.among}; about {row['window_expected']:,g} would be usual."
             )
             if counts:
-                named = [f"{count:,} {names[problem]}" for problem, count in counts.most_common(MOST_NAMED)]
+                named = [f"{names[problem].words}: {count:,}" for problem, count in counts.most_common(MOST_NAMED)]
                 lead = "The tool's problems in that time" if self._is_of_a_tool else "Behind it"
-                summary += f" {lead}: {listed(named, len(counts))}."
+                summary += f" {lead}: {listed(named, len(counts))}"
+            remedy = "".join(names[problem].remedy for problem, _ in counts.most_common(1) if not self._is_of_a_tool)
             filters = {"review": "any", **self.filters, **counted_in(last(row["window_minutes"] * _MINUTE, now))}
-            yield Description(summary, page("/queue", row, (*self.labels, *ROUTING), **filters))
+            yield Description(summary, page("/queue", row, (*self.labels, *ROUTING), **filters), remedy)
 
     def _problems_behind(self, database: Database, rows: Sequence[Row], now: Micros) -> list[Counter[str]]:
         """For each row, the findings of each problem in its window."""
@@ -195,7 +196,7 @@ SPIKES = (
     _Spike(
         name="block_spike",
         title="Blocks spike",
-        action="Begin with the largest problem, and see what changed when it began.",
+        action="See what changed when the largest problem began.",
         hit="verdict = 'blocked'",
         filters={"verdict": "blocked"},
         what="blocks",

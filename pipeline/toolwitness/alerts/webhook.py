@@ -2,17 +2,23 @@
 
 import html
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from toolwitness.alerts.delivery import Notification, StateChange, link, pending_changes, shown_labels
+from toolwitness.alerts.delivery import (
+    FLOOD,
+    IN_FULL,
+    Notification,
+    StateChange,
+    folded,
+    link,
+    pending_changes,
+    shown_labels,
+)
 from toolwitness.alerts.problems import PROBLEM_NEW
 from toolwitness.events.times import SECOND, Micros
 from toolwitness.events.values import excerpt
 from toolwitness.store.writes.alerts import Episode
-
-MOST_IN_FULL = 5  # alerts in one message; the rest are counted
 
 # An incident raises its alerts over several minutes. After a few messages about an environment, further ones wait.
 _PROMPT_MESSAGES = 2
@@ -45,10 +51,10 @@ class Webhook:
             pending = list(grouped)
             if not self._gathers(pending, [each for each in episodes if _place(each) == place], now):
                 groups += [list(run) for _, run in groupby(pending, lambda change: change.state)]
-        for group in [[change for each in groups for change in each]] if len(groups) > MOST_IN_FULL else groups:
-            parts = [self._in_full(change) for change in group[:MOST_IN_FULL]]
-            if rest := group[MOST_IN_FULL:]:
-                parts.append(self._counted(rest))
+        is_flood = sum(map(len, groups)) > FLOOD
+        for group in [[change for each in groups for change in each]] if is_flood else groups:
+            parts = [self._in_full(change) for change in group[: IN_FULL if is_flood else FLOOD]]
+            parts += [self._counted(group[IN_FULL:])] * is_flood
             yield Notification({"text": "\n\n".join(parts), "unfurl_links": False, "unfurl_media": False}, group)
         waiting = {change.episode.id for change in changes} - {change.episode.id for each in groups for change in each}
         if needless := [change for change in needless if change.episode.id not in waiting]:
@@ -72,8 +78,11 @@ class Webhook:
         return "\n".join([*lines, _anchor(link(self._site, episode), "Open in toolwitness")])
 
     def _counted(self, changes: Sequence[StateChange]) -> str:
-        counts = Counter((change.state, change.episode.title) for change in changes)
-        lines = [f"{count:,} more {state}: {title}" for (state, title), count in counts.items()]
+        lines = [
+            f"{count:,} more {state}: {title}" + f" ({literal(agents, 200)})" * bool(agents)
+            for state in ("firing", "resolved")
+            for title, count, agents in folded([change.episode for change in changes if change.state == state])
+        ]
         return "\n".join([*lines, _anchor(f"{self._site}/", "See what is firing")])
 
 

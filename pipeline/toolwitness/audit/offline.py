@@ -1,6 +1,6 @@
 """Judging with no store and no clock."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from toolwitness.audit.traces import filed
 from toolwitness.events.record import Record
@@ -20,7 +20,19 @@ def judge_all(records: Iterable[Record], policy: Policy) -> Iterator[Finding]:
             conversations[record.conversation] = Conversation(record.conversation, policy, count_tokens)
         conversations[record.conversation].add(record)
     for name in list(conversations):
-        conversation = conversations.pop(name)
-        _, findings = conversation.judge(LATEST)
-        yield from sorted((finding for _, finding in findings if finding), key=lambda finding: finding.time)
-        conversation.clear()
+        yield from _findings(conversations.pop(name))
+
+
+def judge_one(records: Sequence[Record], policy: Policy) -> list[Finding]:
+    """Of records that are already filed in one conversation."""
+    conversation = Conversation(records[0].conversation if records else "", policy, load_counter(policy.tokenizer))
+    for record in records:
+        conversation.add(record)
+    return _findings(conversation)
+
+
+def _findings(conversation: Conversation) -> list[Finding]:
+    _, judged = conversation.judge(LATEST)
+    findings = sorted((finding for _, finding in judged if finding), key=lambda finding: finding.time)
+    conversation.clear()
+    return findings

@@ -42,7 +42,11 @@ def _outcome(attempt: ModelAttempt, policy: Policy) -> Outcome | None:
         return None
     figures = {"status": fact.status, "error": fact.error, "chunks": fact.chunks}
     figures |= {"input_tokens": usage.input, "cached_tokens": usage.cached, "output_tokens": usage.output}
+    if usage.written:
+        figures["written_for_an_hour_tokens" if usage.is_kept_long else "written_tokens"] = usage.written
     evidence: dict[str, Any] = {name: value for name, value in figures.items() if value is not None}
+    if usage.cost is not None:
+        evidence["stated_cost"] = usage.cost
     said = f": {fact.error}" if fact.error else "."
     status = f" with status {fact.status}" if fact.status else ""
 

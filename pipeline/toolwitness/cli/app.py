@@ -27,11 +27,12 @@ SECTIONS = {
         "review",
         "compare",
         "caps",
+        "extract",
         "export",
         "sql",
         "alerts",
     ),
-    "Run": ("serve", "gateway", "worker", "init"),
+    "Run": ("serve", "gateway", "worker", "mcp", "init"),
     "Keep": ("replay", "verify", "erase", "backup", "restore"),
     "Prove": ("keygen", "seal", "prove"),
 }

@@ -111,12 +111,16 @@ def policy(*, waits: bool = True, stored: bool = False) -> Decorator:
 
 def settings(**flags: Any) -> Settings:
     """With the running command's `--project`, which no command needs to see."""
-    return load_settings(project=click.get_current_context().meta.get(_PROJECT), **flags)
+    return load_settings(project=project_flag(), **flags)
+
+
+def project_flag() -> str | None:
+    return click.get_current_context().meta.get(_PROJECT)
 
 
 def one_project(**flags: Any) -> Settings:
     """For a command that one might take to cover the whole store."""
-    if (loaded := settings(**flags)).projects and not click.get_current_context().meta.get(_PROJECT):
+    if (loaded := settings(**flags)).projects and not project_flag():
         warn(f"This covers only the project default. Give --project for each of: {', '.join(loaded.projects)}.")
     return loaded
 

@@ -63,6 +63,10 @@ def write_request(route: ModelRoute, turns: list[DemoTurn]) -> Json:
     return WIRES[route.dialect].request(route.model, write_history(route.dialect, turns))
 
 
+def _tokens_of(said: list[Json]) -> int:
+    return len(str(said)) // 4
+
+
 def write_reply(dialect: DialectName, turn: DemoTurn, input_tokens: int, stop: str | None = None) -> Json:
     wire, has_calls = WIRES[dialect], any(isinstance(part, DemoCall) for part in turn.parts)
     return wire.reply(list(wire.messages(turn)), input_tokens, stop or wire.stops[has_calls])
@@ -130,7 +134,7 @@ WIRES: dict[DialectName, Wire] = {
             "type": "message",
             **said[0],
             "stop_reason": stop,
-            "usage": {"input_tokens": tokens},
+            "usage": {"input_tokens": tokens, "output_tokens": _tokens_of(said)},
         },
         ("end_turn", "tool_use"),
         "toolu",
@@ -141,7 +145,7 @@ WIRES: dict[DialectName, Wire] = {
         lambda said, tokens, stop: {
             "output": {"message": said[0]},
             "stopReason": stop,
-            "usage": {"inputTokens": tokens},
+            "usage": {"inputTokens": tokens, "outputTokens": _tokens_of(said)},
         },
         ("end_turn", "tool_use"),
         "tooluse",
@@ -151,7 +155,7 @@ WIRES: dict[DialectName, Wire] = {
         lambda model, messages: {"contents": messages},
         lambda said, tokens, stop: {
             "candidates": [{"content": said[0], "finishReason": stop}],
-            "usageMetadata": {"promptTokenCount": tokens},
+            "usageMetadata": {"promptTokenCount": tokens, "candidatesTokenCount": _tokens_of(said)},
         },
         ("STOP", "STOP"),
     ),
@@ -161,7 +165,7 @@ WIRES: dict[DialectName, Wire] = {
         lambda said, tokens, stop: {
             "object": "chat.completion",
             "choices": [{"message": said[0], "finish_reason": stop}],
-            "usage": {"prompt_tokens": tokens},
+            "usage": {"prompt_tokens": tokens, "completion_tokens": _tokens_of(said)},
         },
         ("stop", "tool_calls"),
     ),
@@ -172,7 +176,7 @@ WIRES: dict[DialectName, Wire] = {
             "object": "response",
             "status": "completed",
             "output": said,
-            "usage": {"input_tokens": tokens},
+            "usage": {"input_tokens": tokens, "output_tokens": _tokens_of(said)},
         },
         ("", ""),
     ),

@@ -123,11 +123,13 @@ class Usage(NamedTuple):
     output: int | None = None  # reasoning included
     written: int | None = None  # to the provider's cache
     is_kept_long: bool = False  # what it wrote stays for an hour
+    cost: float | None = None  # in US dollars, if a gateway states it
 
     def filled_from(self, other: "Usage") -> "Usage":
         cached = other.cached if self.cached is None else self.cached or other.cached or 0
+        cost = other.cost if self.cost is None else self.cost
         written = self.written or other.written, self.is_kept_long or other.is_kept_long
-        return Usage(self.input or other.input, cached, self.output or other.output, *written)
+        return Usage(self.input or other.input, cached, self.output or other.output, *written, cost)
 
 
 NO_USAGE = Usage()

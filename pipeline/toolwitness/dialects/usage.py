@@ -23,14 +23,19 @@ _CACHED = (
 )
 _WRITTEN = ("cache_creation_input_tokens", "cacheWriteInputTokens", "cache_write_tokens", "cache_creation")
 _DETAILS = ("prompt_tokens_details", "input_tokens_details", "input_token_details", "inputTokenDetails")
+# Gemini counts what its built-in tools fed the model apart from the prompt.
+_TOOL_INPUT = ("toolUsePromptTokenCount", "tool_use_prompt_token_count", "total_tool_use_tokens")
+_MOST_DOLLARS = 10**6
 _LAST_CHUNKS = 3  # a stream reports its usage at its end, and Anthropic's also in its first chunk
 
 
 def read_usage(bodies: Sequence[Any], input_tokens: int | None) -> Usage:
     """Given a whole response or the chunks of a stream, and the input tokens if the reply's dialect has read them."""
-    usage = Usage(input_tokens)
+    usage, of_tools = Usage(input_tokens), 0
     for counts in _counts_in(bodies[: -_LAST_CHUNKS - 1 : -1]):
-        usage = usage.filled_from(_read(counts))
+        usage, of_tools = usage.filled_from(_read(counts)), of_tools or _first(counts, _TOOL_INPUT) or 0
+    if of_tools:
+        usage = usage._replace(input=(usage.input or 0) + of_tools)
     if len(bodies) > _LAST_CHUNKS:
         for counts in _counts_in(bodies[:1]):  # its output count is only that of the first chunk
             usage = usage.filled_from(_read(counts)._replace(input=None, output=None))
@@ -56,7 +61,9 @@ def _read(counts: Json) -> Usage:
     is_kept_long = bool(token_sum(counts.get("cache_creation"), "ephemeral_1h_input_tokens"))
     # Servers that do not count report 0, so only for the cache is that a count.
     cached = cached if cached or given or output else None
-    return Usage(given or None, cached, output or None, written or None, is_kept_long)
+    cost: Any = mapping(counts.get("cost")).get("total_cost", counts.get("cost"))
+    cost = float(cost) if type(cost) in (int, float) and 0 <= cost < _MOST_DOLLARS else None
+    return Usage(given or None, cached, output or None, written or None, is_kept_long, cost)
 
 
 def _first(counts: Json, keys: Sequence[str]) -> int | None:

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 import orjson
 
+_ESCAPES = re.compile(r"(?i)(?<!\\)\\{1,8}(?-i:u)(?:d[89ab][0-9a-f]{2}\\{1,8}(?-i:u)d[c-f][0-9a-f]{2}|[0-9a-f]{4})")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -67,6 +68,21 @@ def digest_of(value: Any) -> str:
 def as_text(value: Any) -> str:
     """Text as it is; anything else as compact JSON."""
     return value if isinstance(value, str) else _dumps(value).decode()
+
+
+def unescaped(text: str) -> str:
+    r"""For reading: `\uadfc` as its letter. An escape of ASCII, or of what cannot be seen, stays as it was written."""
+    return _ESCAPES.sub(_decoded, text) if "\\u" in text else text
+
+
+def _decoded(escape: re.Match[str]) -> str:
+    letter = bytes.fromhex(re.sub(r"\\+u", "", escape[0])).decode("utf-16-be", "surrogatepass")
+    return letter if letter.isprintable() and not letter.isascii() else escape[0]
+
+
+def shortened(name: str, limit: int = 60) -> str:
+    """By its middle, since names that are alike differ most often at their ends."""
+    return name if len(name) <= limit else f"{name[: limit // 2]}…{name[-(limit // 2) :]}"
 
 
 def excerpt(text: str, limit: int = 200) -> str:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from toolwitness.events.values import counted
 from toolwitness.findings.finding import Finding
 
 LEAST_REVIEWS = 10
@@ -26,6 +27,9 @@ class CapSuggestion(NamedTuple):
     avoided: int = 0
     let_through: int = 0
     unknown: int = 0  # blocks that may or may not have passed, for lack of a token count
+    new_blocks: int = 0  # that it would add to the conversations that have its size blocks
+    # If the agent reduces its results at a cap of its own: the two counts, had that been raised too.
+    with_own_cap: tuple[int, int] | None = None
 
     @property
     def message(self) -> str:
@@ -36,27 +40,39 @@ class CapSuggestion(NamedTuple):
                 f"Keep {self.current:,}: no higher cap is known to do better on the {self.incorrect:,} blocks judged "
                 f"incorrect and the {self.correct:,} judged correct."
             )
-        return (
+        said = (
             f"{self.cap:,} would have avoided {self.avoided:,} of {self.incorrect:,} blocks judged incorrect, and let "
             f"through {self.let_through:,} of {self.correct:,} judged correct."
-        ) + f" For {self.unknown:,} with no token count, that cannot be told." * bool(self.unknown)
+        )
+        said += f" It would add {counted(self.new_blocks, 'other block')}." * bool(self.new_blocks)
+        said += f" For {self.unknown:,} with no token count, that cannot be told." * bool(self.unknown)
+        if not self.with_own_cap:
+            return said
+        return (
+            f"The agent's own cap must change: it reduces these results itself, and the cap that it reports wins. "
+            f"Raising both to {self.cap:,} would have avoided {self.with_own_cap[0]:,} and let through "
+            f"{self.with_own_cap[1]:,}. As a setting alone, which is all that a replay can change, {said}"
+        )
 
     def to_json(self) -> dict[str, Any]:
         return self._asdict() | {"message": self.message}
 
 
 def suggest_caps(correct: Iterable[Finding], incorrect: Iterable[Finding]) -> list[CapSuggestion]:
-    """One for each agent and each tool that these size blocks name, the most useful first."""
+    """A candidate for each agent and each tool that these size blocks name, by their evidence alone."""
     groups: defaultdict[tuple[str, str], list[ReviewedBlock]] = defaultdict(list)
     judged = [*((each, True) for each in correct), *((each, False) for each in incorrect)]
     for finding, is_correct in sorted(judged, key=lambda each: (each[0].time, each[0].id)):
-        if "marker" not in finding.evidence:  # a framework cut it, and would under any cap of ours
+        if is_avoidable(finding):
             block = ReviewedBlock(is_correct, finding.evidence["cap"], *_needs(finding))
             for scope, name in (("agent", finding.agent), ("tool", finding.tool)):
                 if name:
                     groups[scope, name].append(block)
-    found = [_suggest(*key, blocks) for key, blocks in groups.items()]
-    return sorted(found, key=lambda each: (each.let_through - each.avoided, -each.correct - each.incorrect, each[:2]))
+    return [_suggest(*key, blocks) for key, blocks in groups.items()]
+
+
+def is_avoidable(block: Finding) -> bool:
+    return "marker" not in block.evidence  # or a framework cut it, and would under any cap of ours
 
 
 def _needs(finding: Finding) -> tuple[int, bool]:

@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 
 from toolwitness.events.models import Verdict
 from toolwitness.events.times import Micros, to_rfc3339
+from toolwitness.findings.catalogue.headlines import enforcement
 
 Key: TypeAlias = tuple[str | int, ...]
 
@@ -50,6 +51,11 @@ class Finding(Struct, gc=False):
     user: str | None = None
     labels: Mapping[str, str] = {}
     problem: str | None = None  # None for a pass
+
+    @property
+    def enforcement(self) -> str:
+        """Of a block: whether anything stopped it."""
+        return enforcement(self.enforced is True, self.enforced is False, 1) if self.verdict == "blocked" else ""
 
     def to_json(self) -> dict[str, Any]:
         """As `check --json` prints it."""

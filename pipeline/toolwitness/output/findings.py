@@ -69,7 +69,8 @@ def print_summary(tally: Counter[Kind], scope: str = "") -> None:
 def headline(finding: Finding) -> str:
     subject = excerpt(finding.subject, 80) + (f" ({excerpt(finding.tool, 80)})" if finding.tool else "")
     parts = [_coloured(finding.verdict, finding.verdict), styled(f"{finding.check}/{finding.reason}", bold=True)]
-    return "  ".join([*parts, styled(subject), *(["[resolved]"] if finding.resolved else [])])
+    marks = finding.enforcement, "resolved" * finding.resolved
+    return "  ".join([*parts, styled(subject), *(f"[{mark}]" for mark in marks if mark)])
 
 
 def clock(time: Micros) -> str:

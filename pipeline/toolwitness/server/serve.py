@@ -1,11 +1,13 @@
 """Assembles `serve`: intake, the pages and the API, and what runs beside them."""
 
 import logging
+import shlex
 import socket
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from toolwitness.alerts.watch import Watch
@@ -14,7 +16,7 @@ from toolwitness.listening import listen
 from toolwitness.logs import working_for
 from toolwitness.server.access import reviewers_for
 from toolwitness.server.process import long_running, run_until_signalled, sealing
-from toolwitness.services.alerting import evaluator, site_of
+from toolwitness.services.alerting import evaluator
 from toolwitness.services.masking import Masking
 from toolwitness.services.stores import held_store
 from toolwitness.settings.model import DEFAULT_GRPC_PORT, Settings
@@ -61,7 +63,8 @@ def serve(
         carried = []
         for name, each in projects.items():
             with working_for(name):
-                carried.append(_carry(each, maskings[name], telemetry.for_project(), held, _address(listener), cleanup))
+                one = _carry(each, maskings[name], telemetry.for_project(), held, _address(listener), cleanup)
+            carried.append(one._replace(project=one.project._replace(import_flags=_import_flags(settings, name))))
         for each in projects.values():
             if settings.signing_key and not each.signing_key:
                 logger.warning("The project %s is not sealed. Give it a signing_key of its own.", each.project)
@@ -95,9 +98,16 @@ def _carry(
     _follow_the_store(masking, database, with_kafka=settings.broker is not None)
     cleanup.enter_context(retention.running(database))
     cleanup.enter_context(sealed(database))
-    cleanup.enter_context(watch.running(evaluator(settings, database, site_of(settings, address)).run))
+    cleanup.enter_context(watch.running(evaluator(settings, database, settings.site(address)).run))
     project = Project(settings.project, AsyncStore(database), telemetry.senders, settings.members)
     return _Carried(project, settings.ingest_token, BodyReceiver(intake, held, telemetry, masking.masker), database)
+
+
+def _import_flags(settings: Settings, project: str) -> str:
+    if settings.broker or "://" in settings.store:
+        return ""
+    store = ["--store", str(Path(settings.store).expanduser().absolute())]
+    return shlex.join(store + ["--project", project] * (project != settings.project))
 
 
 def _follow_the_store(masking: Masking, database: Callable[[], Database], *, with_kafka: bool) -> None:

@@ -71,14 +71,17 @@ def decide(caller: Caller, findings: Sequence[Finding], decision: Decision, note
 
 
 def decide_as_seen(
-    caller: Caller, seen: Mapping[str, str], decision: Decision, note: str
+    caller: Caller, seen: Mapping[str, str], decision: Decision, note: str, shown: Micros | None = None
 ) -> tuple[list[Finding], set[str]]:
-    """Decide those that still have the `judgement` that was seen.
+    """Decide those that still have the `judgement` that was seen, and that got no review after they were `shown`.
 
     Returns the findings that stand, and the ids of those that have this review.
     """
     standing = list(select_findings(caller.database, FindingFilter(ids=list(seen))))
     unchanged = [each for each in standing if judgement(each.verdict, each.reason) == seen[each.id]]
+    if shown is not None:
+        decided = {name for name, each in reviews_of(caller.database, unchanged).items() if each[-1].time >= shown}
+        unchanged = [each for each in unchanged if each.id not in decided]
     recorded = {review.finding for review in decide(caller, unchanged, decision, note)}
     # If this was asked before, a finding that has changed since may have got its review then.
     earlier = repeated_reviews(caller.database, seen.keys() - recorded, caller.name, decision, note)

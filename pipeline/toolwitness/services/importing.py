@@ -14,6 +14,7 @@ from toolwitness.settings.model import Settings
 from toolwitness.store import open_store
 from toolwitness.store.reads.filters import FindingFilter
 from toolwitness.store.reads.findings import Tally, count_findings
+from toolwitness.store.writes.prices import set_own_prices
 from toolwitness.tokenizer import load_counter
 
 
@@ -38,6 +39,7 @@ def import_records(records: Iterator[Record], settings: Settings, masking: Maski
         if not store:
             store = cleanup.enter_context(open_store(settings.store, create=True))
             masking.follow(store.database)
+        set_own_prices(store.database, settings.prices)
         auditor, imported = Auditor(store.audit, settings.policy), Imported(store.database.name)
         for batch in batched(chain([first], records)):
             receipt = auditor.audit(batch, imported=True)

@@ -1,21 +1,34 @@
 """Listing problems, and giving one a status."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from toolwitness.errors import NotFound, UserError
 from toolwitness.services.caller import Caller
 from toolwitness.store.reads.filters import FindingFilter, read_moment
-from toolwitness.store.reads.problems import ProblemSummary, problem_named, select_problems, with_tokens
+from toolwitness.store.reads.problems import ProblemSummary, problem_named, select_problems, with_costs
 from toolwitness.store.reads.statuses import GIVEN_STATUSES, STATUSES, StatusChange, status_changes
 from toolwitness.store.writes.statuses import set_status
 
+ORDERS: dict[str, Callable[[ProblemSummary], Any]] = {
+    "harm": lambda problem: 0,  # as they come
+    "conversations": lambda problem: -problem.conversations,
+    "findings": lambda problem: -problem.findings,
+    "cost": lambda problem: (problem.cost is None, -(problem.cost or 0), -(problem.tokens or 0)),
+    "recency": lambda problem: -problem.last_seen,
+}
 
-def list_problems(caller: Caller, wanted: FindingFilter, statuses: tuple[str, ...] = ()) -> list[ProblemSummary]:
-    """The most harmful first."""
+
+def list_problems(
+    caller: Caller, wanted: FindingFilter, statuses: tuple[str, ...] = (), order: str = "harm"
+) -> list[ProblemSummary]:
     if not set(statuses) <= set(STATUSES):
         raise UserError(f"The status must be one of {', '.join(STATUSES)}.")
-    return [each for each in select_problems(caller.database, wanted) if each.status in (statuses or STATUSES)]
+    if order not in ORDERS:
+        raise UserError(f"Problems can be sorted by {', '.join(ORDERS)}.")
+    found = [each for each in select_problems(caller.database, wanted) if each.status in (statuses or STATUSES)]
+    return sorted(with_costs(caller.database, found), key=ORDERS[order])
 
 
 def describe_problem(
@@ -28,8 +41,8 @@ def describe_problem(
     if not problems:
         last = f" It was last marked {changes[-1].status}, by {changes[-1].changed_by}." if changes else ""
         raise NotFound(f"No stored finding of the problem {name} matches.{last}")
-    [described] = with_tokens(database, problems)
-    return problems[0], changes, described | {"statuses": [change.to_json() for change in changes]}
+    [problem] = with_costs(database, problems)
+    return problem, changes, problem.to_json() | {"statuses": [change.to_json() for change in changes]}
 
 
 def give_status(caller: Caller, name: str, status: str, note: str = "", until: str = "") -> StatusChange:

@@ -7,6 +7,7 @@ from toolwitness.store.maintenance.backup import Backup
 from toolwitness.store.maintenance.conversations import convert_earlier_formats
 from toolwitness.store.writes.audit_store import ClickHouseAuditStore
 from toolwitness.store.writes.erasures import expire
+from toolwitness.store.writes.prices import price_stored_calls
 
 _REJUDGED_PER_BATCH = 200
 
@@ -17,6 +18,7 @@ def restore(backup: Backup, database: Database) -> set[str]:
     expire(database, None, wall_clock())  # only finishes erasures that were under way
     convert_earlier_formats(database)
     _judge_the_rest(ClickHouseAuditStore(database))
+    price_stored_calls(database)
     return left_out
 
 

@@ -14,6 +14,7 @@ from toolwitness.store.engine.locations import Folder, locate
 from toolwitness.store.engine.sharing import shared
 from toolwitness.store.errors import StoreAbsent
 from toolwitness.store.writes.journaled_audit_store import JournaledAuditStore
+from toolwitness.store.writes.prices import price_stored_calls, set_own_prices
 from toolwitness.tokenizer import load_counter
 
 
@@ -41,7 +42,16 @@ def held_store(settings: Settings) -> Iterator[Store]:
     location = locate(settings.store)
     with closing(hold(location, create=True, memory=budget().clickhouse)) as database, ExitStack() as sharing:
         store = Store.on(database)
+        set_own_prices(database, settings.prices)
         if isinstance(location, Folder) and isinstance(database, JournaledDatabase):
             store = Store(database, JournaledAuditStore(database))
             sharing.enter_context(shared(database, location.socket))
         yield store
+
+
+def initialise(settings: Settings) -> str:
+    """Make the store or bring it up to date, with its prices. Returns its name."""
+    with open_store(settings.store, create=True) as store:
+        set_own_prices(store.database, settings.prices)
+        price_stored_calls(store.database)
+        return store.database.name

@@ -4,7 +4,7 @@ from dataclasses import fields
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat
 
 from toolwitness.findings.policy import Policy
 from toolwitness.kafka.settings import KafkaSettings
@@ -30,6 +30,17 @@ def _json(example: str) -> Any:
     return Field(examples=[example])
 
 
+class Price(BaseModel):
+    """In US dollars for a million tokens. Cached and written ones are priced as input, unless they have their own."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cached: NonNegativeFloat | None = None
+    written: NonNegativeFloat | None = None
+
+
 class ProjectSettings(BaseModel):
     """What a project may have of its own."""
 
@@ -48,6 +59,7 @@ class ProjectSettings(BaseModel):
     require_gateway: bool = Policy.require_gateway
     regenerate_on: Annotated[tuple[str, ...], _json('["duplicate"]')] = Policy.regenerate_on
     polling_tools: Annotated[tuple[str, ...], _json('["get_status"]')] = ()
+    prices: Annotated[dict[str, Price] | None, _json('{"my-model": {"input": 3, "cached": 0.3, "output": 15}}')] = None
     retention_days: values.Days | None = None
     mask: Annotated[
         values.Kinds,
@@ -129,6 +141,10 @@ class Settings(ProjectSettings):
     def each_project(self) -> dict[str, "Settings"]:
         """The first is the one at the top of the site."""
         return {self.project: self} | {name: self.of(name) for name in self.projects}
+
+    def site(self, own_address: str = f"http://127.0.0.1:{DEFAULT_PORT}") -> str:
+        """Where this project's pages are."""
+        return (self.public_url or own_address) + f"/p/{self.project}" * (self.project != DEFAULT_PROJECT)
 
     @cached_property
     def policy_changes(self) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from toolwitness.store.engine.clients import connect
 from toolwitness.store.engine.database import Database
 from toolwitness.store.schema.migrate import migrate
 from toolwitness.store.writes.audit_store import ClickHouseAuditStore
+from toolwitness.store.writes.prices import price_stored_calls
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,8 @@ class Store:
 
     @classmethod
     def on(cls, database: Database) -> "Store":
-        migrate(database)
+        if (applied := migrate(database)) and applied[0].number > 1:
+            price_stored_calls(database)
         return cls(database, ClickHouseAuditStore(database))
 
 

@@ -23,6 +23,7 @@ class Project(NamedTuple):
     store: AsyncStore
     senders: Senders
     members: Mapping[str, Role] | None = None  # None makes every reviewer with a token an admin
+    import_flags: str = ""  # those that make `import` write to it; empty if it must be sent here
 
     def role_of(self, identity: Identity, token_names: Sequence[str]) -> Role | None:
         if not identity.is_named or (self.members is None and identity.kind == "reviewer"):

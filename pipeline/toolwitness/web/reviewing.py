@@ -7,6 +7,7 @@ from aiohttp import web
 
 from toolwitness.settings.projects import Role
 from toolwitness.web.access import Identity, anyone
+from toolwitness.web.api import openapi
 from toolwitness.web.api.findings import FINDING_ROUTES
 from toolwitness.web.api.problems import PROBLEM_ROUTES
 from toolwitness.web.app import Route
@@ -39,6 +40,6 @@ def review_routes(carried: Sequence[Project], reviewers: Reviewers) -> list[Rout
 
     pages = [*mounted(PAGE_ROUTES), *signin_routes(reviewers), Route("GET", "/static/{name}", anyone, get_static)]
     pages.append(Route("GET", PREFIX, partial(admit, "viewer"), to_its_overview))
-    routes = mounted([*FINDING_ROUTES, *PROBLEM_ROUTES])
+    routes = [*mounted([*FINDING_ROUTES, *PROBLEM_ROUTES]), Route("GET", openapi.PATH, anyone, openapi.get_document)]
     routes += [route._replace(refuse=partial(refusal_page, reviewers)) for route in pages]
     return [route._replace(handler=partial(reviewers.answer, route.handler)) for route in routes]

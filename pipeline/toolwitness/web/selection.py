@@ -38,7 +38,7 @@ class Selection:
                 given[name] = tuple(dict.fromkeys(values)) if name == "label" else values[0]
         selection = cls(**given)
         selection.to_filter(0)
-        return selection
+        return selection.but(period="all") if selection.since or selection.until else selection
 
     def pairs(self, **changes: Any) -> list[tuple[str, Any]]:
         """Return the query's parameters, for a URL or a form's hidden fields. Defaults are left out."""
@@ -72,7 +72,7 @@ class Selection:
         try:
             wanted = read_filters(given, now)
         except FilterError as error:
-            message = f"The address has a filter that cannot be read. {error}"
+            message = f"The filter {error.name} cannot be read: {error.why}"
             raise Refusal(HTTPStatus.BAD_REQUEST, message) from None
         return wanted if self.muted else without_muted(wanted)
 

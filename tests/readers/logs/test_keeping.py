@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from tests.readers.logs.writing import NOW, ROLLOUT, SESSION, calls, payload, prompt, read, text_of
 from toolwitness.audit.offline import judge_all
 from toolwitness.findings.policy import Policy
-from toolwitness.output.timeline import steps_of
 from toolwitness.readers.files import ZstdFile, read_paths
 from toolwitness.readers.records import revive
+from toolwitness.services.steps import steps_of
 
 BRANCHED = [*SESSION, calls("x", "d", "m3", "c4"), prompt("p", "d"), calls("y", "p", "m4", "c5", "c6")]
 

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from toolwitness.cli import options
-from toolwitness.store import open_store
+from toolwitness.services.stores import initialise
 from toolwitness.terminal import say, styled
 
 
@@ -49,5 +49,4 @@ def command(partitions: int | None, replication: int | None, in_sync: int | None
             )
             for topic in (kafka.topic, kafka.findings_topic):
                 say(styled(f"Created the topic {topic}." if topic in created else f"The topic {topic} exists already."))
-        with open_store(project.store, create=True) as store:
-            say(styled(f"The store {store.database.name} is ready."))
+        say(styled(f"The store {initialise(project)} is ready."))

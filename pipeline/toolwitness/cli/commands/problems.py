@@ -15,11 +15,10 @@ from toolwitness.findings.catalogue import CAUSES, REASONS
 from toolwitness.findings.review import percent
 from toolwitness.output.findings import clock, print_fields, print_list
 from toolwitness.services.caller import Caller
-from toolwitness.services.problems import describe_problem, give_status, list_problems
+from toolwitness.services.problems import ORDERS, describe_problem, give_status, list_problems
 from toolwitness.services.stores import calling
-from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.filters import FindingFilter
-from toolwitness.store.reads.problems import ProblemSummary, trend_days, with_tokens
+from toolwitness.store.reads.problems import ProblemSummary, trend_days
 from toolwitness.store.reads.queue import page_of
 from toolwitness.store.reads.statuses import GIVEN_STATUSES, STATUSES, GivenStatus, StatusChange
 from toolwitness.terminal import say, styled, write_json_lines
@@ -44,6 +43,12 @@ _COLOURS = {"regressed": "red", "acknowledged": "blue", "fixed": "green"}
     metavar="STATUS",
     help=f"Only this status: {options.one_of(STATUSES)}.",
 )
+@click.option(
+    "--sort",
+    type=click.Choice(list(ORDERS), case_sensitive=False),
+    metavar="ORDER",
+    help=f"By {options.one_of(list(ORDERS))}.  [default: harm]",
+)
 @filters
 @options.limit("first", DEFAULT_LIMIT)
 @click.option("--note", default="", help="A note to keep with the status.")
@@ -54,6 +59,7 @@ def command(
     store: str | None,
     as_json: bool,
     statuses: tuple[str, ...],
+    sort: str | None,
     limit: int | None,
     note: str,
     reviewer: str | None,
@@ -68,26 +74,28 @@ def command(
     until = filters.pop("until") if status else ()
     if status and status not in GIVEN_STATUSES:
         raise click.UsageError(f"The status must be {options.one_of(GIVEN_STATUSES)}.")
-    if (name and (statuses or limit)) or (status and any(filters.values())):
-        raise click.UsageError("--status, --limit and the filters choose from the list. Leave them out here.")
+    if (name and (statuses or limit or sort)) or (status and any(filters.values())):
+        raise click.UsageError("--status, --sort, --limit and the filters choose from the list. Leave them out here.")
     if not status and (note or reviewer):
         raise click.UsageError("--note and --reviewer go with a status: problems ID fixed --note TEXT.")
-    with calling(options.settings(store=store).store, reviewer) as caller:
+    settings = options.settings(store=store)
+    with calling(settings.store, reviewer) as caller:
         if name is None:
-            _list(caller.database, list_problems(caller, wanted_by(filters, caller), statuses), as_json, limit)
+            problems = list_problems(caller, wanted_by(filters, caller), statuses, sort or "harm")
+            _list(problems, as_json, limit, settings.site())
         elif status is None:
-            _show(caller, name, wanted_by(filters, caller), as_json)
+            _show(caller, name, wanted_by(filters, caller), as_json, settings.site())
         else:
             _confirm(give_status(caller, name, status, note, "".join(until)), as_json)
 
 
-def _list(database: Database, problems: Sequence[ProblemSummary], as_json: bool, limit: int | None) -> None:
+def _list(problems: Sequence[ProblemSummary], as_json: bool, limit: int | None, site: str) -> None:
     if as_json:
-        write_json_lines(with_tokens(database, problems[:limit]))
+        write_json_lines(problem.to_json() for problem in problems[:limit])
         return
     shown, days = problems[: limit or DEFAULT_LIMIT], trend_days(problems)
     for problem in shown:
-        _print(problem, days)
+        _print(problem, days, site)
         say()
     if len(problems) > len(shown):
         say(f"{len(problems) - len(shown):,} more not shown; raise --limit, or use --json.")
@@ -97,14 +105,13 @@ def _list(database: Database, problems: Sequence[ProblemSummary], as_json: bool,
     say(f"{counted(len(problems), 'problem')}{advice}.")
 
 
-def _show(caller: Caller, name: str, wanted: FindingFilter, as_json: bool) -> None:
+def _show(caller: Caller, name: str, wanted: FindingFilter, as_json: bool, site: str) -> None:
     problem, changes, described = describe_problem(caller, name, wanted)
     if as_json:
         write_json_lines([described])
         return
     reason = REASONS.get((problem.check, problem.reason))
-    _print(problem, trend_days([problem]))
-    print_fields([("Spent on it", described["tokens"] and f"{described['tokens']:,} tokens, over all time")])
+    _print(problem, trend_days([problem]), site)
     print_fields([("The rule", reason and reason.explanation), ("Likely cause", CAUSES.get(problem.cause or ""))])
     print_fields(("Marked", _described(change) + (f": {change.note}" if change.note else "")) for change in changes)
     say()
@@ -125,20 +132,18 @@ def _described(change: StatusChange) -> str:
     return f"{change.status}{end}, by {change.changed_by} at {clock(change.time)}"
 
 
-def _print(problem: ProblemSummary, days: Sequence[Micros]) -> None:
-    say(
-        styled(problem.id, dim=True),
-        styled(problem.status, fg=_COLOURS.get(problem.status)),
-        problem.verdict,
-        styled(f"{problem.check}/{problem.reason}", bold=True),
-        *(styled(excerpt(name, 80)) for name in (problem.agent, problem.tool, problem.cause) if name),
-    )
+def _print(problem: ProblemSummary, days: Sequence[Micros], site: str) -> None:
+    say(styled(problem.id, dim=True), styled(f"{problem.sentence}.", bold=True))
+    say("", styled("Status".ljust(12), dim=True), styled(problem.status, fg=_COLOURS.get(problem.status)))
+    tokens = f"{problem.tokens or 0:,} tokens, over all time"
     users = f", of {counted(problem.users, 'user')}" if problem.users else ""
     counts, share = [problem.trend.get(day, 0) for day in days], problem.share
     bars = "".join(_BARS[(count * len(_BARS) - 1) // max(counts)] if count else "·" for count in counts)
     first, last = _seen(problem.first_seen, problem.first_release), _seen(problem.last_seen, problem.last_release)
     print_fields(
         [
+            ("Verdict", problem.verdict + f": {problem.enforcement}" * bool(problem.blocks)),
+            ("Reason", f"{problem.check}/{problem.reason}" + f", cause {problem.cause}" * bool(problem.cause)),
             (
                 "Touched",
                 f"{counted(problem.findings, 'finding')} in {counted(problem.conversations, 'conversation')}{users}",
@@ -146,7 +151,9 @@ def _print(problem: ProblemSummary, days: Sequence[Micros]) -> None:
             ("Seen", f"first {first}, last {last}"),
             ("By day", f"{bars} to {clock(days[-1])[:10]}" if len(days) > 1 else None),
             ("Reviews", share and f"{percent(share.value)} of {problem.correct + problem.incorrect:,} judged correct"),
+            ("Spent on it", f"{problem.spent or 'No known price'} for {tokens}" if problem.tokens else None),
             ("What to do", problem.action),
+            ("Page", f"{site}/problems/{problem.id}"),
         ]
     )
 

@@ -20,9 +20,9 @@ from toolwitness.output.findings import (
     print_list,
     print_summary,
 )
-from toolwitness.output.timeline import Step, steps_of
 from toolwitness.services.findings import finding_named
 from toolwitness.services.masking import Spellings
+from toolwitness.services.steps import Step, steps_of
 from toolwitness.services.stores import calling
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.causes import story_of, with_routing

@@ -6,19 +6,22 @@ _TEXTS = """
     looked_up_in outcome quote replaces stated_cause name detail check call_id found_in stop reply_path mending"""
 _NUMBERS = """
     seq bytes cap tokens tokens_at_least tokens_at_most tokens_before tokens_after round_results round_tokens status
-    chunks input_tokens cached_tokens output_tokens rounds more_faulty requests"""
+    chunks input_tokens cached_tokens output_tokens rounds more_faulty requests written_tokens
+    written_for_an_hour_tokens"""
 EVIDENCE_TYPES: dict[str, type | tuple[type, ...]] = {
     **dict.fromkeys(_TEXTS.split(), str),
     **dict.fromkeys(_NUMBERS.split(), int),
     **dict.fromkeys(("generic", "named_by_error"), bool),
     **dict.fromkeys(("also", "blocked", "unobservable", "unchecked", "digests"), (list, tuple)),
     **dict.fromkeys(("changes", "spent_on"), dict),
+    "stated_cost": float,
     "round": (str, list),  # a call's has its name; an overflow's lists its largest results
 }
 
 _OF_ANY = "source also mending"
 _PLACES = "call_path result_path named_by_error"
 _OVERFLOW = "round round_results round_tokens result_path tokens_at_least"
+_USAGE = "input_tokens cached_tokens output_tokens written_tokens written_for_an_hour_tokens stated_cost"
 _OF_CHECKS = {
     "pairing": "answer thread",
     "arguments": "round seq thread",
@@ -28,7 +31,7 @@ _OF_CHECKS = {
     "size": "cap counted_by bytes tokens tokens_at_most",
     "reduction": "reducer generic level stated_reason cap tokens_before tokens_after",
     "repair": "action adapter call before after thread",
-    "response": "status error chunks input_tokens cached_tokens output_tokens spent_on",
+    "response": f"status error chunks spent_on {_USAGE}",
     "credentials": "found_in path call_id",
     "recovery": "retry_of",
     "routing": "key source_model target_model",

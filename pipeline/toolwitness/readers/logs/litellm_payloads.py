@@ -90,6 +90,8 @@ def _answer(payload: Json) -> Json:
     status = word(payload.get("status")).lower()
     if status == "success" or not (status == "failure" or text):
         response = decoded(payload.get("response"))
+        if isinstance(response, dict) and payload.get("response_cost"):  # it gives 0 where it knows no price
+            response = response | {"usage": mapping(response.get("usage")) | {"cost": payload["response_cost"]}}
         return {"status": 200, "provider": provider, "response": response if isinstance(response, dict) else None}
     code = None
     with suppress(ValueError):

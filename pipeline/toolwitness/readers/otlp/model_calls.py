@@ -162,6 +162,8 @@ def _usage(attributes: Attributes) -> Json:
     if type(uncached := attributes.first(*ANY.input_tokens)) is int:
         counted = uncached if uncached >= counted else uncached + counted
     usage = {"input_tokens": counted, "output_tokens": attributes.first(*ANY.output_tokens)}
+    if cost := attributes.first("gen_ai.usage.cost", "gen_ai.cost.total_cost", "llm.cost.total"):
+        usage["cost"] = cost
     if written := attributes.first(*ANY.cache_writes):
         usage["cache_write_tokens"] = written
     return usage if (cached := attributes.first(*ANY.cache_reads)) is None else usage | {"cached_tokens": cached}

@@ -29,7 +29,13 @@ from toolwitness.store.schema.migrate import (
 _MANIFEST = "manifest.json"
 _INSERT_BYTES = 8 * 1024 * 1024
 _PROGRESS = "stored_conversations"
-_BOOKKEEPING = ("migrations", "alert_turns", "stored_maskings", "stored_intents")  # a store with nothing else is empty
+_BOOKKEEPING = (
+    "migrations",
+    "alert_turns",
+    "stored_maskings",
+    "stored_intents",
+    "stored_prices",
+)  # a store with nothing else is empty
 
 # Writers go on meanwhile, so a row is copied before the rows that it refers to. Other tables go between these.
 _LOG = ("stored_tree_heads", "stored_ballots", "stored_leaves", "stored_seals")

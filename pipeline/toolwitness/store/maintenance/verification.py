@@ -7,6 +7,8 @@ from hashlib import sha256
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 
+from msgspec.structs import replace
+
 from toolwitness.audit.auditor import wall_clock
 from toolwitness.audit.replay import DIMENSION_FIELDS, Difference, Replay
 from toolwitness.audit.store import Progress, Revision
@@ -22,6 +24,7 @@ from toolwitness.store.schema import rows
 from toolwitness.store.schema.migrate import redefined_views
 from toolwitness.store.writes.audit_store import ClickHouseAuditStore
 
+_USAGE = ("input_tokens", "written_tokens", "written_for_an_hour_tokens", "stated_cost", "spent_on")
 _NOT_IN_FORMAT_7 = {"message", "action", *DIMENSION_FIELDS}  # or worded otherwise there
 _ORPHANS_PER_BATCH = 200
 _ATTEMPTS = 3
@@ -235,7 +238,16 @@ class _VerifyingStore(ClickHouseAuditStore):
 def _is_outdated(difference: Difference, rules: int) -> bool:
     if any(each and each.reason in changed_since(rules) for each in difference):
         return True
+    if rules < 19 and all(difference) and _apart_from_usage(difference.stored) == _apart_from_usage(difference.derived):
+        return True
     return rules == 7 and all(difference) and set(_differing(difference)) <= _NOT_IN_FORMAT_7
+
+
+def _apart_from_usage(finding: Finding | None) -> Finding | None:
+    """Rules 19 read more of what a model call used."""
+    if finding is None or finding.check != "response":
+        return finding
+    return replace(finding, evidence={key: value for key, value in finding.evidence.items() if key not in _USAGE})
 
 
 def _differing(difference: Difference) -> list[str]:

@@ -64,7 +64,7 @@ def _verdicts(text: str, now: Micros) -> Sequence[str]:
 
 
 def _reviews(text: str, now: Micros) -> Sequence[str]:
-    return {"any": REVIEW_STATES, "reviewed": OUTCOMES}.get(text, [text])
+    return {"any": REVIEW_STATES, "reviewed": OUTCOMES, "judged": ("correct", "incorrect")}.get(text, [text])
 
 
 def _label(text: str, now: Micros) -> list[tuple[str, str]]:
@@ -166,7 +166,7 @@ def _was_judged(times: tuple[Micros, Micros], bind: _Bind) -> str:
 
 
 _Names: TypeAlias = Collection[str]
-_REVIEW_CHOICES = ("unreviewed", "reviewed", *OUTCOMES, "any")
+_REVIEW_CHOICES = ("unreviewed", "reviewed", "judged", *OUTCOMES, "any")
 _TIME = "a time, a date (UTC), or an age such as 30m, 2h or 7d"
 
 
@@ -228,7 +228,7 @@ class FindingFilter:
         Micros | None,
         _when("time >="),
         Filter("period", "NAME", "Only the last", _period, tuple(PERIODS), repeats=False),
-        Filter("since", "TIME", f"At or after {_TIME}", read_moment, repeats=False, alias="from"),  # the later one wins
+        Filter("since", "TIME", f"At or after {_TIME}", read_moment, repeats=False, alias="from"),
     ] = None
     until: Annotated[
         Micros | None,
@@ -271,7 +271,8 @@ def read_filters(given: Mapping[str, Sequence[str]], now: Micros) -> FindingFilt
                 value = each.read(text, now)
             except ValueError as error:
                 raise FilterError(name, str(error)) from None
-            fields[each.field] = (*fields.get(each.field, ()), *value) if each.repeats else value
+            if name != "period" or not (given.get("since") or given.get("until")):  # a date wins over a period
+                fields[each.field] = (*fields.get(each.field, ()), *value) if each.repeats else value
     if fields.get("since") and not given.get("since"):  # a period, which leaves out what is dated in the future
         fields.setdefault("until", now + CLOCK_SKEW)
     return FindingFilter(**fields)

@@ -9,6 +9,7 @@ from toolwitness.events.models import Verdict
 from toolwitness.events.record import Record
 from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
+from toolwitness.findings.policy import Policy
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.filters import FindingFilter
 from toolwitness.store.reads.originals import StoredOriginal, select_originals
@@ -50,6 +51,15 @@ def when_judged(database: Database, finding: Finding) -> Judged | None:
     condition, parameters = FindingFilter(conversations=[finding.conversation], id_prefix=finding.id).to_sql()
     sql = f"SELECT toUnixTimestamp64Micro(judged_at), policy FROM current_findings WHERE {condition}"
     return next(iter([Judged(*row) for row in database.rows(sql, parameters)]), None)
+
+
+def policy_of(database: Database, conversation: str) -> Policy:
+    """That under which it is judged."""
+    sql = """SELECT settings FROM policies
+        WHERE id IN (SELECT policy FROM stored_conversations FINAL WHERE conversation = %(conversation)s)"""
+    return next(
+        iter([Policy.from_json(text) for (text,) in database.rows(sql, {"conversation": conversation})]), Policy()
+    )
 
 
 def has_conversation(database: Database, conversation: str) -> bool:

@@ -2,12 +2,15 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from toolwitness.events.models import Verdict
 from toolwitness.events.times import SECOND, Micros
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.store.reads.filters import NOT_MUTED, FindingFilter
 from toolwitness.store.reads.findings import Tally
+
+_OF_BLOCKS = "review_outcomes WHERE verdict = 'blocked'"
 
 
 @dataclass
@@ -17,10 +20,28 @@ class Overview:
     generic: Counter[str] = field(default_factory=Counter)  # by tool
     calls: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # by tool, then outcome
     agents: set[str] = field(default_factory=set)
-    # Of blocks, by check and reason, and then by review outcome or, with no review, "unreviewed" or "muted".
+    # Of blocks, by check and reason, and then by review outcome or, with no review, "unreviewed".
     reviewed: defaultdict[tuple[str, str], Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     passes_reviewed: Counter[str] = field(default_factory=Counter)  # by review outcome; "incorrect" is a miss
-    oldest_unreviewed: Micros | None = None
+
+
+class Backlog(NamedTuple):
+    backlog: int
+    muted: int  # further unreviewed blocks
+    disputed: int
+    oldest: Micros
+
+
+def backlog_of(database: Database, wanted: FindingFilter) -> Backlog:
+    condition, parameters = wanted.to_sql()
+    query = f"""
+        WITH (id, reason) NOT IN (SELECT finding, reason FROM {_OF_BLOCKS}) AS waits
+        SELECT countIf(waits AND {NOT_MUTED}), countIf(waits AND NOT ({NOT_MUTED})),
+            countIf((id, reason) IN (SELECT finding, reason FROM {_OF_BLOCKS} AND outcome = 'disputed')),
+            toUnixTimestamp64Micro(minIf(time, waits AND {NOT_MUTED}))
+        FROM current_findings WHERE verdict = 'blocked' AND {condition}"""
+    [row] = database.rows(query, parameters)
+    return Backlog(*row)
 
 
 def extent(database: Database) -> tuple[Micros, Micros] | None:
@@ -43,22 +64,21 @@ def overview(database: Database, wanted: FindingFilter, step: Micros) -> Overvie
     condition, parameters = wanted.to_sql()
     query = f"""
         SELECT called_tool, call_outcome,
-            f.verdict, `check`, f.reason, step, agent, generic_tool, outcome, muted, sum(findings), min(oldest)
+            f.verdict, `check`, f.reason, step, agent, generic_tool, outcome, sum(findings)
         FROM (
             SELECT verdict, `check`, reason, intDiv(toUnixTimestamp(time), {step // SECOND:d}) AS step, agent,
                 if(is_generic, tool, NULL) AS generic_tool,
                 if(id IN (SELECT finding FROM stored_reviews), id, '') AS reviewed_id,
                 if(`check` = 'pairing', tool, '') AS called_tool, call_outcome,
-                problem IN (SELECT problem FROM muted_problems) AS muted,
-                count() AS findings, toUnixTimestamp64Micro(min(time)) AS oldest
+                count() AS findings
             FROM current_findings WHERE {condition} GROUP BY ALL
         ) AS f
         LEFT JOIN review_outcomes AS r ON f.reviewed_id = r.finding AND f.verdict = r.verdict AND f.reason = r.reason
         GROUP BY GROUPING SETS (
-            (called_tool, call_outcome), (f.verdict, `check`, f.reason, step, agent, generic_tool, outcome, muted))"""
+            (called_tool, call_outcome), (f.verdict, `check`, f.reason, step, agent, generic_tool, outcome))"""
     figures = Overview()
     for called_tool, call_outcome, *row in database.rows(query, parameters):
-        verdict, check, reason, number, agent, generic_tool, outcome, muted, count, oldest = row
+        verdict, check, reason, number, agent, generic_tool, outcome, count = row
         if not verdict:  # a row of the first grouping set
             if call_outcome:
                 figures.calls[called_tool][call_outcome] += count
@@ -71,7 +91,5 @@ def overview(database: Database, wanted: FindingFilter, step: Micros) -> Overvie
         if verdict == "passed" and outcome:
             figures.passes_reviewed[outcome] += count
         if verdict == "blocked":
-            figures.reviewed[check, reason][outcome or ("muted" if muted else "unreviewed")] += count
-            if not (outcome or muted):
-                figures.oldest_unreviewed = min(oldest, figures.oldest_unreviewed or oldest)
+            figures.reviewed[check, reason][outcome or "unreviewed"] += count
     return figures

@@ -1,15 +1,16 @@
 """The problems that some findings count under. The `problems` view has the same figures for all findings."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from toolwitness.errors import NotFound
 from toolwitness.events.models import Verdict
 from toolwitness.events.times import HOUR, Micros, to_rfc3339
 from toolwitness.events.values import excerpt
+from toolwitness.findings.catalogue.headlines import enforcement, headline_of, sentence
 from toolwitness.findings.finding import problem_id
 from toolwitness.findings.review import Share, share_correct
 from toolwitness.store.engine.database import Database
@@ -61,6 +62,31 @@ class ProblemSummary:
     correct: int
     incorrect: int
     action: str
+    blocks: int
+    stopped: int  # of its blocks
+    went_through: int
+    tokens: int | None = None  # these three are of all time, and are set by `with_costs`
+    cost: float | None = None
+    unpriced_tokens: int = 0
+
+    @property
+    def headline(self) -> str:
+        return headline_of(self.check, self.reason)
+
+    @property
+    def sentence(self) -> str:
+        return sentence(self.check, self.reason, self.agent, self.tool)
+
+    @property
+    def enforcement(self) -> str:
+        return enforcement(self.stopped, self.went_through, self.blocks)
+
+    @property
+    def spent(self) -> str | None:
+        if self.cost is None:
+            return None
+        amount = f"${self.cost:,.2f}" if self.cost >= 0.1 or not self.cost else f"${Decimal(f'{self.cost:.2g}'):f}"
+        return "at least " * bool(self.unpriced_tokens) + amount
 
     @property
     def share(self) -> Share | None:
@@ -72,6 +98,7 @@ class ProblemSummary:
             "last_seen": to_rfc3339(self.last_seen),
             "trend": {to_rfc3339(day)[:10]: count for day, count in self.trend.items()},
             "share_correct": self.share and self.share.value,
+            "summary": self.sentence,
         }
 
 
@@ -92,14 +119,16 @@ def problem_rows(database: Database, wanted: FindingFilter, inner: str = "", out
     query = f"""
         SELECT problem, groupUniqArray(({_KIND})), sum(size), uniqExactMerge(in_conversations),
             uniqExactIfMerge(of_users), min((first, release)), max((last, release)), sumMap([day], [size]),
-            sum(correct), sum(incorrect) {outer}
+            sum(correct), sum(incorrect), sumForEach(enforcement) {outer}
         FROM (
             SELECT problem, `check`, reason, agent, tool, cause, verdict, action, release,
                 intDiv(toUnixTimestamp(time), 86400) AS day, count() AS size,
                 toUnixTimestamp64Micro(min(time)) AS first, toUnixTimestamp64Micro(max(time)) AS last,
                 uniqExactState(sipHash64(conversation)) AS in_conversations,
                 uniqExactIfState(sipHash64(user), user != '') AS of_users,
-                countIf({_JUDGED.format("correct")}) AS correct, countIf({_JUDGED.format("incorrect")}) AS incorrect
+                countIf({_JUDGED.format("correct")}) AS correct, countIf({_JUDGED.format("incorrect")}) AS incorrect,
+                [countIf(verdict = 'blocked' AS is_block), countIf(is_block AND ifNull(enforced, false)),
+                    countIf(is_block AND NOT ifNull(enforced, true))] AS enforcement
                 {inner}
             FROM {_FLAGGED} AND {condition} GROUP BY ALL)
         GROUP BY problem"""
@@ -111,7 +140,7 @@ def summarize(
 ) -> list[ProblemSummary]:
     kinds = _own_kinds(database, {name: [_Kind(*kind) for kind in found] for name, found, *_ in rows})
     problems = []
-    for name, _, findings, conversations, users, first, last, (days, counts), correct, incorrect in rows:
+    for name, _, findings, conversations, users, first, last, (days, counts), correct, incorrect, blocks in rows:
         kind = kinds[name]
         problems.append(
             ProblemSummary(
@@ -134,29 +163,24 @@ def summarize(
                 correct=correct,
                 incorrect=incorrect,
                 action=kind.action,
+                blocks=blocks[0],
+                stopped=blocks[1],
+                went_through=blocks[2],
             )
         )
     return problems
 
 
-def tokens_spent(database: Database, problems: Collection[str]) -> dict[str, int]:
-    """By problem id, over all time, where that is known. It is `problem_costs.tokens`, without that view's FINAL."""
+def with_costs(database: Database, problems: Sequence[ProblemSummary]) -> list[ProblemSummary]:
+    """The figures of `problem_costs`, without that view's pass over all findings."""
     query = """
-        SELECT id, argMax(if(withdrawn, '', toString(problem)), version) FROM stored_findings
-        WHERE id IN (SELECT arrayJoin(spent_on).1 FROM stored_findings) GROUP BY id, toStartOfHour(time)"""
-    owners = [(finding, problem) for finding, problem in database.rows(query) if problem in problems]
-    costs = dict(list(database.rows("SELECT finding, tokens FROM finding_costs WHERE tokens > 0"))) if owners else {}
-    tokens: Counter[str] = Counter()
-    for finding, problem in owners:
-        if finding in costs:
-            tokens[problem] += costs[finding]
-    return dict(tokens)
-
-
-def with_tokens(database: Database, problems: Collection[ProblemSummary]) -> list[dict[str, Any]]:
-    """As the command and the API give them."""
-    tokens = tokens_spent(database, {problem.id for problem in problems}) if problems else {}
-    return [problem.to_json() | {"tokens": tokens.get(problem.id)} for problem in problems]
+        SELECT problem, sum(tokens), sum(cost), sum(unpriced_tokens) FROM (
+            SELECT id, argMax(if(withdrawn, '', toString(problem)), version) AS problem FROM stored_findings
+            WHERE id IN (SELECT arrayJoin(spent_on).1 FROM stored_findings) GROUP BY id, toStartOfHour(time)) AS f
+        JOIN finding_costs AS c ON f.id = c.finding WHERE c.tokens > 0 GROUP BY problem"""
+    fields = "tokens", "cost", "unpriced_tokens"
+    costs = {name: dict(zip(fields, row, strict=True)) for name, *row in database.rows(query)} if problems else {}
+    return [replace(problem, **costs.get(problem.id, {})) for problem in problems]
 
 
 def problem_named(database: Database, name: str) -> str:

@@ -77,16 +77,17 @@ def read_listed(database: Database, keys: Sequence[ListedFinding]) -> list[Findi
 
 
 def left_and_next(database: Database, wanted: FindingFilter, current: Finding) -> tuple[int, str | None]:
-    """How many match, and the id of the one after `current`; after the last comes the first."""
+    """How many are left, and the id of the one after `current`.
+
+    A list of unreviewed findings shrinks, so after its last come those that were skipped. Any other ends there.
+    """
     condition, parameters = wanted.to_sql()
-    rank = _rank(wanted)
-    here = "%(here)s" if _is_sample(wanted) else f"(fromUnixTimestamp64Micro({current.time:d}::Int64, 'UTC'), %(here)s)"
+    rank, moment = _rank(wanted), f"fromUnixTimestamp64Micro({current.time:d}::Int64, 'UTC')"
+    here = "%(here)s" if _is_sample(wanted) else f"({moment}, %(here)s)"
+    ahead = "1" if list(wanted.reviews) == ["unreviewed"] else f"{rank} <= {here}"
     query = f"""
-        SELECT count(), maxIf(id, id < %(here)s), maxIf(id, id != %(here)s) FROM current_findings WHERE {condition}"""
-    if not _is_sample(wanted):
-        query = f"""
-            SELECT count(), maxIf({rank}, {rank} < {here}).2, maxIf({rank}, id != %(here)s).2
-            FROM current_findings WHERE {condition}"""
+        SELECT count(), argMaxIf(id, {rank}, {rank} < {here}), argMaxIf(id, {rank}, id != %(here)s)
+        FROM current_findings WHERE {condition} AND {ahead}"""
     [(left, later, first)] = database.rows(query, parameters | {"here": current.id})
     return left, later or first or None
 

@@ -10,6 +10,7 @@ from toolwitness.findings.comparison import ALPHA, Rate, corrected, p_value
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.filters import NONE, FindingFilter
 from toolwitness.store.reads.problems import ProblemSummary, select_problems
+from toolwitness.store.reads.search import count_conversations
 
 MIN_CONVERSATIONS = 10
 
@@ -128,8 +129,8 @@ def compare_releases(database: Database, a: str, b: str, wanted: FindingFilter) 
 
 
 def _blocked(database: Database, name: str, wanted: FindingFilter) -> Rate:
-    total = _conversations(database, FindingFilter(**{field: getattr(wanted, field) for field in _POPULATION}))
-    if not total and not _conversations(database, FindingFilter(releases=wanted.releases)):
+    total = count_conversations(database, FindingFilter(**{field: getattr(wanted, field) for field in _POPULATION}))
+    if not total and not count_conversations(database, FindingFilter(releases=wanted.releases)):
         known = ", ".join(excerpt(each.name, 60) for each in select_releases(database)[:_NAMED_IN_ERROR])
         hint = (
             f"The latest are {known}."
@@ -139,15 +140,7 @@ def _blocked(database: Database, name: str, wanted: FindingFilter) -> Rate:
         raise UserError(f"No finding has the release {excerpt(name, 60)!r}. {hint}")
     if wanted.verdicts and "blocked" not in wanted.verdicts:
         return Rate(0, total)
-    return Rate(min(_conversations(database, replace(wanted, verdicts=["blocked"], muted=False)), total), total)
-
-
-def _conversations(database: Database, wanted: FindingFilter) -> int:
-    condition, parameters = wanted.to_sql()
-    [(count,)] = database.rows(
-        f"SELECT uniqExact(sipHash64(conversation)) FROM current_findings WHERE {condition}", parameters
-    )
-    return int(count)
+    return Rate(min(count_conversations(database, replace(wanted, verdicts=["blocked"], muted=False)), total), total)
 
 
 def _decides(problem: ProblemSummary, wanted: FindingFilter) -> bool:

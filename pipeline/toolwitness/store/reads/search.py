@@ -1,23 +1,17 @@
 """Finds conversations by the words of their messages, or by an id, and lists them."""
 
-import json
 import re
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-from toolwitness.errors import UserError
 from toolwitness.events.times import Micros, to_rfc3339
+from toolwitness.events.values import unescaped
 from toolwitness.masking.masker import credential_masker
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.store.reads.words import Words, is_plain, marked_parts, pattern_of
 
-MAX_CHARS = 500
-MAX_WORDS = 10
-
-_BEFORE, _AFTER = 80, 200  # characters of a passage, around its first word
-_ESCAPE_LENGTH = 6
-_WORD = re.compile(r'"([^"]+)"|(\S+)')
-_ESCAPES = re.compile(r"(?:\\+u[0-9a-fA-F]{4})+")
+_AFTER = 200  # characters of a passage after its word
+_AROUND = 600, 2000  # bytes before and after it, with room for escapes
 _TRACE_ID = re.compile("[0-9a-f]{32}")
 _SPARE = 20  # candidates beyond a page
 _FIELDS = "JSONExtract(original, 'Tuple(arguments String, content String)')"
@@ -42,14 +36,8 @@ class Hit(NamedTuple):
     def to_json(self) -> dict[str, Any]:
         return self._asdict() | {"time": to_rfc3339(self.time)}
 
-    @property
-    def first_match(self) -> str | None:
-        return self.passage[slice(*self.marks[0])] if self.marks else None
-
     def parts(self) -> list[tuple[str, bool]]:
-        """The passage, cut into what is marked and what is not."""
-        edges = [0, *(edge for mark in self.marks for edge in mark), len(self.passage)]
-        return [(self.passage[edges[n] : edges[n + 1]], n % 2 == 1) for n in range(len(edges) - 1)]
+        return marked_parts(self.passage, self.marks)
 
 
 def list_conversations(database: Database, wanted: FindingFilter, limit: int, offset: int = 0) -> list[Hit]:
@@ -58,19 +46,16 @@ def list_conversations(database: Database, wanted: FindingFilter, limit: int, of
     sql = f"""SELECT conversation, NULL, '', toUnixTimestamp64Micro(max(time)) AS latest
         FROM current_findings WHERE {condition}
         GROUP BY conversation ORDER BY latest DESC, conversation LIMIT {limit:d} OFFSET {offset:d}"""
-    return _hits(database, list(database.rows(sql, parameters)), [])
+    return _hits(database, list(database.rows(sql, parameters)), None)
 
 
 def search(database: Database, text: str, wanted: FindingFilter, limit: int, offset: int = 0) -> list[Hit]:
     """Matches of an id first, and then the latest. All words must stand in one message. Raises UserError."""
     text = text.encode(errors="replace").decode().strip()
-    words = [phrase or word for phrase, word in _WORD.findall(text)]
-    if not words or len(text) > MAX_CHARS or len(words) > MAX_WORDS:
-        raise UserError(f"Search for 1 to {MAX_WORDS} words, of at most {MAX_CHARS} characters in all.")
-    condition, parameters = wanted.to_sql()
-    parameters["text"] = text
-    for n, word in enumerate(words):
-        parameters |= {f"word{n}_{m}": form for m, form in enumerate(_spellings(word))}
+    words, (condition, parameters) = Words(text), wanted.to_sql()
+    parameters |= {"text": text, "longest": f"(?i){pattern_of(words.longest)}"}
+    for n, word in enumerate(words.each):
+        parameters[f"word{n}"] = word if is_plain(word) else f"(?i){pattern_of(word)}"
     # The pass over everything is kept cheap: it cuts no passage and does without FINAL. So it can name a conversation
     # that a span has since left, which the second query drops.
     chosen = (
@@ -90,24 +75,15 @@ def search(database: Database, text: str, wanted: FindingFilter, limit: int, off
     return _hits(database, rows, words)
 
 
-def _matches(text: str, words: list[str], *, exact: bool) -> str:
+def _matches(text: str, words: Words, *, exact: bool) -> str:
     """A query for each match's conversation, time and kind. If `exact`, only in `names`, and with a passage."""
     among = "conversation IN %(names)s" if exact else "1"
     rows = f"{'FINAL' * exact} WHERE {among} AND NOT moved"
-    places = [
-        " OR ".join(f"{_place('text', form, f'word{n}_{m}')} > 0" for m, form in enumerate(_spellings(word)))
-        for n, word in enumerate(words)
-    ]
-    has_words = " AND ".join(f"({each})" for each in places)
-    in_original = [
-        f"{_place('original', word, f'word{n}_0')} > 0"
-        for n, word in enumerate(words)
-        if word.isprintable() and not set(word) & set('"\\/')  # JSON writes it as it is, or with \u
-    ]
-    may_hold = rf"text_in = 'original' AND ({' AND '.join(in_original) or '1'} OR position(original, '\\u') > 0)"
-    # With room for escapes. `_passage` cuts it to size.
-    start = f"greatest(1, greatest({', '.join(_first(words[0]))}) - {_BEFORE * _ESCAPE_LENGTH})"
-    around = f"substringUTF8(text, {start}, {(_BEFORE + _AFTER + len(words[0])) * _ESCAPE_LENGTH})" if exact else "''"
+    has_words = _holds("text", words)
+    may_hold = rf"text_in = 'original' AND ({_holds('original', words)} OR position(original, '\\u00') > 0)"
+    start = f"greatest(1, toInt64(position(text, extract(text, %(longest)s))) - {_AROUND[0]})"
+    cut = f"toValidUTF8(substring(text, {start}, {sum(_AROUND)} + length(%(longest)s)))"
+    around = cut if exact else "''"
     in_pieces = "0"
     if _TRACE_ID.fullmatch(text):
         in_pieces = f"""notEmpty(pieces) AND conversation IN (
@@ -142,45 +118,32 @@ def unsearched_notice(database: Database) -> str | None:
     return f"Conversations whose messages were not all searched: {count:,}. {advice}" if count else None
 
 
-def _spellings(word: str) -> list[str]:
-    """A tool's result is often JSON itself, whose escapes are part of the message's text."""
-    escaped = (json.dumps(each)[1:-1] for each in (word, word.lower(), word.upper(), word.capitalize()))
-    return [word] if word.isascii() else [word, *dict.fromkeys(each.lower() for each in escaped)]
+def _holds(column: str, words: Words) -> str:
+    """A pattern is the slowest, so it is kept for the words that need one."""
+    return " AND ".join(
+        f"{'positionCaseInsensitive' if is_plain(word) else 'match'}({column}, %(word{n})s) > 0"
+        for n, word in enumerate(words.each)
+    )
 
 
-def _place(column: str, word: str, parameter: str) -> str:
-    """Ignoring case in all of Unicode is the slowest, so it is kept for the words that need it."""
-    function = "position" if word.lower() == word.upper() else "positionCaseInsensitive" + "UTF8" * (not word.isascii())
-    return f"{function}({column}, %({parameter})s)"
+def _passage(text: str, words: Words) -> str:
+    return words.passage(credential_masker().mask_name(unescaped(text)), _AFTER)  # the store may keep credentials
 
 
-def _first(word: str) -> list[str]:
-    """Where each spelling of the first word stands, in characters."""
-    return [f"toInt64(positionCaseInsensitiveUTF8(text, %(word0_{n})s))" for n in range(len(_spellings(word)))]
-
-
-def _passage(text: str, words: list[str]) -> str:
-    text = credential_masker().mask_name(_ESCAPES.sub(_unescaped, text))  # the store may keep credentials
-    found = re.search(re.escape(words[0]), text, re.IGNORECASE)
-    start, end = (max(found.start() - _BEFORE, 0), found.end() + _AFTER) if found else (0, _AFTER)
-    return "…" * (start > 0) + " ".join(text[start:end].split()) + "…" * (end < len(text))
-
-
-def _unescaped(escapes: re.Match[str]) -> str:
-    with suppress(UnicodeDecodeError):  # half of a surrogate pair stays as it was written
-        return bytes.fromhex(re.sub(r"\\+u", "", escapes[0])).decode("utf-16-be")
-    return escapes[0]
-
-
-def _hits(database: Database, rows: list[tuple[Any, ...]], words: list[str]) -> list[Hit]:
+def _hits(database: Database, rows: list[tuple[Any, ...]], words: Words | None) -> list[Hit]:
     sql = """SELECT conversation, arraySort(groupUniqArrayIf(5)(toString(agent), agent != '')),
             arraySort(groupUniqArrayIf(5)(user, user != '')), countIf(verdict = 'blocked'),
             countIf(verdict = 'unobservable')
         FROM current_findings WHERE conversation IN %(names)s GROUP BY conversation"""
     about = {name: rest for name, *rest in database.rows(sql, {"names": [row[0] for row in rows]})} if rows else {}
-    pattern = re.compile("|".join(map(re.escape, sorted(words, key=len, reverse=True))), re.IGNORECASE)
-    hits = []
-    for name, kind, passage, time in rows:
-        marks = [found.span() for found in pattern.finditer(passage) if found[0]]
-        hits.append(Hit(name, kind, passage, marks, time, *about.get(name, ([], [], 0, 0))))
-    return hits
+    return [
+        Hit(name, kind, passage, words.marks(passage) if words else [], time, *about.get(name, ([], [], 0, 0)))
+        for name, kind, passage, time in rows
+    ]
+
+
+def count_conversations(database: Database, wanted: FindingFilter) -> int:
+    condition, parameters = wanted.to_sql()
+    sql = f"SELECT uniqExact(sipHash64(conversation)) FROM current_findings WHERE {condition}"
+    [(count,)] = database.rows(sql, parameters)
+    return int(count)

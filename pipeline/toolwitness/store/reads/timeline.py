@@ -130,6 +130,9 @@ class StoredTimeline:
         """The blocks, and then the unobservable findings, that these events are the first to show."""
         return self._findings("verdict != 'passed'", events, limit)
 
+    def blocks(self) -> list[Finding]:
+        return list(map(decode_finding, self._select(f"SELECT {SELECT_FINDING} {_FINDINGS} AND verdict = 'blocked'")))
+
     def passes(self, events: Collection[str], calls: Collection[str], checks: Collection[str]) -> list[Finding]:
         """Those that these events are the first to show. Of the `checks`, which judge calls, only those of `calls`."""
         condition = """verdict = 'passed' AND (

@@ -20,7 +20,7 @@ from toolwitness.store.engine.native import Column, encode
 from toolwitness.store.errors import StoreError
 from toolwitness.store.reads.originals import StoredOriginal, select_originals
 from toolwitness.store.schema import rows
-from toolwitness.store.writes import erasures, tombstones
+from toolwitness.store.writes import erasures, prices, tombstones
 
 _PROGRESS = f"SELECT {', '.join(Progress._fields)} FROM stored_conversations FINAL"
 # An erasure comes as a progress with no policy. The names are sent once, since parsing them is most of the cost.
@@ -37,6 +37,7 @@ _WITH_UNNAMED = "(SELECT trace FROM stored_traces WHERE trace IN %(traces)s AND 
 class ClickHouseAuditStore:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._priced: set[prices.Model] = set()
 
     def exclusive(self) -> AbstractContextManager[object]:
         return self._database.exclusive()
@@ -190,6 +191,12 @@ class ClickHouseAuditStore:
         self._insert("stored_events", rows.RECORD_COLUMNS, records)
 
     def write_revisions(self, revisions: Sequence[Revision]) -> None:
+        calls = (each.finding for each in revisions if each.finding.check == "response")
+        models = {(call.provider or "", call.model) for call in calls if call.model} - self._priced
+        if models and len(self._priced) < prices.MOST_MODELS:
+            for insert in prices.listed_prices(self._holding(()), models):
+                self._database.insert(*insert)
+            self._priced |= models
         self._insert("stored_findings", rows.REVISION_COLUMNS, revisions)
 
     def _rows_of(self, conversations: Collection[str], query: str) -> Iterator[tuple[Any, ...]]:

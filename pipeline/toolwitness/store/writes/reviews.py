@@ -32,7 +32,7 @@ def add_reviews(
             replaced = {each.id: latest[each.id].time for each in new if each.id in latest}
             content = [reviewer, decision, note, sorted(judgements_of(new).items()), sorted(replaced.items())]
             # A change of mind must come after the review that it replaces, even if another clock dated that one.
-            time = _agreed_time(database, content, max([now, *(each + 1 for each in replaced.values())]))
+            time = agreed_time(database, content, max([now, *(each + 1 for each in replaced.values())]))
             reviews |= {each.id: Review(each.id, reviewer, time, decision, note, each.to_json()) for each in new}
             insert_rows(database, "stored_reviews", [_row(finding, reviews[finding.id]) for finding in new])
     return [reviews[finding.id] for finding in findings]
@@ -62,7 +62,7 @@ def _latest_by(reviewer: str, reviews: Mapping[str, list[Review]]) -> dict[str, 
     return {name: each for name, several in reviews.items() for each in several if each.reviewer == reviewer}
 
 
-def _agreed_time(database: Database, content: object, proposed: Micros) -> Micros:
+def agreed_time(database: Database, content: object, proposed: Micros) -> Micros:
     """Return the time that was first proposed for this decision, by any process.
 
     A ClickHouse server has no lock to hold, so two processes can both find a decision new. With the same time they

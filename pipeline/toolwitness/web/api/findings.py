@@ -7,12 +7,12 @@ from urllib.parse import quote
 
 from aiohttp import hdrs, web
 
-from toolwitness.errors import Conflict, NotFound, Withdrawn
-from toolwitness.findings.finding import Finding
+from toolwitness.errors import Conflict, Withdrawn
 from toolwitness.findings.review import DECISIONS
 from toolwitness.services.caller import Caller
+from toolwitness.services.explaining import explain, read_transcript, repair_for
 from toolwitness.services.findings import decide, finding_named, reviewed_page, with_reviews
-from toolwitness.services.originals import download
+from toolwitness.services.originals import download, download_example
 from toolwitness.store.reads.filters import FILTERS
 from toolwitness.web.api.requests import (
     FILTER_PARAMETERS,
@@ -56,8 +56,32 @@ async def _list_findings(store: AsyncStore, request: web.Request) -> web.Respons
 
 
 async def _get_finding(store: AsyncStore, request: web.Request) -> web.Response:
-    reviewed = await store.ask(request, lambda caller: with_reviews(caller, _named(caller, request)))
+    reviewed = await store.ask(
+        request, lambda caller: with_reviews(caller, finding_named(caller, request.match_info["id"]))
+    )
     return json_response(reviewed.to_json())
+
+
+async def _get_explanation(store: AsyncStore, request: web.Request) -> web.Response:
+    return json_response(await store.ask(request, explain, request.match_info["id"]))
+
+
+async def _get_repair(store: AsyncStore, request: web.Request) -> web.Response:
+    return json_response(await store.ask(request, repair_for, request.match_info["id"]))
+
+
+async def _get_example(store: AsyncStore, request: web.Request) -> web.Response:
+    example = await store.ask(request, download_example, request.match_info["id"])
+    headers = {hdrs.CONTENT_DISPOSITION: f'attachment; filename="{example.finding.id[:8]}.jsonl"'}
+    return web.Response(body=example.text, content_type="application/octet-stream", headers=headers)
+
+
+async def _get_transcript(store: AsyncStore, request: web.Request) -> web.Response:
+    refuse_unknown(request, ("conversation", "from"))
+    conversation, start = request.query.get("conversation"), request.query.get("from", "1")
+    if conversation is None or not re.fullmatch("[1-9][0-9]{0,8}", start):
+        raise bad_request("Give `conversation`, and as `from` the number of an event, from 1.")
+    return json_response(await store.ask(request, read_transcript, conversation, int(start)))
 
 
 async def _add_review(store: AsyncStore, request: web.Request) -> web.Response:
@@ -65,7 +89,7 @@ async def _add_review(store: AsyncStore, request: web.Request) -> web.Response:
 
     def add(caller: Caller) -> dict[str, Any]:
         try:
-            finding = _named(caller, request)
+            finding = finding_named(caller, request.match_info["id"])
         except Withdrawn as error:
             raise Conflict(str(error)) from None
         if any(name in body and body[name] != getattr(finding, name) for name in ("verdict", "reason")):
@@ -98,15 +122,13 @@ async def _get_original(store: AsyncStore, request: web.Request) -> web.Response
     return web.Response(body=stored.original, content_type="application/octet-stream", headers=disposition)
 
 
-def _named(caller: Caller, request: web.Request) -> Finding:
-    if len(name := request.match_info["id"]) != 32:
-        raise NotFound("There is no finding with this id. It must have all 32 characters.")
-    return finding_named(caller, name)
-
-
 FINDING_ROUTES = [
     ProjectRoute("GET", "/api/v1/findings", "viewer", _list_findings),
     ProjectRoute("GET", "/api/v1/findings/{id}", "viewer", _get_finding),
+    ProjectRoute("GET", "/api/v1/findings/{id}/explanation", "viewer", _get_explanation),
+    ProjectRoute("GET", "/api/v1/findings/{id}/repair", "viewer", _get_repair),
+    ProjectRoute("GET", "/api/v1/findings/{id}/example", "admin", _get_example),
+    ProjectRoute("GET", "/api/v1/transcript", "viewer", _get_transcript),
     ProjectRoute("POST", "/api/v1/findings/{id}/reviews", "reviewer", _add_review),
     ProjectRoute("GET", "/api/v1/conversations", "viewer", _list_conversations),
     ProjectRoute("GET", "/api/v1/originals", "admin", _get_original),

@@ -5,7 +5,6 @@ from http import HTTPStatus
 from aiohttp import web
 
 from toolwitness.services.problems import describe_problem, give_status, list_problems
-from toolwitness.store.reads.problems import with_tokens
 from toolwitness.store.reads.statuses import GIVEN_STATUSES
 from toolwitness.web.api.requests import FILTER_PARAMETERS, json_response, object_in, refuse_unknown, reviewer_in
 from toolwitness.web.async_store import AsyncStore
@@ -16,11 +15,11 @@ _STATUS_FIELDS = ("status", "note", "until", "reviewer")
 
 
 async def _list_problems(store: AsyncStore, request: web.Request) -> web.Response:
-    refuse_unknown(request, (*FILTER_PARAMETERS, "status"))
+    refuse_unknown(request, (*FILTER_PARAMETERS, "status", "sort"))
     wanted, status = problem_selection(request).to_filter(store.clock()), request.query.get("status")
-    found = await store.ask(request, list_problems, wanted, (status,) if status else ())
-    problems = await store.run(lambda database: with_tokens(database, found))
-    return json_response({"total": len(problems), "problems": problems})
+    order = request.query.get("sort", "harm")
+    found = await store.ask(request, list_problems, wanted, (status,) if status else (), order)
+    return json_response({"total": len(found), "problems": [problem.to_json() for problem in found]})
 
 
 async def _get_problem(store: AsyncStore, request: web.Request) -> web.Response:

@@ -18,7 +18,7 @@ def address(path: str, /, **values: object) -> str:
 def number_in(query: Mapping[str, str], name: str, *, least: int = 0, most: int = 10**12) -> int | None:
     if (given := query.get(name)) is None:
         return None
-    if not (re.fullmatch("[0-9]{1,13}", given) and least <= int(given) <= most):
+    if not (re.fullmatch("[0-9]{1,17}", given) and least <= int(given) <= most):
         problem = f"`{name}` must be a number from {least} to {most:,}, not {excerpt(given, 40)!r}."
         raise Refusal(HTTPStatus.BAD_REQUEST, problem)
     return int(given)

@@ -17,6 +17,7 @@ from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.filters import FindingFilter
 from toolwitness.store.reads.findings import count_findings, select_findings
 from toolwitness.store.reads.timeline import EventRow, StoredTimeline
+from toolwitness.store.reads.words import Words
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.addresses import address, number_in
 from toolwitness.web.pages.rendering import render
@@ -128,7 +129,8 @@ class _ConversationPage:
 
     def _view(self, faults: Sequence[Finding]) -> TranscriptView:
         timeline, rows = self._timeline, self._rows
-        view = TranscriptView(ThreadNames(timeline, rows))
+        text = self._query.get("text", "").strip()
+        view = TranscriptView(ThreadNames(timeline, rows), sought=Words(text) if text else None)
         if not self._alone and any(row.type in ("model.call", "history.snapshot") for row in rows):
             for _, record in timeline.records(timeline.repeated_at(rows[0].number)):
                 view.skip(record)
@@ -185,7 +187,6 @@ class _ConversationPage:
 def _sought(entries: Sequence[Entry], named: EventRow, query: Mapping[str, str]) -> Entry | None:
     """Events can share a time, so a message is also looked for in those that follow the named one."""
     later = [entry for entry in entries if entry.row and entry.row.number >= named.number]
-    call, words = query.get("call"), query.get("text", "").casefold()
-    by_call = [entry for entry in later if entry.label == call]
-    by_text = [entry for entry in by_call or later if words and words in entry.text.casefold()]
+    by_call = [entry for entry in later if entry.label == query.get("call")]
+    by_text = [entry for entry in by_call or later if entry.parts]
     return next(iter(by_text or by_call or later), None)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from heapq import nlargest
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
@@ -12,11 +12,12 @@ from rapidfuzz.fuzz import partial_ratio_alignment
 
 # A word or a sign, with the space after it. Chinese and Japanese have no spaces, so each character is a word.
 _WORD = re.compile(r"(?:[^\W\u3040-\u30ff\u3400-\u9fff]+|\S)\s*|\s+")
-_HEAD_CHARS, _TAIL_CHARS = 300_000, 100_000  # what lies between them in a longer text counts as one word
+_HEAD_CHARS, _TAIL_CHARS = 300_000, 100_000  # between them, only lines that the other text has too are compared
+_SHARED_CHARS = 100_000
 _SENTENCE_END = re.compile(r"\n|[.!?。]\s*$")
 _EXACT_PAIRS = 2_000_000  # of words, in all the passages that difflib compares; it reads best, but takes cubic time
 _SOUGHT_WORDS = 500
-_LEAST_LIKENESS = 25  # per cent
+_LEAST_LIKENESS, _LEAST_LETTERS = 25, 70  # per cent, of words and of letters
 _SECTION_CHARS, _SECTIONS = 50_000, 4
 _MARGIN = 12
 
@@ -31,7 +32,7 @@ class Stretch(NamedTuple):
 
 def compare(old: str, new: str, *, shortest: int = 0) -> list[Stretch]:
     """Space is ignored. Between two changes, a match of fewer than `shortest` characters is taken for chance."""
-    old_words, new_words = _words(old), _words(new)
+    old_words, new_words = _words(old, new), _words(new, old)
     old_at, new_at = ([0, *accumulate(map(len, words))] for words in (old_words, new_words))
     stretches, i, j = [], 0, 0
     for start, new_start, length in _joined(_matches(old_words, new_words)):
@@ -72,11 +73,47 @@ def _likely_sections(text: str, quote: str) -> list[int]:
     return nlargest(_SECTIONS, starts, key=lambda at: sum(text.find(each, at, at + reach) >= 0 for each in samples))
 
 
-def _words(text: str) -> list[str]:
-    if len(text) <= _HEAD_CHARS + _TAIL_CHARS:
+def is_compared_whole(*texts: str) -> bool:
+    return all(len(text) <= _HEAD_CHARS + _TAIL_CHARS for text in texts)
+
+
+def by_letters(text: str, quote: str, *, exactly: bool) -> tuple[int, int] | None:
+    """The part of the text that has the quote's letters, or most of them, however they are divided into words."""
+    sought = "".join(quote.split())[:_SECTION_CHARS]
+    for offset in _likely_sections(text, quote) if sought else ():
+        section = text[offset : offset + _SECTION_CHARS + 2 * len(sought)]
+        letters, places = (
+            "".join(section.split()),
+            [at for at, each in enumerate(section, offset) if not each.isspace()],
+        )
+        if (start := letters.find(sought)) >= 0:
+            return places[start], places[start + len(sought) - 1] + 1
+        if not exactly and (best := partial_ratio_alignment(sought[:500], letters, score_cutoff=_LEAST_LETTERS)):
+            return places[best.dest_start], places[best.dest_end - 1] + 1
+    return None
+
+
+def _words(text: str, other: str = "") -> list[str]:
+    """Of a long text's middle, each stretch between the lines that `other` has too counts as one word."""
+    if is_compared_whole(text):
         return _WORD.findall(text)
-    middle = text[_HEAD_CHARS:-_TAIL_CHARS]
-    return [*_WORD.findall(text[:_HEAD_CHARS]), middle, *_WORD.findall(text[-_TAIL_CHARS:])]
+    shared, words, left = set(map(str.strip, other.splitlines())) - {""}, list[str](), _SHARED_CHARS
+    start, end = text.rfind("\n", 0, _HEAD_CHARS) + 1 or _HEAD_CHARS, text.find("\n", -_TAIL_CHARS) + 1
+    end = end or len(text) - _TAIL_CHARS
+    for is_shared, lines in groupby(text[start:end].splitlines(keepends=True), lambda line: line.strip() in shared):
+        stretch = "".join(lines)
+        if is_shared and (left := left - len(stretch)) < 0:
+            return [
+                *_WORD.findall(text[:start]),
+                *words,
+                text[start + sum(map(len, words)) : end],
+                *_WORD.findall(text[end:]),
+            ]
+        indent = len(stretch) - len(stretch.lstrip()) if words else 0  # space goes with the word before it
+        if indent:
+            words[-1] += stretch[:indent]
+        words += _WORD.findall(stretch[indent:]) if is_shared else filter(None, [stretch[indent:]])
+    return [*_WORD.findall(text[:start]), *words, *_WORD.findall(text[end:])]
 
 
 def _bare(words: Sequence[str]) -> list[str]:

@@ -1,7 +1,8 @@
 """A finding's evidence, in the form that suits its check."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from toolwitness.audit.store import StoredRepair
@@ -20,12 +21,12 @@ from toolwitness.events.models import (
     ToolReduction,
     ToolResult,
 )
-from toolwitness.events.values import as_text, canonical, excerpt
+from toolwitness.events.values import as_text, canonical, counted, excerpt
 from toolwitness.findings.finding import Finding
 from toolwitness.history.reading.arguments import arguments_value
 from toolwitness.history.transcript.lines import parts_of
 from toolwitness.masking.escapes import Unescaped
-from toolwitness.services.transcript import TranscriptReader
+from toolwitness.services.transcript import TranscriptItem, TranscriptReader
 from toolwitness.store.reads.repairs import repair_of
 from toolwitness.subjects.differences import in_words
 from toolwitness.web.pages import passages
@@ -126,7 +127,7 @@ def _fact(value: Any) -> str:
 def _history(case: FindingEvents) -> Iterator[Panel]:
     """Show the history around the subject in the order in which it was sent, which the timeline does not keep."""
     for reading in case.readings[:1]:
-        if (exchange := reading.exchange) is None:
+        if (exchange := reading.exchange) is None or not (exchange.history and exchange.history.messages):
             return
         items = [item for item in TranscriptReader().items(reading.record) if item.part]
         marks = [n for n, item in enumerate(items) if item.part and case.subject.is_part(reading.row.id, item.part)]
@@ -137,10 +138,32 @@ def _history(case: FindingEvents) -> Iterator[Panel]:
         ]
         for place in marks:
             entries[place].marked = True
-        if entries := abridged(entries, near, "message"):
+        if entries := abridged(entries, near, partial(_messages_left_out, items, near)):
             entries += [Entry("gap", "It ends here")] * (entries[-1].kind != "gap")
             title = f"The history as it was {'sent' if exchange.sent else 'stored'}"
             yield Panel(title, f"event {excerpt(reading.row.id, 60)}", entries=entries)
+
+
+def _messages_left_out(items: Sequence[TranscriptItem], shown: Container[int], hidden: range) -> str:
+    """A message may have several parts, and some of them may be shown."""
+    paths = [item.part.path if item.part else () for item in items]
+    messages = [path[: 1 if path[:1] == ("response",) else 2] for path in paths]
+    begun = {message for place, message in enumerate(messages) if place in shown}
+    whole, parts = {messages[place] for place in hidden} - begun, sum(messages[place] in begun for place in hidden)
+    return " and ".join([counted(len(whole), "message")] * bool(whole) + [counted(parts, "more part")] * bool(parts))
+
+
+def _steps(case: FindingEvents) -> Iterator[Panel]:
+    """Where no history was recorded, a missing result is proven by what came after the call."""
+    entries = []
+    for reading in case.readings:
+        for item in [item for item in TranscriptReader().items(reading.record) if item.part][:_CHANGES_SHOWN]:
+            entries.append(entry := entry_of(item, reading.row))
+            entry.marked = bool(item.part and case.subject.is_part(reading.row.id, item.part))
+    if entries:
+        yield Panel(
+            "The call, and the later round that proves it unanswered", "no history was recorded", entries=entries
+        )
 
 
 def _tools(case: FindingEvents) -> Iterator[Panel]:
@@ -155,7 +178,7 @@ def _tools(case: FindingEvents) -> Iterator[Panel]:
 
 
 def _pairing(case: FindingEvents) -> Iterator[Panel]:
-    yield from _history(case)
+    yield from list(_history(case)) or (_steps(case) if case.finding.reason == "missing_result" else ())
     if (result := case.event(ToolResult)) and not result.approval:
         label = "Error result" if result.is_error else "Result"
         yield Panel("What the tool answered", passages=[passage(label, result.content)])
@@ -310,7 +333,8 @@ def _changes(case: FindingEvents, changes: dict[str, Any]) -> Panel:
             ]
             if shown := [entry_of(item, reading.row) for item in items[: _CHANGES_SHOWN + 1]]:
                 entries += [Entry("gap", name.capitalize()), *shown[:_CHANGES_SHOWN]]
-                entries += [gap(len(items) - _CHANGES_SHOWN, "message", shown[-1])] * (len(items) > _CHANGES_SHOWN)
+                rest = _messages_left_out(items, range(_CHANGES_SHOWN), range(_CHANGES_SHOWN, len(items)))
+                entries += [gap(rest, shown[-1])] * bool(rest)
     return Panel("What changed since the last accepted request", in_words(changes), entries=entries)
 
 
@@ -352,7 +376,7 @@ def _routing(case: FindingEvents) -> Iterator[Panel]:
 
 def _citation(case: FindingEvents) -> Iterator[Panel]:
     checks = [event for event in case.events if isinstance(event, CitationCheck)]
-    for check in checks if case.finding.check == "publication" else checks[:1]:
+    for check in checks + case.sound_citations(checks) if case.finding.check == "publication" else checks[:1]:
         if check.quote and check.source_text:
             sides = passages.quote_in(check.source_text, check.quote)
         else:

@@ -1,20 +1,23 @@
 """The page on which a person decides whether a finding is right."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
 from aiohttp import web
 
-from toolwitness.events.values import excerpt
+from toolwitness.errors import NotFound
+from toolwitness.events.values import counted, excerpt
 from toolwitness.findings.catalogue import CAUSES, OWN_REASONS, REASONS
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.review import MAX_NOTE_CHARS, Review, outcome_of
+from toolwitness.services.caller import Caller
+from toolwitness.services.findings import finding_named
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.causes import story_of
-from toolwitness.store.reads.filters import FindingFilter
-from toolwitness.store.reads.findings import select_findings
 from toolwitness.store.reads.reviews import reviews_of, reviews_of_withdrawn
+from toolwitness.web.access import identity_of
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.confirmations import take_confirmation
 from toolwitness.web.pages.evidence import facts_of, panels_of
@@ -35,9 +38,9 @@ class ShownReview(NamedTuple):
 
 async def get_finding(store: AsyncStore, request: web.Request) -> web.Response:
     def page(database: Database) -> web.Response:
-        name = request.match_info["id"]
-        if finding := next(iter(list(select_findings(database, FindingFilter(ids=[name]), limit=1))), None):
-            values = _page_values(database, finding, request.query)
+        name, caller = request.match_info["id"], Caller(identity_of(request).name, database, store.clock())
+        with suppress(NotFound):
+            values = _page_values(caller, finding_named(caller, name), request.query)
             return render(request, "finding.html", confirmation=take_confirmation(request), **values)
         if reviews := reviews_of_withdrawn(database, name):
             return render(request, "withdrawn.html", seen=reviews[-1].seen, reviews=_shown_reviews(reviews))
@@ -49,8 +52,8 @@ async def get_finding(store: AsyncStore, request: web.Request) -> web.Response:
     return await store.run(page)
 
 
-def _page_values(database: Database, finding: Finding, query: Mapping[str, str]) -> dict[str, Any]:
-    case = FindingEvents(database, finding)
+def _page_values(caller: Caller, finding: Finding, query: Mapping[str, str]) -> dict[str, Any]:
+    case = FindingEvents(database := caller.database, finding)
     panels, mending = panels_of(case)
     reviews = reviews_of(database, [finding]).get(finding.id, [])
     return {
@@ -69,6 +72,7 @@ def _page_values(database: Database, finding: Finding, query: Mapping[str, str])
         "reviews": _shown_reviews(reviews),
         "outcome": outcome_of(reviews),
         "position": position(database, query, finding),
+        "note": next((each.note for each in reversed(reviews) if each.reviewer == caller.name and not each.stale), ""),
         "note_limit": MAX_NOTE_CHARS,
     }
 
@@ -78,7 +82,7 @@ def _entries(case: FindingEvents) -> list[Entry]:
     view, previous = TranscriptView(ThreadNames(case.timeline, [row for row, _ in case.window]), case.subject), None
     for row, record in case.window:
         if previous and row.number > previous + 1:
-            view.entries.append(gap(row.number - previous - 1, "event"))
+            view.entries.append(gap(counted(row.number - previous - 1, "event")))
         view.add(row, record)
         previous = row.number
     if case.window and not any(each.marked for each in view.entries):
@@ -86,7 +90,7 @@ def _entries(case: FindingEvents) -> list[Entry]:
             entry.marked = True
     marks = [place for place, entry in enumerate(view.entries) if entry.marked][:_MARKS_SHOWN]
     near = (place + step for place in marks for step in range(-_ENTRIES_AROUND, _ENTRIES_AROUND + 1))
-    return abridged(view.entries, near, "step")
+    return abridged(view.entries, near, lambda hidden: counted(len(hidden), "step"))
 
 
 def _folded(entries: list[Entry]) -> tuple[list[Entry], list[Entry], list[Entry]]:

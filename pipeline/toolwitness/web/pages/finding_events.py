@@ -1,5 +1,6 @@
 """The events that a finding rests on, read once for both its evidence and its conversation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -7,6 +8,8 @@ from typing import TypeVar
 from toolwitness.dialects.providers.pointers import pointers_in
 from toolwitness.dialects.shape import Block, Path
 from toolwitness.events.models import (
+    CitationCheck,
+    DraftDecision,
     HistorySnapshot,
     ModelCall,
 )
@@ -16,6 +19,8 @@ from toolwitness.history.reading.exchange import Exchange, read_exchange
 from toolwitness.history.rules.blame import blame
 from toolwitness.history.transcript.lines import parts_of
 from toolwitness.store.engine.database import Database
+from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.store.reads.findings import select_findings
 from toolwitness.store.reads.timeline import EventRow, StoredTimeline
 from toolwitness.web.pages.transcript import Highlight
 
@@ -23,6 +28,7 @@ E = TypeVar("E")
 
 _EVENTS_BEFORE, _EVENTS_AFTER = 16, 8
 _MOST_NAMED = 20
+_MOST_CITATIONS = 1000
 
 
 @dataclass
@@ -65,6 +71,19 @@ class FindingEvents:
         """
         events = (event for event in self.events if isinstance(event, kind))
         return max(events, key=lambda event: self.subject.is_call(getattr(event, "call_id", None)), default=None)
+
+    def sound_citations(self, faulty: Sequence[CitationCheck]) -> list[CitationCheck]:
+        """The latest checks of a draft's other citations, which its finding does not name."""
+        decision, shown = self.event(DraftDecision), {each.citation for each in faulty}
+        wanted = FindingFilter(
+            conversations=[self.finding.conversation], checks=["citation"], until=self.finding.time + 1
+        )
+        latest: dict[str, str] = {}
+        for each in list(select_findings(self.database, wanted, limit=_MOST_CITATIONS)) if decision else ():
+            if decision and each.evidence.get("draft") == decision.draft and each.subject not in shown:
+                latest.setdefault(each.subject, each.events[0])
+        records = self.timeline.in_order(list(latest.values())[: max(0, _MOST_NAMED // 2 - len(faulty))])
+        return [event for record in records for event in record.events if isinstance(event, CitationCheck)]
 
     def part(self, kind: type[E]) -> E | None:
         parts = (

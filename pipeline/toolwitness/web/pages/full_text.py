@@ -1,5 +1,6 @@
 """One message, original or passage in full, a step at a time, and the pictures in a message."""
 
+import re
 from http import HTTPStatus
 from typing import Any
 
@@ -22,6 +23,8 @@ from toolwitness.web.pages.transcript import entry_of, media_shown, text_of
 from toolwitness.web.refusals import Refusal
 
 STEP_CHARS = 50_000
+_BACK = "Back to the finding"
+_A_FINDING = re.compile(r"(/p/[\w-]+)?/findings/\w+(\?[!-~]*)?")
 
 
 async def get_message(store: AsyncStore, request: web.Request) -> web.Response:
@@ -31,9 +34,10 @@ async def get_message(store: AsyncStore, request: web.Request) -> web.Response:
         stored, place = _original(database, request), number_in(request.query, "part")
         row = EventRow(0, stored.id, stored.digest.hex(), stored.type, stored.time, len(stored.original))
         back = "Back to the conversation", address("/conversation", name=stored.conversation, event=row.id, part=place)
-        values: dict[str, Any] = {"name": stored.conversation, "row": row, "back": back}
+        values: dict[str, Any] = {"name": stored.conversation, "row": row, "back": _back(request) or back}
         if place is None:
-            return _step(request, f"Event {row.id}", readable(stored.original.decode(errors="replace")), **values)
+            text, is_exact = stored.original.decode(errors="replace"), "exact" in request.query
+            return _step(request, f"Event {row.id}", text if is_exact else readable(text), is_exact=is_exact, **values)
         entry = entry_of(item := _item(stored, place), row)
         return _step(request, f"{entry.title} {entry.label}", text_of(item), entry=entry, **values)
 
@@ -59,10 +63,15 @@ async def get_passage(store: AsyncStore, request: web.Request) -> web.Response:
             own, mending = panels_of(FindingEvents(database, finding))
             for passage in [each for panel in own + mending for each in panel.passages][place : place + 1]:
                 text = passage.whole or "".join(span.text for span in passage.spans)
-                return _step(request, passage.label, text, back=("Back to the finding", f"/findings/{finding.id}"))
+                return _step(request, passage.label, text, back=_back(request) or (_BACK, f"/findings/{finding.id}"))
         raise Refusal(HTTPStatus.NOT_FOUND, "There is no such passage. A later event may have changed its finding.")
 
     return await store.run(page)
+
+
+def _back(request: web.Request) -> tuple[str, str] | None:
+    """The finding that led here, with its filters."""
+    return (_BACK, given) if _A_FINDING.fullmatch(given := request.query.get("back", "")) else None
 
 
 def _original(database: Database, request: web.Request) -> StoredOriginal:
@@ -92,5 +101,13 @@ def _step(request: web.Request, title: str, text: str, **values: Any) -> web.Res
         "Later": link(end, end < len(text)),
         "Last": link(len(text) - STEP_CHARS, end < len(text)),
     }
-    values = {"entry": None, "row": None, "title": title, "links": links, "length": len(text), **values}
+    values = {
+        "entry": None,
+        "row": None,
+        "is_exact": False,
+        "title": title,
+        "links": links,
+        "length": len(text),
+        **values,
+    }
     return render(request, "full_text.html", text=text[start:end], start=start, end=end, **values)

@@ -12,10 +12,11 @@ from toolwitness.events.models import Verdict
 from toolwitness.events.times import HOUR, LATEST, SECOND, Micros, to_rfc3339
 from toolwitness.findings.finding import VERDICTS
 from toolwitness.findings.review import Share, share_correct
+from toolwitness.services.problems import list_problems
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.filters import CLOCK_SKEW, NONE, PERIODS
-from toolwitness.store.reads.overview import Overview, agents_of, extent, overview
-from toolwitness.store.reads.problems import select_problems, trend_days
+from toolwitness.store.reads.overview import Overview, agents_of, backlog_of, extent, overview
+from toolwitness.store.reads.problems import trend_days
 from toolwitness.store.writes.alerts import firing_episodes
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.rendering import render
@@ -61,7 +62,7 @@ async def get_overview(store: AsyncStore, request: web.Request) -> web.Response:
     selection = selection.but(verdict="any", review="any")
     figures, problems = await asyncio.gather(
         store.run(lambda database: _figures(database, selection, times, now)),
-        store.run(lambda database: select_problems(database, selection.to_filter(now))),
+        store.ask(request, list_problems, selection.to_filter(now)),
     )
     return render(
         request,
@@ -94,7 +95,7 @@ def _figures(database: Database, selection: Selection, times: tuple[Micros, Micr
     by_reason = figures.tally.most_common()
     ends_now = selection.period != "all" and not (selection.since or selection.until)
     hides_future = ends_now and times[1] >= now + CLOCK_SKEW
-    reviewed = sum(figures.reviewed.values(), Counter[str]())
+    ever = selection.but(period="all", since="", until="")  # a block does not stop waiting by growing old
 
     def bar(verdict: Verdict, start: Micros) -> TimeBar:
         url = _bar_url(selection, verdict, max(start, first), min(start + step, wanted.until or LATEST))
@@ -110,9 +111,8 @@ def _figures(database: Database, selection: Selection, times: tuple[Micros, Micr
         "totals": {verdict: sum(n for kind, n in by_reason if kind[0] == verdict) for verdict in VERDICTS},
         "bars": {verdict: [bar(verdict, start) for start in starts] for verdict in VERDICTS},
         "unobservable": [(*kind[1:], count) for kind, count in by_reason if kind[0] == "unobservable"],
-        "backlog": reviewed["unreviewed"],
-        "disputed": reviewed["disputed"],
-        "muted": reviewed["muted"],
+        "ever": ever,
+        **backlog_of(database, ever.to_filter(now))._asdict(),
         "tool_errors": _tool_errors(figures),
     }
 

@@ -1,6 +1,7 @@
 """Excerpts of an agent's text, with the relevant part highlighted."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -12,8 +13,8 @@ from toolwitness.dialects.fields import decoded, mapping
 from toolwitness.dialects.results import is_content_block, result_text
 from toolwitness.events.bounds import is_deeper_than
 from toolwitness.events.quotes import normalised
-from toolwitness.events.values import as_text
-from toolwitness.web.pages.diffs import Stretch, best_match, compare
+from toolwitness.events.values import as_text, unescaped
+from toolwitness.web.pages.diffs import Stretch, best_match, by_letters, compare, is_compared_whole
 from toolwitness.web.pages.media import media_in
 
 SHOWN_CHARS = 3000
@@ -43,11 +44,11 @@ class Passage(NamedTuple):
 
 
 def readable(value: Any) -> str:
-    """Content blocks as their text, JSON with indentation, and any other text exactly as it is."""
+    """Content blocks as their text, JSON with indentation, and letters in place of their escapes."""
     parsed = decoded(value)
     if blocks := content_blocks(parsed):
-        return "\n".join(filter(None, (_indented(result_text([block]) or "") for block in blocks)))
-    return _indented(as_text(value))
+        return unescaped("\n".join(filter(None, (_indented(result_text([block]) or "") for block in blocks))))
+    return unescaped(_indented(as_text(value)))
 
 
 def content_blocks(value: Any) -> list[Any]:
@@ -91,6 +92,8 @@ def changed(before: Any, after: Any) -> list[Passage]:
     old, new = as_text(before), as_text(after)
     if not (isinstance(before, str) or isinstance(after, str)):  # beside raw text, indentation would look like a change
         old, new = _indented(old), _indented(new)
+    if unescaped(old) != unescaped(new):  # or the escapes are the change
+        old, new = unescaped(old), unescaped(new)
     start = _common(old, new)
     end = _common(old[start:][::-1], new[start:][::-1])
     return [
@@ -108,10 +111,13 @@ def reduced(original: Any, content: Any) -> list[Passage]:
     kept = sum(len(each.old) for each in stretches if each.same)
     added = sum(len(each.new) for each in stretches if not each.same)
     ours, theirs = _sides(stretches, 0, context=70)
-    return [
-        _passage("Original", ours, f"{kept:,} characters kept, {len(old) - kept:,} cut", old),
-        _passage("What the model got", theirs, f"{added:,} characters added", new),
-    ]
+    notes = (
+        f"{kept:,} characters kept, {len(old) - kept:,} cut",
+        f"{added:,} characters added" if added else "nothing added",
+    )
+    if added and not is_compared_whole(old, new):
+        notes = "too long to compare in full", "what is marked as added may stand in the original's middle"
+    return [_passage("Original", ours, notes[0], old), _passage("What the model got", theirs, notes[1], new)]
 
 
 def ending(label: str, value: Any) -> Passage:
@@ -126,25 +132,33 @@ def arguments(value: Any) -> Passage:
         try:
             orjson.loads(value)
         except orjson.JSONDecodeError as error:
-            spans = _around(value, error.pos, error.pos + 1, "mark")
+            text, at = unescaped(value[: error.pos]) + unescaped(value[error.pos :]), len(unescaped(value[: error.pos]))
+            spans = _around(text, at, at + 1, "mark")
             if error.pos >= len(value):
                 spans.append(Span(" ◂ ends here", "mark"))
-            return _passage(label, spans, f"not JSON at character {error.pos:,}", value)
-    return passage(label, None) if value is None else verbatim(label, _indented(as_text(value)))
+            return _passage(label, spans, f"not JSON at character {error.pos:,}", text)
+    return passage(label, None) if value is None else verbatim(label, unescaped(_indented(as_text(value))))
 
 
 def quote_in(source: str, quote: str) -> list[Passage]:
     """The quote beside its place in the source, or beside the passage that is most like it."""
-    text, wanted = source, quote
-    if (at := text.find(wanted)) < 0:
-        text, wanted = normalised(source), normalised(quote)
-        at = text.find(wanted)
-    quoted = verbatim("The draft quotes", quote)
-    if at >= 0:
-        spans = _around(text, at, at + len(wanted), "mark")
-        return [quoted, _passage("The source says", spans, "the quote is there", text)]
+    forms: list[tuple[Callable[[str], str], str]] = [(str, ""), (normalised, "")]
+    forms.append((_without_escapes, ", but only once escapes are decoded"))
+    quoted = verbatim("The draft quotes", unescaped(quote))
+    for form, proviso in forms:
+        text, wanted = form(source), form(quote)
+        if (at := text.find(wanted)) >= 0:
+            spans = _around(text, at, at + len(wanted), "mark")
+            return [quoted, _passage("The source says", spans, f"the quote is there{proviso}", text)]
+    if match := by_letters(text, wanted, exactly=True):
+        return [quoted, _passage("Nearest passage", _around(text, *match, "mark"), _SPACING, text)]
     if (match := best_match(text, wanted)) is None:
-        return [quoted, verbatim("The source says", source, "the quote is not there, nor anything like it")]
+        if match := by_letters(text, wanted, exactly=False):
+            return [
+                quoted,
+                _passage("Nearest passage", _around(text, *match, "mark"), "most of its letters match", text),
+            ]
+        return [quoted, verbatim("The source says", unescaped(source), "the quote is not there, nor anything like it")]
     start, end = match
     stretches = compare(text[start:end], wanted)
     # What the source has before and after the quote is no difference, except for as many words as stand in its place.
@@ -161,6 +175,10 @@ def quote_in(source: str, quote: str) -> list[Passage]:
         _passage("The draft quotes", ours, "words that the source lacks are marked", wanted),
         _passage("Nearest passage", theirs, "words that the quote lacks are marked" if differs else _SPACING, text),
     ]
+
+
+def _without_escapes(text: str) -> str:
+    return normalised(re.sub(r'\\+(?:([nrt])|(?=["/]))', lambda found: " " * bool(found[1]), unescaped(text)))
 
 
 def _passage(label: str, spans: list[Span], note: str, text: str) -> Passage:

@@ -10,10 +10,10 @@ from aiohttp import web
 from toolwitness.events.times import Micros
 from toolwitness.findings.catalogue import CAUSES, REASONS
 from toolwitness.findings.review import MAX_NOTE_CHARS, outcome_of
-from toolwitness.services.problems import give_status, list_problems
+from toolwitness.services.problems import ORDERS, give_status, list_problems
 from toolwitness.store.reads.filters import NONE, PERIODS
 from toolwitness.store.reads.problem_details import Part, problem_details
-from toolwitness.store.reads.problems import problem_named, tokens_spent, trend_days
+from toolwitness.store.reads.problems import problem_named, trend_days, with_costs
 from toolwitness.store.reads.reviews import reviews_of
 from toolwitness.store.reads.statuses import STATUSES, status_changes
 from toolwitness.web.async_store import AsyncStore
@@ -38,7 +38,8 @@ async def get_problems(store: AsyncStore, request: web.Request) -> web.Response:
     selection, chosen, now = problem_selection(request), request.query.get("status", ""), store.clock()
     if chosen not in ("", *STATUSES):
         raise Refusal(HTTPStatus.BAD_REQUEST, f"The address's status must be one of {', '.join(STATUSES)}.")
-    found = await store.ask(request, list_problems, selection.to_filter(now))
+    order = request.query.get("sort") or "harm"
+    found = await store.ask(request, list_problems, selection.to_filter(now), (), order)
     problems = [problem for problem in found if chosen in ("", problem.status)]
     pages = max(1, -(-len(problems) // PAGE_ROWS))
     asked = request.query.get("page", "")
@@ -59,6 +60,8 @@ async def get_problems(store: AsyncStore, request: web.Request) -> web.Response:
         facets=facets,
         releases=sorted(releases),
         chosen=chosen,
+        order=order,
+        orders=ORDERS,
         counts={status: sum(each.status == status for each in found) for status in STATUSES},
         problems=problems[(page - 1) * PAGE_ROWS : page * PAGE_ROWS],
         days=trend_days(found),
@@ -71,11 +74,12 @@ async def get_problem(store: AsyncStore, request: web.Request) -> web.Response:
     name, now = await store.run(lambda database: problem_named(database, request.match_info["id"])), store.clock()
     selection = problem_selection(request).but(problem=name)
     wanted = selection.to_filter(now)
-    (problem, parts, examples, regression), changes, tokens = await asyncio.gather(
+    (problem, parts, examples, regression), changes = await asyncio.gather(
         store.run(lambda database: problem_details(database, name, wanted, examples=_EXAMPLES)),
         store.run(lambda database: status_changes(database, name)),
-        store.run(lambda database: tokens_spent(database, [name])),
     )
+    if summary := problem:
+        [problem] = await store.run(lambda database: with_costs(database, [summary]))
     reviews = await store.run(lambda database: reviews_of(database, examples))
     return render(
         request,
@@ -95,7 +99,6 @@ async def get_problem(store: AsyncStore, request: web.Request) -> web.Response:
         unreviewed=sum(part.unreviewed for part in parts),
         examples=[(each, outcome_of(reviews.get(each.id, ()))) for each in examples],
         changes=changes,
-        tokens=tokens.get(name),
         regression=regression,
         note_limit=MAX_NOTE_CHARS,
     )

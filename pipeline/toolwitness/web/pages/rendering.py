@@ -11,7 +11,7 @@ from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from toolwitness.events.times import SECOND, Micros, to_datetime, to_rfc3339
-from toolwitness.events.values import excerpt
+from toolwitness.events.values import excerpt, shortened, unescaped
 from toolwitness.findings.review import percent
 from toolwitness.web.auth.visitors import visitor_of
 from toolwitness.web.pages.addresses import address
@@ -68,7 +68,8 @@ def _templates() -> Environment:
         "counted": lambda number, noun: f"{number:,} {noun}{'' if number == 1 else 's'}",
         "percent": percent,
         "mark": lambda finding: write_marks([finding]),
-        "excerpt": excerpt,
+        "excerpt": lambda text, limit=200: excerpt(unescaped(text), limit),
+        "name": shortened,
         "rfc3339": to_rfc3339,
         "moment": moment,
         "span": span,

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
+from typing import Any
 
 from aiohttp import hdrs, web
 
@@ -67,9 +68,11 @@ async def refusal_page(reviewers: Reviewers, request: web.Request, refusal: Refu
         page = _sign_in_form(reviewers, request, onward, refusal.status, error, note)
     else:
         title = refusal.status.phrase.capitalize()
-        page = render(
-            request, "error.html", status=refusal.status, title=title, message=str(refusal), note=note, unsure=unsure
-        )
+        values: dict[str, Any] = {"message": str(refusal), "note": note, "unsure": unsure}
+        if refusal.status == HTTPStatus.BAD_REQUEST and not posted and visitor_of(request):
+            title = "That cannot be read"
+            values |= {"path": request.rel_url.raw_path, "given": [pair for pair in request.query.items() if pair[1]]}
+        page = render(request, "error.html", status=refusal.status, title=title, **values)
     page.headers.update(refusal.headers or {})
     return page
 

@@ -1,7 +1,7 @@
 """The transcript as the entries of a page, with each finding on the entry that it is about."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Literal
@@ -13,13 +13,14 @@ from toolwitness.dialects.shape import Block, Call, Part, Path, Result, format_p
 from toolwitness.events.models import HistorySnapshot, ModelCall, RunFailure, ToolResult
 from toolwitness.events.record import Record, SpanRole
 from toolwitness.events.summaries import cut, summarise
-from toolwitness.events.values import excerpt
+from toolwitness.events.values import excerpt, unescaped
 from toolwitness.findings.finding import Finding
 from toolwitness.history.transcript.lines import summarise_exchange
 from toolwitness.history.transcript.places import PartKey
 from toolwitness.readers.otlp.records import OUTLINE
 from toolwitness.services.transcript import TranscriptItem, TranscriptReader, logged_message
 from toolwitness.store.reads.timeline import EventRow, StoredTimeline
+from toolwitness.store.reads.words import Words, marked_parts
 from toolwitness.web.pages.media import Media, media_in, media_of
 from toolwitness.web.pages.passages import MEDIA_SHOWN, readable
 
@@ -52,6 +53,7 @@ class Entry:
     kind: Literal["user", "assistant", "system", "tool", "thinking", "block", "call", "result", "event", "gap"]
     title: str
     text: str = ""
+    parts: Sequence[tuple[str, bool]] = ()  # if it has the words that are sought: the text, and where they are
     label: str = ""  # a call's id, or a block's type
     path: str = ""
     length: int = 0  # of the whole text, if only its start is shown
@@ -119,7 +121,7 @@ def media_shown(item: TranscriptItem) -> list[Media]:
     return []
 
 
-def entry_of(item: TranscriptItem, row: EventRow) -> Entry:
+def entry_of(item: TranscriptItem, row: EventRow, sought: Words | None = None) -> Entry:
     """For an item that is a part."""
     part = item.part
     assert part
@@ -138,6 +140,9 @@ def entry_of(item: TranscriptItem, row: EventRow) -> Entry:
         entry.title = APPROVAL_TITLES[item.event.approval]
     text, (chars, lines) = text_of(item), _PROSE if entry.kind in ("user", "assistant") else _DATA
     entry.text = "\n".join(text[:chars].split("\n")[:lines])
+    if sought and sought.are_in(text):
+        entry.text = entry.text if sought.are_in(entry.text) else sought.passage(text, chars)
+        entry.parts = marked_parts(entry.text, sought.marks(entry.text))
     entry.length = len(text) * (entry.text != text)
     entry.media = [(each.description, bool(each.picture_type)) for each in media_shown(item)]
     entry.path, entry.row, entry.place, entry.is_event = format_path(part.path), row, item.place, bool(item.event)
@@ -152,7 +157,7 @@ def _own_entry(item: TranscriptItem, row: EventRow, record: Record) -> Entry:
         entry.failed = bool(exchange.answer and exchange.answer.outcome != "completed")
         entry.quiet = not entry.failed
     elif event:
-        entry.text, entry.failed = summarise(event), isinstance(event, RunFailure)
+        entry.text, entry.failed = unescaped(summarise(event)), isinstance(event, RunFailure)
     elif record.error:
         entry.title, entry.text, entry.failed = "Unreadable input", excerpt(record.error.detail, 600), True
     elif record.type == OUTLINE and (role := record.role):
@@ -165,18 +170,18 @@ def _own_entry(item: TranscriptItem, row: EventRow, record: Record) -> Entry:
     return entry
 
 
-def gap(count: int, noun: str, first: Entry | None = None) -> Entry:
-    entry = Entry("gap", f"{count:,} {noun}{'s' * (count != 1)} not shown")
+def gap(what: str, first: Entry | None = None) -> Entry:
+    entry = Entry("gap", f"{what} not shown")
     entry.row, entry.place = (first.row, first.place) if first else (None, 0)
     return entry
 
 
-def abridged(entries: Sequence[Entry], places: Iterable[int], noun: str) -> list[Entry]:
+def abridged(entries: Sequence[Entry], places: Iterable[int], left_out: Callable[[range], str]) -> list[Entry]:
     """The entries at these places, with a gap that leads to each stretch of the others."""
     shown, previous = [], -1
     for place in sorted({place for place in places if 0 <= place < len(entries)} | {len(entries)}):
         if place > previous + 1:
-            shown.append(gap(place - previous - 1, noun, entries[previous + 1]))
+            shown.append(gap(left_out(range(previous + 1, place)), entries[previous + 1]))
         shown += entries[place : place + 1]
         previous = place
     return shown
@@ -216,7 +221,8 @@ class ThreadNames:
 class TranscriptView:
     """Events in, entries out. A part that several events repeat stands once, where it was first shown."""
 
-    def __init__(self, threads: ThreadNames, subject: Highlight | None = None) -> None:
+    def __init__(self, threads: ThreadNames, subject: Highlight | None = None, sought: Words | None = None) -> None:
+        self._sought = sought
         self.entries: list[Entry] = []
         self.linked: Entry | None = None  # the one that the address of the page names
         self._threads, self._subject, self._reader = threads, subject, TranscriptReader()
@@ -261,7 +267,7 @@ class TranscriptView:
         """The item's entry: the one that it has already, or a new one."""
         own, thread = self._own.setdefault(row.id, []), self._thread_of[row.id]
         if entry is None or (item.event and entry.is_event):
-            entry = entry_of(item, row) if item.part else _own_entry(item, row, record)
+            entry = entry_of(item, row, self._sought) if item.part else _own_entry(item, row, record)
             entry.thread, entry.repeated = thread, is_repeat
             self.entries.append(entry)
             own.append(entry)

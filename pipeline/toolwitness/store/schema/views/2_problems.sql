@@ -36,7 +36,7 @@ FROM
         AND (problem, sipHash64(release)) NOT IN (SELECT problem, arrayJoin(release_hashes) FROM fixes)))
 )
 GROUP BY problem, fixed_at
-COMMENT 'Each fixed problem that has happened again since, in a release that it had not been seen in or with none known. findings, releases and the times are of those occurrences.';
+COMMENT 'Each fixed problem that has happened again since, in a release newer than those that had it, or with none known. findings, releases and the times are of those occurrences.';
 
 -- The hash must equal `problem_id` in findings/finding.py. It tells a first cause from the blocks that it caused.
 CREATE OR REPLACE VIEW problems AS
@@ -47,7 +47,8 @@ SELECT p.id AS id,
         toString(s.status)) AS status,
     own.1 AS `check`, own.2 AS reason, own.3 AS agent, own.4 AS tool, own.5 AS cause, own.6 AS verdict,
     findings, conversations, users, first_seen, first_release, last_seen, last_release, trend,
-    correct, incorrect, correct / nullIf(correct + incorrect, 0) AS share_correct, own.7 AS action
+    correct, incorrect, correct / nullIf(correct + incorrect, 0) AS share_correct, own.7 AS action,
+    blocks, stopped, went_through
 FROM
 (
     SELECT toString(problem) AS id,
@@ -56,12 +57,15 @@ FROM
         sum(size) AS findings, uniqExactMerge(in_conversations) AS conversations, uniqExactIfMerge(of_users) AS users,
         min(first) AS first_seen, argMin(release, (first, release)) AS first_release,
         max(last) AS last_seen, argMax(release, (last, release)) AS last_release,
-        sumMap(map(day, size)) AS trend, sum(judged_correct) AS correct, sum(judged_incorrect) AS incorrect
+        sumMap(map(day, size)) AS trend, sum(judged_correct) AS correct, sum(judged_incorrect) AS incorrect,
+        sum(blocked) AS blocks, sum(were_stopped) AS stopped, sum(were_not) AS went_through
     FROM
     (
         SELECT problem, toString(f.release) AS release, toDate(time) AS day,
             CAST((`check`, reason, agent, tool, cause, verdict, action),
                 'Tuple(String, String, String, String, String, String, String)') AS kind,
+            countIf(verdict = 'blocked') AS blocked, countIf(verdict = 'blocked' AND ifNull(enforced, false)) AS were_stopped,
+            countIf(verdict = 'blocked' AND NOT ifNull(enforced, true)) AS were_not,
             count() AS size, min(time) AS first, max(time) AS last,
             uniqExactState(conversation) AS in_conversations, uniqExactIfState(user, user != '') AS of_users,
             countIf((id, verdict, reason) IN (
@@ -75,7 +79,7 @@ FROM
     GROUP BY problem
 ) AS p
 LEFT JOIN (SELECT problem, status FROM problem_statuses WHERE latest) AS s ON p.id = s.problem
-COMMENT 'The findings that did not pass, grouped by check, reason, agent, tool and cause. A block that another block caused counts under its first cause. status is open, acknowledged, fixed, regressed or muted. trend is the number of findings by day.';
+COMMENT 'The findings that did not pass, grouped by check, reason, agent, tool and cause. A block that another block caused counts under its first cause. status is open, acknowledged, fixed, regressed or muted. trend is the number of findings by day. Of its blocks, stopped were stopped by the agent or refused by the provider, and went_through were not.';
 
 CREATE OR REPLACE VIEW review_backlog AS
 SELECT id AS finding, conversation, subject, time, judged_at, live, agent, tool, verdict, reason, `check`,

@@ -1,4 +1,4 @@
-// Every page works without this file. It adds single keys, guards against double presses, and keeps a list's selection.
+// Every page works without this file. It adds single keys, guards against double presses, and keeps unsent work.
 "use strict";
 
 const all = (selector) => [...document.querySelectorAll(selector)];
@@ -57,7 +57,6 @@ decisions[0]?.form.addEventListener("formdata", () => {
   sessionStorage.decidedAt = Date.now();
   pauseDecisions(RETRY_MS);
 });
-addEventListener("pageshow", (event) => event.persisted && pauseAfterLastDecision());
 pauseAfterLastDecision();
 
 // One mark for each finding that a checkbox names. marks.py describes them.
@@ -68,19 +67,32 @@ function marksOf(box) {
   });
 }
 
-// The selection is a set of findings, not of rows. It is saved for this tab, so that Back finds the same ones.
-for (const form of all("form[data-selection]")) {
+// Back must not bring back what was chosen in a filter and never applied to this list.
+addEventListener("pageshow", () => all("form:not([method=post])").forEach((form) => form.reset()));
+
+// A form's note and selection are kept in this tab until a page confirms that they were recorded.
+if (document.querySelector("[data-confirmation]")) sessionStorage.removeItem(sessionStorage.sent);
+sessionStorage.removeItem("sent");
+const form = document.querySelector("form[data-draft]");
+const draftName = `draft ${form?.dataset.draft}`;
+const draft = JSON.parse(sessionStorage.getItem(draftName)) ?? {};
+const keep = (changes) => sessionStorage.setItem(draftName, JSON.stringify(Object.assign(draft, changes)));
+if (form) {
+  const note = form.elements.note;
+  note.value = draft.note ?? note.value;
+  note.addEventListener("input", () => keep({ note: note.value }));
+  form.addEventListener("formdata", () => (sessionStorage.sent = draftName));
+  addEventListener("pageshow", (event) => event.persisted && location.reload());
+}
+
+// The selection is a set of findings, not of rows, and spans the list's pages.
+if (form?.matches("[data-selection]")) {
   const rows = [...form.querySelectorAll("[data-row] [type=checkbox]")];
   const onPage = rows.flatMap(marksOf);
   const every = form.querySelector("[data-select-all]");
   const boxes = new Map([...rows, ...form.querySelectorAll("[name=whole]")].map((box) => [box, marksOf(box)]));
   boxes.set(every, onPage);
-  const savedAs = `selection ${location.pathname}${location.search}`;
-  if (performance.getEntriesByType("navigation")[0].type !== "back_forward") sessionStorage.removeItem(savedAs);
-  const saved = JSON.parse(sessionStorage.getItem(savedAs));
-  const chosen = new Set(saved?.chosen);
-  const note = form.elements.note;
-  note.value = saved?.note ?? "";
+  const chosen = new Set(draft.chosen);
 
   const show = () => {
     for (const [box, marks] of boxes) {
@@ -91,20 +103,28 @@ for (const form of all("form[data-selection]")) {
     form.querySelector("[data-selected]").textContent =
       `${chosen.size.toLocaleString("en")} selected` +
       (elsewhere ? `, ${elsewhere.toLocaleString("en")} not on this page` : "");
-    nothingSelected = !chosen.size;
+    nothingSelected = form.querySelector("[data-clear]").hidden = !chosen.size;
     enableDecisions();
   };
   form.addEventListener("change", ({ target }) => {
+    if (!boxes.has(target)) return;
+    const shown = chosen.size ? draft.shown : form.elements.shown.value; // what is decided after this is skipped
     if (target.checked) boxes.get(target).forEach((mark) => chosen.add(mark));
     else if (rows.includes(target)) chosen.delete(target.value);
-    else if (target !== note) chosen.clear();
+    else if (target === every) onPage.forEach((mark) => chosen.delete(mark));
+    else chosen.clear();
     show();
-    sessionStorage.setItem(savedAs, JSON.stringify({ chosen: [...chosen], note: note.value }));
+    keep({ chosen: [...chosen], shown });
+  });
+  form.querySelector("[data-clear]").addEventListener("click", () => {
+    chosen.clear();
+    show();
+    keep({ chosen: [] });
   });
   form.addEventListener("formdata", ({ formData }) => {
     formData.delete("whole");
     formData.set("seen", [...chosen].join(" "));
-    sessionStorage.removeItem(savedAs);
+    formData.set("shown", draft.shown);
   });
   show();
 }
