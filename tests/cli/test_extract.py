@@ -5,11 +5,13 @@ import pytest
 
 from tests import builders as b
 from tests.cli.invoke import run, run_json, write
+from tests.readers.logs.writing import calls, prompt, says
 from tests.readers.otlp import spans as s
 
 SOUND = [step(f"c{n}", round=n) for n in range(40) for step in (b.call, b.result)]
 LOOP = [step(f"loop{n}", round=100 + n, tool="poll") for n in range(6) for step in (b.call, b.result)]
 INPUTS = {
+    "missing_result in a log": [prompt("u", None), calls("a", "u", "m1", "c1"), says("e", "a", "m2")],
     "invalid_arguments": b.events_of([*SOUND, b.call(arguments=b.CUT_ARGUMENTS)]),
     "refused_pairing": b.events_of([*SOUND, b.request(b.QUESTION, b.asks("a"), b.NUDGE, **b.UNPAIRED)]),
     "repeated_call": b.events_of([b.call(arguments="{}"), b.result(), *LOOP]),
@@ -27,7 +29,8 @@ def extracted(folder, reason, lines, *flags):
 
 @pytest.mark.parametrize("reason", INPUTS)
 def test_check_blocks_the_small_file_in_the_same_way(tmp_path, reason):
-    finding, _, file = extracted(tmp_path, reason, INPUTS[reason])
+    lines, reason = INPUTS[reason], reason.split()[0]
+    finding, _, file = extracted(tmp_path, reason, lines)
     found = run_json("check", file, exits=1)
     assert finding["problem"] in {each["problem"] for each in found if each["reason"] == reason}
     assert len([json.loads(line) for line in file.read_text().splitlines()]) <= (11 if reason == "repeated_call" else 2)

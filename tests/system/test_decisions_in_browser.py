@@ -119,7 +119,7 @@ def test_a_double_press_is_one_review_and_the_help_takes_no_keys(page, agent):
     page.keyboard.press("?")
     page.keyboard.press("i")
     page.keyboard.press("Escape")
-    page.get_by_label("Note").fill("once")
+    page.locator("[name=note]").fill("once")
     with page.expect_navigation():
         page.evaluate("""() => {
             const press = () => document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "c", bubbles: true}));
@@ -238,35 +238,35 @@ def test_the_selection_and_its_note_outlive_the_next_page_and_a_failed_save(page
     page.goto(agent.queue)
     page.get_by_label("All 60").check()
     rows(page).first.uncheck()
-    page.get_by_label("Note").fill("all but one")
+    page.locator("[name=note]").fill("all but one")
     page.get_by_role("link", name="Next").click()
     expect(page.locator("[data-selected]")).to_have_text("59 selected, 49 not on this page")
     page.route("**/decisions*", lambda route: route.fulfill(status=502, body="Bad gateway"), times=1)
     decide(page)
     page.go_back()
-    expect(page.get_by_label("Note")).to_have_value("all but one")
+    expect(page.locator("[name=note]")).to_have_value("all but one")
     decide(page)
     assert [each["reviews"][0]["note"] for each in agent.findings("review=correct")] == ["all but one"] * 59
     expect(page.locator("[data-selected]")).to_have_text("0 selected")
-    expect(page.get_by_label("Note")).to_have_value("")
+    expect(page.locator("[name=note]")).to_have_value("")
 
 
 def test_opening_in_full_and_opening_again_keep_the_filter_and_the_note(page, agent):
     agent.send(*(step for name in "ab" for step in (b.call(name), b.result(name, content=b.TIMETABLE, tokens=60_000))))
     page.goto(agent.queue)
     page.locator("[data-open]").first.click()
-    page.get_by_label("Note").fill("half a thought")
+    page.locator("[name=note]").fill("half a thought")
     opened = page.url
     for pane in ".proof", ".talk":
         page.locator(pane).get_by_role("link", name="Open in full").first.click()
         page.get_by_role("link", name="Back to the finding").click()
         expect(page).to_have_url(opened)
-        expect(page.get_by_label("Note")).to_have_value("half a thought")
+        expect(page.locator("[name=note]")).to_have_value("half a thought")
     decide(page)
-    expect(page.get_by_label("Note")).to_have_value("")
+    expect(page.locator("[name=note]")).to_have_value("")
     page.get_by_role("link", name="Open it again").click()
     expect(page).to_have_url(opened)
-    expect(page.get_by_label("Note")).to_have_value("half a thought")
+    expect(page.locator("[name=note]")).to_have_value("half a thought")
 
 
 def test_a_list_from_an_overview_figure_ends(page, agent):

@@ -17,6 +17,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests import builders as b
 from tests.brokers import unavailable
+from tests.cli.invoke import write
+from tests.readers.logs.writing import answers, calls, prompt
 from tests.system.serving import COMMAND, post, serve
 
 pytestmark = pytest.mark.system
@@ -243,7 +245,7 @@ def test_a_refusal_shows_the_message_that_its_error_names(page, server, reason, 
 def test_a_download_is_named_after_its_conversation_and_event(page, server):
     open_finding(page, server, '../부산 "trip"', "invalid_arguments", b.call(arguments=b.CUT_ARGUMENTS))
     with page.expect_download() as download:
-        page.locator("a[download]").click()
+        page.locator("a[download]").first.click()
     assert re.fullmatch(r"부산-trip_e0_[0-9a-f]{8}\.json", download.value.suggested_filename)
 
 
@@ -302,14 +304,13 @@ def test_a_korean_misquote_is_shown_with_its_passage(page, server, source, note)
 
 
 def test_a_missing_result_in_a_log_shows_the_call_and_the_later_round(page, server, tmp_path):
-    def line(n, role, content):
-        place = {"uuid": f"u{n}", "parentUuid": f"u{n - 1}" if n else None, "timestamp": f"2026-05-01T09:00:0{n}Z"}
-        message = {"role": role, "content": content, "id": f"m{n}", "model": "claude"}
-        return json.dumps({"type": role, "sessionId": "unanswered", "message": message, **place})
-
-    turns = [("user", "Go."), ("assistant", [b.tool_use("lost")]), ("user", "Well?")]
-    turns += [("assistant", [b.tool_use("later")]), ("user", b.tells("later")["content"])]
-    (tmp_path / "log.jsonl").write_text("".join(line(n, *turn) + "\n" for n, turn in enumerate(turns)))
+    lines = [
+        prompt("u", None),
+        calls("a", "u", "m1", "lost"),
+        calls("b", "a", "m2", "later"),
+        answers("r", "b", "later"),
+    ]
+    write(tmp_path / "log.jsonl", *(line | {"sessionId": "unanswered"} for line in lines))
     subprocess.run([*COMMAND, "import", "log.jsonl", "--to", server.origin], cwd=tmp_path, check=True)
     with urlopen(f"{server.origin}/api/v1/findings?conversation=unanswered&reason=missing_result") as response:
         page.goto(f"/findings/{json.load(response)['findings'][0]['id'][:12]}")  # as the commands print it
