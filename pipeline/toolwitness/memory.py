@@ -40,9 +40,9 @@ class Budget(NamedTuple):
         return cls(
             total=total,
             clickhouse=30 * percent,
-            conversations=47 * percent,
+            conversations=50 * percent,
             requests=10 * percent,
-            recent=7 * percent,
+            recent=5 * percent,
             reading=2 * percent,
             rows=2 * percent,
             journal=min(percent, 16 * MIB),  # a reader waits while it is moved

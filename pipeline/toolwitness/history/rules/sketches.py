@@ -28,7 +28,9 @@ _LEADING_KEYS = re.compile(r"""(?:\s*\{\s*["'][\w -]{1,40}["']\s*:){1,4}""")
 _TAGGED = re.compile(r"(?s)<(\w+)(?: [^<>]{0,200})?>(.*)</\1>")
 _CODE_POINTS = re.compile(r"(?:(?<!\\)\\++u[0-9a-fA-F]{4})+")
 _CONTROLS = re.compile(r"\\++[nrt]?")
-_NOTICE = re.compile(r"(?i)trunc|omitt|shorten|clipped|elided|\b(?:cut|more|snip|etc)\b|[\[(<][a-z .]{2,40}[\])>]\s*\Z")
+_NOTICE_STEMS = ("trunc", "omitt", "shorten", "clipped", "elided")
+_NOTICE_WORDS = ("cut", "more", "snip", "etc")
+_NOTICE = re.compile(rf"\b(?:{'|'.join(_NOTICE_WORDS)})\b|[\[(<][a-z .]{{2,40}}[\])>]\Z")
 _EDGE = 60  # characters
 _SHORTEST_SAMPLE = 8  # a shorter one could match by chance
 _LEAST_LOSS = 64  # letters; less could be a label
@@ -52,7 +54,7 @@ class Sketch(Struct, frozen=True, gc=False):
 
 def sketch_of(text: str) -> Sketch:
     text, fields = _unwrapped(text.strip())
-    ends, has_notice = text[:1] + text[-1:], bool(_NOTICE.search(f"{text[:_EDGE]} {text[-_EDGE:]}"))
+    ends, has_notice = text[:1] + text[-1:], _has_notice(f"{text[:_EDGE]} {text[-_EDGE:]}".lower().rstrip())
     if keys := _LEADING_KEYS.match(text):  # a wrapper that was cut, or is Python's, cannot be parsed
         text = text[keys.end() :]
     if "\\" in text:
@@ -62,6 +64,12 @@ def sketch_of(text: str) -> Sketch:
     size = 0 if letters in _NOTHING else len(letters)
     sample, has_empty_field = letters.translate(None, _NOT_SAMPLED), any(each in ("", []) for each in fields.values())
     return Sketch(hash(letters), size, sample, ends, has_notice, len(fields), has_empty_field)
+
+
+def _has_notice(edges: str) -> bool:
+    """The pattern alone would take half of a sketch's time."""
+    may_match = edges.endswith(("]", ")", ">")) or any(map(edges.__contains__, _NOTICE_WORDS))
+    return any(map(edges.__contains__, _NOTICE_STEMS)) or (may_match and bool(_NOTICE.search(edges)))
 
 
 def is_silent_cut(whole: Sketch, part: Sketch) -> bool:
