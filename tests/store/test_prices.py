@@ -45,8 +45,9 @@ def test_the_views_price_any_call_as_the_list_itself_does(database):
 def test_what_is_not_known_is_not_free_and_a_gateways_figure_wins(database):
     counts = {"input_tokens": 1000, "output_tokens": 10}
     calls = [answered("our-own", **counts), answered("gpt-5", input_tokens=5), answered("gpt-5", **counts, cost=0.25)]
-    store_events(database, b.events_of([*calls, answered("our-own", **counts, cost=0)]))
-    assert costs(database) == [(None, None), (None, None), (0.25, "gateway"), (0, "gateway")]
+    own_key = answered("gpt-5", **counts, cost=0.25, is_byok=True, cost_details={"upstream_inference_cost": 5})
+    store_events(database, b.events_of([*calls, answered("our-own", **counts, cost=0), own_key]))
+    assert costs(database) == [(None, None), (None, None), (0.25, "gateway"), (0, "gateway"), (5.25, "gateway")]
 
 
 def test_what_geminis_own_tools_read_is_input(database):

@@ -72,7 +72,7 @@ def test_a_caps_promise_is_what_a_replay_does(page):
     page.goto("/caps")
     card = page.locator("section.card", has_text="run_sql").first
     expect(card).to_contain_text("The agent's own cap must change")
-    avoided, added = re.search(r"avoided (\d+) of.* add (\d+) other", card.inner_text()).groups()
+    avoided, added = re.search(r"avoided (\d+) of \d.* add (\d+) other", card.inner_text()).groups()
     before, incorrect = blocked(), blocked("--check=size", "--tool=run_sql", "--review=incorrect")
     Path("toolwitness.toml").write_text(card.locator("pre").inner_text())
     toolwitness("replay", "--apply")

@@ -48,3 +48,9 @@ def test_lines_that_a_reduction_kept_of_a_long_log_are_all_found():
     lines = [f"12:00:{n % 60:02} INFO worker {n % 7} finished request {n} in {n % 90} ms\n" for n in range(5000)]
     kept = "".join(lines[n] for n in (3, 1200, 1201, 4990))
     assert not "".join(each.new for each in compare("".join(lines), kept, shortest=12) if not each.same)
+
+
+def test_a_long_log_in_a_string_of_json_is_compared_by_its_lines():
+    lines = [f"{n:06} ferry {n % 97} left berth {n % 13} at the usual time, all being well" for n in range(9000)]
+    sides = reduced({"log": "\n".join(lines)}, {"log": "\n".join([lines[0], lines[5000], lines[-1]])})
+    assert sides[1].note == "nothing added"

@@ -92,7 +92,7 @@ async def test_a_release_from_before_the_fix_does_not_bring_a_problem_back(clien
     ]
     store_events(database, earlier)
     await client.post(f"{API}/statuses", json={"status": "fixed"})
-    for release, status in ("1.0", "fixed"), ("spring", "fixed"), ("1.2", "regressed"):
+    for release, status in ("1.0", "fixed"), ("spring", "fixed"), ("v0.9", "fixed"), ("1.2", "regressed"):
         store_events(database, [broken_call(release, wall_clock() + 1000, release=release)])
         assert (await json_of(client, API))["status"] == status
 

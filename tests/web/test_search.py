@@ -5,6 +5,7 @@ import pytest
 from tests import builders as b
 from tests.cli.invoke import run, run_json, write
 from tests.readers.otlp import spans
+from tests.store.problems import store_events
 from tests.web.sites import visiting
 from toolwitness.audit.auditor import Auditor
 from toolwitness.findings.policy import Policy
@@ -47,3 +48,12 @@ async def test_the_page_links_to_conversations_and_keeps_their_text_as_text(clie
     [hit] = (await (await client.get(f"/api/v1{path}")).json())["conversations"]
     assert hit["conversation"] == "a&b"
     assert "Too few reviews" in await (await client.get("/caps")).text()
+
+
+@visiting()
+async def test_a_citation_its_quote_and_a_draft_are_found_whatever_ends_the_sentence(client, database):
+    check = b.citation(citation="민법 제750조", quote="배상 책임이 없습니다", source_text="긴 조문. " * 2000)
+    store_events(database, b.events_of([check, b.decision("held", content="중대한 과실로 보입니다")]))
+    for words in "민법 제750조", "배상 책임이 없습니다.", "중대한 과실로…":
+        found = await (await client.get("/api/v1/conversations", params={"q": words})).json()
+        assert [hit["conversation"] for hit in found["conversations"]] == ["trip"], words

@@ -20,7 +20,7 @@ from toolwitness.alerts.definition import (
     sql_time,
 )
 from toolwitness.events.times import SECOND, Micros
-from toolwitness.events.values import excerpt
+from toolwitness.events.values import counted, excerpt
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.filters import IS_STUCK_ON, NOT_MUTED
 
@@ -142,10 +142,14 @@ class _Spike:
                 f"{row['window_traffic']:,} {self.among}; about {row['window_expected']:,g} would be usual."
             )
             if counts:
-                named = [f"{names[problem].words}: {count:,}" for problem, count in counts.most_common(MOST_NAMED)]
+                named = [
+                    f"{names[problem].words}: {counted(count, 'finding')}"
+                    for problem, count in counts.most_common(MOST_NAMED)
+                ]
                 lead = "The tool's problems in that time" if self._is_of_a_tool else "Behind it"
                 summary += f" {lead}: {listed(named, len(counts))}"
             remedy = "".join(names[problem].remedy for problem, _ in counts.most_common(1) if not self._is_of_a_tool)
+            remedy = remedy and "For the first: " * (len(counts) > 1) + remedy
             filters = {"review": "any", **self.filters, **counted_in(last(row["window_minutes"] * _MINUTE, now))}
             yield Description(summary, page("/queue", row, (*self.labels, *ROUTING), **filters), remedy)
 

@@ -61,9 +61,23 @@ def _read(counts: Json) -> Usage:
     is_kept_long = bool(token_sum(counts.get("cache_creation"), "ephemeral_1h_input_tokens"))
     # Servers that do not count report 0, so only for the cache is that a count.
     cached = cached if cached or given or output else None
-    cost: Any = mapping(counts.get("cost")).get("total_cost", counts.get("cost"))
-    cost = float(cost) if type(cost) in (int, float) and 0 <= cost < _MOST_DOLLARS else None
-    return Usage(given or None, cached, output or None, written or None, is_kept_long, cost)
+    return Usage(
+        given or None,
+        cached,
+        output or None,
+        written or None,
+        is_kept_long,
+        _cost(counts) if "cost" in counts else None,
+    )
+
+
+def _cost(counts: Json) -> float | None:
+    """With the user's own key, OpenRouter's `cost` is only its fee."""
+    parts: list[Any] = [mapping(counts["cost"]).get("total_cost", counts["cost"])]
+    if counts.get("is_byok"):
+        parts.append(mapping(counts.get("cost_details")).get("upstream_inference_cost"))
+    is_stated = all(type(each) in (int, float) and 0 <= each < _MOST_DOLLARS for each in parts)
+    return float(sum(parts)) if is_stated else None
 
 
 def _first(counts: Json, keys: Sequence[str]) -> int | None:

@@ -69,7 +69,8 @@ class Story:
         sentences = []
         if self.causes:
             phrases = [self._describe(cause) for cause in self.causes] + ["more before that"] * self.more_causes
-            sentences.append(f"This {self._noun()} came from {', after '.join(phrases)}.")
+            led = "The draft was published despite" if self.finding.reason.startswith("published") else None
+            sentences.append(f"{led or f'This {self._noun()} came from'} {', after '.join(phrases)}.")
         if self.routing:
             source, target = (_short(self.routing.evidence.get(f"{end}_model")) for end in ("source", "target"))
             key = f"the key {_short(key)}" if (key := self.routing.evidence.get("key")) else "its key"
@@ -86,6 +87,8 @@ class Story:
             return ""
         if self.finding.check == "routing":  # they are linked only by the model's name, so no cause is claimed
             return f"Calls to this fallback's target were refused: {'; '.join(phrases)}."
+        if any(effect.reason.startswith("published") for effect in self.effects):
+            return f"Despite this {self._noun()}, there followed {', then '.join(phrases)}."
         return f"This {self._noun()} led to {', then '.join(phrases)}."
 
     def _noun(self) -> str:

@@ -14,6 +14,7 @@ from toolwitness.store.reads.repairs import repair_of
 from toolwitness.store.reads.timeline import EventRow, StoredTimeline
 
 STEPS = 30  # in one answer
+_CHARS = 4000  # of one text
 _BEFORE, _AFTER = 6, 3  # events around a finding's
 
 
@@ -61,7 +62,7 @@ def _steps(timeline: StoredTimeline, rows: list[EventRow]) -> list[dict[str, Any
     return [
         {"number": numbers[step.digest]}
         | step.to_json()
-        | {"summary": unescaped(step.summary), "messages": [unescaped(each) for each in step.messages]}
-        for step in steps_of(record for _, record in timeline.records([*earlier, *rows]))
+        | {"summary": unescaped(step.summary), "messages": step.messages}
+        for step in steps_of((record for _, record in timeline.records([*earlier, *rows])), _CHARS)
         if step.digest in numbers
     ]

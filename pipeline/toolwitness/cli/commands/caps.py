@@ -26,7 +26,7 @@ def command(store: str | None, as_json: bool, **filters: Any) -> None:
         write_json_lines(each.to_json() for each in suggestions)
         return
     for each in suggestions:
-        say(f"{each.scope} {styled(each.name, bold=True)}", f"blocked at {each.current:,}")
+        say(f"{each.scope} {styled(each.name, bold=True)}", f"has the cap {each.current:,}")
         say("", each.message)
     if not suggestions:
         say("Too few reviews to suggest a cap. Review some blocks with `toolwitness review --check size`.")

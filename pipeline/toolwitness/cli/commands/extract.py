@@ -39,6 +39,7 @@ def command(name: str, store: str | None, output: Path | None) -> None:
         )
         if output.exists() and output.read_bytes() != text:
             raise UserError(f"{output} exists already. Remove it, or give another --output.")
+        output.parent.mkdir(parents=True, exist_ok=True)
         save([text], output)
         say(styled(f"Wrote {counted(len(records), 'event')} to {output}. Read it before you commit it."))
         say(styled(f"`toolwitness check {shlex.quote(str(output))}` finds {finding.check}/{finding.reason} in it."))

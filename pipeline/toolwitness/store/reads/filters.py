@@ -45,6 +45,8 @@ def read_moment(text: str, now: Micros, *, ahead: bool = False) -> Micros:
     """A time, a date or an age, which with `ahead` counts forward. Raises ValueError."""
     if age := _AGE.fullmatch(text.strip().lower()):
         return max(now + (1 if ahead else -1) * int(age[1]) * _UNITS[age[2]], 0)
+    if re.fullmatch("[1-9][0-9]{0,6}", text.strip()):  # as Unix seconds, it would be in 1970
+        raise ValueError(f"{text.strip()} is not a whole date or an age. Give one like 2026-03-01, 12h or 7d.")
     try:
         return max(to_micros(as_time(text.strip())), 0)
     except ValueError as error:

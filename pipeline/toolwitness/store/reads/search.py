@@ -14,6 +14,7 @@ _AFTER = 200  # characters of a passage after its word
 _AROUND = 600, 2000  # bytes before and after it, with room for escapes
 _TRACE_ID = re.compile("[0-9a-f]{32}")
 _SPARE = 20  # candidates beyond a page
+_IS_SHORT = "(text_in = 'original' OR type = 'draft.decision')"  # a long draft's original is empty
 _FIELDS = "JSONExtract(original, 'Tuple(arguments String, content String)')"
 # As the `messages` view reads a short tool event.
 _SHORT_TEXT = f"""multiIf(type != 'tool.call', ({_FIELDS} AS fields).content,
@@ -80,7 +81,7 @@ def _matches(text: str, words: Words, *, exact: bool) -> str:
     among = "conversation IN %(names)s" if exact else "1"
     rows = f"{'FINAL' * exact} WHERE {among} AND NOT moved"
     has_words = _holds("text", words)
-    may_hold = rf"text_in = 'original' AND ({_holds('original', words)} OR position(original, '\\u00') > 0)"
+    may_hold = rf"{_IS_SHORT} AND ({_holds('original', words)} OR position(original, '\\u00') > 0)"
     start = f"greatest(1, toInt64(position(text, extract(text, %(longest)s))) - {_AROUND[0]})"
     cut = f"toValidUTF8(substring(text, {start}, {sum(_AROUND)} + length(%(longest)s)))"
     around = cut if exact else "''"
@@ -101,12 +102,16 @@ def _matches(text: str, words: Words, *, exact: bool) -> str:
             {has_words}, 'message', '') AS kind, {around}
         FROM (
             SELECT conversation, time, id, original, ({is_span}) OR ({in_pieces}) AS in_trace,
-                if(text_in = 'original', {_SHORT_TEXT}, '') AS text
+                if({_IS_SHORT}, {_SHORT_TEXT}, '') AS text
             FROM stored_events {rows} AND (conversation = %(text)s OR id = %(text)s
                 OR in_trace OR {may_name} OR ({may_hold})))
         WHERE kind != ''
         UNION ALL
-        SELECT conversation, time, 'user', '' FROM current_findings WHERE {among} AND user = %(text)s"""
+        SELECT conversation, time, if(user = %(text)s, 'user', 'message'), {around} FROM (
+            SELECT conversation, time, user, if(`check` = 'citation',
+                concat(subject, ': ', JSONExtractString(evidence, 'quote')), '') AS text
+            FROM current_findings WHERE {among} AND (user = %(text)s OR `check` = 'citation'))
+        WHERE user = %(text)s OR {has_words}"""
 
 
 def unsearched_notice(database: Database) -> str | None:

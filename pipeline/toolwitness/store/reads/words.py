@@ -9,6 +9,7 @@ from toolwitness.errors import UserError
 
 MAX_CHARS = 500
 _BEFORE = 80  # characters of a passage before its first word
+_STOPS = ".,;:!?…。"  # a pasted sentence may end otherwise than the text does
 _APOSTROPHES, _QUOTES = "'‘’", '"“”„'
 _WORD = re.compile(f"[{_QUOTES}]([^{_QUOTES}]+)[{_QUOTES}]|([^\\s{_QUOTES}]+)")
 _BACKSLASH = re.escape("\\")
@@ -19,7 +20,11 @@ class Words:
     def __init__(self, text: str) -> None:
         """Double quotes keep a phrase together. Raises UserError."""
         found = _WORD.findall(normalize("NFC", text.encode(errors="replace").decode()))
-        self.each = list(dict.fromkeys(filter(None, (" ".join((phrase or word).split()) for phrase, word in found))))
+        self.each = list(
+            dict.fromkeys(
+                filter(None, (" ".join((phrase or word.rstrip(_STOPS) or word).split()) for phrase, word in found))
+            )
+        )
         if not self.each:
             raise UserError("Give at least one word to search for.")
         if len(text) > MAX_CHARS:

@@ -11,10 +11,11 @@ from rapidfuzz.distance import Levenshtein
 from rapidfuzz.fuzz import partial_ratio_alignment
 
 # A word or a sign, with the space after it. Chinese and Japanese have no spaces, so each character is a word.
-_WORD = re.compile(r"(?:[^\W\u3040-\u30ff\u3400-\u9fff]+|\S)\s*|\s+")
+_WORD = re.compile(r"(?:\\+n|[^\W\u3040-\u30ff\u3400-\u9fff]+|\S)\s*|\s+")
 _HEAD_CHARS, _TAIL_CHARS = 300_000, 100_000  # between them, only lines that the other text has too are compared
-_SHARED_CHARS = 100_000
-_SENTENCE_END = re.compile(r"\n|[.!?。]\s*$")
+_SHARED_CHARS, _LONGEST_LINE = 100_000, 10_000
+_LINE = re.compile(r"(?<=\n)|(?<=\\n)")  # a log may stand in a string of JSON
+_SENTENCE_END = re.compile(r"\n|\\n|[.!?。]\s*$")
 _EXACT_PAIRS = 2_000_000  # of words, in all the passages that difflib compares; it reads best, but takes cubic time
 _SOUGHT_WORDS = 500
 _LEAST_LIKENESS, _LEAST_LETTERS = 25, 70  # per cent, of words and of letters
@@ -97,23 +98,27 @@ def _words(text: str, other: str = "") -> list[str]:
     """Of a long text's middle, each stretch between the lines that `other` has too counts as one word."""
     if is_compared_whole(text):
         return _WORD.findall(text)
-    shared, words, left = set(map(str.strip, other.splitlines())) - {""}, list[str](), _SHARED_CHARS
-    start, end = text.rfind("\n", 0, _HEAD_CHARS) + 1 or _HEAD_CHARS, text.find("\n", -_TAIL_CHARS) + 1
-    end = end or len(text) - _TAIL_CHARS
-    for is_shared, lines in groupby(text[start:end].splitlines(keepends=True), lambda line: line.strip() in shared):
+    shared, words, at, left = set(map(str.strip, _LINE.split(other))) - {""}, list[str](), 0, _SHARED_CHARS
+
+    def is_compared(line: str) -> bool:
+        nonlocal at, left
+        start, at = at, at + len(line)
+        if start < _HEAD_CHARS or at > len(text) - _TAIL_CHARS:
+            return True
+        return line.strip() in shared and (left := left - len(line)) >= 0
+
+    for compared, lines in groupby(_in_lines(text), is_compared):
         stretch = "".join(lines)
-        if is_shared and (left := left - len(stretch)) < 0:
-            return [
-                *_WORD.findall(text[:start]),
-                *words,
-                text[start + sum(map(len, words)) : end],
-                *_WORD.findall(text[end:]),
-            ]
-        indent = len(stretch) - len(stretch.lstrip()) if words else 0  # space goes with the word before it
-        if indent:
-            words[-1] += stretch[:indent]
-        words += _WORD.findall(stretch[indent:]) if is_shared else filter(None, [stretch[indent:]])
-    return [*_WORD.findall(text[:start]), *words, *_WORD.findall(text[end:])]
+        if words:  # space goes with the word before it
+            words[-1], stretch = words[-1] + stretch[: len(stretch) - len(stretch.lstrip())], stretch.lstrip()
+        words += _WORD.findall(stretch) if compared else filter(None, [stretch])
+    return words
+
+
+def _in_lines(text: str) -> Iterator[str]:
+    """A very long line comes in parts."""
+    for line in _LINE.split(text):
+        yield from (line[at : at + _LONGEST_LINE] for at in range(0, len(line), _LONGEST_LINE))
 
 
 def _bare(words: Sequence[str]) -> list[str]:

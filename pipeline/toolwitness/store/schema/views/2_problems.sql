@@ -25,16 +25,22 @@ SELECT problem, fixed_at, min(first_after) AS regressed_at, max(last_after) AS l
     arraySort(groupArrayIf(release, release != '')) AS releases
 FROM
 (
-    SELECT toString(f.problem) AS problem, fixed_at, toString(release) AS release,
-        countIf((time > fixed_at AND judged_at > fixed_at
-            AND (live OR time NOT BETWEEN judged_at - INTERVAL 10 MINUTE AND judged_at)) AS is_later) AS later,
-        minIf(time, is_later) AS first_after, maxIf(time, is_later) AS last_after
-    FROM current_findings AS f JOIN fixes ON f.problem = fixes.problem
-    WHERE f.problem IN (SELECT problem FROM fixes)
-    GROUP BY problem, fixed_at, release
-    HAVING later > 0 AND (release = '' OR (later = count()
-        AND (problem, sipHash64(release)) NOT IN (SELECT problem, arrayJoin(release_hashes) FROM fixes)))
+    SELECT *, if(match(release, '^v?[0-9]{1,9}([.][0-9]{1,9})+$'), arrayMap(toUInt32OrZero, extractAll(release, '[0-9]+')), [])
+            AS numbers,
+        maxIf(numbers, later < total) OVER (PARTITION BY problem) AS highest_before
+    FROM
+    (
+        SELECT toString(f.problem) AS problem, fixed_at, toString(release) AS release, count() AS total,
+            countIf((time > fixed_at AND judged_at > fixed_at
+                AND (live OR time NOT BETWEEN judged_at - INTERVAL 10 MINUTE AND judged_at)) AS is_later) AS later,
+            minIf(time, is_later) AS first_after, maxIf(time, is_later) AS last_after
+        FROM current_findings AS f JOIN fixes ON f.problem = fixes.problem
+        WHERE f.problem IN (SELECT problem FROM fixes)
+        GROUP BY problem, fixed_at, release
+    )
 )
+WHERE later > 0 AND (release = '' OR (later = total AND (empty(numbers) OR numbers > highest_before)
+    AND (problem, sipHash64(release)) NOT IN (SELECT problem, arrayJoin(release_hashes) FROM fixes)))
 GROUP BY problem, fixed_at
 COMMENT 'Each fixed problem that has happened again since, in a release newer than those that had it, or with none known. findings, releases and the times are of those occurrences.';
 
