@@ -50,8 +50,9 @@ class CapSuggestion(NamedTuple):
             return said
         return (
             f"The agent's own cap must change: it reduces these results itself, and the cap that it reports wins. "
-            f"Raising both to {self.cap:,} would have avoided {self.with_own_cap[0]:,} of the incorrect blocks, and let "
-            f"through {self.with_own_cap[1]:,} of the correct ones. As a setting alone, which is all that a replay can change, {said}"
+            f"Raising both to {self.cap:,} would have avoided {self.with_own_cap[0]:,} of the incorrect blocks, and "
+            f"let through {self.with_own_cap[1]:,} of the correct ones. As a setting alone, which is all that a "
+            f"replay can change, {said}"
         )
 
     def to_json(self) -> dict[str, Any]:
