@@ -172,6 +172,10 @@ class Cluster:
         finally:
             os.kill(self.store.pid, signal.SIGCONT)
 
+    def reconnect(self):
+        """After a broker's restart, the old client may never find the group's coordinator again, or even abort."""
+        self._admin = AdminClient(self.client)
+
     def owners(self):
         """How many partitions each member of the group has."""
         members = self._ask("describe_consumer_groups", [self.group])[0].members
@@ -214,8 +218,7 @@ class Cluster:
             try:
                 return [each.result() for each in getattr(self._admin, question)(subjects, request_timeout=3).values()]
             except KafkaException:
-                # After a broker's restart, the old client may never find the group's coordinator again.
-                self._admin = AdminClient(self.client)
+                self.reconnect()
 
         return self.until(answers, f"the broker to answer {question}")
 

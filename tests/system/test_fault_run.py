@@ -178,6 +178,7 @@ def test_a_run_with_faults_ends_as_a_quiet_one(tmp_path, monkeypatch):
             job.result()
         quiet_from = time.time_ns() // 1000 + 40 * 10**6  # by then each intent was followed up after its worker's death
         for each in projects:
+            each.reconnect()
             each.until_shared_by(*faults.workers)
             overdue = partial(ClickHouseAuditStore(each.database).overdue_intents, quiet_from)
             each.until(lambda overdue=overdue: not overdue(), "open intents to be followed up")
