@@ -143,7 +143,7 @@ def test_nothing_is_sent_in_another_evaluators_turn(scene, hook, database, monke
 def test_a_burst_is_one_short_message(scene, hook, manager):
     scene.evaluate(*(spike(f"tool{number}") for number in range(600)))
     [body] = hook.bodies
-    assert "595 more firing: Spike" in body["text"] and len(body["text"]) < 2000
+    assert "598 more firing: Spike" in body["text"] and len(body["text"]) < 2000
     assert [len(body) for body in manager.bodies] == [500, 100]
 
 

@@ -17,7 +17,8 @@ def test_a_problem_is_new_for_two_hours_and_never_again(install):
     [alert] = install.alerts("problem_new")
     kind = {"check": "arguments", "reason": "invalid_arguments"}
     assert alert.labels == kind | {"agent": "planner", "environment": "production"}
-    assert f"invalid_arguments in search of planner (problem {problem}), 1 finding, release 1.4" in alert.summary
+    assert alert.summary.startswith("A call has broken arguments, in the tool search of the agent planner (seen, not ")
+    assert "1 finding, release 1.4" in alert.summary and alert.action.startswith("Do not run the call.")
     assert alert.path == f"/problems/{problem}"
     install.clock.advance(2 * HOUR)
     install.send(broken(), 1, environment="production")
@@ -29,7 +30,7 @@ def test_one_fault_in_many_tools_is_one_alert_and_another_fault_is_another(insta
     install.send(stuck(), 1)
     by_reason = {alert.labels["reason"]: alert for alert in install.alerts("problem_new")}
     assert by_reason.keys() == {"invalid_arguments", "missing_result"}
-    assert by_reason["invalid_arguments"].summary.endswith("and 5 more.")
+    assert by_reason["invalid_arguments"].summary.endswith("And 5 more. First seen in the last 2 hours.")
 
 
 def test_a_problem_from_staging_is_new_in_production_but_one_with_no_environment_is_not(install):
@@ -67,7 +68,7 @@ def test_an_upgrade_announces_none_of_the_problems_that_were_there(database):
     install.send(broken(), 1, environment="production")
     install.send(broken("other"), 1, environment="production")
     [alert] = install.alerts("problem_new")
-    assert "in other" in alert.summary and "in search" not in alert.summary
+    assert "tool other" in alert.summary and "tool search" not in alert.summary
 
 
 def test_a_fixed_problem_alerts_in_another_release_until_it_gets_a_status(install):
@@ -78,7 +79,7 @@ def test_a_fixed_problem_alerts_in_another_release_until_it_gets_a_status(instal
     install.send(broken(), 2, release="2", environment="production")
     [alert] = install.alerts("problem_regressed")
     assert alert.labels == {"problem": problem, "agent": "planner", "environment": "production"}
-    assert "invalid_arguments in search" in alert.summary and "2 findings, release 2" in alert.summary
+    assert "broken arguments, in the tool search" in alert.summary and "2 findings, release 2" in alert.summary
     assert alert.path == f"/problems/{problem}"
     install.mark("acknowledged")
     assert install.alerts("problem_regressed") == []

@@ -59,8 +59,12 @@ def test_a_spike_names_its_largest_problems_for_each_agent_and_environment(insta
     alerts = {(each.labels["agent"], each.labels["environment"]): each for each in install.alerts("block_spike")}
     assert alerts.keys() == {("planner", "production"), ("coder", "staging")}
     summary = alerts["planner", "production"].summary
-    assert re.findall(r"(\d+) invalid_arguments in (\w) of planner", summary) == [("40", "d"), ("30", "c"), ("20", "b")]
-    assert summary.startswith("100 blocks") and summary.endswith("and 1 more.")
+    assert re.findall(r"the tool (\w) of the agent planner .*?: (\d+)", summary) == [
+        ("d", "40"),
+        ("c", "30"),
+        ("b", "20"),
+    ]
+    assert summary.startswith("100 blocks") and summary.endswith("And 1 more.")
 
 
 def test_a_spike_that_is_spread_thinly_over_agents_is_one_alert(install):
@@ -70,7 +74,7 @@ def test_a_spike_that_is_spread_thinly_over_agents_is_one_alert(install):
     )
     [alert] = install.alerts("block_spike")
     assert alert.labels == {"agent": "(several)", "environment": "eu"}
-    assert alert.summary.startswith("36 blocks") and alert.summary.endswith("and 9 more.")
+    assert alert.summary.startswith("36 blocks") and alert.summary.endswith("And 9 more.")
     assert "agent" not in alert.path
 
 
@@ -93,7 +97,7 @@ def test_conversations_that_were_mended_are_not_counted_as_stuck(install):
     install.send(stuck(), 25)
     [alert] = install.alerts("stuck_spike")
     assert alert.summary.startswith("25 conversations became stuck") and "among 55 active" in alert.summary
-    assert "25 missing_result" in alert.summary
+    assert re.search("left without its result.*: 25 findings", alert.summary)
 
 
 def test_an_agent_that_begins_to_name_its_environment_is_not_silent(install):

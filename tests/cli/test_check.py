@@ -57,5 +57,5 @@ def test_a_refused_file_exits_2_and_the_rest_is_still_judged():
 
 def test_a_tokenizer_that_cannot_be_loaded_is_named():
     write(EVENTS, call(), result(content="word " * 100))
-    broken = write(Path("tokenizer.json"), "not a tokenizer")
-    assert "tokenizer.json" in run("check", EVENTS, "--cap", 10, "--tokenizer", broken, exits=2).stderr
+    broken = write(Path("broken.json"), "not a tokenizer")  # a name that no other test has loaded
+    assert "broken.json" in run("check", EVENTS, "--cap", 10, "--tokenizer", broken, exits=2).stderr

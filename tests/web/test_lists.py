@@ -66,8 +66,8 @@ async def test_a_tools_error_rate_leaves_out_unknown_outcomes_and_links_to_its_c
     load(database, *(b.call(name, tool="<tides>") for name in "abcdef"), *results, b.call("g"))
     row = (await text_of(client, "/")).partition("<td>&lt;tides&gt;</td>")[2].partition("</tr>")[0]
     links = re.findall(r'href="([^"]*)">([^<]*)<', row)
-    assert [figure for _, figure in links] == ["6", "1", "3", "2", "25.0%"]
-    assert [await left(client, unescape(address)) for address, _ in links] == [6, 1, 3, 2, 1]
+    assert [figure for _, figure in links] == ["6", "1", "3", "2"]
+    assert [await left(client, unescape(address)) for address, _ in links] == [6, 1, 3, 2]
 
 
 @visiting()

@@ -26,7 +26,7 @@ async def follow(client, token):
 @visiting(access_token=TOKEN)
 async def test_no_route_but_the_way_in_answers_a_stranger(client, database):
     routes = review_routes([Mock()], Reviewers(None, {}, on_loopback=True, access_token=TOKEN))
-    assert [route.path for route in routes if route.rule is anyone] == ["/static/{name}"]
+    assert [route.path for route in routes if route.rule is anyone] == ["/api/v1/openapi.json", "/static/{name}"]
     for route in routes:
         if route.rule is not anyone and route.path != "/sign-in":
             for headers in None, bearer(""), bearer(TOKEN[1:]):

@@ -11,7 +11,7 @@ from toolwitness import __version__
 from toolwitness.errors import UserError
 from toolwitness.mcp import sources
 from toolwitness.mcp.answers import NOTICE, as_data
-from toolwitness.mcp.sources import Question, Source
+from toolwitness.mcp.sources import Question, Respondent
 
 _INSTRUCTIONS = f"""toolwitness is the audit trail of LLM agents. Each step is judged blocked, passed or unobservable.
 To fix an agent: list_problems, then list_findings of one problem, then read_finding, which says what to do.
@@ -23,7 +23,7 @@ Since = Annotated[str | None, Field(description="A time, a date, or an age such 
 Limit = Annotated[int, Field(ge=1, le=50)]
 
 
-def server_on(source: Source) -> MCPServer:
+def server_on(source: Respondent) -> MCPServer:
     server = MCPServer("toolwitness", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
     tool = server.tool(annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False), structured_output=False)
 

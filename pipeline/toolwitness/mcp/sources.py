@@ -29,7 +29,7 @@ class Question(NamedTuple):
     answer: Callable[[Caller, Given], Any]
 
 
-class Source(Protocol):
+class Respondent(Protocol):
     def ask(self, question: Question, given: Given) -> Any:
         """Raises UserError."""
 

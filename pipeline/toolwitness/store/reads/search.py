@@ -109,7 +109,7 @@ def _matches(text: str, words: Words, *, exact: bool) -> str:
         UNION ALL
         SELECT conversation, time, if(user = %(text)s, 'user', 'message'), {around} FROM (
             SELECT conversation, time, user, if(`check` = 'citation',
-                concat(subject, ': ', JSONExtractString(evidence, 'quote')), '') AS text
+                concat(subject, ': ', quote_text), '') AS text
             FROM current_findings WHERE {among} AND (user = %(text)s OR `check` = 'citation'))
         WHERE user = %(text)s OR {has_words}"""
 

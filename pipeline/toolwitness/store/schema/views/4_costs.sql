@@ -7,24 +7,22 @@ COMMENT 'US dollars for a million tokens of each model that was called. The prov
 
 -- Each model call that got an answer has one response finding, which has its tokens and what they went to.
 CREATE OR REPLACE VIEW priced_calls AS
-WITH JSONExtract(evidence, 'Tuple(written_tokens Int64, written_for_an_hour_tokens Int64, stated_cost Nullable(Float64))')
-        AS stated,
-    toUnixTimestamp(time) AS moment, moment % 86400 AS of_day,
+WITH toUnixTimestamp(time) AS moment, moment % 86400 AS of_day,
     arrayLastOrNull(each -> each.since <= moment AND each.above < ifNull(tokens_in, 1)
         AND if(each.starts < each.ends, of_day >= each.starts AND of_day < each.ends,
             of_day >= each.starts OR of_day < each.ends),
         if(empty(own.rates), listed.rates, own.rates)) AS rate,
-    stated.written_tokens * rate.written + stated.written_for_an_hour_tokens * rate.written_for_an_hour AS for_writing,
+    written_briefly * rate.written + written_for_long * rate.written_for_an_hour AS for_writing,
     greatest(assumeNotNull(tokens_in) - ifNull(tokens_cached, 0) - tokens_written, 0) * rate.input
         + ifNull(tokens_cached, 0) * rate.cached + for_writing AS for_input,
     if(tokens_in IS NULL, NULL, (for_input + tokens_out * rate.output) / 1e6) AS listed_cost,
-    ifNull(stated.stated_cost / nullIf(listed_cost, 0), 1) AS scale,
-    stated.stated_cost / (tokens_in + ifNull(tokens_out, 0)) AS stated_rate
+    ifNull(stated_cost / nullIf(listed_cost, 0), 1) AS scale,
+    stated_cost / (tokens_in + ifNull(tokens_out, 0)) AS stated_rate
 SELECT id, conversation, subject, time, judged_at, live, agent, f.provider AS provider, f.model AS model, verdict,
     reason, tokens_in, tokens_cached, tokens_out, release, environment, user, labels, spent_on,
-    stated.written_tokens + stated.written_for_an_hour_tokens AS tokens_written,
-    coalesce(stated.stated_cost, listed_cost) AS cost,
-    multiIf(stated.stated_cost IS NOT NULL, 'gateway', cost IS NULL, NULL, empty(own.rates), 'list', 'settings')
+    written_briefly + written_for_long AS tokens_written,
+    coalesce(stated_cost, listed_cost) AS cost,
+    multiIf(stated_cost IS NOT NULL, 'gateway', cost IS NULL, NULL, empty(own.rates), 'list', 'settings')
         AS priced_by,
     coalesce(if(tokens_in IS NULL, rate.input, for_input / tokens_in) * scale / 1e6, stated_rate) AS per_input_token,
     coalesce(for_writing / nullIf(tokens_written, 0) * scale / 1e6, stated_rate) AS per_written_token
