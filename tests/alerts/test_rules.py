@@ -116,5 +116,5 @@ def test_the_demos_spike_names_its_tool(database):
     load_week(Store.on(database).audit, now)
     [alert] = [alert for alert in evaluate(database, now) if alert.rule == "generic_reducer_spike"]
     assert alert.labels == {"tool": "search_tickets", "agent": "support", "environment": "production"}
-    assert "single_result_overflow in search_tickets of support" in alert.summary
+    assert "too large, in the tool search_tickets of the agent support (stopped)" in alert.summary
     assert "tool=search_tickets" in alert.path

@@ -1,9 +1,7 @@
 """A finding's evidence, in the form that suits its check."""
 
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from toolwitness.audit.store import StoredRepair
 from toolwitness.dialects.fields import mapping
@@ -21,22 +19,20 @@ from toolwitness.events.models import (
     ToolReduction,
     ToolResult,
 )
-from toolwitness.events.values import as_text, canonical, counted, excerpt
+from toolwitness.events.values import as_text, canonical, excerpt
 from toolwitness.findings.finding import Finding
 from toolwitness.history.reading.arguments import arguments_value
 from toolwitness.history.transcript.lines import parts_of
 from toolwitness.masking.escapes import Unescaped
-from toolwitness.services.transcript import TranscriptItem, TranscriptReader
 from toolwitness.store.reads.repairs import repair_of
-from toolwitness.subjects.differences import in_words
 from toolwitness.web.pages import passages
 from toolwitness.web.pages.finding_events import FindingEvents
+from toolwitness.web.pages.history_panels import changes_panel, history_panels, steps_panels
+from toolwitness.web.pages.panels import Panel, TokenBar
 from toolwitness.web.pages.passages import Passage, passage
-from toolwitness.web.pages.transcript import APPROVAL_TITLES, Entry, abridged, entry_of, gap
+from toolwitness.web.pages.transcript import APPROVAL_TITLES
 
 _EDITS_SHOWN = 8
-_MARKS_SHOWN = 4
-_CHANGES_SHOWN = 8
 _NEAR_CHARS = 200
 _CHECKS_OF_HISTORIES = ("pairing", "arguments", "history", "response")
 _OUTCOMES = {
@@ -62,27 +58,6 @@ _SHOWN_ELSEWHERE = {
     "named_by_error",
     "more_faulty",
 }
-
-
-class TokenBar(NamedTuple):
-    label: str
-    tokens: int
-    note: str = ""
-    marked: bool = False
-
-
-@dataclass
-class Panel:
-    title: str
-    note: str = ""
-    passages: Sequence[Passage] = ()  # side by side
-    entries: Sequence[Entry] = ()
-    bars: Sequence[TokenBar] = ()
-    cap: int = 0
-    first: int = 0  # the number of its first passage among the finding's, by which one is opened in full
-
-    def percent(self, tokens: int) -> str:
-        return f"{96 * tokens / max(1, self.cap, *(bar.tokens for bar in self.bars)):.2f}%"
 
 
 def panels_of(case: FindingEvents) -> tuple[list[Panel], list[Panel]]:
@@ -124,48 +99,6 @@ def _fact(value: Any) -> str:
     return excerpt(", ".join(map(as_text, value)) if isinstance(value, list) else as_text(value), 500)
 
 
-def _history(case: FindingEvents) -> Iterator[Panel]:
-    """Show the history around the subject in the order in which it was sent, which the timeline does not keep."""
-    for reading in case.readings[:1]:
-        if (exchange := reading.exchange) is None or not (exchange.history and exchange.history.messages):
-            return
-        items = [item for item in TranscriptReader().items(reading.record) if item.part]
-        marks = [n for n, item in enumerate(items) if item.part and case.subject.is_part(reading.row.id, item.part)]
-        near = {place + step for place in marks[:_MARKS_SHOWN] or [len(items) - 2] for step in range(-2, 4)}
-        entries = [
-            entry_of(item, reading.row) if place in near else Entry("gap", "", row=reading.row, place=item.place)
-            for place, item in enumerate(items)
-        ]
-        for place in marks:
-            entries[place].marked = True
-        if entries := abridged(entries, near, partial(_messages_left_out, items, near)):
-            entries += [Entry("gap", "It ends here")] * (entries[-1].kind != "gap")
-            title = f"The history as it was {'sent' if exchange.sent else 'stored'}"
-            yield Panel(title, f"event {excerpt(reading.row.id, 60)}", entries=entries)
-
-
-def _messages_left_out(items: Sequence[TranscriptItem], shown: Container[int], hidden: range) -> str:
-    """A message may have several parts, and some of them may be shown."""
-    paths = [item.part.path if item.part else () for item in items]
-    messages = [path[: 1 if path[:1] == ("response",) else 2] for path in paths]
-    begun = {message for place, message in enumerate(messages) if place in shown}
-    whole, parts = {messages[place] for place in hidden} - begun, sum(messages[place] in begun for place in hidden)
-    return " and ".join([counted(len(whole), "message")] * bool(whole) + [counted(parts, "more part")] * bool(parts))
-
-
-def _steps(case: FindingEvents) -> Iterator[Panel]:
-    """Where no history was recorded, a missing result is proven by what came after the call."""
-    entries = []
-    for reading in case.readings:
-        for item in [item for item in TranscriptReader().items(reading.record) if item.part][:_CHANGES_SHOWN]:
-            entries.append(entry := entry_of(item, reading.row))
-            entry.marked = bool(item.part and case.subject.is_part(reading.row.id, item.part))
-    if entries:
-        yield Panel(
-            "The call, and the later round that proves it unanswered", "no history was recorded", entries=entries
-        )
-
-
 def _tools(case: FindingEvents) -> Iterator[Panel]:
     for reading in case.readings[:1]:
         request = mapping(reading.exchange.body) if reading.exchange else {}
@@ -178,7 +111,7 @@ def _tools(case: FindingEvents) -> Iterator[Panel]:
 
 
 def _pairing(case: FindingEvents) -> Iterator[Panel]:
-    yield from list(_history(case)) or (_steps(case) if case.finding.reason == "missing_result" else ())
+    yield from list(history_panels(case)) or (steps_panels(case) if case.finding.reason == "missing_result" else ())
     if (result := case.event(ToolResult)) and not result.approval:
         label = "Error result" if result.is_error else "Result"
         yield Panel("What the tool answered", passages=[passage(label, result.content)])
@@ -213,7 +146,7 @@ def _delivery(case: FindingEvents) -> Iterator[Panel]:
             sides = [_calls_as_text([call]), _calls_as_text([replayed])]
         both = zip(passages.changed(*sides), ("The model wrote", "The next request holds"), strict=True)
         yield Panel("The reply, and its replay", passages=[side._replace(label=label) for side, label in both])
-    yield from _history(case)
+    yield from history_panels(case)
 
 
 def _calls_as_text(calls: Iterable[Call]) -> str:
@@ -315,27 +248,8 @@ def _response(case: FindingEvents) -> Iterator[Panel]:
     if markup := evidence.get("markup"):
         yield Panel("The call, as the reply wrote it", passages=[passage("Text", markup)])
     if changes := evidence.get("changes"):
-        yield _changes(case, changes)
-    yield from _history(case)
-
-
-def _changes(case: FindingEvents, changes: dict[str, Any]) -> Panel:
-    readings = [each for each in case.readings if each.exchange and each.exchange.history]
-    entries: list[Entry] = []
-    if len(readings) == 2:
-        refused, accepted = readings
-        for name, reading in (("removed", accepted), ("altered", refused), ("added", refused)):
-            items = [
-                item
-                for item in TranscriptReader().items(reading.record)
-                if item.part and len(path := item.part.path) > 1 and path[0] != "response"
-                if any(first <= int(path[1]) <= last for first, last in changes[name])
-            ]
-            if shown := [entry_of(item, reading.row) for item in items[: _CHANGES_SHOWN + 1]]:
-                entries += [Entry("gap", name.capitalize()), *shown[:_CHANGES_SHOWN]]
-                rest = _messages_left_out(items, range(_CHANGES_SHOWN), range(_CHANGES_SHOWN, len(items)))
-                entries += [gap(rest, shown[-1])] * bool(rest)
-    return Panel("What changed since the last accepted request", in_words(changes), entries=entries)
+        yield changes_panel(case, changes)
+    yield from history_panels(case)
 
 
 def _credentials(case: FindingEvents) -> Iterator[Panel]:
@@ -348,7 +262,7 @@ def _credentials(case: FindingEvents) -> Iterator[Panel]:
             near = before.rpartition('"')[2] + after.partition('"')[0]
             yield Panel("What the model was sent", "a token stands for the value", [passage("Near it", near)])
     if "path" in case.evidence:
-        yield from _history(case)
+        yield from history_panels(case)
 
 
 def _recovery(case: FindingEvents) -> Iterator[Panel]:
@@ -417,7 +331,7 @@ def _intake(case: FindingEvents) -> Iterator[Panel]:
 _PANELS: dict[str, Callable[[FindingEvents], Iterator[Panel]]] = {
     "pairing": _pairing,
     "arguments": _arguments,
-    "history": _history,
+    "history": history_panels,
     "tools": _tools,
     "delivery": _delivery,
     "execution": _execution,
