@@ -58,6 +58,14 @@ def test_a_store_and_a_proof_verify_until_they_are_edited(verifier, proof):
         assert [each["kind"] for each in run_json(*check, exits=1)] == [kind]
 
 
+def test_a_stale_workers_row_that_hides_nothing_is_no_difference(verifier):
+    run("import", write(Path("events.jsonl"), call(), result()))
+    Path("checkpoint").write_bytes(run("seal", "--key", "key").stdout_bytes)
+    with open_store(".toolwitness", create=False) as store:
+        edit(store.database, "stored_conversations UPDATE settled_until = 0 WHERE 1")
+    run("verify", "--checkpoint", "checkpoint", "--verifier", verifier)
+
+
 @pytest.mark.parametrize(("row", "reason"), [("settled_until", "result_not_seen"), ("rules", "credential_exposed")])
 def test_an_edit_of_a_conversations_row_excuses_no_missing_finding(verifier, row, reason):
     request = {"messages": [{"role": "user", "content": "sk-ant-api03-" + "Qm7vX2pLr9Tz" * 8}]}
@@ -68,7 +76,7 @@ def test_an_edit_of_a_conversations_row_excuses_no_missing_finding(verifier, row
         edit(store.database, f"stored_findings DELETE WHERE reason = '{reason}'")
     run("seal", "--key", "key")
     found = run_json("verify", "--checkpoint", "checkpoint", "--verifier", verifier, exits=1)
-    assert {each["kind"] for each in found} == {"conversation", "finding"}
+    assert {each["kind"] for each in found} - {"conversation"} == {"finding"}
 
 
 def test_a_change_of_policy_is_listed_with_the_blocks_that_it_removed(verifier):

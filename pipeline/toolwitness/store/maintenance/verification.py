@@ -230,8 +230,9 @@ class _VerifyingStore(ClickHouseAuditStore):
             return f"Its policy {progress.policy} is not stored, so its findings cannot be derived."
         if progress.events != stored:
             return f"Events judged: {progress.events:,}. Events stored: {stored:,}."
-        if progress != self._raised(progress):
-            return "Its row says that it was judged less far, or by earlier rules, than when it was sealed."
+        # A stale worker can lower `settled_until`. That hides nothing, since findings are derived with the sealed one.
+        if progress.rules != self._raised(progress).rules:
+            return "Its row says that it was judged by earlier rules than when it was sealed."
         return None
 
 
