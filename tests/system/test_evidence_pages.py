@@ -311,7 +311,7 @@ def test_a_missing_result_in_a_log_shows_the_call_and_the_later_round(page, serv
         answers("r", "b", "later"),
     ]
     write(tmp_path / "log.jsonl", *(line | {"sessionId": "unanswered"} for line in lines))
-    subprocess.run([*COMMAND, "import", "log.jsonl", "--to", server.origin], cwd=tmp_path, check=True)
+    subprocess.run([*COMMAND, "import", tmp_path / "log.jsonl"], check=True)
     with urlopen(f"{server.origin}/api/v1/findings?conversation=unanswered&reason=missing_result") as response:
         page.goto(f"/findings/{json.load(response)['findings'][0]['id'][:12]}")  # as the commands print it
     expect(page.locator(".proof .entry code:not(small code)")).to_have_text(["lost", "later"])

@@ -2,8 +2,10 @@
 
 from collections.abc import Container, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any
 
+from toolwitness.events.models import ToolCall
 from toolwitness.events.values import counted, excerpt
 from toolwitness.services.transcript import TranscriptItem, TranscriptReader
 from toolwitness.subjects.differences import in_words
@@ -11,6 +13,7 @@ from toolwitness.web.pages.finding_events import FindingEvents
 from toolwitness.web.pages.panels import Panel
 from toolwitness.web.pages.transcript import Entry, abridged, entry_of, gap
 
+_EVENTS_SEARCHED = 100
 _MARKS_SHOWN = 4
 _CHANGES_SHOWN = 8
 
@@ -46,15 +49,22 @@ def _messages_left_out(items: Sequence[TranscriptItem], shown: Container[int], h
 
 def steps_panels(case: FindingEvents) -> Iterator[Panel]:
     """Where no history was recorded, a missing result is proven by what came after the call."""
-    entries = []
-    for reading in case.readings:
-        for item in [item for item in TranscriptReader().items(reading.record) if item.part][:_CHANGES_SHOWN]:
-            entries.append(entry := entry_of(item, reading.row))
-            entry.marked = bool(item.part and case.subject.is_part(reading.row.id, item.part))
-    if entries:
-        yield Panel(
-            "The call, and the later round that proves it unanswered", "no history was recorded", entries=entries
-        )
+    calls = [event for event in case.events if isinstance(event, ToolCall) and case.subject.is_call(event.call_id)]
+    if not calls:
+        return
+    call, own, entries = calls[0], case.readings[0], list[Entry]()
+    thread = call.thread or call.agent
+    for row, record in case.timeline.records(case.timeline.starting(own.row.number, _EVENTS_SEARCHED)):
+        rounds = {event.round for event in record.events if (event.thread or event.agent) == thread}
+        is_later = not rounds <= {None, call.round}
+        for item in islice(TranscriptReader().items(record), _CHANGES_SHOWN) if is_later or row == own.row else ():
+            if item.part:
+                entries.append(entry := entry_of(item, row))
+                entry.marked = case.subject.is_part(row.id, item.part)
+        if is_later and entries and entries[-1].row == row:
+            yield Panel("The call, and the later round that proves it unanswered", entries=entries)
+            return
+    yield Panel("The call", entries=entries)
 
 
 def changes_panel(case: FindingEvents, changes: dict[str, Any]) -> Panel:
