@@ -59,6 +59,7 @@ def main(findings=1_000_000):
             print(f"{multiplied_week(store, int(findings)):,} findings")
             pages = dict(addresses(store.database))
         command = [sys.executable, "-m", "toolwitness", "serve", "--store", folder, "--port=0", "--no-sign-in"]
+        command.append("--mask=none")  # the week was masked with a key that the folder does not hold
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
             try:
                 origin = next(found[0] for line in server.stderr if (found := re.search(r"http://[\d.:]+", line)))

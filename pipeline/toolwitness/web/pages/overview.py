@@ -12,11 +12,10 @@ from toolwitness.events.models import Verdict
 from toolwitness.events.times import HOUR, LATEST, SECOND, Micros, to_rfc3339
 from toolwitness.findings.finding import VERDICTS
 from toolwitness.findings.review import Share, share_correct
-from toolwitness.services.problems import list_problems
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.filters import CLOCK_SKEW, NONE, PERIODS
 from toolwitness.store.reads.overview import Overview, agents_of, backlog_of, extent, overview
-from toolwitness.store.reads.problems import trend_days
+from toolwitness.store.reads.problems import select_problems, trend_days
 from toolwitness.store.writes.alerts import firing_episodes
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.rendering import render
@@ -62,7 +61,7 @@ async def get_overview(store: AsyncStore, request: web.Request) -> web.Response:
     selection = selection.but(verdict="any", review="any")
     figures, problems = await asyncio.gather(
         store.run(lambda database: _figures(database, selection, times, now)),
-        store.ask(request, list_problems, selection.to_filter(now)),
+        store.run(lambda database: select_problems(database, selection.to_filter(now))),
     )
     return render(
         request,
