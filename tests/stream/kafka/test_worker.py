@@ -270,8 +270,9 @@ def test_a_worker_that_dies_after_a_stale_write_is_put_right_however_long_it_was
     async def main():
         async with running(Worker(settings, store, Policy(), Telemetry("test"), clock=clock)) as owner:
             await asyncio.to_thread(produce_all, settings, records("trip", b.call(), b.result()))
+            await until(lambda: pairing(store, "trip"), 30)
             clock.advance(3600)
-            await until(lambda: pairing(store, "trip") and store.intents[frozen].due > clock(), 30)
+            await until(lambda: store.intents[frozen].due > clock(), 30)
             await until(lambda: committed(settings) >= 3, 30)  # the first repair has come and gone, too early
             store.write_revisions(stale)
             owner._publish(stale)
