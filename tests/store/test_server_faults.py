@@ -3,7 +3,7 @@
 import random
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
@@ -71,7 +71,8 @@ def test_a_cancelled_query_is_worth_trying_again(server, store, rows_before):
     def cancel():
         with closing(connect(server.url_of("default"), create=False)) as administrator:
             while not done.wait(0.5):
-                administrator.command("KILL QUERY WHERE user = 'writer' ASYNC")
+                with suppress(StoreError):  # there may be none at this moment
+                    administrator.command("KILL QUERY WHERE user = 'writer' ASYNC")
 
     thread, done = threading.Thread(target=cancel), threading.Event()
     thread.start()
