@@ -58,3 +58,13 @@ def test_a_running_auditor_goes_on_under_the_replayed_policy_and_open_waits_stay
     assert Replay(log, {"cap": 100}, clock=clock).run(["trip"], apply=True) == []
     auditor.audit([result])
     assert b.only(stored_findings(log, ["trip"]), "size").reason == "single_result_overflow"
+
+
+def test_a_finding_that_would_wait_only_under_the_new_policy_is_given_at_once():
+    log, clock = MemoryStore(), Clock()
+    steps = [*b.parallel(40_000, 20_000), b.reduction("a", before=40_000, reason="round_total_overflow", cap=None)]
+    Auditor(log, Policy(cap=50_000), clock=clock).audit(b.records_of(b.events_of(steps)))
+    assert list(log.unfinished()) == []
+    Replay(log, {"cap": 65_000}, clock=clock).run(["trip"], apply=True)
+    assert b.only(stored_findings(log, ["trip"]), "reduction").reason == "needless_reduction"
+    assert list(log.unfinished()) == []

@@ -78,7 +78,10 @@ class Replay:
             self._policies[progress.policy] = replace(self._store.policy(progress.policy), **self._changes)
         policy = self._policies[progress.policy]
         conversation = Conversation(progress.conversation, policy, load_counter(policy.tokenizer))
-        return StoredConversation(conversation, progress._replace(epoch=progress.epoch + 1))
+        entry = StoredConversation(conversation, progress._replace(epoch=progress.epoch + 1))
+        if progress.judged and progress.deadline is None:  # its owner will not come back to end a wait that begins now
+            entry.settled_until = max(entry.settled_until, self._clock())
+        return entry
 
 
 def _differences(stored: dict[str, Finding], derived: dict[str, Finding]) -> Iterator[Difference]:
