@@ -4,15 +4,14 @@ from grafana_foundation_sdk.builders import dashboard
 from grafana_foundation_sdk.cog.builder import Builder
 from grafana_foundation_sdk.models import dashboard as models
 
-from dashboards.generator.queries import ALL, DATASOURCE, options
+from dashboards.generator.queries import ALL, DATASOURCE, IN_RANGE, options
 
 TAG = "toolwitness"
 REVIEW_URL = "http://127.0.0.1:4318"
 
 
 def _variable(column: str) -> dashboard.QueryVariable:
-    # Read without FINAL, which is costly. At worst, an outdated row adds one more name to the list.
-    names = f"(SELECT DISTINCT {column} FROM stored_findings WHERE $__timeFilter(time))"
+    names = f"(SELECT DISTINCT {column} FROM {IN_RANGE})"
     return (
         dashboard.QueryVariable(column)
         .label(column.capitalize())

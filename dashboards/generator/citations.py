@@ -2,12 +2,12 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from dashboards.generator import panels
 from dashboards.generator.board import board
-from dashboards.generator.queries import counts_over_time, findings
+from dashboards.generator.queries import counts_over_time, findings, totals
 
 
 def build() -> Dashboard:
-    citations, drafts = findings("`check` = 'citation'"), findings("`check` = 'publication'")
-    unobservable = findings("verdict = 'unobservable'")
+    citations, drafts = totals("`check` = 'citation'"), totals("`check` = 'publication'")
+    unobservable = totals("verdict = 'unobservable'")
     return board(
         "citations",
         "Citations and unobservable checks",
@@ -25,7 +25,7 @@ def build() -> Dashboard:
         panels.reasons(
             "Citations and drafts by reason",
             "Every outcome of the citation and publication checks.",
-            findings("`check` IN ('citation', 'publication')"),
+            totals("`check` IN ('citation', 'publication')"),
         ),
         panels.reasons("Unobservable by reason", "What would let each check see again.", unobservable),
         panels.latest(

@@ -3,7 +3,7 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 from dashboards.generator import panels
 from dashboards.generator.board import board
 from dashboards.generator.links import cell, to_queue
-from dashboards.generator.queries import AGENT, chosen, counts_over_time, findings, over_time
+from dashboards.generator.queries import AGENT, chosen, counts_over_time, findings, over_time, totals
 
 # Not the `events` view: FINAL would read the keys of every event ever stored, to drop the rare row that two
 # workers both wrote and no merge has met yet. A redelivered event is not written again.
@@ -18,7 +18,7 @@ def _delays(until: str) -> str:
 
 
 def build() -> Dashboard:
-    intake = findings("`check` = 'intake'")
+    intake = "`check` = 'intake'"
     return board(
         "health",
         "Pipeline health",
@@ -32,8 +32,8 @@ def build() -> Dashboard:
         panels.figures(
             "Not judged",
             panels.explained("intake", "unreadable_event", "unknown_event_type", "id_conflict", "check_failed"),
-            f"""SELECT countIf(reason != 'check_failed') AS `intake problems`,
-                countIf(reason = 'check_failed') AS `failed checks` FROM {intake}""",
+            f"""SELECT sumIf(findings, reason != 'check_failed') AS `intake problems`,
+                sumIf(findings, reason = 'check_failed') AS `failed checks` FROM {totals(intake)}""",
             span=8,
         ),
         panels.figures(
@@ -74,5 +74,5 @@ def build() -> Dashboard:
             unit=panels.SECONDS,
             series=tuple(_PERCENTILES),
         ),
-        panels.latest("Intake problems and failed checks", "Each original is kept.", intake),
+        panels.latest("Intake problems and failed checks", "Each original is kept.", findings(intake)),
     )

@@ -3,7 +3,9 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 from dashboards.generator import panels
 from dashboards.generator.board import board
 from dashboards.generator.links import TO_CONVERSATION, TO_FINDING, cell, to_queue
-from dashboards.generator.queries import TOOL, counts_over_time, findings, shown
+from dashboards.generator.queries import TOOL, counts_over_time, findings, shown, totals
+
+_OVER_THE_CAP = "`check` = 'size' AND verdict = 'blocked'"
 
 
 def build() -> Dashboard:
@@ -13,7 +15,7 @@ def build() -> Dashboard:
         "Overflow and reducers",
         "Which results are too large, and what is done about them.",
         panels.verdict_figures(
-            "Results", "Blocked: over the cap. Unobservable: of unknown size.", findings("`check` = 'size'")
+            "Results", "Blocked: over the cap. Unobservable: of unknown size.", totals("`check` = 'size'")
         ),
         panels.figures(
             "Reductions",
@@ -24,12 +26,12 @@ def build() -> Dashboard:
         panels.named_bars(
             "Overflows over time",
             panels.explained("size", "single_result_overflow", "round_total_overflow"),
-            counts_over_time("reason", overflows),
+            counts_over_time("reason", totals(_OVER_THE_CAP)),
         ),
         panels.named_bars(
             "Generic reductions by tool",
             "A rise means that the tool has begun to return more than it used to.",
-            counts_over_time(shown("tool"), findings("generic", "reductions")),
+            counts_over_time(shown("tool"), totals("is_generic")),
         ),
         panels.rows(
             "Tools that need a reducer of their own",
@@ -43,9 +45,11 @@ def build() -> Dashboard:
         panels.rows(
             "Overflow by tool and reason",
             "Stopped: reduced or refused. Went through: sent whole. Unknown: the record does not say.",
-            f"""SELECT {TOOL}, reason AS Reason, count() AS Overflows, countIf(ifNull(enforced, false)) AS Stopped,
-                countIf(NOT ifNull(enforced, true)) AS `Went through`, countIf(enforced IS NULL) AS Unknown
-                FROM {overflows} GROUP BY tool, reason ORDER BY Overflows DESC, tool, reason""",
+            f"""SELECT {TOOL}, reason AS Reason, sum(findings) AS Overflows,
+                sumIf(findings, ifNull(enforced, false)) AS Stopped,
+                sumIf(findings, NOT ifNull(enforced, true)) AS `Went through`,
+                sumIf(findings, enforced IS NULL) AS Unknown
+                FROM {totals(_OVER_THE_CAP)} GROUP BY tool, reason ORDER BY Overflows DESC, tool, reason""",
             to_queue("Overflows", check="size", tool=cell("Tool"), reason=cell("Reason")),
         ),
         panels.rows(
@@ -55,7 +59,7 @@ def build() -> Dashboard:
                 round(median(tokens_before)) AS `Tokens before`, round(median(tokens_after)) AS `Tokens after`
                 FROM {reductions} GROUP BY reducer, level ORDER BY Reductions DESC, reducer, level""",
         ),
-        panels.reasons("Reductions by reason", "Whether reducing was done soundly.", findings("`check` = 'reduction'")),
+        panels.reasons("Reductions by reason", "Whether reducing was done soundly.", totals("`check` = 'reduction'")),
         panels.rows(
             "Largest results",
             "Of those over the cap, in tokens.",

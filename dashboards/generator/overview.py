@@ -5,7 +5,7 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 from dashboards.generator import panels
 from dashboards.generator.board import TAG, board
 from dashboards.generator.links import cell, to_queue
-from dashboards.generator.queries import AGENT, SHARES, TOOL, counts_over_time, findings, over_time, shown
+from dashboards.generator.queries import AGENT, SHARES, TOOL, counts_over_time, findings, over_time, shown, totals
 
 
 def _firing_alerts() -> Panel:
@@ -23,13 +23,15 @@ def _firing_alerts() -> Panel:
 
 def _error_rates() -> table.Panel:
     outcomes = {"Errors": "error", "Successes": "ok", "Unknown": "unknown"}
-    counts = ", ".join(f"countIf(outcome = '{outcome}') AS {column}" for column, outcome in outcomes.items())
+    counts = ", ".join(
+        f"sumIf(findings, call_outcome = '{outcome}') AS {column}" for column, outcome in outcomes.items()
+    )
     calls = {"verdict": "any", "check": "pairing", "tool": cell("Tool")}
     return panels.rows(
         "Error rate by tool",
         "Of the calls whose outcome is known. It is unknown unless the tool's own result was reported.",
-        f"""SELECT {TOOL}, count() AS Calls, {counts}, Errors / nullIf(Errors + Successes, 0) AS `Error rate`
-            FROM {findings(view="tool_calls")} GROUP BY tool ORDER BY Errors DESC, Calls DESC, tool""",
+        f"""SELECT {TOOL}, sum(findings) AS Calls, {counts}, Errors / nullIf(Errors + Successes, 0) AS `Error rate`
+            FROM {totals("`check` = 'pairing'")} GROUP BY tool ORDER BY Errors DESC, Calls DESC, tool""",
         to_queue("Calls", **calls),
         *(to_queue(column, **calls, outcome=outcome) for column, outcome in outcomes.items()),
         units={"Error rate": panels.SHARE},
@@ -42,24 +44,24 @@ def build() -> Dashboard:
         "Overview",
         "What was blocked, what passed, and what could not be judged.",
         panels.verdict_figures(
-            "Findings", "Each share is of all findings, so the three add up to 100%.", findings(), span=16
+            "Findings", "Each share is of all findings, so the three add up to 100%.", totals(), span=16
         ),
         _firing_alerts(),
-        panels.verdict_bars("Findings over time", "By the time of the first event that shows each.", findings()),
+        panels.verdict_bars("Findings over time", "By the time of the first event that shows each.", totals()),
         panels.lines(
             "Shares over time",
             "Each verdict's share of all findings. Click a name in the legend to see it alone.",
-            over_time(SHARES, findings()),
+            over_time(SHARES, totals()),
             unit=panels.SHARE,
         ),
-        panels.verdicts_by("By check", "Click a count for its findings.", "check", "`check` AS `Check`", findings()),
-        panels.verdicts_by("By agent", "Click a count for its findings.", "agent", AGENT, findings()),
+        panels.verdicts_by("By check", "Click a count for its findings.", "check", "`check` AS `Check`", totals()),
+        panels.verdicts_by("By agent", "Click a count for its findings.", "agent", AGENT, totals()),
         _error_rates(),
         panels.named_bars(
             "Tool errors over time",
             "Calls whose result was an error.",
-            counts_over_time(shown("tool"), findings("outcome = 'error'", "tool_calls")),
+            counts_over_time(shown("tool"), totals("call_outcome = 'error'")),
         ),
-        panels.reasons("Why steps were blocked", "The most frequent first.", findings("verdict = 'blocked'"), span=24),
+        panels.reasons("Why steps were blocked", "The most frequent first.", totals("verdict = 'blocked'"), span=24),
         panels.latest("Latest blocks", "Of every check.", findings("verdict = 'blocked'")),
     )

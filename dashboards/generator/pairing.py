@@ -2,14 +2,14 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from dashboards.generator import panels
 from dashboards.generator.board import board
-from dashboards.generator.queries import TOOL, counts_over_time, findings
+from dashboards.generator.queries import TOOL, counts_over_time, findings, totals
 
 _STRUCTURE = "`check` IN ('pairing', 'arguments', 'history')"
 _ORIGINALS = ("preserved", "discarded", "invented", "not_recorded")
 
 
 def build() -> Dashboard:
-    pairs, repairs = findings("`check` = 'pairing'"), findings("`check` = 'repair'")
+    pairs, repairs = totals("`check` = 'pairing'"), totals("`check` = 'repair'")
     originals = ", ".join(f"countIf(original = '{each}') AS `{each.replace('_', ' ')}`" for each in _ORIGINALS)
     return board(
         "pairing",
@@ -20,14 +20,14 @@ def build() -> Dashboard:
         panels.named_bars(
             "Broken histories over time",
             "Blocks of the pairing, arguments and history checks.",
-            counts_over_time("reason", findings(f"{_STRUCTURE} AND verdict = 'blocked'")),
+            counts_over_time("reason", totals(f"{_STRUCTURE} AND verdict = 'blocked'")),
         ),
         panels.verdict_bars("Repairs over time", "The repairs that agents reported.", repairs),
         panels.verdicts_by("Pairing by tool", "Click a count for its findings.", "tool", TOOL, pairs, check="pairing"),
         panels.reasons(
             "Faults by reason",
             "What did not pass the pairing, arguments and history checks.",
-            findings(f"{_STRUCTURE} AND verdict != 'passed'"),
+            totals(f"{_STRUCTURE} AND verdict != 'passed'"),
         ),
         panels.rows(
             "What adapters do to broken originals",

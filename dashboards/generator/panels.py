@@ -121,8 +121,9 @@ def verdicts_by(title: str, description: str, column: str, expression: str, sour
 
 def reasons(title: str, description: str, source: str, *, span: int = 12) -> table.Panel:
     sql = f"""
-        SELECT `check` AS `Check`, reason AS Reason, verdict AS Verdict, count() AS Findings, any(action) AS Action
-        FROM {source} GROUP BY `check`, reason, verdict ORDER BY Findings DESC, `check`, reason, verdict"""
+        SELECT `check` AS `Check`, reason AS Reason, verdict AS Verdict, sum(findings) AS Findings,
+        any(action) AS Action FROM {source}
+        GROUP BY `check`, reason, verdict ORDER BY Findings DESC, `check`, reason, verdict"""
     link = to_queue("Reason", verdict=cell("Verdict"), check=cell("Check"), reason=cell("Reason"))
     return rows(title, description, sql, link, span=span)
 

@@ -3,10 +3,10 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 from dashboards.generator import panels
 from dashboards.generator.board import board
 from dashboards.generator.links import TO_PROBLEM, cell, to_queue
-from dashboards.generator.queries import AGENT, TOOL, counts_over_time, findings, shown
+from dashboards.generator.queries import AGENT, TOOL, counts_over_time, findings, shown, totals
 from toolwitness.store.reads.statuses import STATUSES
 
-_FLAGGED = findings("verdict != 'passed'")
+_FLAGGED = totals("verdict != 'passed'")
 _RELEASE = f"{shown('release')} AS Release"
 _IN_VIEW = f"IN (SELECT problem FROM {_FLAGGED})"
 _WHAT = f"reason AS Reason, {AGENT}, {TOOL}"
@@ -30,9 +30,9 @@ def build() -> Dashboard:
             "Blocks first, then by conversations touched; fixed and muted ones last. Figures are of the time range.",
             f"""SELECT problem AS Problem, status AS Status, verdict AS Verdict, {_WHAT}, cause AS Cause, Findings,
                 Conversations, Users, `Last seen`, `Last release`, action AS Action FROM (
-                SELECT problem, count() AS Findings, uniqExact(conversation) AS Conversations,
-                uniqExactIf(user, user != '') AS Users, max(time) AS `Last seen`,
-                argMax({shown("release")}, time) AS `Last release` FROM {_FLAGGED} GROUP BY problem) AS counted
+                SELECT problem, sum(findings) AS Findings, uniqExactArray(conversations) AS Conversations,
+                uniqExactArray(users) AS Users, max(last_time) AS `Last seen`,
+                argMax({shown("release")}, last_time) AS `Last release` FROM {_FLAGGED} GROUP BY problem) AS counted
                 JOIN {_DESCRIBED} USING problem
                 ORDER BY status IN ('fixed', 'muted'), verdict != 'blocked', Conversations DESC, problem""",
             TO_PROBLEM,
@@ -71,7 +71,7 @@ def build() -> Dashboard:
         panels.named_bars(
             "Blocks by release",
             "By the time of the first event that shows each.",
-            counts_over_time(shown("release"), findings("verdict = 'blocked'")),
+            counts_over_time(shown("release"), totals("verdict = 'blocked'")),
         ),
         panels.rows(
             "Problems by release",
@@ -79,9 +79,9 @@ def build() -> Dashboard:
             "change from chance, use `toolwitness compare`.",
             f"""SELECT problem AS Problem, {_WHAT}, {_RELEASE}, Conversations,
                 Conversations / total AS `Conversation share` FROM (
-                SELECT problem, release, uniqExact(conversation) AS Conversations FROM {_FLAGGED}
+                SELECT problem, release, uniqExactArray(conversations) AS Conversations FROM {_FLAGGED}
                 GROUP BY problem, release) AS counted
-                JOIN (SELECT release, uniqExact(conversation) AS total FROM {findings()} GROUP BY release) AS totals
+                JOIN (SELECT release, uniqExact(conversation) AS total FROM {findings()} GROUP BY release) AS everything
                 USING release JOIN {_DESCRIBED} USING problem ORDER BY Conversations DESC, Problem, Release""",
             TO_PROBLEM,
             span=24,

@@ -75,29 +75,51 @@ _DIMENSIONS_OF_FINDING = (
     f"({_NO_DIMENSIONS} OR finding IN "
     f"(SELECT id FROM findings WHERE NOT {_NO_DIMENSIONS} AND $__timeFilter(time) AND {_DIMENSIONS}))"
 )
-BY_VERDICT = ", ".join(f"countIf(verdict = '{verdict}') AS {verdict}" for verdict in VERDICTS)
+# A short range gets its bars from single findings, and totals know neither users nor labels.
+_IS_SHORT = "dateDiff('hour', $__fromTime, $__toTime) <= 6"
+_RANGE = "since = toInt64($__fromTime) * 1000000, until = toInt64($__toTime) * 1000000"
+_TOTALS = f"totals_between({_RANGE}, singly = ({_IS_SHORT} OR {_USER} != '' OR {_LABEL} != ''))"
+IN_RANGE = f"totals_between({_RANGE}, singly = false) WHERE $__timeFilter(time)"
+BY_VERDICT = ", ".join(f"sumIf(findings, verdict = '{verdict}') AS {verdict}" for verdict in VERDICTS)
 # Each share is of all findings, and all three are shown, so that unobservable is never counted in another verdict.
-SHARES = ", ".join(f"countIf(verdict = '{each}') / nullIf(count(), 0) AS `{each} share`" for each in VERDICTS)
+SHARES = ", ".join(
+    f"sumIf(findings, verdict = '{each}') / nullIf(sum(findings), 0) AS `{each} share`" for each in VERDICTS
+)
 AGENT, TOOL = f"{shown('agent')} AS Agent", f"{shown('tool')} AS Tool"
 
 
 def findings(condition: str = "", view: str = "findings") -> str:
     """What follows FROM, for the rows in the dashboard's time range and variables."""
-    dimensions = _DIMENSIONS if view in ("findings", "review_backlog") else _DIMENSIONS_OF_FINDING
+    dimensions = _DIMENSIONS if view in ("findings", "review_backlog", _TOTALS) else _DIMENSIONS_OF_FINDING
     conditions = [condition, "$__timeFilter(time)", chosen("agent"), chosen("tool"), dimensions]
     return f"{view} WHERE {' AND '.join(filter(None, conditions))}"
 
 
+def totals(condition: str = "") -> str:
+    """As `findings`, but each row stands for as many as its column `findings` says."""
+    return findings(condition, _TOTALS)
+
+
+def _bucket(source: str, time: str) -> tuple[str, str]:
+    """The source, and the SQL for the bucket of its rows. No bucket of totals is shorter than an hour."""
+    if not source.startswith(_TOTALS):
+        return source, f"$__timeInterval({time})"
+    return f"(SELECT *, if({_IS_SHORT}, time, hour) AS slot FROM {source})", "$__timeInterval(slot)"
+
+
 def over_time(columns: str, source: str, time: str = "time") -> str:
     # Not `AS time`: in ClickHouse the alias would replace the column in the time filter too.
-    return f"SELECT $__timeInterval({time}) AS bucket, {columns} FROM {source} GROUP BY bucket ORDER BY bucket"
+    source, bucket = _bucket(source, time)
+    return f"SELECT {bucket} AS bucket, {columns} FROM {source} GROUP BY bucket ORDER BY bucket"
 
 
 def counts_over_time(series: str, source: str, time: str = "time") -> str:
     """The ten largest series, and the rest as one."""
+    size = "sum(findings)" if source.startswith(_TOTALS) else "count()"
+    source, bucket = _bucket(source, time)
     return f"""
         SELECT bucket, if(place <= 10, name, '(others)') AS series, sum(n) AS total FROM (
         SELECT *, dense_rank() OVER (ORDER BY size DESC, name) AS place FROM (
-        SELECT $__timeInterval({time}) AS bucket, toString({series}) AS name, count() AS n,
+        SELECT {bucket} AS bucket, toString({series}) AS name, {size} AS n,
         sum(n) OVER (PARTITION BY name) AS size FROM {source} GROUP BY bucket, name))
         GROUP BY bucket, series ORDER BY bucket, series"""

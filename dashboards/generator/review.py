@@ -3,17 +3,15 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 from dashboards.generator import panels
 from dashboards.generator.board import board
 from dashboards.generator.links import TO_CONVERSATION, TO_FINDING, cell, to_queue
-from dashboards.generator.queries import AGENT, TOOL, findings, over_time
+from dashboards.generator.queries import AGENT, TOOL, findings, over_time, totals
 from toolwitness.findings.review import OUTCOMES
+from toolwitness.store.reads.filters import NOT_MUTED
 
-# Joined on the reason too, so that a review of what the finding used to say does not count.
-_BLOCKS = f"""(SELECT id AS finding, time, `check`, reason,
-    problem IN (SELECT problem FROM muted_problems) AS is_muted FROM {findings("verdict = 'blocked'")}) AS blocks
-    LEFT JOIN (SELECT finding, reason, outcome FROM review_outcomes WHERE verdict = 'blocked') AS outcomes
-    USING (finding, reason)"""
-_PROGRESS = """countIf(outcome = '' AND NOT is_muted) AS unreviewed, countIf(outcome != '') AS reviewed,
-    countIf(outcome = '' AND is_muted) AS muted"""
-_OUTCOMES = ", ".join(f"countIf(outcome = '{o}') AS {o}" for o in OUTCOMES)
+_BLOCKS = totals("verdict = 'blocked'")
+_PROGRESS = f"""sumIf(findings, review = 'unreviewed' AND {NOT_MUTED}) AS unreviewed,
+    sumIf(findings, review != 'unreviewed') AS reviewed,
+    sumIf(findings, review = 'unreviewed' AND NOT ({NOT_MUTED})) AS muted"""
+_OUTCOMES = ", ".join(f"sumIf(findings, review = '{each}') AS {each}" for each in OUTCOMES)
 _PRECISION = "correct / nullIf(correct + incorrect, 0) AS `correct share`"
 _DECIDED = "The share is of the blocks found correct or incorrect; unsure and disputed ones are in neither."
 

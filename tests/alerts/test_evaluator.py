@@ -8,9 +8,9 @@ from tests.alerts.install import Install, broken, incident
 from tests.alerts.receivers import SITE, Scene, headlines, inbox, spike
 from toolwitness.alerts import delivery, evaluator
 from toolwitness.alerts.alertmanager import Alertmanager
-from toolwitness.alerts.watch import Watch
 from toolwitness.alerts.webhook import Webhook
 from toolwitness.store.writes.alerts import claim_turn
+from toolwitness.stream.background import BackgroundJob
 from toolwitness.stream.processor import TimedApp
 
 FIRING, RESOLVED = "*Firing: Spike* (tool search)", "*Resolved: Spike* (tool search)"
@@ -149,14 +149,13 @@ def test_a_burst_is_one_short_message(scene, hook, manager):
 
 def test_the_timer_evaluates_again_after_a_crash():
     async def run():
-        watch, calls, again, loop = Watch(0.01), [], asyncio.Event(), asyncio.get_running_loop()
+        watch, calls, again, loop = BackgroundJob("alerts", 0.01), [], asyncio.Event(), asyncio.get_running_loop()
 
         def evaluate():
             calls.append(None)
             if len(calls) == 1:
                 raise RuntimeError
             loop.call_soon_threadsafe(again.set)
-            return evaluator.Outcome([], [])
 
         with watch.running(evaluate):
             async with TimedApp([watch.timer]).running():

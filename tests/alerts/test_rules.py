@@ -9,6 +9,8 @@ from toolwitness.alerts.rules import evaluate
 from toolwitness.demo import load_week
 from toolwitness.readers.records import read_record
 from toolwitness.store import Store
+from toolwitness.store.reads.totals import select_hours
+from toolwitness.store.writes.totals import add_up
 
 BROKEN, SOUND = broken(), sound()
 
@@ -114,7 +116,10 @@ def test_an_agent_that_begins_to_name_its_environment_is_not_silent(install):
 def test_the_demos_spike_names_its_tool(database):
     now = Clock().now
     load_week(Store.on(database).audit, now)
-    [alert] = [alert for alert in evaluate(database, now) if alert.rule == "generic_reducer_spike"]
+    alerts = evaluate(database, now)
+    add_up(database, select_hours(database))
+    assert evaluate(database, now) == alerts
+    [alert] = [alert for alert in alerts if alert.rule == "generic_reducer_spike"]
     assert alert.labels == {"tool": "search_tickets", "agent": "support", "environment": "production"}
     assert "too large, in the tool search_tickets of the agent support (stopped)" in alert.summary
     assert "tool=search_tickets" in alert.path

@@ -1,24 +1,24 @@
-"""How long each review page takes over a large store: `python -m tests.benchmarks.pages [FINDINGS]`.
+"""What each review page costs at 100,000 and at 10 million findings: `python -m tests.benchmarks.pages [FOLDER]`.
 
-The store is the demo week, copied until it has that many findings. All of them fall in the week on the overview.
+The stores are the demo week, copied. All findings fall in the week on the overview. An event arrives before each
+request, so the present hour is read from its findings, as under live traffic.
 """
 
-import os
+import json
 import re
 import statistics
 import subprocess
 import sys
 import time
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from urllib.parse import urlencode
-from urllib.request import urlopen
+from urllib.request import Request, urlopen
 
-from tests.benchmarks.stores import multiplied_week
+from tests.benchmarks.measuring import TOOLWITNESS, cpu_so_far, report
+from tests.benchmarks.stores import small_and_large
 from toolwitness.demo import INCIDENT
 from toolwitness.store import open_store
 
-RUNS = 7
+RUNS = 5
 
 
 def addresses(database):
@@ -47,29 +47,39 @@ def milliseconds(url):
     return (time.perf_counter() - began) * 1000
 
 
-def cpu_milliseconds(pid):
-    """Of all the process's threads, on Linux."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) * 1000 / os.sysconf("SC_CLK_TCK")
+def send_event(origin):
+    event = {"id": 1, "type": "tool.call", "time": time.time(), "call_id": "a", "tool": "t"}
+    body = json.dumps(event | {"conversation": str(time.time())}).encode()
+    urlopen(Request(f"{origin}/v1/events", body, {"Content-Type": "application/json"}), timeout=60).close()
 
 
-def main(findings=1_000_000):
-    with TemporaryDirectory() as folder:
-        with open_store(folder, create=True) as store:
-            print(f"{multiplied_week(store, int(findings)):,} findings")
-            pages = dict(addresses(store.database))
-        command = [sys.executable, "-m", "toolwitness", "serve", "--store", folder, "--port=0", "--no-sign-in"]
-        command.append("--mask=none")  # the week was masked with a key that the folder does not hold
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-            try:
-                origin = next(found[0] for line in server.stderr if (found := re.search(r"http://[\d.:]+", line)))
-                for name, path in pages.items():
-                    before = cpu_milliseconds(server.pid)
-                    times = [milliseconds(origin + path) for _ in range(RUNS)]
-                    median, cpu = statistics.median(times), (cpu_milliseconds(server.pid) - before) / RUNS
-                    print(f"{name:32} median {median:5.0f} ms   slowest {max(times):5.0f} ms   CPU {cpu:5.0f} ms")
-            finally:
-                server.terminate()
+def costs(folder):
+    """For each page, the medians of its milliseconds on the clock and of CPU."""
+    with open_store(folder) as store:
+        pages = dict(addresses(store.database))
+    command = [*TOOLWITNESS, "serve", "--store", folder, "--port=0", "--no-sign-in"]
+    command.append("--mask=none")  # the week was masked with a key that the folder does not hold
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            origin = next(found[0] for line in server.stderr if (found := re.search(r"http://[\d.:]+", line)))
+            time.sleep(10)  # for the first alerts and totals
+            for name, path in pages.items():
+                runs = []
+                for _ in range(RUNS):
+                    send_event(origin)
+                    before = cpu_so_far(server.pid)
+                    runs.append((milliseconds(origin + path), (cpu_so_far(server.pid) - before) * 1000))
+                yield name, [statistics.median(each) for each in zip(*runs, strict=True)]
+        finally:
+            server.terminate()
+
+
+def main(kept=None):
+    with small_and_large(kept) as folders:
+        small, large = (dict(costs(folder)) for folder in folders)
+    for name in filter(large.__contains__, small):
+        (wall, cpu), (later_wall, later_cpu) = small[name], large[name]
+        report(name, later_cpu / cpu, 2, f"{cpu:.0f} and {later_cpu:.0f} CPU ms; {wall:.0f} and {later_wall:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -1,61 +1,50 @@
-"""How long each dashboard query takes over the last 24 hours: `python -m tests.benchmarks.panels [FINDINGS]`.
+"""What each dashboard query costs at 100,000 and at 10 million findings: `python -m tests.benchmarks.panels [FOLDER]`.
 
-The store is the demo week, copied until it has that many findings. It exits with 1 if a panel takes over a second.
+The stores are those of `pages`, and the range is their week. The target is for the queries that read only totals.
 """
 
-import statistics
+import re
 import sys
 import time
-from tempfile import TemporaryDirectory
 
-from tests.benchmarks.stores import multiplied_week
+from tests.benchmarks.measuring import report
+from tests.benchmarks.stores import small_and_large
 from tests.dashboards.grafana import PANELS, RULES, VARIABLES, Viewer
 from toolwitness.store import open_store
 
-RUNS = 3
-TARGET = 1.0  # seconds
+QUERIES = {name: panel["targets"][0]["rawSql"] for name, panel in PANELS.items()}
+QUERIES |= {"variable: agent": VARIABLES["agent"]["query"]["rawSql"]} | {f"rule: {n}": sql for n, sql in RULES.items()}
+_OVER_TOTALS = {"totals", "totals_between", "problems", "problem_costs", "regressions"}
+_SMALL = {"muted_problems", "problem_statuses"}
 
 
-def fill(store, findings):
-    """Each copy of a conversation gets its events too, without the originals, which no panel reads."""
-    total, database = multiplied_week(store, findings), store.database
-    [(copies,)] = database.rows("SELECT count() / countIf(NOT startsWith(conversation, 'copy-')) - 1 FROM findings")
-    name = "concat('copy-', toString(number), '-', own.conversation) AS conversation"
-    for table, changes in ("stored_events", f"{name}, '' AS original"), ("stored_conversations", name):
-        database.command(f"""
-            INSERT INTO {table} SELECT own.* REPLACE ({changes})
-            FROM numbers({round(copies)}) AS n CROSS JOIN (SELECT * FROM {table} FINAL) AS own""")
-    return total
+def reads(sql):
+    names = set(re.findall(r"(?:FROM|JOIN) ([a-z_]+)", sql)) - _SMALL - {"pooled"}
+    return "totals" if names <= _OVER_TOTALS else "both" if names & _OVER_TOTALS else "single rows"
 
 
-def seconds(viewer, sql):
-    """The medians of the time on the clock, and of the CPU time of all the engine's threads."""
-    runs = []
-    for _ in range(RUNS):
-        wall, cpu = time.perf_counter(), time.process_time()
-        viewer.run(sql)
-        runs.append((time.perf_counter() - wall, time.process_time() - cpu))
-    return [statistics.median(each) for each in zip(*runs, strict=True)]
+def costs(folder):
+    """CPU milliseconds of all the engine's threads."""
+    with open_store(folder) as store:
+        [(end,)] = store.database.rows("SELECT toUnixTimestamp(max(judged_at)) + 1 FROM stored_findings")
+        viewer = Viewer(store.database, end - 7 * 24 * 3600, end)
+        for name, sql in QUERIES.items():
+            runs = []
+            while len(runs) < 3 and sum(runs) < 1500:
+                before = time.process_time()
+                viewer.run(sql)
+                runs.append((time.process_time() - before) * 1000)
+            yield name, min(runs)
 
 
-def report(database):
-    """Whether every panel and variable met the target."""
-    [(end,)] = database.rows("SELECT toUnixTimestamp(max(judged_at)) + 1 FROM stored_findings")
-    viewer = Viewer(database, end - 24 * 3600, end)
-    queries = {name: panel["targets"][0]["rawSql"] for name, panel in PANELS.items()}
-    queries |= {f"variable: {name}": VARIABLES[name]["query"]["rawSql"] for name in ("agent", "tool")}
-    walls = {}
-    for name, sql in (queries | {f"rule: {name}": sql for name, sql in RULES.items()}).items():
-        walls[name], cpu = seconds(viewer, sql)
-        print(f"{name:60} wall {walls[name]:5.2f} s   CPU {cpu:5.2f} s", flush=True)
-    return all(walls[name] < TARGET for name in queries)
-
-
-def main(findings=10_000_000):
-    with TemporaryDirectory() as folder, open_store(folder, create=True) as store:
-        print(f"{fill(store, int(findings)):,} findings")
-        return 0 if report(store.database) else 1
+def main(kept=None):
+    with small_and_large(kept) as folders:
+        small, large = (dict(costs(folder)) for folder in folders)
+    for name, sql in sorted(QUERIES.items(), key=lambda each: reads(each[1])):
+        report(
+            f"{name} ({reads(sql)})", large[name] / small[name], 2, f"{small[name]:.0f} and {large[name]:.0f} CPU ms"
+        )
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    main(*sys.argv[1:])

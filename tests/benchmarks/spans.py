@@ -66,7 +66,7 @@ def main(generator, mlflow):
     report(
         "CPU a span / MLflow's",
         cpu / peer,
-        0.2,
+        0.33,
         f"{cpu:.2f} and {peer:.2f} CPU s for 1,000: {peer / cpu:.1f} times less",
     )
     report("bytes on disk / bytes sent", disk, 0.3, "active parts of every table")

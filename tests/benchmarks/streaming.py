@@ -1,5 +1,6 @@
 """Workers on Apache Kafka beside `import`, and the delay to a finding: `python -m tests.benchmarks.streaming`."""
 
+import re
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -85,19 +86,23 @@ def kafka_delay(broker, folder):
 
 
 def backlog_cost(broker, folder, workers):
-    """CPU seconds of the workers and of the store's process, and the events a second."""
+    """CPU seconds of the workers, the store and `serve`; the events a second; and a worker's peak megabytes."""
     with Cluster(broker, folder, call_timeout=600) as cluster:
         started = [cluster.add_worker() for _ in range(workers)]
         cluster.until_shared_by(*started)
         cluster.store.stop()  # so that the backlog builds up with the group as it is
+        serving = cpu_so_far(cluster.serve.process.pid)
         send(cluster.serve.url, list(bodies("backlog", EVENTS)))
+        serving = cpu_so_far(cluster.serve.process.pid) - serving
         cluster.store.start()
         pids = [worker.process.pid for worker in started] + [cluster.store.pid]
-        before = sum(map(cpu_so_far, pids))
+        before = list(map(cpu_so_far, pids))
         cluster.until(lambda: all(worker.ready() for worker in started), "every worker to be under way")
         first, began = cluster.committed(), time.monotonic()
         cluster.until_drained()
-        return sum(map(cpu_so_far, pids)) - before, (EVENTS - first) / (time.monotonic() - began)
+        *working, storing = (cpu_so_far(pid) - earlier for pid, earlier in zip(pids, before, strict=True))
+        peak = max(int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) for pid in pids[:-1])
+        return (sum(working), storing, serving), (EVENTS - first) / (time.monotonic() - began), peak / 1024
 
 
 def main():
@@ -114,10 +119,13 @@ def main():
         importing = import_cpu(EVENTS) - import_cpu(1)
         embedded_delay(new("embedded"))
         with Broker(new("kafka")) as broker:
-            for workers in (1, 2):
-                cpu, rate = backlog_cost(broker, new(f"workers{workers}"), workers)
-                detail = f"{cpu / EVENTS * 1e6:.0f} µs an event with the store's share, {rate:,.0f} events a second"
-                report(f"{workers} worker(s) / import", cpu / importing, 1.5, detail)
+            for workers in (1, 2, 4):
+                cpu, rate, megabytes = backlog_cost(broker, new(f"workers{workers}"), workers)
+                detail = "µs an event: {:.0f} in workers, {:.0f} in the store, {:.0f} in serve".format(
+                    *(each / EVENTS * 1e6 for each in cpu)
+                )
+                detail += f"; {rate:,.0f} events a second; {megabytes:.0f} MB a worker"
+                report(f"{workers} worker(s) and the store / import", sum(cpu[:2]) / importing, 1.5, detail)
             kafka_delay(broker, new("delay"))
 
 

@@ -1,4 +1,3 @@
-import asyncio
 import json
 from hashlib import sha256
 from pathlib import Path
@@ -11,11 +10,11 @@ from toolwitness.audit.auditor import Auditor, wall_clock
 from toolwitness.events.times import HOUR, SECOND, to_datetime
 from toolwitness.findings.policy import Policy
 from toolwitness.readers.records import read_record
+from toolwitness.server.upkeep import apply_retention
 from toolwitness.store import Store, open_store
 from toolwitness.store.errors import StatementInterrupted, StoreError, StoreUnavailable
 from toolwitness.store.maintenance.verification import verify
 from toolwitness.store.writes import erasures
-from toolwitness.stream.retention import Retention
 
 SECRET = "patient-4711"
 NOW = wall_clock()
@@ -237,9 +236,7 @@ def test_a_conversation_expires_whole_by_its_last_receipt(store):
     auditor = Auditor(store.audit, Policy())
     auditor.audit(records(result()), imported=True)
     assert erasures.expire(store.database, None, NOW) == (0, 0)
-    retention = Retention(30)
-    with retention.running(lambda: store.database):
-        asyncio.run(retention.timer.job())
+    apply_retention(lambda: store.database, 30)
     assert column(store.database, "SELECT conversation FROM events") == ["chat", "chat"]
     assert column(store.database, "SELECT cause FROM erasures") == ["retention"]
     waking = call("c2", conversation="idle", **at(NOW - HOUR))

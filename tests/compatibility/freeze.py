@@ -25,9 +25,11 @@ from toolwitness.readers.records import read_record
 from toolwitness.services.caller import Caller
 from toolwitness.services.originals import download
 from toolwitness.store import open_store
+from toolwitness.store.reads.totals import select_hours
 from toolwitness.store.schema.migrate import migrations, views
 from toolwitness.store.writes.alerts import Episode, save_episodes
 from toolwitness.store.writes.erasures import erase
+from toolwitness.store.writes.totals import add_up
 
 STORES = Path(__file__).parent / "stores"
 NOW = builders.START * 1_000_000
@@ -112,6 +114,11 @@ def _fill(store):
         labels, told = {"agent": "planner"}, {"webhook": "resolved"}
         alert = Episode("a1", "blocks", "Blocks", labels, "Many.", "Look.", "/queue", NOW, told, NOW + 1, NOW + 2, 3)
         save_episodes(opened.database, [alert])
+        history = builders.QUESTION, builders.asks("a"), builders.tells("a", content=builders.TIMETABLE)
+        steps = builders.call(), builders.result(content=builders.TIMETABLE, tokens=60_000)
+        costly = builders.events_of([*steps, builders.request(*history, **builders.replied())], "costly")
+        auditor.audit(builders.records_of(costly), imported=True)
+        add_up(opened.database, select_hours(opened.database))
 
 
 def _anonymous(member):

@@ -56,7 +56,7 @@ class Viewer:
         sql = re.sub(r"\$\{(\w+):percentencode\}", lambda found: self._encoded(found[1]), sql)
         sql = re.sub(r"\$__timeFilter\((\w+)\)", rf"\1 >= {start} AND \1 <= {end}", sql)
         sql = re.sub(r"\$__timeInterval\((\w+)\)", rf"toStartOfInterval(toDateTime(\1), INTERVAL {step} second)", sql)
-        sql = sql.replace("$__toTime", end)
+        sql = sql.replace("$__fromTime", start).replace("$__toTime", end)
         assert "$" not in sql
         return sql
 

@@ -20,6 +20,8 @@ from toolwitness.store.engine.clients import PooledDatabase
 from toolwitness.store.engine.locations import Folder
 from toolwitness.store.reads.filters import FindingFilter
 from toolwitness.store.reads.findings import count_findings, has_conversation, select_findings
+from toolwitness.store.reads.totals import select_hours
+from toolwitness.store.writes.totals import add_up
 from toolwitness.web.selection import Selection
 
 DAY = 24 * 3600
@@ -39,6 +41,7 @@ def records(store):
     records = load_week(store.audit, NOW * SECOND)
     review_week(store.database, {record.conversation for record in records}, NOW * SECOND)
     triage_week(store.database, NOW * SECOND)
+    add_up(store.database, select_hours(store.database)[1::2])  # so that both ways of reading an hour are in use
     return records
 
 

@@ -10,6 +10,7 @@ from toolwitness.audit.auditor import Auditor, wall_clock
 from toolwitness.findings.policy import Policy
 from toolwitness.store import Store
 from toolwitness.store.engine.journal import JournaledDatabase
+from toolwitness.store.reads.totals import one_look
 from toolwitness.store.writes.erasures import erase
 from toolwitness.store.writes.journaled_audit_store import JournaledAuditStore
 
@@ -96,3 +97,16 @@ def test_erasing_leaves_nothing_in_the_journal_and_keeps_the_events_out(start, t
     assert auditor.audit(records("trip", b.result(content="My secret."))).dropped == 1
     assert start()[1].audit(records("trip", b.result(content="My secret."))).dropped == 1
     assert not any(b"My secret." in file.read_bytes() for file in tmp_path.iterdir())
+
+
+def test_a_page_of_findings_moves_only_those_and_only_once(start, database):
+    journaled, auditor = start()
+    auditor.audit(records("first", b.call(), b.result()))
+    with one_look():
+        assert count(journaled, "findings WHERE reason = 'paired'") == 1
+        auditor.audit(records("second", b.call(), b.result()))
+        assert count(journaled, "findings WHERE reason = 'paired'") == 1
+    assert count(journaled, "reviews") == count(database, "events") == 0
+    assert count(journaled, "hourly_findings WHERE reason = 'paired' AND findings = 2") == 1
+    assert count(journaled, "events") == 4
+    assert count(database, "stored_findings WHERE reason = 'paired'") == 2

@@ -10,6 +10,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from functools import partial
 from random import Random
 
@@ -20,7 +21,11 @@ from tests.system.cluster import Cluster, toolwitness
 from tests.system.load import SECRET, Load
 from tests.system.managed_kafka import ManagedKafka
 from tests.system.promises import assert_store_equals, assert_topic_agrees_with_store
+from toolwitness.store.engine.clients import connect
+from toolwitness.store.errors import StoreError
+from toolwitness.store.reads.totals import select_hours
 from toolwitness.store.writes.audit_store import ClickHouseAuditStore
+from toolwitness.store.writes.totals import add_up, wrong_hours
 
 pytestmark = [pytest.mark.system, pytest.mark.slow]
 
@@ -156,7 +161,7 @@ def test_a_run_with_faults_ends_as_a_quiet_one(tmp_path, monkeypatch):
     settings["projects"] = json.dumps({PROJECTS[1]: second | {"ingest_token": "its-token"}})
     for name, value in settings.items():
         monkeypatch.setenv(f"TOOLWITNESS_{name.upper()}", value)
-    with kafka, cluster, ThreadPoolExecutor(4) as threads:
+    with kafka, cluster, ThreadPoolExecutor(6) as threads:
         projects = [cluster, cluster.project(PROJECTS[1], "its-token")]
         faults, loads = RandomFaults(projects, rng), [Load(each, f"{SEED} {each.token}") for each in projects]
         jobs = [threads.submit(load.send, stop) for load in loads]
@@ -165,6 +170,7 @@ def test_a_run_with_faults_ends_as_a_quiet_one(tmp_path, monkeypatch):
             jobs.append(
                 threads.submit(load.erase, stop, partial(toolwitness, "seal", f"--project={name}", cwd=tmp_path))
             )
+        jobs += [threads.submit(keep_adding_up, each.store.url, stop) for each in projects]
         try:
             for number, fault in enumerate(plan, 1):
                 time.sleep(rng.uniform(0.3, 1.2))
@@ -191,6 +197,25 @@ def test_a_run_with_faults_ends_as_a_quiet_one(tmp_path, monkeypatch):
             assert_as_a_quiet_run(name, each, load, verifiers[name])
 
 
+def keep_adding_up(url, stop):
+    """Beside serve, and without waiting for an hour to rest. Returns how often it compared totals and findings."""
+    compared = 0
+    while not stop.wait(3):
+        with suppress(StoreError), closing(connect(url, create=False)) as database:
+            add_up(database, [hour for hour in select_hours(database) if not hour.revision])
+            assert list(wrong_hours(database)) == []
+            compared += 1
+    return compared
+
+
+def assert_totals_equal_findings(database):
+    kinds = "verdict, reason, problem, agent, tool"
+    for _ in range(2):  # as the faults left them, and then with every hour added up
+        due = database.rows(f"SELECT toStartOfHour(time), {kinds}, count() FROM findings GROUP BY ALL")
+        assert set(database.rows(f"SELECT hour, {kinds}, sum(findings) FROM hourly_findings GROUP BY ALL")) == set(due)
+        add_up(database, [hour for hour in select_hours(database) if not hour.revision])
+
+
 def assert_as_a_quiet_run(name, cluster, load, verifier):
     folder, own, quiet = cluster.folder, f"--project={name}", f"quiet-{name}"
     (folder / "events.jsonl").write_bytes(b"\n".join(load.events))
@@ -201,6 +226,7 @@ def assert_as_a_quiet_run(name, cluster, load, verifier):
         run(cluster, "erase", *load.erased, own)  # removes what a worker wrote in mid-erasure, as serve does each hour
     findings = assert_store_equals(cluster, quiet)
     assert_topic_agrees_with_store(cluster, findings, load.erased)
+    assert_totals_equal_findings(cluster.database)
     run(cluster, "seal", own)
     checkpoints = [f"--checkpoint={path}" for path in folder.glob(f"{name}/*.checkpoint")]
     print(run(cluster, "verify", own, f"--verifier={verifier}", *checkpoints))

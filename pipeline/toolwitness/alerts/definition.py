@@ -46,7 +46,7 @@ class Rule:
     judgement: str
     columns: tuple[str, ...]  # after the labels and `value`
     describe: Callable[[Database, Sequence[Row], Micros], Iterable[Description]]  # one for each row, in order
-    precondition: str  # an aggregate over the live findings, with their `age` in minutes, without which it cannot fire
+    precondition: str  # an aggregate over the live totals, with their least `age` in minutes, that holds if it can fire
 
     def sql(self, now: str) -> str:
         """`now` is an SQL expression for a time."""

@@ -16,7 +16,6 @@ RULES: tuple[Rule, ...] = (PROBLEM_REGRESSED, *SPIKES, AGENT_SILENT, PROBLEM_NEW
 def evaluate(database: Database, now: Micros) -> list[Alert]:
     # Planning a rule's query costs more than running it on a small store, so one query first says which could fire.
     [possible] = database.rows(f"""
-        WITH dateDiff('microsecond', judged_at, {sql_time(now)}) / 60e6 AS age
-        SELECT {", ".join(rule.precondition for rule in RULES)} FROM current_findings
-        WHERE live AND judged_at > {sql_time(now)} - INTERVAL {SILENCE_MINUTES} MINUTE""")
+        WITH dateDiff('microsecond', last_judged_at, {sql_time(now)}) / 60e6 AS age
+        SELECT {", ".join(rule.precondition for rule in RULES)} FROM totals WHERE live AND age < {SILENCE_MINUTES}""")
     return [alert for rule in compress(RULES, possible) for alert in rule.alerts(database, now)]

@@ -16,9 +16,10 @@ _ACTIVITY = f"""
         SELECT *, maxIf(arrayMax(active), environment != '') OVER (PARTITION BY agent) AS last_named
         FROM (
             SELECT {name_of("f.agent")} AS agent, {name_of("f.environment")} AS environment,
-                groupUniqArray(intDiv(toInt64(toUnixTimestamp(judged_at)), 60)) AS active
-            FROM current_findings AS f
-            WHERE live AND judged_at > {{now}} - INTERVAL {SILENCE_MINUTES} MINUTE AND judged_at <= {{now}}
+                groupUniqArrayArray(arrayFilter(each -> each <= intDiv(toInt64(toUnixTimestamp({{now}})), 60),
+                    arrayMap(each -> intDiv(toInt64(judged_hour), 60) + each, judged_minutes))) AS active
+            FROM totals AS f
+            WHERE live AND last_judged_at > {{now}} - INTERVAL {SILENCE_MINUTES} MINUTE AND judged_at <= {{now}}
             GROUP BY agent, environment
         )
     )
@@ -57,5 +58,5 @@ AGENT_SILENT = Rule(
     judgement=_SILENCE,
     columns=("expected_minutes",),
     describe=_describe,
-    precondition="uniqExact(toStartOfMinute(judged_at)) >= 15",
+    precondition="uniqExactArray(arrayMap(each -> (judged_hour, each), judged_minutes)) >= 15",
 )

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from toolwitness.alerts.definition import (
     MOST_NAMED,
@@ -25,7 +26,7 @@ from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.filters import IS_STUCK_ON, NOT_MUTED
 
 WINDOWS = (2, 10, 30)  # minutes: the short one catches a sharp spike at once, and the long one a slow rise
-BASELINE_MINUTES = 24 * 60  # before the longest window
+BASELINE_MINUTES = 24 * 60  # before the longest window, and back to the start of that hour
 
 _LEAST = 10
 _MINUTE: Micros = 60 * SECOND
@@ -65,20 +66,24 @@ _FIGURES = """
             sumForEach(own_traffics) AS traffics_of_kind, sum(own_baseline_traffic) AS baseline_traffic_of_kind
         FROM (
             SELECT {named}agent_name, environment_name, [{counts}] AS own_counts,
-                countIf(hit AND age >= {longest}) AS own_baseline, [{traffics}] AS own_traffics,
+                sumIf(findings, hit AND age >= {longest}) AS own_baseline, [{traffics}] AS own_traffics,
                 {baseline_traffic} AS own_baseline_traffic
-            FROM (
-                SELECT {cut}conversation, ({hit}) AND {not_muted} AS hit, {counted} AS counted,
-                    dateDiff('microsecond', judged_at, {{now}}) / 60e6 AS age
-                FROM current_findings
-                WHERE live AND judged_at > {{now}} - INTERVAL {reach} MINUTE AND judged_at <= {{now}}
-            )
+            FROM ({findings})
             GROUP BY ALL
         )
         ARRAY JOIN [0, 1] AS pooled
         GROUP BY {labels}pooled, source
     )
     WINDOW scope AS (PARTITION BY {scope}pooled, source)"""
+
+
+_ROWS = """
+    SELECT {columns}, {size} AS findings, dateDiff('microsecond', judged_at, {{now}}) / 60e6 AS age FROM {view}
+    WHERE live AND judged_at >= {start} AND judged_at {end}"""
+
+
+def _hour_of(minutes_ago: int) -> str:
+    return f"toStartOfHour({{now}} - INTERVAL {minutes_ago} MINUTE)"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,27 +99,34 @@ class _Spike:
     labels: tuple[str, ...] = ()
     among: str = "findings"  # the traffic that they are compared with, in the summary
     counted: str = "true"  # the condition for that traffic
-    count: str = "countIf({})"  # and the aggregate that counts it
-    cheap_hit: str | None = None  # a wider condition than `hit`, where that one is costly
+    count: str = "sumIf(findings, {})"  # and the aggregate that counts it
+    wider_hit: str | None = None  # a condition that the totals can answer, if they cannot answer this rule
 
     @property
     def _is_of_a_tool(self) -> bool:
         return "tool" in self.labels
+
+    def _findings(self) -> str:
+        """Those of the windows one by one, and the hours before them as totals."""
+        columns = "".join(f"{name_of(f'`{label}`')} AS {label}_name, " for label in (*self.labels, *ROUTING))
+        columns += f"({self.hit}) AND {NOT_MUTED} AS hit, {self.counted} AS counted"
+        first, recent = _hour_of(WINDOWS[-1] + BASELINE_MINUTES), _hour_of(WINDOWS[-1])
+        singly = partial(_ROWS.format, size="toUInt64(1)", view="current_findings", end="<= {now}")
+        if self.wider_hit:
+            return singly(columns=f"{columns}, conversation", start=first)
+        earlier = _ROWS.format(columns=columns, size="findings", view="totals", start=first, end=f"< {recent}")
+        return f"{singly(columns=columns, start=recent)} UNION ALL {earlier}"
 
     def rule(self) -> Rule:
         labels = "".join(f"`{label}`, " for label in self.labels)
         figures = _FIGURES.format(
             labels=labels,
             named="".join(f"{label}_name AS `{label}`, " for label in self.labels),
-            cut="".join(f"{name_of(f'`{label}`')} AS {label}_name, " for label in (*self.labels, *ROUTING)),
+            findings=self._findings(),
             counts=", ".join(f"countIf(hit AND age < {minutes})" for minutes in WINDOWS),
             traffics=", ".join(self.count.format(f"counted AND age < {minutes}") for minutes in WINDOWS),
             baseline_traffic=self.count.format(f"counted AND age >= {WINDOWS[-1]}"),
             longest=WINDOWS[-1],
-            reach=WINDOWS[-1] + BASELINE_MINUTES,
-            hit=self.hit,
-            not_muted=NOT_MUTED,
-            counted=self.counted,
             scope=labels if self._is_of_a_tool else "",
             several=SEVERAL,
         )
@@ -128,7 +140,7 @@ class _Spike:
             judgement=_JUDGEMENT.format(labels=labels, kind=kind, windows=list(WINDOWS), least=_LEAST),
             columns=("window_minutes", "window_traffic", "window_expected"),
             describe=self._describe,
-            precondition=f"countIf(({self.cheap_hit or self.hit}) AND age < {WINDOWS[-1]}) >= {_LEAST}",
+            precondition=f"sumIf(findings, ({self.wider_hit or self.hit}) AND age < {WINDOWS[-1]}) >= {_LEAST}",
         )
 
     def _describe(self, database: Database, rows: Sequence[Row], now: Micros) -> Iterator[Description]:
@@ -221,7 +233,7 @@ SPIKES = (
         title="Stuck conversations rise",
         action="Each will be refused until its history is mended. Stop the cause, then use `toolwitness repair`.",
         hit=IS_STUCK_ON,
-        cheap_hit="verdict = 'blocked' AND NOT resolved",
+        wider_hit="verdict = 'blocked' AND NOT resolved",
         filters={"verdict": "blocked", "stuck": "1"},
         what="conversations became stuck",
         among="active ones",

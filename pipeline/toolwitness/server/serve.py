@@ -10,12 +10,19 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from toolwitness.alerts.watch import Watch
 from toolwitness.errors import UserError
 from toolwitness.listening import listen
 from toolwitness.logs import working_for
 from toolwitness.server.access import reviewers_for
 from toolwitness.server.process import long_running, run_until_signalled, sealing
+from toolwitness.server.upkeep import (
+    ALERTS_SECONDS,
+    RETENTION_SECONDS,
+    TOTALS_SECONDS,
+    AlertWatch,
+    TotalsKeeper,
+    apply_retention,
+)
 from toolwitness.services.alerting import evaluator
 from toolwitness.services.masking import Masking
 from toolwitness.services.stores import held_store
@@ -23,9 +30,9 @@ from toolwitness.settings.model import DEFAULT_GRPC_PORT, Settings
 from toolwitness.store import open_store
 from toolwitness.store.engine.database import Database
 from toolwitness.store.errors import StoreError
+from toolwitness.stream.background import BackgroundJob
 from toolwitness.stream.intake import Intake
 from toolwitness.stream.processor import Timer
-from toolwitness.stream.retention import Retention
 from toolwitness.stream.telemetry import Telemetry
 from toolwitness.stream.together import Together
 from toolwitness.terminal import warn
@@ -91,14 +98,16 @@ def _carry(
     settings: Settings, masking: Masking, telemetry: Telemetry, held: HeldBodies, address: str, cleanup: ExitStack
 ) -> _Carried:
     """Start what one project needs. Its queues and threads are its own, so that it makes no other wait."""
-    watch, retention = Watch(), Retention(settings.retention_days)
-    timers = _timers(settings, watch.timer, retention.timer)
+    alerts, retention = BackgroundJob("alerts", ALERTS_SECONDS), BackgroundJob("retention", RETENTION_SECONDS)
+    totals = BackgroundJob("totals", TOTALS_SECONDS)
+    timers = _timers(settings, alerts, retention, totals)
     sealed = sealing(settings, applies=not settings.broker or "://" in settings.store)
     intake, database = _intake_and_store(settings, telemetry, timers, cleanup)
     _follow_the_store(masking, database, with_kafka=settings.broker is not None)
-    cleanup.enter_context(retention.running(database))
+    cleanup.enter_context(retention.running(partial(apply_retention, database, settings.retention_days)))
+    cleanup.enter_context(totals.running(TotalsKeeper(database)))
     cleanup.enter_context(sealed(database))
-    cleanup.enter_context(watch.running(evaluator(settings, database, settings.site(address)).run))
+    cleanup.enter_context(alerts.running(AlertWatch(evaluator(settings, database, settings.site(address)).run)))
     project = Project(settings.project, AsyncStore(database), telemetry.senders, settings.members)
     return _Carried(project, settings.ingest_token, BodyReceiver(intake, held, telemetry, masking.masker), database)
 
@@ -136,9 +145,9 @@ def _reserve_for_grpc(
         return None
 
 
-def _timers(settings: Settings, alerts: Timer, retention: Timer) -> list[Timer]:
+def _timers(settings: Settings, *jobs: BackgroundJob) -> list[Timer]:
     if not settings.broker or "://" in settings.store:
-        return [alerts, retention]
+        return [job.timer for job in jobs]
     if settings.alert_webhook or settings.alertmanager:
         logger.warning("No alerts are sent. With Kafka, set --store to the URL of the workers' store.")
     if settings.retention_days:

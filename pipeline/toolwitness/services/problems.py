@@ -1,34 +1,39 @@
 """Listing problems, and giving one a status."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from toolwitness.errors import NotFound, UserError
 from toolwitness.services.caller import Caller
 from toolwitness.store.reads.filters import FindingFilter, read_moment
-from toolwitness.store.reads.problems import ProblemSummary, problem_named, select_problems, with_costs
+from toolwitness.store.reads.problems import ORDERS, Census, ProblemList, ProblemSummary, problem_named
 from toolwitness.store.reads.statuses import GIVEN_STATUSES, STATUSES, StatusChange, status_changes
 from toolwitness.store.writes.statuses import set_status
-
-ORDERS: dict[str, Callable[[ProblemSummary], Any]] = {
-    "harm": lambda problem: 0,  # as they come
-    "conversations": lambda problem: -problem.conversations,
-    "findings": lambda problem: -problem.findings,
-    "cost": lambda problem: (problem.cost is None, -(problem.cost or 0), -(problem.tokens or 0)),
-    "recency": lambda problem: -problem.last_seen,
-}
 
 
 def list_problems(
     caller: Caller, wanted: FindingFilter, statuses: tuple[str, ...] = (), order: str = "harm"
 ) -> list[ProblemSummary]:
+    _check(statuses, order)
+    return ProblemList(caller.database, wanted).select(statuses, order, costs=True)
+
+
+def page_problems(
+    caller: Caller, wanted: FindingFilter, statuses: tuple[str, ...], order: str, page: int, rows: int
+) -> tuple[Census, int, int, list[ProblemSummary]]:
+    """The census of all statuses; the page, which is the last if there are fewer; how many there are; its problems."""
+    _check(statuses, order)
+    census = (problems := ProblemList(caller.database, wanted)).census()
+    pages = max(1, -(-sum(census.problems[status] for status in statuses or STATUSES) // rows))
+    page = min(max(page, 1), pages)
+    return census, page, pages, problems.select(statuses, order, limit=rows, offset=(page - 1) * rows, costs=True)
+
+
+def _check(statuses: tuple[str, ...], order: str) -> None:
     if not set(statuses) <= set(STATUSES):
         raise UserError(f"The status must be one of {', '.join(STATUSES)}.")
     if order not in ORDERS:
         raise UserError(f"Problems can be sorted by {', '.join(ORDERS)}.")
-    found = [each for each in select_problems(caller.database, wanted) if each.status in (statuses or STATUSES)]
-    return sorted(with_costs(caller.database, found), key=ORDERS[order])
 
 
 def describe_problem(
@@ -37,11 +42,11 @@ def describe_problem(
     """With its statuses; and all that as JSON."""
     database = caller.database
     name = problem_named(database, name)
-    problems, changes = select_problems(database, replace(wanted, problems=[name])), status_changes(database, name)
+    problems, changes = list_problems(caller, replace(wanted, problems=[name])), status_changes(database, name)
     if not problems:
         last = f" It was last marked {changes[-1].status}, by {changes[-1].changed_by}." if changes else ""
         raise NotFound(f"No stored finding of the problem {name} matches.{last}")
-    [problem] = with_costs(database, problems)
+    [problem] = problems
     return problem, changes, problem.to_json() | {"statuses": [change.to_json() for change in changes]}
 
 

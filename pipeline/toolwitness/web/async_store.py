@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
 from http import HTTPStatus
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -38,7 +40,8 @@ class AsyncStore:
 
     async def run(self, query: Callable[[Database], T]) -> T:
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, lambda: query(self._database()))
+            work = partial(copy_context().run, lambda: query(self._database()))
+            return await asyncio.get_running_loop().run_in_executor(self._threads, work)
         except StoreError as error:
             raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from error
         except UserError as error:

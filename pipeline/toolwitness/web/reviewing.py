@@ -1,11 +1,13 @@
 """All the routes that reviewers use."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 
 from aiohttp import web
 
 from toolwitness.settings.projects import Role
+from toolwitness.store.reads.totals import one_look
 from toolwitness.web.access import Identity, anyone
 from toolwitness.web.api import openapi
 from toolwitness.web.api.findings import FINDING_ROUTES
@@ -26,7 +28,8 @@ def review_routes(carried: Sequence[Project], reviewers: Reviewers) -> list[Rout
         return identity
 
     async def answer(route: ProjectRoute, request: web.Request) -> web.StreamResponse:
-        return await route.handler(request[MEMBERSHIP].project.store, request)
+        with one_look() if route.method == "GET" else nullcontext():
+            return await route.handler(request[MEMBERSHIP].project.store, request)
 
     def mounted(routes: Sequence[ProjectRoute]) -> list[Route]:
         return [

@@ -15,10 +15,10 @@ from toolwitness.findings.catalogue import CAUSES, REASONS
 from toolwitness.findings.review import percent
 from toolwitness.output.findings import clock, print_fields, print_list
 from toolwitness.services.caller import Caller
-from toolwitness.services.problems import ORDERS, describe_problem, give_status, list_problems
+from toolwitness.services.problems import describe_problem, give_status, list_problems
 from toolwitness.services.stores import calling
 from toolwitness.store.reads.filters import FindingFilter
-from toolwitness.store.reads.problems import ProblemSummary, trend_days
+from toolwitness.store.reads.problems import ORDERS, ProblemSummary, trend_days
 from toolwitness.store.reads.queue import page_of
 from toolwitness.store.reads.statuses import GIVEN_STATUSES, STATUSES, GivenStatus, StatusChange
 from toolwitness.terminal import say, styled, write_json_lines

@@ -25,6 +25,7 @@ from toolwitness.store.schema.migrate import (
     migrations,
     views,
 )
+from toolwitness.store.writes.totals import TOTALS_TABLES
 
 _MANIFEST = "manifest.json"
 _INSERT_BYTES = 8 * 1024 * 1024
@@ -185,10 +186,10 @@ def _names(database: Database) -> list[str]:
 
 
 def _tables(database: Database) -> dict[str, str]:
-    """Each table that holds rows, with its engine."""
+    """Each table that holds rows, with its engine. The totals are left out, since they are added up again."""
     query = """
         SELECT name, engine FROM system.tables WHERE database = currentDatabase() AND endsWith(engine, 'MergeTree')"""
-    return dict(list(database.rows(query)))
+    return {name: engine for name, engine in database.rows(query) if name not in TOTALS_TABLES}
 
 
 def _columns(database: Database, table: str) -> list[str]:

@@ -13,7 +13,7 @@ from toolwitness.audit.auditor import wall_clock
 from toolwitness.audit.replay import DIMENSION_FIELDS, Difference, Replay
 from toolwitness.audit.store import Progress, Revision
 from toolwitness.events.record import Record
-from toolwitness.events.times import SECOND, Micros
+from toolwitness.events.times import SECOND, Micros, to_rfc3339
 from toolwitness.findings.finding import FINDING_FIELDS, Finding
 from toolwitness.findings.policy import Policy
 from toolwitness.store.engine.database import Database
@@ -23,6 +23,7 @@ from toolwitness.store.maintenance.earlier_rules import changed_since, unmarked_
 from toolwitness.store.schema import rows
 from toolwitness.store.schema.migrate import redefined_views
 from toolwitness.store.writes.audit_store import ClickHouseAuditStore
+from toolwitness.store.writes.totals import wrong_hours
 
 _USAGE = ("input_tokens", "written_tokens", "written_for_an_hour_tokens", "stated_cost", "spent_on")
 _NOT_IN_FORMAT_7 = {"message", "action", *DIMENSION_FIELDS}  # or worded otherwise there
@@ -70,12 +71,17 @@ class Verified:
 def verify(
     database: Database, only: Collection[str] = (), *, sealed: ReadSealed | None = None, last_seal: Micros = 0
 ) -> Iterator[Verified]:
-    """One result for the views, and one for each bounded batch of conversations. Nothing is written.
+    """One result each for the views, the totals, and every bounded batch of conversations. Nothing is written.
 
     A write that began before `last_seal` must be over.
     """
     detail = "This view is missing, or is not defined as toolwitness defines it."
-    yield Verified(faults=[Inconsistency("view", "", name, detail) for name in redefined_views(database)])
+    redefined = redefined_views(database)
+    yield Verified(faults=[Inconsistency("view", "", name, detail) for name in redefined])
+    if not (only or redefined):
+        detail = "The totals of this hour are not those of its findings."
+        hours = (to_rfc3339(start * SECOND) for start in wrong_hours(database))
+        yield Verified(faults=[Inconsistency("totals", "", hour, detail) for hour in hours])
     for names in chain(conversation_batches(database, only, with_emptied=True), _without_a_row(database, only)):
         yield _verify_batch(database, names, sealed, last_seal)
 

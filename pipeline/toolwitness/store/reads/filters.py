@@ -156,6 +156,8 @@ def _has_labels(labels: Collection[tuple[str, str]], bind: _Bind) -> str:
 def _has_review(states: Collection[str], bind: _Bind) -> str:
     if set(states) == set(REVIEW_STATES):
         return "1"
+    if set(states) == {"unreviewed"}:
+        return "concat(id, verdict, reason) NOT IN (SELECT concat(finding, verdict, reason) FROM stored_reviews)"
     # With `unreviewed` among them, it is simpler to say which outcomes are left out.
     operator = "NOT IN" if "unreviewed" in states else "IN"
     # One string is looked up faster than a tuple, and is as exact: all ids have one length.
@@ -242,6 +244,17 @@ class FindingFilter:
 
     def to_sql(self) -> tuple[str, dict[str, Any]]:
         """A condition on `current_findings`, and its parameters."""
+        return self._condition({})
+
+    def to_sql_on_totals(self) -> tuple[str, dict[str, Any]]:
+        """The same for `counted_findings`, and for totals if `fits_totals`."""
+        return self._condition({"reviews": _one_of("review")})
+
+    @property
+    def fits_totals(self) -> bool:
+        return not any(getattr(self, field) for field in _NOT_IN_TOTALS)
+
+    def _condition(self, instead: Mapping[str, _Sql]) -> tuple[str, dict[str, Any]]:
         parameters: dict[str, Any] = {}
 
         def bind(value: object) -> str:
@@ -252,10 +265,11 @@ class FindingFilter:
         for field, (sql, *_) in _DECLARED.items():
             value, default = getattr(self, field), getattr(FindingFilter, field)
             if value or (default is None and value is not None):
-                conditions.append(sql(value, bind))
+                conditions.append(instead.get(field, sql)(value, bind))
         return " AND ".join(conditions) or "1", parameters
 
 
+_NOT_IN_TOTALS = ("conversations", "users", "labels", "stuck", "judged", "ids", "id_prefix")
 _DECLARED = {name: hint.__metadata__ for name, hint in get_type_hints(FindingFilter, include_extras=True).items()}
 FILTERS: dict[str, Filter] = {
     each.name: each._replace(field=field) for field, (_, *given) in _DECLARED.items() for each in given

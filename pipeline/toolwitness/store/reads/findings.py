@@ -13,6 +13,7 @@ from toolwitness.findings.policy import Policy
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.filters import FindingFilter
 from toolwitness.store.reads.originals import StoredOriginal, select_originals
+from toolwitness.store.reads.totals import totals_of
 from toolwitness.store.schema.rows import SELECT_FINDING, decode_finding
 
 Tally: TypeAlias = Counter[tuple[Verdict, str, str]]  # by verdict, check and reason
@@ -39,8 +40,8 @@ def count_findings(database: Database, wanted: FindingFilter) -> Tally:
     names, tally = sorted(set(wanted.conversations)), Tally()
     step = _NAME_CHARS_PER_QUERY // max([16, *map(len, names)])
     for start in range(0, len(names) or 1, step):
-        condition, parameters = replace(wanted, conversations=names[start : start + step]).to_sql()
-        sql = f"SELECT verdict, `check`, reason, count() FROM current_findings WHERE {condition} GROUP BY ALL"
+        totals, parameters = totals_of(database, replace(wanted, conversations=names[start : start + step]))
+        sql = f"SELECT verdict, `check`, reason, sum(findings) FROM {totals} GROUP BY ALL"
         for verdict, check, reason, count in database.rows(sql, parameters):
             tally[verdict, check, reason] += count
     return tally

@@ -1,4 +1,4 @@
-"""One problem in full, from a single pass over the findings."""
+"""One problem in full."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,9 +7,10 @@ from toolwitness.events.times import Micros
 from toolwitness.findings.finding import Finding
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.filters import FindingFilter
-from toolwitness.store.reads.problems import ProblemSummary, problem_rows, summarize
-from toolwitness.store.reads.queue import ListedFinding, read_listed
-from toolwitness.store.reads.statuses import Regression, given_statuses, regression_of
+from toolwitness.store.reads.problems import ProblemList, ProblemSummary
+from toolwitness.store.reads.queue import page_of
+from toolwitness.store.reads.statuses import Regression, regression_of
+from toolwitness.store.reads.totals import totals_of
 
 
 class Part(NamedTuple):
@@ -32,19 +33,14 @@ class ProblemDetails(NamedTuple):
 
 
 def problem_details(database: Database, problem: str, wanted: FindingFilter, *, examples: int) -> ProblemDetails:
-    inner = f""",
-        countIf(concat(id, verdict, reason) NOT IN (SELECT concat(finding, verdict, reason) FROM stored_reviews))
-            AS unreviewed,
-        groupArraySortedState({examples:d})((-toUnixTimestamp64Micro(time), id, conversation, verdict, reason))
-            AS latest"""
-    outer = f""",
-        groupArray((release, `check`, reason, size, unreviewed, first, last)),
-        groupArraySortedMerge({examples:d})(latest)"""
-    if not (rows := problem_rows(database, replace(wanted, problems=[problem]), inner, outer)):
+    wanted = replace(wanted, problems=[problem])
+    if not (found := ProblemList(database, wanted).select(costs=True)):
         return ProblemDetails(None, [], [], None)
-    [(*row, parts, latest)] = rows
-    status = given_statuses(database).get(problem, "open")
-    regression = regression_of(database, problem) if status == "fixed" else None
-    [summary] = summarize(database, [row], {problem: "regressed" if regression else status})
-    keys = [ListedFinding(name, verdict, reason, within, -age) for age, name, within, verdict, reason in latest]
-    return ProblemDetails(summary, [Part(*part) for part in parts], read_listed(database, keys), regression)
+    totals, parameters = totals_of(database, wanted)
+    query = f"""
+        SELECT release, `check`, reason, sum(findings), sumIf(findings, review = 'unreviewed'),
+            toUnixTimestamp64Micro(min(time)), toUnixTimestamp64Micro(max(last_time))
+        FROM {totals} GROUP BY ALL"""
+    parts = list(map(Part._make, database.rows(query, parameters)))
+    regression = regression_of(database, problem) if found[0].status == "regressed" else None
+    return ProblemDetails(found[0], parts, page_of(database, wanted, limit=examples), regression)

@@ -1,8 +1,9 @@
 """The problems that some findings count under. The `problems` view has the same figures for all findings."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -15,14 +16,24 @@ from toolwitness.findings.finding import problem_id
 from toolwitness.findings.review import Share, share_correct
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.filters import FindingFilter
-from toolwitness.store.reads.statuses import ProblemStatus, current_statuses
+from toolwitness.store.reads.statuses import STATUSES, ProblemStatus, current_statuses
+from toolwitness.store.reads.totals import over_totals, totals_of
 
 DAY: Micros = 24 * HOUR
 
 _KIND = "(`check`, reason, agent, tool, cause, verdict, action)"
-_FLAGGED = "current_findings WHERE verdict != 'passed'"
-_JUDGED = """concat(id, verdict, reason) IN (
-    SELECT concat(finding, verdict, reason) FROM review_outcomes WHERE outcome = '{}')"""
+# What a list can be sorted by, before harm: blocks before what was unobservable, and fixed and muted problems last.
+ORDERS = {
+    "harm": "",
+    "conversations": "touched DESC,",
+    "findings": "size DESC,",
+    "cost": "cost DESC NULLS LAST, tokens DESC NULLS LAST,",
+    "recency": "last.1 DESC,",
+}
+_FACETS = ("agent", "tool", "check", "release")
+_DAYS_DRAWN = 14
+_HARM = "status IN ('fixed', 'muted'), worst != 'blocked', touched DESC, size DESC, problem"
+_NO_COSTS = "(SELECT '' AS problem, NULL AS tokens, NULL AS cost, 0 AS unpriced_tokens)"
 
 
 class _Kind(NamedTuple):
@@ -65,7 +76,7 @@ class ProblemSummary:
     blocks: int
     stopped: int  # of its blocks
     went_through: int
-    tokens: int | None = None  # these three are of all time, and are set by `with_costs`
+    tokens: int | None = None  # these three are of all time, and are read only if asked for
     cost: float | None = None
     unpriced_tokens: int = 0
 
@@ -102,85 +113,98 @@ class ProblemSummary:
         }
 
 
+class Census(NamedTuple):
+    """What is known of all of a list's problems, however few are shown."""
+
+    problems: Counter[str]  # by status
+    findings: Counter[str]
+    facets: dict[str, set[str]]  # the agents, tools, checks and releases of their findings
+    days: list[Micros]  # as from `trend_days`
+
+
+class ProblemList:
+    """The problems that have a wanted finding."""
+
+    def __init__(self, database: Database, wanted: FindingFilter) -> None:
+        self._database = database
+        totals, parameters = totals_of(database, wanted)
+        statuses = current_statuses(database, wanted.problems)
+        self._flagged = f"{totals} AND verdict != 'passed'"
+        self._status = "transform(toString(problem), %(named)s, %(statuses)s, 'open') AS status"
+        self._parameters = parameters | {"named": ["", *statuses], "statuses": ["", *statuses.values()]}
+
+    def census(self) -> Census:
+        query = f"""
+            SELECT {self._status}, uniqExact(problem), sum(findings), toUnixTimestamp64Micro(min(time)),
+                toUnixTimestamp64Micro(max(last_time)), {", ".join(f"groupUniqArray(`{name}`)" for name in _FACETS)}
+            FROM {self._flagged} GROUP BY status"""
+        problems, findings, times = Counter[str](), Counter[str](), []
+        facets: dict[str, set[str]] = {name: set() for name in _FACETS}
+        for status, count, size, *rest in self._database.rows(query, self._parameters):
+            problems[status], findings[status] = count, size
+            times += rest[:2]
+            for name, values in zip(_FACETS, rest[2:], strict=True):
+                facets[name].update(values)
+        return Census(problems, findings, facets, _days_over(times, _DAYS_DRAWN))
+
+    def select(
+        self,
+        statuses: Collection[str] = (),
+        order: str = "harm",
+        *,
+        limit: int | None = None,
+        offset: int = 0,
+        costs: bool = False,
+    ) -> list[ProblemSummary]:
+        spent = over_totals(self._database, "problem_costs") if costs else _NO_COSTS
+        query = f"""
+            SELECT * FROM (
+                SELECT toString(f.problem) AS problem, any(f.status) AS status, groupUniqArray({_KIND}),
+                    min(toString(verdict)) AS worst, sum(findings) AS size, uniqExactArray(conversations) AS touched,
+                    uniqExactArray(users), min((toUnixTimestamp64Micro(time), toString(release))),
+                    max((toUnixTimestamp64Micro(last_time), toString(release))) AS last,
+                    sumMap([intDiv(toUnixTimestamp(hour), 86400)], [findings]),
+                    [sumIf(findings, review = 'correct'), sumIf(findings, review = 'incorrect'),
+                        sumIf(findings, verdict = 'blocked' AS is_block),
+                        sumIf(findings, is_block AND ifNull(enforced, false)),
+                        sumIf(findings, is_block AND NOT ifNull(enforced, true))]
+                FROM (SELECT *, {self._status} FROM {self._flagged}) AS f
+                WHERE f.status IN %(chosen)s GROUP BY f.problem) AS counted
+            LEFT JOIN (SELECT problem, tokens, cost, unpriced_tokens FROM {spent}) AS spent USING problem
+            ORDER BY {ORDERS[order]} {_HARM} {"" if limit is None else f"LIMIT {limit:d} OFFSET {offset:d}"}"""
+        rows = list(self._database.rows(query, self._parameters | {"chosen": list(statuses or STATUSES)}))
+        kinds = _own_kinds(self._database, {name: [_Kind(*kind) for kind in found] for name, _, found, *_ in rows})
+        return [_summary(kinds[row[0]], row) for row in rows]
+
+
 def select_problems(database: Database, wanted: FindingFilter) -> list[ProblemSummary]:
-    """Most harmful first: blocks before what was unobservable, then by conversations touched. Fixed and muted last."""
-    rows = problem_rows(database, wanted)
-    statuses = current_statuses(database, {name for name, *_ in rows}) if rows else {}
-    return sorted(summarize(database, rows, statuses), key=_harm)
+    """Most harmful first."""
+    return ProblemList(database, wanted).select()
 
 
-def problem_rows(database: Database, wanted: FindingFilter, inner: str = "", outer: str = "") -> list[tuple[Any, ...]]:
-    """A row for each problem, for `summarize`. A pass over the findings is costly, so a caller can add to this one.
-
-    `inner` adds aggregates for each kind, release and day, and `outer` columns at the row's end.
-    Each starts with a comma.
-    """
-    condition, parameters = wanted.to_sql()
-    query = f"""
-        SELECT problem, groupUniqArray(({_KIND})), sum(size), uniqExactMerge(in_conversations),
-            uniqExactIfMerge(of_users), min((first, release)), max((last, release)), sumMap([day], [size]),
-            sum(correct), sum(incorrect), sumForEach(enforcement) {outer}
-        FROM (
-            SELECT problem, `check`, reason, agent, tool, cause, verdict, action, release,
-                intDiv(toUnixTimestamp(time), 86400) AS day, count() AS size,
-                toUnixTimestamp64Micro(min(time)) AS first, toUnixTimestamp64Micro(max(time)) AS last,
-                uniqExactState(sipHash64(conversation)) AS in_conversations,
-                uniqExactIfState(sipHash64(user), user != '') AS of_users,
-                countIf({_JUDGED.format("correct")}) AS correct, countIf({_JUDGED.format("incorrect")}) AS incorrect,
-                [countIf(verdict = 'blocked' AS is_block), countIf(is_block AND ifNull(enforced, false)),
-                    countIf(is_block AND NOT ifNull(enforced, true))] AS enforcement
-                {inner}
-            FROM {_FLAGGED} AND {condition} GROUP BY ALL)
-        GROUP BY problem"""
-    return list(database.rows(query, parameters))
-
-
-def summarize(
-    database: Database, rows: Sequence[Sequence[Any]], statuses: Mapping[str, ProblemStatus]
-) -> list[ProblemSummary]:
-    kinds = _own_kinds(database, {name: [_Kind(*kind) for kind in found] for name, found, *_ in rows})
-    problems = []
-    for name, _, findings, conversations, users, first, last, (days, counts), correct, incorrect, blocks in rows:
-        kind = kinds[name]
-        problems.append(
-            ProblemSummary(
-                id=name,
-                status=statuses.get(name, "open"),
-                check=kind.check,
-                reason=kind.reason,
-                agent=kind.agent or None,
-                tool=kind.tool or None,
-                cause=kind.cause or None,
-                verdict=kind.verdict,
-                findings=findings,
-                conversations=conversations,
-                users=users,
-                first_seen=first[0],
-                first_release=first[1] or None,
-                last_seen=last[0],
-                last_release=last[1] or None,
-                trend={day * DAY: count for day, count in zip(days, counts, strict=True)},
-                correct=correct,
-                incorrect=incorrect,
-                action=kind.action,
-                blocks=blocks[0],
-                stopped=blocks[1],
-                went_through=blocks[2],
-            )
-        )
-    return problems
-
-
-def with_costs(database: Database, problems: Sequence[ProblemSummary]) -> list[ProblemSummary]:
-    """The figures of `problem_costs`, without that view's pass over all findings."""
-    query = """
-        SELECT problem, sum(tokens), sum(cost), sum(unpriced_tokens) FROM (
-            SELECT id, argMax(if(withdrawn, '', toString(problem)), version) AS problem FROM stored_findings
-            WHERE id IN (SELECT arrayJoin(spent_on).1 FROM stored_findings) GROUP BY id, toStartOfHour(time)) AS f
-        JOIN finding_costs AS c ON f.id = c.finding WHERE c.tokens > 0 GROUP BY problem"""
-    fields = "tokens", "cost", "unpriced_tokens"
-    costs = {name: dict(zip(fields, row, strict=True)) for name, *row in database.rows(query)} if problems else {}
-    return [replace(problem, **costs.get(problem.id, {})) for problem in problems]
+def _summary(kind: _Kind, row: Sequence[Any]) -> ProblemSummary:
+    name, status, _, _, findings, conversations, users, first, last, (days, sizes), counts, *spent = row
+    return ProblemSummary(
+        id=name,
+        status=status,
+        check=kind.check,
+        reason=kind.reason,
+        agent=kind.agent or None,
+        tool=kind.tool or None,
+        cause=kind.cause or None,
+        verdict=kind.verdict,
+        findings=findings,
+        conversations=conversations,
+        users=users,
+        first_seen=first[0],
+        first_release=first[1] or None,
+        last_seen=last[0],
+        last_release=last[1] or None,
+        trend={day * DAY: size for day, size in zip(days, sizes, strict=True)},
+        action=kind.action,
+        **dict(zip(("correct", "incorrect", "blocks", "stopped", "went_through"), counts, strict=True)),
+        **dict(zip(("tokens", "cost", "unpriced_tokens"), spent, strict=True)),
+    )
 
 
 def problem_named(database: Database, name: str) -> str:
@@ -188,36 +212,32 @@ def problem_named(database: Database, name: str) -> str:
     prefix = name.strip().lower()
     if not re.fullmatch("[0-9a-f]{4,16}", prefix):
         raise NotFound(f"{excerpt(name, 40)!r} is not a problem's id, or its first four or more characters.")
-    # The first query reads one narrow column. It may also find problems that only earlier revisions counted under.
-    for findings in ("stored_findings", "findings"):
-        query = f"""
-            SELECT DISTINCT toString(problem) FROM {findings} WHERE startsWith(problem, %(prefix)s)
-            UNION DISTINCT SELECT problem FROM problem_statuses WHERE startsWith(problem, %(prefix)s)"""
-        found: list[str] = sorted(problem for (problem,) in database.rows(query, {"prefix": prefix}))
-        if len(found) == 1:
-            return found[0]
-        if not found:
-            raise NotFound(f"No problem's id begins with {prefix}.")
-    raise NotFound(f"Several problems begin with {prefix}: {', '.join(found[:5])}. Give more of the id.")
-
-
-def _harm(problem: ProblemSummary) -> tuple[bool, bool, int, int, str]:
-    settled = problem.status in ("fixed", "muted")
-    return settled, problem.verdict != "blocked", -problem.conversations, -problem.findings, problem.id
+    totals, parameters = totals_of(database, FindingFilter(problems=[prefix]))
+    query = f"""
+        SELECT DISTINCT toString(problem) FROM {totals}
+        UNION DISTINCT SELECT problem FROM problem_statuses WHERE startsWith(problem, %(prefix)s)"""
+    found: list[str] = sorted(problem for (problem,) in database.rows(query, parameters | {"prefix": prefix}))
+    if not found:
+        raise NotFound(f"No problem's id begins with {prefix}.")
+    if found[1:]:
+        raise NotFound(f"Several problems begin with {prefix}: {', '.join(found[:5])}. Give more of the id.")
+    return found[0]
 
 
 def _own_kinds(database: Database, found: dict[str, list[_Kind]]) -> dict[str, _Kind]:
     """A problem is described by its first cause, which a filter may have left out."""
     if missing := [name for name, kinds in found.items() if all(kind.problem != name for kind in kinds)]:
-        query = f"SELECT DISTINCT problem, {_KIND} FROM {_FLAGGED} AND problem IN %(problems)s"
-        for name, kind in database.rows(query, {"problems": missing}):
+        totals, parameters = totals_of(database, FindingFilter(problems=missing))
+        for name, kind in database.rows(f"SELECT DISTINCT problem, {_KIND} FROM {totals}", parameters):
             found[name].append(_Kind(*kind))
     return {name: min(kinds, key=lambda kind: (kind.problem != name, kind)) for name, kinds in found.items()}
 
 
-def trend_days(problems: Collection[ProblemSummary], most: int = 14) -> list[Micros]:
+def trend_days(problems: Collection[ProblemSummary], most: int = _DAYS_DRAWN) -> list[Micros]:
     """The days over which to draw these problems, so that they can be compared. They end with the latest finding."""
-    if not problems:
-        return []
-    first, last = min(each.first_seen for each in problems) // DAY, max(each.last_seen for each in problems) // DAY
+    return _days_over([time for each in problems for time in (each.first_seen, each.last_seen)], most)
+
+
+def _days_over(times: Collection[Micros], most: int) -> list[Micros]:
+    first, last = min(times, default=DAY) // DAY, max(times, default=0) // DAY
     return [day * DAY for day in range(max(first, last - most + 1), last + 1)]

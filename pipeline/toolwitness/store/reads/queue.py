@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import NamedTuple
 
 from toolwitness.events.times import HOUR, Micros
 from toolwitness.findings.finding import Finding
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.filters import NOT_MUTED, FindingFilter
+from toolwitness.store.reads.totals import totals_of
 from toolwitness.store.schema.rows import SELECT_FINDING, decode_finding
 
 MAX_GROUPS = 2000
@@ -35,19 +37,25 @@ class ListedFinding(NamedTuple):
 
 
 def count_of(database: Database, wanted: FindingFilter) -> int:
-    condition, parameters = wanted.to_sql()
-    [(count,)] = database.rows(f"SELECT count() FROM current_findings WHERE {condition}", parameters)
-    return int(count)
+    return sum(_by_hour(database, wanted).values())
+
+
+def _by_hour(database: Database, wanted: FindingFilter) -> dict[int, int]:
+    """How many there are in each hour that has any, by its start in Unix seconds. The latest first."""
+    totals, parameters = totals_of(database, wanted)
+    query = f"SELECT toUnixTimestamp(hour), sum(findings) FROM {totals} GROUP BY hour ORDER BY hour DESC"
+    return dict(database.rows(query, parameters))
 
 
 def groups_of(database: Database, wanted: FindingFilter) -> list[Group]:
     """The largest first, and at most MAX_GROUPS. A group whose findings are all left out as muted has no size."""
     hides_muted = wanted.muted is False
-    condition, parameters = (replace(wanted, muted=None) if hides_muted else wanted).to_sql()
+    totals, parameters = totals_of(database, (replace(wanted, muted=None) if hides_muted else wanted))
     query = f"""
-        SELECT `check`, reason, agent, tool, countIf({NOT_MUTED if hides_muted else "1"}) AS size, count() - size
-        FROM current_findings WHERE {condition}
-        GROUP BY `check`, reason, agent, tool ORDER BY size DESC, reason, agent, tool LIMIT {MAX_GROUPS}"""
+        SELECT `check`, reason, agent, tool, sumIf(findings, {NOT_MUTED if hides_muted else "1"}) AS size,
+            sum(findings) - size
+        FROM {totals} GROUP BY `check`, reason, agent, tool
+        ORDER BY size DESC, reason, agent, tool LIMIT {MAX_GROUPS}"""
     return [Group(*row) for row in database.rows(query, parameters)]
 
 
@@ -57,11 +65,18 @@ def page_of(database: Database, wanted: FindingFilter, *, offset: int = 0, limit
 
 
 def list_of(database: Database, wanted: FindingFilter, *, offset: int = 0, limit: int) -> list[ListedFinding]:
+    """The totals tell how far back the list reaches, so that no older finding is read."""
+    sizes = {} if _is_sample(wanted) else _by_hour(database, wanted)
+    enough = (hour for hour, size in zip(sizes, accumulate(sizes.values()), strict=True) if size >= offset + limit)
     condition, parameters = wanted.to_sql()
     query = f"""
-        SELECT id, verdict, reason, conversation, toUnixTimestamp64Micro(time) FROM current_findings WHERE {condition}
+        SELECT id, verdict, reason, conversation, toUnixTimestamp64Micro(time) FROM current_findings
+        WHERE {condition} AND toStartOfHour(time) >= toDateTime(%(reach)s, 'UTC')
         ORDER BY {_rank(wanted)} DESC LIMIT {limit:d} OFFSET {offset:d}"""
-    return [ListedFinding(*row) for row in database.rows(query, parameters)]
+    rows = list(database.rows(query, parameters | {"reach": (reach := next(enough, 0))}))
+    if reach and len(rows) < limit:  # some have left the list meanwhile
+        rows = list(database.rows(query, parameters | {"reach": 0}))
+    return [ListedFinding(*row) for row in rows]
 
 
 def read_listed(database: Database, keys: Sequence[ListedFinding]) -> list[Finding]:
@@ -84,12 +99,18 @@ def left_and_next(database: Database, wanted: FindingFilter, current: Finding) -
     condition, parameters = wanted.to_sql()
     rank, moment = _rank(wanted), f"fromUnixTimestamp64Micro({current.time:d}::Int64, 'UTC')"
     here = "%(here)s" if _is_sample(wanted) else f"({moment}, %(here)s)"
-    ahead = "1" if list(wanted.reviews) == ["unreviewed"] else f"{rank} <= {here}"
+    wraps, further = list(wanted.reviews) == ["unreviewed"], 0
+    if not _is_sample(wanted):  # only the hours that can hold the next are read, and the totals count the others
+        sizes, own = _by_hour(database, wanted), current.time // HOUR * 3600
+        earlier = [hour for hour in sizes if hour < own]
+        near = {own, *(earlier or list(sizes))[:1]}
+        further = sum(sizes[hour] for hour in (sizes if wraps else earlier) if hour not in near)
+        condition, parameters["near"] = f"{condition} AND toStartOfHour(time) IN %(near)s", list(near)
     query = f"""
         SELECT count(), argMaxIf(id, {rank}, {rank} < {here}), argMaxIf(id, {rank}, id != %(here)s)
-        FROM current_findings WHERE {condition} AND {ahead}"""
+        FROM current_findings WHERE {condition} AND {"1" if wraps else f"{rank} <= {here}"}"""
     [(left, later, first)] = database.rows(query, parameters | {"here": current.id})
-    return left, later or first or None
+    return left + further, later or first or None
 
 
 def _is_sample(wanted: FindingFilter) -> bool:

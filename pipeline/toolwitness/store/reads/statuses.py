@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from toolwitness.events.times import Micros, to_rfc3339
 from toolwitness.store.engine.database import Database
+from toolwitness.store.reads.totals import over_totals
 
 GivenStatus: TypeAlias = Literal["open", "acknowledged", "fixed", "muted"]
 ProblemStatus: TypeAlias = GivenStatus | Literal["regressed"]
@@ -46,9 +47,9 @@ def status_changes(database: Database, problem: str) -> list[StatusChange]:
 
 
 def regression_of(database: Database, problem: str) -> Regression | None:
-    query = """
+    query = f"""
         SELECT toUnixTimestamp64Micro(fixed_at), toUnixTimestamp64Micro(regressed_at), findings, releases
-        FROM regressions WHERE problem = %(problem)s"""
+        FROM {over_totals(database, "regressions")} WHERE problem = %(problem)s"""
     return next(iter([Regression(*row) for row in database.rows(query, {"problem": problem})]), None)
 
 
@@ -60,9 +61,11 @@ def given_statuses(database: Database) -> dict[str, ProblemStatus]:
     return dict(list(database.rows(query)))
 
 
-def current_statuses(database: Database, among: Collection[str]) -> dict[str, ProblemStatus]:
-    """By problem id, as in the `problems` view, for those `among`. A problem that is left out is open."""
-    statuses = {name: status for name, status in given_statuses(database).items() if name in among}
+def current_statuses(database: Database, prefixes: Collection[str] = ()) -> dict[str, ProblemStatus]:
+    """By problem id, as in the `problems` view: of all, or of those that begin so. One that is left out is open."""
+    chosen = tuple(prefixes) or ""
+    statuses = {name: status for name, status in given_statuses(database).items() if name.startswith(chosen)}
     if "fixed" in statuses.values():
-        statuses |= {name: "regressed" for (name,) in database.rows("SELECT problem FROM regressions") if name in among}
+        regressed = database.rows(f"SELECT problem FROM {over_totals(database, 'regressions')}")
+        statuses |= {name: "regressed" for (name,) in regressed}
     return statuses

@@ -5,6 +5,7 @@ Each statement is safe to run again, after a crash or by two workers at once.
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -19,8 +20,11 @@ ENGINE = ReplacingMergeTree ORDER BY number SETTINGS fsync_after_insert = 1, fsy
 COMMENT 'Internal. The migrations that have been applied; the highest number is the store format.'
 """
 _ADDITION = re.compile(
-    r"(CREATE TABLE IF NOT EXISTS .*|ALTER TABLE \w+\s+ADD (?!.*\b(DROP|MODIFY|RENAME)\b).*)", re.DOTALL
+    r"(CREATE TABLE IF NOT EXISTS .*"
+    r"|ALTER TABLE \w+\s+(ADD|MODIFY SETTING|MATERIALIZE PROJECTION) (?!.*\b(DROP|MODIFY|RENAME)\b).*)",
+    re.DOTALL,
 )
+_NAMES = re.compile(r"\b(?:FROM|JOIN)\s+`?(\w+)")
 _VIEW = re.compile(r"CREATE (?:OR REPLACE VIEW|VIEW IF NOT EXISTS) (\w+)")
 
 
@@ -46,6 +50,24 @@ def migrations() -> list[Migration]:
 def views() -> dict[str, str]:
     """The statement that defines each, after those that it reads."""
     return {match[1]: each for _, statements in _read("views") for each in statements if (match := _VIEW.match(each))}
+
+
+@cache
+def query_of(view: str) -> str:
+    return views()[view].partition(" AS\n")[2].rpartition("\nCOMMENT ")[0]
+
+
+def tables_read_by(sql: str) -> set[str]:
+    """Those that it names after FROM or JOIN, itself or through a view."""
+    return set().union(*(_tables_behind().get(word, {word}) for word in set(_NAMES.findall(sql))))
+
+
+@cache
+def _tables_behind() -> dict[str, set[str]]:
+    behind: dict[str, set[str]] = {}
+    for name, statement in views().items():
+        behind[name] = set().union(*(behind.get(word, {word}) for word in _NAMES.findall(statement)))
+    return behind
 
 
 def define_views(database: Database) -> None:

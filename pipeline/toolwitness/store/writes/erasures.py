@@ -14,6 +14,7 @@ from toolwitness.store.engine.mutations import delete_where, require_room
 from toolwitness.store.errors import StatementInterrupted, StoreUnavailable
 from toolwitness.store.writes.erased_seals import SEALS, erase_seals, erase_seals_left_in
 from toolwitness.store.writes.tombstones import delete, sweep, sweep_findings
+from toolwitness.store.writes.totals import ADDING_UP, discard_outdated
 
 # The conversation's own row goes last: while it is there, the erasure is known to be unfinished.
 TABLES = (
@@ -175,9 +176,17 @@ def _purge_each_table(database: Database, names: Collection[str]) -> None:
         _clear_former_homes(database, chosen)
         remove_replaced_parts(database, SEALS)
     for table in TABLES:
+        if table == TABLES[-1]:
+            _purge_totals(database)
         # Asked anew for each table: on a server, a worker may have finished this and begun the conversation afresh.
         if doomed := _held_in(database, table, names) - _afresh(database, names):
             delete(database, table, doomed)
+        remove_replaced_parts(database, table)
+
+
+def _purge_totals(database: Database) -> None:
+    discard_outdated(database)
+    for table in ADDING_UP:
         remove_replaced_parts(database, table)
 
 
@@ -186,6 +195,7 @@ def purge_dropped(database: Database) -> None:
     _clear_former_homes(database, [ERASED])
     for table in (*TABLES, SEALS):
         remove_replaced_parts(database, table)
+    _purge_totals(database)
 
 
 def _clear_former_homes(database: Database, names: list[str]) -> None:
@@ -218,7 +228,8 @@ def _erase(
     recorded = unfinished_erasures(database, names)
     values = {"names": list(set(names) - recorded), "now": now, "cause": cause, "by": by, "until": until}
     if values["names"]:
-        require_room(database, (*TABLES, SEALS))  # once it is recorded, their next events wait for it to be finished
+        # Once it is recorded, their next events wait for it to be finished.
+        require_room(database, (*TABLES, *ADDING_UP, SEALS))
         database.command(_RECORD, values)
     purge(database, names)
     return Erased(len(present), events)

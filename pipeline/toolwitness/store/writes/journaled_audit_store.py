@@ -16,6 +16,7 @@ from toolwitness.audit.traces import TraceEntry
 from toolwitness.memory import budget
 from toolwitness.store.engine.database import Database, Insert
 from toolwitness.store.engine.journal import JournaledDatabase
+from toolwitness.store.schema.migrate import tables_read_by
 from toolwitness.store.writes.audit_store import ClickHouseAuditStore
 
 _PROGRESS_BYTES = 400  # without its name
@@ -51,6 +52,7 @@ class JournaledAuditStore(ClickHouseAuditStore):
         self._queries = 0
         database.on_change = self._note_change
         database.on_flush = self._in_journal.clear
+        database.tables_read_by = tables_read_by
         _OPEN.add(self)
 
     @contextmanager

@@ -14,8 +14,9 @@ from toolwitness.findings.finding import VERDICTS
 from toolwitness.findings.review import Share, share_correct
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.filters import CLOCK_SKEW, NONE, PERIODS
-from toolwitness.store.reads.overview import Overview, agents_of, backlog_of, extent, overview
-from toolwitness.store.reads.problems import select_problems, trend_days
+from toolwitness.store.reads.overview import Overview, agents_of, backlog_of, overview
+from toolwitness.store.reads.problems import Census, ProblemList, ProblemSummary
+from toolwitness.store.reads.totals import extent
 from toolwitness.store.writes.alerts import firing_episodes
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.rendering import render
@@ -23,9 +24,10 @@ from toolwitness.web.projects import MEMBERSHIP
 from toolwitness.web.selection import Selection, problem_selection
 
 _DAY = 24 * HOUR
-_STEPS = (60 * SECOND, 300 * SECOND, 1200 * SECOND, HOUR, 2 * HOUR, 4 * HOUR, 12 * HOUR, _DAY, 7 * _DAY, 30 * _DAY)
+_STEPS = (60 * SECOND, 300 * SECOND, HOUR, 2 * HOUR, 4 * HOUR, 12 * HOUR, _DAY, 7 * _DAY, 30 * _DAY)
 _MOST_BARS = 96
 _TOOLS_SHOWN = 10
+_PROBLEMS_SHOWN = 6
 _USUAL_PERIOD = "7d"
 
 
@@ -59,9 +61,9 @@ async def get_overview(store: AsyncStore, request: web.Request) -> web.Response:
     if not is_timed and times[0] < now + CLOCK_SKEW and times[1] > now - (PERIODS[_USUAL_PERIOD][1] or 0):
         selection = selection.but(period=_USUAL_PERIOD)
     selection = selection.but(verdict="any", review="any")
-    figures, problems = await asyncio.gather(
+    figures, (census, problems) = await asyncio.gather(
         store.run(lambda database: _figures(database, selection, times, now)),
-        store.run(lambda database: select_problems(database, selection.to_filter(now))),
+        store.run(lambda database: _most_harmful(ProblemList(database, selection.to_filter(now)))),
     )
     return render(
         request,
@@ -71,7 +73,7 @@ async def get_overview(store: AsyncStore, request: web.Request) -> web.Response:
         now=now,
         problems=problems,
         senders=senders,
-        days=trend_days(problems),
+        census=census,
         link=partial(selection.url, verdict="", review=""),
         **figures,
     )
@@ -82,6 +84,10 @@ async def get_reasons(store: AsyncStore, request: web.Request) -> web.Response:
     figures = await store.run(lambda database: overview(database, selection.to_filter(now), _STEPS[-1]))
     rows = _precision(figures)
     return render(request, "reasons.html", section="overview", selection=selection, periods=PERIODS, precision=rows)
+
+
+def _most_harmful(problems: ProblemList) -> tuple[Census, list[ProblemSummary]]:
+    return problems.census(), problems.select(("regressed", "open", "acknowledged"), limit=_PROBLEMS_SHOWN)
 
 
 def _figures(database: Database, selection: Selection, times: tuple[Micros, Micros], now: Micros) -> dict[str, Any]:

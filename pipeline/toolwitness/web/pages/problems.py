@@ -10,14 +10,15 @@ from aiohttp import web
 from toolwitness.events.times import Micros
 from toolwitness.findings.catalogue import CAUSES, REASONS
 from toolwitness.findings.review import MAX_NOTE_CHARS, outcome_of
-from toolwitness.services.problems import ORDERS, give_status, list_problems
+from toolwitness.services.problems import give_status, page_problems
 from toolwitness.store.reads.filters import NONE, PERIODS
 from toolwitness.store.reads.problem_details import Part, problem_details
-from toolwitness.store.reads.problems import problem_named, trend_days, with_costs
+from toolwitness.store.reads.problems import ORDERS, problem_named, trend_days
 from toolwitness.store.reads.reviews import reviews_of
 from toolwitness.store.reads.statuses import STATUSES, status_changes
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.auth.visitors import checked_form
+from toolwitness.web.pages.queue import page_asked
 from toolwitness.web.pages.rendering import render
 from toolwitness.web.refusals import Refusal
 from toolwitness.web.selection import problem_selection
@@ -39,16 +40,12 @@ async def get_problems(store: AsyncStore, request: web.Request) -> web.Response:
     if chosen not in ("", *STATUSES):
         raise Refusal(HTTPStatus.BAD_REQUEST, f"The address's status must be one of {', '.join(STATUSES)}.")
     order = request.query.get("sort") or "harm"
-    found = await store.ask(request, list_problems, selection.to_filter(now), (), order)
-    problems = [problem for problem in found if chosen in ("", problem.status)]
-    pages = max(1, -(-len(problems) // PAGE_ROWS))
-    asked = request.query.get("page", "")
-    page = min(max(int(asked), 1), pages) if asked.isdecimal() and len(asked) < 7 else 1
+    wanted, statuses, asked = selection.to_filter(now), (chosen,) if chosen else (), page_asked(request.query) or 1
+    census, page, pages, problems = await store.ask(request, page_problems, wanted, statuses, order, asked, PAGE_ROWS)
     facets = {
-        name: sorted({getattr(each, name) or NONE for each in found} | {getattr(selection, name)} - {""})
+        name: sorted({each or NONE for each in census.facets[name]} | {getattr(selection, name)} - {""})
         for name in ("agent", "tool", "check")
     }
-    releases = {release for each in found for release in (each.first_release, each.last_release) if release}
     return render(
         request,
         "problems.html",
@@ -58,13 +55,13 @@ async def get_problems(store: AsyncStore, request: web.Request) -> web.Response:
         now=now,
         periods=PERIODS,
         facets=facets,
-        releases=sorted(releases),
+        releases=sorted(census.facets["release"] - {""}),
         chosen=chosen,
         order=order,
         orders=ORDERS,
-        counts={status: sum(each.status == status for each in found) for status in STATUSES},
-        problems=problems[(page - 1) * PAGE_ROWS : page * PAGE_ROWS],
-        days=trend_days(found),
+        counts={status: census.problems[status] for status in STATUSES},
+        problems=problems,
+        days=census.days,
         page=page,
         pages=pages,
     )
@@ -78,8 +75,6 @@ async def get_problem(store: AsyncStore, request: web.Request) -> web.Response:
         store.run(lambda database: problem_details(database, name, wanted, examples=_EXAMPLES)),
         store.run(lambda database: status_changes(database, name)),
     )
-    if summary := problem:
-        [problem] = await store.run(lambda database: with_costs(database, [summary]))
     reviews = await store.run(lambda database: reviews_of(database, examples))
     return render(
         request,

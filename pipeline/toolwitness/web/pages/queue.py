@@ -14,9 +14,9 @@ from toolwitness.findings.finding import Finding
 from toolwitness.findings.review import outcome_of
 from toolwitness.store.engine.database import Database
 from toolwitness.store.reads.filters import FILTERS, NONE, PERIODS
-from toolwitness.store.reads.overview import extent
 from toolwitness.store.reads.queue import MAX_GROUPS, Group, count_of, groups_of, left_and_next, list_of, read_listed
 from toolwitness.store.reads.reviews import reviews_of
+from toolwitness.store.reads.totals import extent
 from toolwitness.web.async_store import AsyncStore
 from toolwitness.web.pages.confirmations import take_confirmation
 from toolwitness.web.pages.marks import MAX_DECIDED_TOGETHER, write_marks

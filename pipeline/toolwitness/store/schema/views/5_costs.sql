@@ -42,19 +42,30 @@ SELECT id AS finding, conversation, subject, time, judged_at, live, agent, provi
 FROM priced_calls
 COMMENT 'Each model call whose answer or error was recorded, once. input_tokens includes cached_tokens, which were read from the provider''s cache, and written_tokens, which were written to it. output_tokens includes reasoning. A count that was not reported is NULL. cost is in US dollars, and NULL if it is not known. priced_by is gateway, settings or list.';
 
--- Few calls were spent on a block, and their keys spare a FINAL over all the others.
-CREATE OR REPLACE VIEW finding_costs AS
-SELECT spent.1 AS finding, sum(spent.2) AS tokens, count() AS model_calls, sum(dollars) AS cost,
-    sumIf(spent.2, dollars IS NULL) AS unpriced_tokens
+CREATE OR REPLACE VIEW counted_spending AS
+SELECT toStartOfHour(time) AS hour, spent.1 AS finding, cityHash64(finding) AS block_id, spent.2 AS tokens,
+    toUInt64(1) AS model_calls, dollars AS cost, if(dollars IS NULL, tokens, 0) AS unpriced_tokens, time
 FROM (
-    SELECT arrayJoin(spent_on) AS spent, multiIf(
+    SELECT time, arrayJoin(spent_on) AS spent, multiIf(
         spent.2 = tokens_in + tokens_out, cost,
         spent.2 = tokens_written, spent.2 * per_written_token,
         tokens_in IS NULL AND spent.2 = tokens_out, NULL,
         spent.2 * per_input_token) AS dollars
-    FROM priced_calls
-    WHERE (toStartOfHour(time), conversation, id) IN (
-        SELECT toStartOfHour(time), conversation, id FROM stored_findings WHERE notEmpty(spent_on)))
+    FROM priced_calls WHERE notEmpty(spent_on))
+COMMENT 'Internal. What each model call spent on each block.';
+
+CREATE OR REPLACE VIEW spending AS
+WITH (SELECT (groupArrayIf((hour, revision), revision != 0), groupArrayIf(hour, revision = 0)) FROM hours) AS plan
+SELECT * FROM (
+    SELECT * EXCEPT revision FROM stored_spending WHERE (hour, revision) IN (SELECT arrayJoin(plan.1))
+    UNION ALL
+    SELECT * EXCEPT time FROM counted_spending WHERE toStartOfHour(time) IN (SELECT arrayJoin(plan.2)))
+COMMENT 'Internal. The same, from the totals of the hours that have them.';
+
+CREATE OR REPLACE VIEW finding_costs AS
+SELECT finding, sum(s.tokens) AS tokens, sum(s.model_calls) AS model_calls, sum(s.cost) AS cost,
+    sum(s.unpriced_tokens) AS unpriced_tokens
+FROM spending AS s
 GROUP BY finding
 COMMENT 'The tokens that were spent on each block, where that is known, and in how many model calls. No token counts for two blocks. cost is in US dollars, and leaves out unpriced_tokens.';
 
@@ -63,10 +74,14 @@ SELECT problem, sumIfOrNull(c.tokens, c.tokens > 0) AS tokens,
     sumIfOrNull(c.tokens, c.tokens > 0 AND reason = 'repeated_call') AS loop_tokens,
     sumIfOrNull(c.tokens, c.tokens > 0 AND `check` IN ('arguments', 'response')) AS retry_tokens,
     sumIfOrNull(c.tokens, c.tokens > 0 AND `check` = 'size') AS oversize_tokens,
-    count() AS findings, countIf(c.tokens > 0) AS findings_with_cost,
+    sum(size) AS findings, countIf(c.tokens > 0) AS findings_with_cost,
     sumIfOrNull(c.tokens, c.tokens > 0 AND reason = 'cache_broken') AS cache_tokens,
     sum(c.cost) AS cost, sum(c.unpriced_tokens) AS unpriced_tokens
-FROM (SELECT id, problem, `check`, reason FROM current_findings WHERE verdict != 'passed') AS f
-LEFT JOIN finding_costs AS c ON f.id = c.finding
+FROM (
+    SELECT problem, `check`, reason, block_id, if(block_id = 0, findings, 1) AS size
+    FROM totals LEFT ARRAY JOIN block_ids AS block_id WHERE verdict != 'passed') AS f
+LEFT ANY JOIN (
+    SELECT block_id, sum(s.tokens) AS tokens, sum(s.cost) AS cost, sum(s.unpriced_tokens) AS unpriced_tokens
+    FROM spending AS s GROUP BY block_id) AS c USING block_id
 GROUP BY problem
 COMMENT 'The tokens that were spent on each problem, and NULL where none are known. loop_tokens, retry_tokens, oversize_tokens and cache_tokens add up to tokens, which covers findings_with_cost of its findings. cost is in US dollars, leaves out unpriced_tokens, and is NULL where no price is known.';

@@ -12,9 +12,6 @@ FROM problem_statuses
 WHERE latest AND status = 'muted' AND (until IS NULL OR until > now64(6, 'UTC'))
 COMMENT 'Each problem that is muted now. It reads no findings.';
 
--- Both clocks must be past the fix: `time` keeps out old events that were imported late, and `judged_at` keeps out
--- findings that were already known, from an agent whose clock runs ahead. A file without times takes the time of its
--- import, which says nothing of when it happened, so a finding that is not live must be older than its import.
 CREATE OR REPLACE VIEW regressions AS
 WITH fixes AS (
     SELECT problem, time AS fixed_at, release_hashes FROM stored_problem_statuses
@@ -30,12 +27,11 @@ FROM
         maxIf(numbers, later < total) OVER (PARTITION BY problem) AS highest_before
     FROM
     (
-        SELECT toString(f.problem) AS problem, fixed_at, toString(release) AS release, count() AS total,
-            countIf((time > fixed_at AND judged_at > fixed_at
-                AND (live OR time NOT BETWEEN judged_at - INTERVAL 10 MINUTE AND judged_at)) AS is_later) AS later,
-            minIf(time, is_later) AS first_after, maxIf(time, is_later) AS last_after
-        FROM current_findings AS f JOIN fixes ON f.problem = fixes.problem
-        WHERE f.problem IN (SELECT problem FROM fixes)
+        WITH arrayFilter(each -> each.2 > fixed_at, occurrences).1 AS after
+        SELECT toString(f.problem) AS problem, fixed_at, toString(release) AS release, sum(f.findings) AS total,
+            sum(length(after)) AS later, minArray(after) AS first_after, maxArray(after) AS last_after
+        FROM totals AS f JOIN fixes ON f.problem = fixes.problem
+        WHERE verdict != 'passed' AND f.problem IN (SELECT problem FROM fixes)
         GROUP BY problem, fixed_at, release
     )
 )
@@ -59,29 +55,20 @@ FROM
 (
     SELECT toString(problem) AS id,
         argMax(kind, (lower(hex(substring(SHA256(concat(
-            kind.1, char(0), kind.2, char(0), kind.3, char(0), kind.4, char(0), kind.5)), 1, 8))) = problem, last)) AS own,
-        sum(size) AS findings, uniqExactMerge(in_conversations) AS conversations, uniqExactIfMerge(of_users) AS users,
-        min(first) AS first_seen, argMin(release, (first, release)) AS first_release,
-        max(last) AS last_seen, argMax(release, (last, release)) AS last_release,
-        sumMap(map(day, size)) AS trend, sum(judged_correct) AS correct, sum(judged_incorrect) AS incorrect,
-        sum(blocked) AS blocks, sum(were_stopped) AS stopped, sum(were_not) AS went_through
+            kind.1, char(0), kind.2, char(0), kind.3, char(0), kind.4, char(0), kind.5)), 1, 8))) = problem, last_time)) AS own,
+        sum(size) AS findings, uniqExactArray(f.conversations) AS conversations, uniqExactArray(f.users) AS users,
+        min(time) AS first_seen, argMin(toString(release), (time, release)) AS first_release,
+        max(last_time) AS last_seen, argMax(toString(release), (last_time, release)) AS last_release,
+        sumMap(map(toDate(hour), size)) AS trend, sumIf(size, review = 'correct') AS correct,
+        sumIf(size, review = 'incorrect') AS incorrect, sumIf(size, f.verdict = 'blocked') AS blocks,
+        sumIf(size, f.verdict = 'blocked' AND ifNull(enforced, false)) AS stopped,
+        sumIf(size, f.verdict = 'blocked' AND NOT ifNull(enforced, true)) AS went_through
     FROM
     (
-        SELECT problem, toString(f.release) AS release, toDate(time) AS day,
-            CAST((`check`, reason, agent, tool, cause, verdict, action),
-                'Tuple(String, String, String, String, String, String, String)') AS kind,
-            countIf(verdict = 'blocked') AS blocked, countIf(verdict = 'blocked' AND ifNull(enforced, false)) AS were_stopped,
-            countIf(verdict = 'blocked' AND NOT ifNull(enforced, true)) AS were_not,
-            count() AS size, min(time) AS first, max(time) AS last,
-            uniqExactState(conversation) AS in_conversations, uniqExactIfState(user, user != '') AS of_users,
-            countIf((id, verdict, reason) IN (
-                SELECT finding, verdict, reason FROM review_outcomes WHERE outcome = 'correct')) AS judged_correct,
-            countIf((id, verdict, reason) IN (
-                SELECT finding, verdict, reason FROM review_outcomes WHERE outcome = 'incorrect')) AS judged_incorrect
-        FROM current_findings AS f
-        WHERE verdict != 'passed'
-        GROUP BY problem, f.release, day, `check`, reason, agent, tool, cause, verdict, action
-    )
+        SELECT *, findings AS size, CAST((`check`, reason, agent, tool, cause, verdict, action),
+            'Tuple(String, String, String, String, String, String, String)') AS kind
+        FROM totals WHERE verdict != 'passed'
+    ) AS f
     GROUP BY problem
 ) AS p
 LEFT JOIN (SELECT problem, status FROM problem_statuses WHERE latest) AS s ON p.id = s.problem
@@ -100,15 +87,14 @@ CREATE OR REPLACE VIEW block_precision AS
 WITH correct + incorrect AS decided, 1.96 AS z, z * z / nullIf(decided, 0) AS pull,
     (share + pull / 2) / (1 + pull) AS centre,
     z * sqrt((share * (1 - share) + pull / 4) / nullIf(decided, 0)) / (1 + pull) AS reach
-SELECT `check`, f.reason AS reason, count() AS blocks, countIf(outcome != '') AS reviewed,
-    countIf(outcome = 'correct') AS correct, countIf(outcome = 'incorrect') AS incorrect,
-    countIf(outcome = 'unsure') AS unsure, countIf(outcome = 'disputed') AS disputed,
+SELECT `check`, reason, sum(findings) AS blocks, sumIf(findings, review != 'unreviewed') AS reviewed,
+    sumIf(findings, review = 'correct') AS correct, sumIf(findings, review = 'incorrect') AS incorrect,
+    sumIf(findings, review = 'unsure') AS unsure, sumIf(findings, review = 'disputed') AS disputed,
     correct / nullIf(decided, 0) AS share,
     if(centre - reach < 0, 0, centre - reach) AS share_low, if(centre + reach > 1, 1, centre + reach) AS share_high
-FROM current_findings AS f
-LEFT JOIN review_outcomes AS r ON f.id = r.finding AND f.verdict = r.verdict AND f.reason = r.reason
-WHERE f.verdict = 'blocked'
-GROUP BY `check`, f.reason
+FROM totals
+WHERE verdict = 'blocked'
+GROUP BY `check`, reason
 ORDER BY blocks DESC, `check`, reason
 COMMENT 'How often blocks were right, by check and reason. share is correct / (correct + incorrect), with its 95% Wilson interval, and NULL until one is decided.';
 
