@@ -1,10 +1,18 @@
 """What a conversation remembers of its stored findings, in order to write only those that change."""
 
-import pickle
-import zlib
+import sys
 from collections.abc import Iterator
 
+from msgspec import msgpack
+from msgspec.structs import astuple
+
 from toolwitness.audit.store import Revision
+from toolwitness.findings.finding import Finding
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 _BLOCK = 16  # passes that are compressed together
 _LOOSE_BYTES = 520
@@ -62,7 +70,7 @@ class StoredFindings:
             revisions = passes[start : start + _BLOCK]
             hashes = {hash(each.finding.id) for each in revisions}
             if len(hashes) == _BLOCK and self._blocks.keys().isdisjoint(hashes):
-                block = zlib.compress(pickle.dumps(revisions), 1)
+                block = zstd.compress(msgpack.encode([_values(each) for each in revisions], enc_hook=str), 1)
                 self._blocks.update(dict.fromkeys(hashes, block))
                 self._packed_bytes += len(block)
             else:  # two ids have one hash
@@ -70,6 +78,12 @@ class StoredFindings:
         self._passes.update((each.finding.id, each) for each in passes[packed:])
 
 
+def _values(revision: Revision) -> tuple[object, ...]:
+    return astuple(revision.finding), *astuple(revision)[1:]
+
+
 def _unpacked(block: bytes) -> list[Revision]:
-    revisions: list[Revision] = pickle.loads(zlib.decompress(block))
+    revisions = [Revision(Finding(*finding), *rest) for finding, *rest in msgpack.decode(zstd.decompress(block))]
+    for revision in revisions:
+        revision.finding.events = tuple(revision.finding.events)
     return revisions

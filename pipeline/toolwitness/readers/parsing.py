@@ -46,8 +46,8 @@ def parse(original: bytes) -> Any:
     except ValueError as error:
         return Unparsed(_cause(error), _salvage(original, error))
     if type(value) is dict:
-        types = set(map(type, value.values()))
-        if float in types:
+        types = list(map(type, value.values()))
+        if types.count(float) > (type(value.get("time")) is float):
             _restore_long_names(value, original)
         if _CONTAINERS.isdisjoint(types):
             return value

@@ -19,6 +19,7 @@ from toolwitness.history.reading.recent import shared_start
 
 _ELLIPSIS = b"\x01"
 _NO_LETTERS = bytes(code for code in range(128) if not chr(code).isalnum() and code != _ELLIPSIS[0])
+_LOWER_CASE = bytes(range(256)).lower()
 # About an eighth of any text, and the same eighth wherever a stretch of it stands.
 _SAMPLED = b"cdmuw05" + _ELLIPSIS + bytes(range(0x80, 0xC0, 8))
 _NOT_SAMPLED = bytes(code for code in range(256) if code not in _SAMPLED)
@@ -60,7 +61,7 @@ def sketch_of(text: str) -> Sketch:
     if "\\" in text:
         text = _CONTROLS.sub("", _CODE_POINTS.sub(_decoded_escapes, text))
     spelled = text.replace("…", "...").encode(errors="replace").replace(b"...", _ELLIPSIS)
-    letters = spelled.translate(None, _NO_LETTERS).lower().replace(b"none", b"null")
+    letters = spelled.translate(_LOWER_CASE, _NO_LETTERS).replace(b"none", b"null")
     size = 0 if letters in _NOTHING else len(letters)
     sample, has_empty_field = letters.translate(None, _NOT_SAMPLED), any(each in ("", []) for each in fields.values())
     return Sketch(hash(letters), size, sample, ends, has_notice, len(fields), has_empty_field)

@@ -8,19 +8,16 @@ from toolwitness.events.times import Micros, to_rfc3339
 from toolwitness.findings.finding import Finding
 from toolwitness.findings.story import MAX_TOLD, Links, Story, refused_models
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.store.reads.filters import FindingFilter, rarely
 from toolwitness.store.schema.rows import SELECT_FINDING, decode_finding
 
 _LINKED = """conversation = %(conversation)s AND (caused_by IS NOT NULL OR id IN (
     SELECT assumeNotNull(caused_by) FROM current_findings
     WHERE conversation = %(conversation)s AND caused_by IS NOT NULL))"""
-# Few findings match these, and their keys spare a FINAL over all the others.
-_RARE = """{0} AND (toStartOfHour(time), conversation, id) IN (
-    SELECT toStartOfHour(time), conversation, id FROM stored_findings WHERE {0})"""
 # The latest before the refusal; failing that the first after it, since a config is often checked only afterwards.
-_FALLBACK_TO = f"""{_RARE.format("`check` = 'routing' AND verdict = 'blocked'")} AND target_model = %(model)s
+_FALLBACK_TO = f"""{rarely("`check` = 'routing' AND verdict = 'blocked'")} AND target_model = %(model)s
     ORDER BY toUnixTimestamp64Micro(time) > %(time)s, abs(toUnixTimestamp64Micro(time) - %(time)s), id LIMIT 1"""
-_REFUSALS_OF = f"""{_RARE.format("`check` = 'response' AND reason = 'model_not_allowed'")}
+_REFUSALS_OF = f"""{rarely("`check` = 'response' AND reason = 'model_not_allowed'")}
     AND (model = %(model)s OR position(error_text, %(tried)s) > 0)
     ORDER BY time DESC, id LIMIT {MAX_TOLD + 1}"""
 

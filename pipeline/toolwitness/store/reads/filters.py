@@ -41,6 +41,12 @@ class FilterError(UserError):
         self.name, self.why = name, why
 
 
+def rarely(condition: str) -> str:
+    """The same condition, for when few findings meet it: their keys spare a FINAL over all the others."""
+    key = "toStartOfHour(time), conversation, id"
+    return f"{condition} AND ({key}) IN (SELECT {key} FROM stored_findings WHERE {condition})"
+
+
 def read_moment(text: str, now: Micros, *, ahead: bool = False) -> Micros:
     """A time, a date or an age, which with `ahead` counts forward. Raises ValueError."""
     if age := _AGE.fullmatch(text.strip().lower()):

@@ -7,7 +7,7 @@ from toolwitness.events.times import Micros, to_rfc3339
 from toolwitness.events.values import unescaped
 from toolwitness.masking.masker import credential_masker
 from toolwitness.store.engine.database import Database
-from toolwitness.store.reads.filters import FindingFilter
+from toolwitness.store.reads.filters import FindingFilter, rarely
 from toolwitness.store.reads.words import Words, is_plain, marked_parts, pattern_of
 
 _AFTER = 200  # characters of a passage after its word
@@ -110,7 +110,7 @@ def _matches(text: str, words: Words, *, exact: bool) -> str:
         SELECT conversation, time, if(user = %(text)s, 'user', 'message'), {around} FROM (
             SELECT conversation, time, user, if(`check` = 'citation',
                 concat(subject, ': ', quote_text), '') AS text
-            FROM current_findings WHERE {among} AND (user = %(text)s OR `check` = 'citation'))
+            FROM current_findings WHERE {rarely(f"{among} AND (user = %(text)s OR `check` = 'citation')")})
         WHERE user = %(text)s OR {has_words}"""
 
 
