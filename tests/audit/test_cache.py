@@ -104,7 +104,11 @@ def test_packed_findings_are_the_same_as_a_dictionary_of_them(seed):
     for step in range(3000):
         name, choice = f"f{rng.randrange(600)}", rng.random()
         if choice < 0.8:
-            fields = dict.fromkeys(Finding.__struct_fields__) | {"id": name, "evidence": {"step": (step, 2**70)}}
+            fields = dict.fromkeys(Finding.__struct_fields__) | {
+                "id": name,
+                "events": ("e",),
+                "evidence": {"n": [step]},
+            }
             finding = Finding(**fields | {"verdict": rng.choice(["passed"] * 9 + ["blocked"])})
             revision = Revision(finding, step, "policy", 0, live=True)
             assert stored.put(revision) == plain.get(name)

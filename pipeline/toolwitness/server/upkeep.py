@@ -55,6 +55,11 @@ class TotalsKeeper:
         self._checksums: dict[int, int] | None = None  # of the hours that were outdated at the last turn
         self._discarded_at = time.monotonic()
         self._failure = ""
+        self._is_stopped = False
+
+    def stop(self) -> None:
+        """A first turn on a large store can take minutes."""
+        self._is_stopped = True
 
     def __call__(self) -> None:
         try:
@@ -73,6 +78,8 @@ class TotalsKeeper:
         for group in in_groups(
             [each for each in outdated if earlier is None or earlier.get(each.start) == each.checksum]
         ):
+            if self._is_stopped:
+                return
             add_up(database, group)
         if time.monotonic() - self._discarded_at > _DISCARD_SECONDS:
             discard_outdated(database)

@@ -71,17 +71,16 @@ class Verified:
 def verify(
     database: Database, only: Collection[str] = (), *, sealed: ReadSealed | None = None, last_seal: Micros = 0
 ) -> Iterator[Verified]:
-    """One result each for the views, the totals, and every bounded batch of conversations. Nothing is written.
+    """One result for the views and totals, and one for each bounded batch of conversations. Nothing is written.
 
     A write that began before `last_seal` must be over.
     """
     detail = "This view is missing, or is not defined as toolwitness defines it."
-    redefined = redefined_views(database)
-    yield Verified(faults=[Inconsistency("view", "", name, detail) for name in redefined])
-    if not (only or redefined):
+    faults = [Inconsistency("view", "", name, detail) for name in redefined_views(database)]
+    if not (only or faults):
         detail = "The totals of this hour are not those of its findings."
-        hours = (to_rfc3339(start * SECOND) for start in wrong_hours(database))
-        yield Verified(faults=[Inconsistency("totals", "", hour, detail) for hour in hours])
+        faults = [Inconsistency("totals", "", to_rfc3339(start * SECOND), detail) for start in wrong_hours(database)]
+    yield Verified(faults=faults)
     for names in chain(conversation_batches(database, only, with_emptied=True), _without_a_row(database, only)):
         yield _verify_batch(database, names, sealed, last_seal)
 

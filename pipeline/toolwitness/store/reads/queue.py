@@ -66,7 +66,7 @@ def page_of(database: Database, wanted: FindingFilter, *, offset: int = 0, limit
 
 def list_of(database: Database, wanted: FindingFilter, *, offset: int = 0, limit: int) -> list[ListedFinding]:
     """The totals tell how far back the list reaches, so that no older finding is read."""
-    sizes = {} if _is_sample(wanted) else _by_hour(database, wanted)
+    sizes = _by_hour(database, wanted) if _goes_by_hours(wanted) else {}
     enough = (hour for hour, size in zip(sizes, accumulate(sizes.values()), strict=True) if size >= offset + limit)
     condition, parameters = wanted.to_sql()
     query = f"""
@@ -100,7 +100,7 @@ def left_and_next(database: Database, wanted: FindingFilter, current: Finding) -
     rank, moment = _rank(wanted), f"fromUnixTimestamp64Micro({current.time:d}::Int64, 'UTC')"
     here = "%(here)s" if _is_sample(wanted) else f"({moment}, %(here)s)"
     wraps, further = list(wanted.reviews) == ["unreviewed"], 0
-    if not _is_sample(wanted):  # only the hours that can hold the next are read, and the totals count the others
+    if _goes_by_hours(wanted):  # only the hours that can hold the next are read, and the totals count the others
         sizes, own = _by_hour(database, wanted), current.time // HOUR * 3600
         earlier = [hour for hour in sizes if hour < own]
         near = {own, *(earlier or list(sizes))[:1]}
@@ -111,6 +111,10 @@ def left_and_next(database: Database, wanted: FindingFilter, current: Finding) -
         FROM current_findings WHERE {condition} AND {"1" if wraps else f"{rank} <= {here}"}"""
     [(left, later, first)] = database.rows(query, parameters | {"here": current.id})
     return left + further, later or first or None
+
+
+def _goes_by_hours(wanted: FindingFilter) -> bool:
+    return wanted.fits_totals and not _is_sample(wanted)
 
 
 def _is_sample(wanted: FindingFilter) -> bool:
