@@ -2,7 +2,7 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from dashboards.generator import panels
 from dashboards.generator.board import board
-from dashboards.generator.queries import counts_over_time, findings, totals
+from dashboards.generator.queries import counts_over_time, totals
 
 
 def build() -> Dashboard:
@@ -31,6 +31,6 @@ def build() -> Dashboard:
         panels.latest(
             "Published without a passed citation",
             panels.explained("publication", "published_blocked_citation", "published_unverified"),
-            findings("`check` = 'publication' AND reason IN ('published_blocked_citation', 'published_unverified')"),
+            "`check` = 'publication' AND reason IN ('published_blocked_citation', 'published_unverified')",
         ),
     )

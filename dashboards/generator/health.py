@@ -74,5 +74,5 @@ def build() -> Dashboard:
             unit=panels.SECONDS,
             series=tuple(_PERCENTILES),
         ),
-        panels.latest("Intake problems and failed checks", "Each original is kept.", findings(intake)),
+        panels.latest("Intake problems and failed checks", "Each original is kept.", intake),
     )

@@ -5,7 +5,7 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 from dashboards.generator import panels
 from dashboards.generator.board import TAG, board
 from dashboards.generator.links import cell, to_queue
-from dashboards.generator.queries import AGENT, SHARES, TOOL, counts_over_time, findings, over_time, shown, totals
+from dashboards.generator.queries import AGENT, SHARES, TOOL, counts_over_time, over_time, shown, totals
 
 
 def _firing_alerts() -> Panel:
@@ -63,5 +63,5 @@ def build() -> Dashboard:
             counts_over_time(shown("tool"), totals("call_outcome = 'error'")),
         ),
         panels.reasons("Why steps were blocked", "The most frequent first.", totals("verdict = 'blocked'"), span=24),
-        panels.latest("Latest blocks", "Of every check.", findings("verdict = 'blocked'")),
+        panels.latest("Latest blocks", "Of every check.", "verdict = 'blocked'"),
     )

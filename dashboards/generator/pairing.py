@@ -40,6 +40,6 @@ def build() -> Dashboard:
         panels.latest(
             "Still broken",
             "Blocks that the thread's latest history still shows.",
-            findings(f"{_STRUCTURE} AND verdict = 'blocked' AND NOT resolved"),
+            f"{_STRUCTURE} AND verdict = 'blocked' AND NOT resolved",
         ),
     )

@@ -9,7 +9,18 @@ from grafana_foundation_sdk.models.dashboard import DynamicConfigValue as Proper
 from grafana_foundation_sdk.models.dashboard import FieldColorModeId
 
 from dashboards.generator.links import TO_CONVERSATION, TO_FINDING, Link, cell, to_queue
-from dashboards.generator.queries import AGENT, BY_VERDICT, DATASOURCE, SHARES, TOOL, one_line, over_time, sql_target
+from dashboards.generator.queries import (
+    AGENT,
+    BY_VERDICT,
+    DATASOURCE,
+    SHARES,
+    TOOL,
+    among_the_first,
+    findings,
+    one_line,
+    over_time,
+    sql_target,
+)
 from toolwitness.findings.catalogue import REASONS
 from toolwitness.findings.finding import VERDICTS
 
@@ -128,7 +139,8 @@ def reasons(title: str, description: str, source: str, *, span: int = 12) -> tab
     return rows(title, description, sql, link, span=span)
 
 
-def latest(title: str, description: str, source: str) -> table.Panel:
+def latest(title: str, description: str, condition: str) -> table.Panel:
+    source = findings(f"{condition} AND {among_the_first(ROWS, condition, 'DESC')}")
     sql = f"""
         SELECT time AS Time, id AS Finding, conversation AS Conversation, {AGENT}, {TOOL}, verdict AS Verdict,
         reason AS Reason, message AS Message FROM {source} ORDER BY time DESC, id"""

@@ -53,8 +53,8 @@ def build() -> Dashboard:
             "Calls with no known price or no token counts are left out of the cost.",
             f"""SELECT {shown("model")} AS Model, sum(cost) AS Cost, count() AS Calls,
                 countIf(cost IS NULL) AS `With no cost`,
-                sum(input_tokens) AS Input, sum(cached_tokens) AS Cached, sum(output_tokens) AS Output FROM model_calls
-                WHERE $__timeFilter(time) AND finding IN (SELECT id FROM {findings("`check` = 'response'")})
+                sum(input_tokens) AS Input, sum(cached_tokens) AS Cached, sum(output_tokens) AS Output
+                FROM {findings(view="(SELECT *, '' AS tool FROM model_calls)")}
                 GROUP BY model ORDER BY Cost DESC, Calls DESC, Model""",
             units={"Cost": "currencyUSD"},
         ),

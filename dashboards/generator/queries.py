@@ -66,15 +66,6 @@ _DIMENSIONS = (
     f"{chosen('release')} AND {chosen('environment')} AND ({_USER} = '' OR user = {_USER}) "
     f"AND ({_LABEL} = '' OR labels[extract({_LABEL}, '^[^=]*')] = extract({_LABEL}, '=(.*)'))"
 )
-_NO_DIMENSIONS = (
-    f"('${{release:percentencode}}' = '{ALL}' AND '${{environment:percentencode}}' = '{ALL}' "
-    f"AND {_USER} = '' AND {_LABEL} = '')"
-)
-# For the views that lack those columns. With nothing chosen, the subquery reads nothing.
-_DIMENSIONS_OF_FINDING = (
-    f"({_NO_DIMENSIONS} OR finding IN "
-    f"(SELECT id FROM findings WHERE NOT {_NO_DIMENSIONS} AND $__timeFilter(time) AND {_DIMENSIONS}))"
-)
 # A short range gets its bars from single findings, and totals know neither users nor labels.
 _IS_SHORT = "dateDiff('hour', $__fromTime, $__toTime) <= 6"
 _RANGE = "since = toInt64($__fromTime) * 1000000, until = toInt64($__toTime) * 1000000"
@@ -90,14 +81,20 @@ AGENT, TOOL = f"{shown('agent')} AS Agent", f"{shown('tool')} AS Tool"
 
 def findings(condition: str = "", view: str = "findings") -> str:
     """What follows FROM, for the rows in the dashboard's time range and variables."""
-    dimensions = _DIMENSIONS if view in ("findings", "review_backlog", _TOTALS) else _DIMENSIONS_OF_FINDING
-    conditions = [condition, "$__timeFilter(time)", chosen("agent"), chosen("tool"), dimensions]
+    conditions = [condition, "$__timeFilter(time)", chosen("agent"), chosen("tool"), _DIMENSIONS]
     return f"{view} WHERE {' AND '.join(filter(None, conditions))}"
 
 
 def totals(condition: str = "") -> str:
     """As `findings`, but each row stands for as many as its column `findings` says."""
     return findings(condition, _TOTALS)
+
+
+def among_the_first(rows: int, condition: str, order: str) -> str:
+    """A condition for the hours that hold the first of these findings, by time in this order. It spares the others."""
+    return f"""toStartOfHour(time) IN (SELECT hour FROM (
+        SELECT hour, sum(findings) AS size, sum(size) OVER (ORDER BY hour {order}) - size AS before
+        FROM {totals(condition)} GROUP BY hour) WHERE before < {rows})"""
 
 
 def _bucket(source: str, time: str) -> tuple[str, str]:

@@ -3,7 +3,7 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 from dashboards.generator import panels
 from dashboards.generator.board import board
 from dashboards.generator.links import TO_CONVERSATION, TO_FINDING, cell, to_queue
-from dashboards.generator.queries import AGENT, TOOL, findings, over_time, totals
+from dashboards.generator.queries import AGENT, TOOL, among_the_first, findings, over_time, totals
 from toolwitness.findings.review import OUTCOMES
 from toolwitness.store.reads.filters import NOT_MUTED
 
@@ -11,6 +11,7 @@ _BLOCKS = totals("verdict = 'blocked'")
 _PROGRESS = f"""sumIf(findings, review = 'unreviewed' AND {NOT_MUTED}) AS unreviewed,
     sumIf(findings, review != 'unreviewed') AS reviewed,
     sumIf(findings, review = 'unreviewed' AND NOT ({NOT_MUTED})) AS muted"""
+_OLDEST = among_the_first(panels.ROWS, f"verdict = 'blocked' AND review = 'unreviewed' AND {NOT_MUTED}", "ASC")
 _OUTCOMES = ", ".join(f"sumIf(findings, review = '{each}') AS {each}" for each in OUTCOMES)
 _PRECISION = "correct / nullIf(correct + incorrect, 0) AS `correct share`"
 _DECIDED = "The share is of the blocks found correct or incorrect; unsure and disputed ones are in neither."
@@ -50,7 +51,8 @@ def build() -> Dashboard:
             "Waiting longest",
             f"The oldest {panels.ROWS} unreviewed blocks in the time range.",
             f"""SELECT age_seconds AS Waiting, finding AS Finding, conversation AS Conversation, {AGENT}, {TOOL},
-                reason AS Reason, message AS Message FROM {findings(view="review_backlog")} ORDER BY time, finding""",
+                reason AS Reason, message AS Message FROM {findings(_OLDEST, "review_backlog")}
+                ORDER BY time, finding""",
             TO_FINDING,
             TO_CONVERSATION,
             units={"Waiting": panels.SECONDS},

@@ -81,8 +81,10 @@ def test_totals_equal_the_findings_after_late_events_crashes_reviews_replays_and
 
     def review():
         found = list(select_findings(database, FindingFilter()))
-        by, decision = rng.choice("xy"), rng.choice(["correct", "incorrect"])
-        add_reviews(database, rng.sample(found, 3), reviewer=by, decision=decision, note="", now=wall_clock())
+        by, decision = rng.choice("xy"), rng.choice(["correct", "incorrect", "unsure"])
+        add_reviews(
+            database, rng.sample(found, len(found) // 2), reviewer=by, decision=decision, note="", now=wall_clock()
+        )
 
     def crashing(method):
         def call(*arguments):
@@ -96,6 +98,7 @@ def test_totals_equal_the_findings_after_late_events_crashes_reviews_replays_and
         take,
         take,
         take,
+        review,
         review,
         review,
         lambda: Replay(store.audit, {"cap": rng.choice([50, 10**6])}).run(NAMES, apply=True),

@@ -1,8 +1,8 @@
 """An embedded store's journal. One synced append to SQLite costs a twentieth of one small insert into ClickHouse.
 
 The journal holds encoded inserts. They are moved to ClickHouse together: when the journal is full, and before any
-statement that would miss them. Every insert is safe to repeat, so after a crash the whole journal is moved again. Its file
-is then deleted, which leaves nothing in it for an erasure to miss.
+statement that would miss them. Every insert is safe to repeat, so after a crash the whole journal is moved again. Its
+file is then deleted, which leaves nothing in it for an erasure to miss.
 """
 
 import math

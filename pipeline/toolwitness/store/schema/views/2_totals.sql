@@ -42,7 +42,15 @@ SELECT toStartOfHour(time) AS hour, toStartOfHour(judged_at) AS judged_hour, f.v
         [(time, least(time, judged_at))], []) AS occurrences,
     id, conversation, user, labels
 FROM current_findings AS f
-LEFT ANY JOIN review_outcomes AS r ON f.id = r.finding AND f.verdict = r.verdict AND f.reason = r.reason
+LEFT ANY JOIN (
+    -- As review_outcomes, but by hashes, which takes a third of the time.
+    SELECT judgement, multiIf(max(says.1) AND max(says.2), 'disputed', max(says.1), 'correct', max(says.2), 'incorrect',
+        'unsure') AS outcome
+    FROM (
+        SELECT cityHash64(finding, verdict, reason) AS judgement,
+            (argMax(decision = 'correct', time), argMax(decision = 'incorrect', time)) AS says
+        FROM stored_reviews GROUP BY judgement, cityHash64(reviewer))
+    GROUP BY judgement) AS r ON cityHash64(f.id, f.verdict, f.reason) = r.judgement
 COMMENT 'Internal. Each finding as a total of one.';
 
 -- The hours are looked at once, in a scalar, so that each is read in exactly one of the two ways.
