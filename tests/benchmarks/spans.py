@@ -35,6 +35,7 @@ def ours(generator):
         warming = load(generator, server.port, server.pid, 500, 2)[1]
         cpu, sent = load(generator, server.port, server.pid, SPANS, 1)
         with open_store(".toolwitness", create=False) as store:
+            list(store.database.rows("SELECT count() FROM events"))  # which moves the journal
             [(stored,)] = store.database.rows("SELECT sum(bytes_on_disk) FROM system.parts WHERE active")
     return cpu, stored / (sent + warming)
 
