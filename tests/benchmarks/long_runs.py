@@ -45,8 +45,9 @@ def post(server, body, route="events"):
 
 
 def on_disk():
-    """Any query also makes the server write what it has put off."""
+    """Once the server has written what it has put off."""
     with closing(connect(".toolwitness", create=False)) as database:
+        list(database.rows("SELECT count() FROM events"))
         [(size,)] = database.rows("SELECT sum(bytes_on_disk) FROM system.parts WHERE active")
     return size
 
