@@ -18,7 +18,7 @@ LEAST = 768 * MIB
 WITHOUT_A_LIMIT = 2_000_000_000
 
 _PROGRAM = 300 * MIB  # Python, the libraries and an idle ClickHouse
-_MEMO_BYTES = 800  # of a message, in all the memos and both halves of each
+_MEMO_BYTES = 1000  # of a message, in all the memos and both halves of each
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?")
 
 

@@ -18,6 +18,7 @@ _AFTER_ENVELOPE = re.compile(rb'"(?:request"\s*+:|messages"\s*+:\s*+\[)\s*+(?=\{
 _SHORTEST_PIECE = 1024  # bytes
 _SHORTEST_REMEMBERED = 4096  # a shorter text seldom comes again, so it is first ruled out without the memory
 _MOST_PASSES = 4
+_STRETCH = 32  # messages
 _QUOTE_FIELD = re.compile(rb'"(?:quote|Quote|QUOTE)"')
 
 
@@ -48,6 +49,7 @@ class PieceScanner:
     ) -> None:
         self._edits_in, self._has_token, self._may_hold = edits_in, has_token, may_hold
         self._known = Memo[_Scanned]()
+        self._clean_stretches = Memo[bool]()
         self.scanned_bytes = 0
 
     def mask(self, text: bytes, layout: MessageLayout | None = None) -> Masked:
@@ -62,12 +64,7 @@ class PieceScanner:
     def _by_message(self, text: bytes, layout: MessageLayout) -> Masked:
         around = text[: layout.start], text[layout.end :]
         head, tail = map(self._whole, around)
-        notable = {
-            n: scanned
-            for n, known in enumerate(self._known.get_all(layout.digests))
-            if known is not _CLEAN
-            and (scanned := known or self._known.put(layout.digests[n], self._scan(layout.text_of(n)))) is not _CLEAN
-        }
+        notable = self._notable(layout)
         has_tokens = head.has_tokens or tail.has_tokens or any(each.has_tokens for each in notable.values())
         if (head.text, tail.text) == around and not any(each.passes or each.has_deltas for each in notable.values()):
             return Masked(text, has_tokens)
@@ -76,6 +73,22 @@ class PieceScanner:
             messages[n] = self._whole(messages[n]).text if scanned.has_deltas else _applied(messages[n], scanned)
         masked = b"".join([head.text, layout.separator.join(messages), tail.text])
         return Masked(text, has_tokens) if masked == text else Masked(masked, True)
+
+    def _notable(self, layout: MessageLayout) -> dict[int, _Scanned]:
+        """The messages that are not clean, by index. A clean stretch takes one entry, so that many histories fit."""
+        digests, notable = layout.digests, dict[int, _Scanned]()
+        starts = range(0, len(digests), _STRETCH)
+        names = [sha256(b"".join(digests[start : start + _STRETCH])).digest() for start in starts]
+        for start, name, is_clean in zip(starts, names, self._clean_stretches.get_all(names), strict=True):
+            if is_clean:
+                continue
+            before, stretch = len(notable), digests[start : start + _STRETCH]
+            for n, known in enumerate(self._known.get_all(stretch), start):
+                if (scanned := known or self._known.put(digests[n], self._scan(layout.text_of(n)))) is not _CLEAN:
+                    notable[n] = scanned
+            if len(stretch) == _STRETCH and len(notable) == before:
+                self._clean_stretches.put(name, True)
+        return notable
 
     def _whole(self, text: bytes) -> Masked:
         pieces, scans = self._by_piece(text)
