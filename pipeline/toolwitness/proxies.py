@@ -3,11 +3,12 @@
 import os
 from ipaddress import ip_address
 from urllib.parse import urlsplit
-from urllib.request import proxy_bypass
 
 
 def exempt_if_local(url: str) -> None:
     """Add the URL's host to `no_proxy` if it is this machine. HTTP libraries read that, and exempt nothing unasked."""
+    from urllib.request import proxy_bypass  # slow to import, and every command loads this module
+
     host = urlsplit(url).hostname or ""
     if is_local(host) and not proxy_bypass(host):
         listed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")

@@ -32,7 +32,7 @@ TextsByName: TypeAlias = Annotated[dict[str, Texts], Field(fail_fast=True)]
 
 class Model(BaseModel):
     # Validators are built on first use, which keeps them out of the start-up of commands that need none.
-    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
 
 
 class BaseEvent(Model):

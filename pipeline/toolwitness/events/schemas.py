@@ -1,7 +1,10 @@
 """The published JSON Schemas, and which changes to them would break a user. `schemas/generate.py` writes them."""
 
+import ast
 import dataclasses
+import inspect
 from collections.abc import Iterator
+from itertools import pairwise
 from math import inf
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,7 +14,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
-from toolwitness.events.models import EVENT_MODELS
+from toolwitness.events.models import EVENT_MODELS, Model
 
 Schema: TypeAlias = dict[str, Any]
 
@@ -34,6 +37,17 @@ class _AsAccepted(_Untitled):
     def datetime_schema(self, schema: core_schema.DatetimeSchema) -> Schema:
         # No `date-time` format, which would refuse a time with no zone.
         return {"type": ["string", "number"]}
+
+    def model_schema(self, schema: core_schema.ModelSchema) -> Schema:
+        """With each field's docstring. Pydantic's own setting for that reads the source whenever a command starts."""
+        described = super().model_schema(schema)
+        for model in (each for each in schema["cls"].__mro__ if issubclass(each, Model)):
+            [definition] = ast.parse(inspect.getsource(model)).body
+            for statements in pairwise(ast.iter_child_nodes(definition)):
+                match statements:
+                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(text)):
+                        described["properties"][name]["description"] = text
+        return described
 
 
 def event_schemas() -> dict[str, Schema]:

@@ -31,6 +31,7 @@ _STANDARD_INPUT = "-"
 _GZIP_MAGIC = b"\x1f\x8b"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _BUFFER = 2**18
+_LINES_BUFFER = 2**22  # `readline` is ten times as slow for a line that goes past the end of its buffer
 
 
 def read_paths(
@@ -129,7 +130,7 @@ def _read_file(
             unpacked = ZstdFile(stream) if packing == "zstd" else GzipFile(fileobj=stream)
             stream = BufferedReader(_UntilFailure(unpacked, failures, None), _BUFFER)
         head = stream.read(_BUFFER)
-        whole = BufferedReader(_Rewound(head, stream), _BUFFER)
+        whole = BufferedReader(_Rewound(head, stream), _LINES_BUFFER)
         if own := own_file(head):
             refuse(InputError(f"{name}: not read, because it is {own}."))
         elif is_config(name, head):
