@@ -44,7 +44,7 @@ def histories(writer, seed):
 @every_spelling
 def test_pairs_and_violations_are_those_of_the_whole_history(writer):
     for seed in range(25):
-        reader = Summariser(None)
+        reader = Summariser()
         for event in histories(writer, seed):
             whole, summary = read_exchange(event), reader.summarise(reader.read(event))
             got = [
@@ -63,7 +63,7 @@ def test_mending_an_excerpt_gives_the_repair_of_the_whole_history(writer):
         return [edit[:4] for edit in repair.edits], repair.patch, repair.unmended, repair.warnings
 
     for seed in range(8):
-        reader, mender = Summariser(None), ExcerptMender()
+        reader, mender = Summariser(), ExcerptMender()
         for event in histories(writer, seed):
             exchange = reader.read(event)
             if (summary := reader.summarise(exchange)).has_block:

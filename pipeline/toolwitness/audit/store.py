@@ -38,7 +38,7 @@ class Progress(NamedTuple):
         return self._replace(revision=max(now, self.revision + 1), rules=RULES, **changes)
 
 
-class Revision(Struct, gc=False):
+class Revision(Struct, gc=False, array_like=True):
     """A finding as it is stored. The highest version counts."""
 
     finding: Finding

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterator
 
 from msgspec import msgpack
-from msgspec.structs import astuple
 
 from toolwitness.audit.store import Revision
 from toolwitness.findings.finding import Finding
@@ -56,7 +55,7 @@ class StoredFindings:
     def put(self, revision: Revision) -> Revision | None:
         """Returns the one that it replaces."""
         finding = revision.finding
-        old = self.pop(finding.id)
+        old = self.get(finding.id) and self.pop(finding.id)
         (self._passes if finding.verdict == "passed" else self._flagged)[finding.id] = revision
         return old
 
@@ -70,16 +69,12 @@ class StoredFindings:
             revisions = passes[start : start + _BLOCK]
             hashes = {hash(each.finding.id) for each in revisions}
             if len(hashes) == _BLOCK and self._blocks.keys().isdisjoint(hashes):
-                block = zstd.compress(msgpack.encode([_values(each) for each in revisions], enc_hook=str), 1)
+                block = zstd.compress(msgpack.encode(revisions, enc_hook=str), 1)
                 self._blocks.update(dict.fromkeys(hashes, block))
                 self._packed_bytes += len(block)
             else:  # two ids have one hash
                 self._passes.update((each.finding.id, each) for each in revisions)
         self._passes.update((each.finding.id, each) for each in passes[packed:])
-
-
-def _values(revision: Revision) -> tuple[object, ...]:
-    return astuple(revision.finding), *astuple(revision)[1:]
 
 
 def _unpacked(block: bytes) -> list[Revision]:

@@ -30,7 +30,6 @@ class Clues(NamedTuple):
     by_shape: Dialect | None = None
     by_tools: Dialect | None = None
     by_blocks: Dialect | None = None
-    is_envelope: bool = False  # it is a framework's message
     is_redacted: bool = False  # a logger has replaced its content
 
 
@@ -80,10 +79,12 @@ def clues_in(message: Any) -> Clues:
             kind = type_of(block)
             by_tools = by_tools or _BY_TOOL_BLOCK.get(kind)
             by_blocks = by_blocks or (_UNTYPED if "type" not in block else next(iter(OWNERS.get(kind, ())), None))
-    is_envelope = any(dialect.is_envelope(message) for dialect in DIALECTS.values())
-    return Clues(
-        _best(lambda dialect: dialect.match_message(message)), by_tools, by_blocks, is_envelope, is_redacted(message)
-    )
+    return Clues(_best(lambda dialect: dialect.match_message(message)), by_tools, by_blocks, is_redacted(message))
+
+
+def is_envelope(message: Any) -> bool:
+    """Whether it is a framework's message."""
+    return isinstance(message, dict) and any(dialect.is_envelope(message) for dialect in DIALECTS.values())
 
 
 def history_dialect(clues: Iterable[Clues], model: str | None = None) -> Dialect:

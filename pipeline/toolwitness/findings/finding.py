@@ -27,7 +27,7 @@ def problem_id(check: str, reason: str, agent: str | None, tool: str | None, cau
     return sha256("\0".join((check, reason, agent or "", tool or "", cause or "")).encode()).hexdigest()[:16]
 
 
-class Finding(Struct, gc=False):
+class Finding(Struct, gc=False, array_like=True):
     id: str
     conversation: str
     check: str

@@ -84,7 +84,7 @@ def _is_sound(call: ModelCall) -> bool:
     """Whether it has no problem at all. This reads only the messages that this thread has not checked before."""
     summariser: Summariser | None = getattr(_this_thread, "summariser", None)
     if summariser is None or summariser.memory > _REMEMBERED_BYTES:
-        summariser = _this_thread.summariser = Summariser(None)
+        summariser = _this_thread.summariser = Summariser()
     exchange = summariser.read(call)
     summary = summariser.summarise(exchange)
     if (

@@ -23,7 +23,7 @@ from toolwitness.history.reading.exchange import Exchange
 from toolwitness.history.reading.preambles import Preamble
 from toolwitness.history.rules.blame import NamedFault, blame, named_fault
 from toolwitness.history.rules.replies import call_as_text
-from toolwitness.history.rules.summaries import CountTokens, measure, summarise_call, unmarked_json
+from toolwitness.history.rules.summaries import CountTokens, Sizes, summarise_call, unmarked_json
 from toolwitness.history.rules.violations import Violation
 from toolwitness.ledger.exposures import CredentialFinder
 from toolwitness.subjects.facts import (
@@ -103,14 +103,14 @@ class Extractor:
     """Takes the facts of one conversation."""
 
     def __init__(self, count_tokens: CountTokens | None) -> None:
-        self._count_tokens = count_tokens
+        self._sizes = Sizes(count_tokens)
         self._reader: Summariser | None = None  # many conversations never have a history
         self._finder: CredentialFinder | None = None
         self._bytes = 0  # what its facts hold that grows with their payloads
 
     @property
     def memory(self) -> int:
-        return self._bytes + sum(each.memory for each in (self._reader, self._finder) if each)
+        return self._bytes + (self._reader or self._sizes).memory + (self._finder.memory if self._finder else 0)
 
     def fact(self, event: Event, origin: Origin, on_exchange: OnExchange | None) -> Fact:
         # By `type`, since pydantic's metaclass makes each failed isinstance test cost as much as a whole check.
@@ -121,7 +121,7 @@ class Extractor:
             return self._result(event, origin)
         if event.type == "tool.reduction":
             text = result_text(event.content)
-            size = measure(text, self._count_tokens if event.tokens_after is None else None)
+            size = self._sizes.of(text, has_count=event.tokens_after is not None)
             return ReductionFact(origin, event.call_id, reduction.take(event, text, size))
         if event.type == "model.call" or event.type == "history.snapshot":
             return self._exchange(event, origin, on_exchange)
@@ -134,12 +134,10 @@ class Extractor:
 
     def _result(self, event: ToolResult, origin: Origin) -> Fact:
         text = result_text(event.content)
-        if size := measure(text, self._count_tokens if event.tokens is None else None):
-            self._bytes += len(size.sketch.sample)
         return ResultFact(
             origin=origin,
             call_id=event.call_id,
-            size=size,
+            size=self._sizes.of(text, has_count=event.tokens is not None),
             is_error=bool(event.is_error) or event.approval == "denied",
             tokens=event.tokens,
             count_error=event.count_error and excerpt(event.count_error),
@@ -151,7 +149,7 @@ class Extractor:
     def _exchange(
         self, event: ModelCall | HistorySnapshot, origin: Origin, on_exchange: OnExchange | None
     ) -> ExchangeFact:
-        reader = self._reader = self._reader or Summariser(self._count_tokens)
+        reader = self._reader = self._reader or Summariser(self._sizes)
         finder = self._finder = self._finder or CredentialFinder()
         exchange = reader.read(event)
         in_prompt = origin.node.role.credentials if origin.node else ()

@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, cast
+
+from msgspec.structs import replace
 
 from toolwitness.checks import JUDGES
 from toolwitness.events.dimensions import Dimensions
@@ -10,7 +12,7 @@ from toolwitness.events.losses import LOSS_CHECK, LOSS_REASON
 from toolwitness.events.times import Micros
 from toolwitness.events.values import excerpt
 from toolwitness.findings.catalogue import LEFT_OUT, OWN_REASONS, REASONS
-from toolwitness.findings.finding import Finding, Key, finding_id
+from toolwitness.findings.finding import FINDING_FIELDS, Finding, Key, finding_id
 from toolwitness.findings.policy import Policy
 from toolwitness.ledger.calls import CallLedger
 from toolwitness.ledger.claims import ClaimLedger
@@ -57,6 +59,7 @@ _IN_CONVERSATION: dict[type[Fact], Callable[[ClaimLedger, Any], None]] = {
     DecisionFact: ClaimLedger.decision,
     CustomFact: ClaimLedger.own_check,
 }
+_BLANK = Finding(**dict.fromkeys(FINDING_FIELDS, cast(Any, None)))
 _RESOLVED_BY_HISTORIES = (ToolInvocation, HistoryViolation)
 
 
@@ -308,9 +311,10 @@ class Ledger:
             for cause, tokens in outcome.spent_on:
                 name = finding_id(self._conversation, *cause)
                 spent[name] = spent.get(name, 0) + tokens
-        return Finding(
+        # In two steps, since Python passes more than 14 keywords through a dictionary, at five times the cost.
+        finding = replace(
+            _BLANK,
             id=finding_id(self._conversation, check, key),
-            conversation=self._conversation,
             check=check,
             subject=subject.label,
             verdict=entry.verdict,
@@ -320,18 +324,15 @@ class Ledger:
             time=origin.time,
             agent=origin.agent,
             tool=subject.tool or None,
-            provider=origin.provider,
-            model=origin.model,
             message=outcome.message,
             action=outcome.action or (outcome.reason in LEFT_OUT and origin.remedy) or entry.action,
             events=events,
             evidence=outcome.evidence,
-            caused_by=outcome.cause and finding_id(self._conversation, *outcome.cause),
-            release=dimensions.release,
-            environment=dimensions.environment,
-            user=dimensions.user,
-            labels=dimensions.labels,
         )
+        finding.conversation, finding.provider, finding.model = self._conversation, origin.provider, origin.model
+        finding.caused_by = outcome.cause and finding_id(self._conversation, *outcome.cause)
+        finding.release, finding.environment, finding.user, finding.labels = dimensions
+        return finding
 
 
 def _failed(what: str, error: Exception) -> str:

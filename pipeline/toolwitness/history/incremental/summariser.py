@@ -39,12 +39,12 @@ from toolwitness.history.rules.matching import starts_round
 from toolwitness.history.rules.pairing import PairingTerms, Sequel, pair_reply, pair_turns, terms_for
 from toolwitness.history.rules.replies import misfits
 from toolwitness.history.rules.summaries import (
-    CountTokens,
     PairSummary,
-    sketch_bytes,
+    Sizes,
     stripped,
     summarise_pair,
     unmarked_json,
+    values_bytes,
 )
 from toolwitness.history.rules.violations import Violation, find_violations
 
@@ -136,8 +136,8 @@ class _SegmentIndex:
 class Summariser:
     """One conversation's. It keeps no payloads."""
 
-    def __init__(self, count_tokens: CountTokens | None) -> None:
-        self._count_tokens = count_tokens
+    def __init__(self, sizes: Sizes | None = None) -> None:
+        self._sizes = sizes or Sizes(None)
         self._reader = ExchangeReader()
         self._known: dict[_Style, dict[bytes, KnownMessage]] = {}
         self._indexes: dict[tuple[_Style, bool], _SegmentIndex] = {}
@@ -150,8 +150,8 @@ class Summariser:
 
     @property
     def memory(self) -> int:
-        """An estimate in bytes, which includes the summaries that it has handed out."""
-        return self._bytes + self._reader.memory + self._pool.pointers * _POINTER_BYTES
+        """An estimate in bytes, which includes its sizes and the summaries that it has handed out."""
+        return self._bytes + self._sizes.memory + self._reader.memory + self._pool.pointers * _POINTER_BYTES
 
     def read(self, event: ModelCall | HistorySnapshot) -> Exchange:
         """Only the messages that are new to it are read."""
@@ -177,7 +177,7 @@ class Summariser:
     def summarise_reply(self, exchange: Exchange) -> tuple[PairSummary, ...]:
         if exchange.answer is None or not exchange.answer.turns:
             return ()
-        pairs = pair_reply([stripped(turn, self._count_tokens) for turn in exchange.answer.turns])
+        pairs = pair_reply([stripped(turn, self._sizes) for turn in exchange.answer.turns])
         self._bytes += len(pairs) * _SUMMARY_BYTES
         summaries, unfit = map(summarise_pair, pairs), misfits(exchange)
         return tuple(
@@ -247,9 +247,9 @@ class Summariser:
         on_server = isinstance(message, dict) and dialect.refers_to_server(message)
         text = unmarked_json(message)
         reasons = bool(turn and turn.role == "assistant" and any(mark in text for mark in _REASONING))
-        known = KnownMessage(turn and stripped(turn, self._count_tokens), on_server, hash(text), reasons)
+        known = KnownMessage(turn and stripped(turn, self._sizes), on_server, hash(text), reasons)
         index.messages[messages.digests[place]] = known
-        self._bytes += _MESSAGE_BYTES + _PART_BYTES * len(turn.parts if turn else ()) + sketch_bytes(known.turn)
+        self._bytes += _MESSAGE_BYTES + _PART_BYTES * len(turn.parts if turn else ()) + values_bytes(known.turn)
         return known
 
     def _segment(self, index: _SegmentIndex, digests: list[bytes], start: int, end: int) -> Segment:

@@ -11,7 +11,7 @@ import orjson
 from toolwitness.dialects import DIALECTS, Dialect, requests
 from toolwitness.dialects.answers import read_answer
 from toolwitness.dialects.blocks import unread_tools
-from toolwitness.dialects.detection import Clues, clues_in, declared_dialect, history_dialect, read_url
+from toolwitness.dialects.detection import Clues, clues_in, declared_dialect, history_dialect, is_envelope, read_url
 from toolwitness.dialects.fields import Json, identifier, mapping, sequence
 from toolwitness.dialects.formats.carried import adopt_foreign_tools
 from toolwitness.dialects.providers.rules import Rules, infer_provider, rules_of
@@ -149,8 +149,7 @@ class ExchangeReader:
             return self._under_own_key(request[key], key, dialect, history)
         if (messages := self._messages_in(decoded_lazily(request[key]))) is None:
             return None
-        is_envelope = not stated and messages and self._clues(messages, len(messages) - 1).is_envelope
-        declared = stated or (None if is_envelope else by_url or declared_dialect(request))
+        declared = stated or (None if messages and is_envelope(messages[-1]) else by_url or declared_dialect(request))
         return history(declared or self._detect(messages, model), key, messages)
 
     def _dialect_with_key(self, request: Json, key: str, by_url: Dialect | None) -> Dialect:

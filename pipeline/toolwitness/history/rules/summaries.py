@@ -27,6 +27,7 @@ SUSPECT_KINDS = ("artifact", "foreign", "foreign_tool", "unknown_tool")  # the b
 _FEWEST_BYTES_COUNTED = 4096  # the words of a shorter result settle too little to be worth counting
 _CODE_KEYS = frozenset({"command", "commands", "cmd", "code", "script"})
 _WORDS_STEP = 2**20
+_ENTRY_BYTES = 50
 _INCIDENTAL = ("index", "cache_control")  # adapters add and drop these as they pass a block on
 _CACHE_MARKER = re.compile(rb'"cache_control":\{[^{}]*\},?')
 _SIGNATURE_MARKS = ('"signature":', '"redacted_thinking"', '"redactedContent":')
@@ -127,9 +128,29 @@ class _StrippedBlock(Block):
     is_signed: bool
 
 
-def measure(text: str | None, count_tokens: CountTokens | None) -> TextSize | None:
-    if text is None:
-        return None
+class Sizes:
+    """Measures a conversation's results. A text is measured once, however many events and histories show it."""
+
+    def __init__(self, count_tokens: CountTokens | None) -> None:
+        self.memory = 0
+        self._count_tokens = count_tokens
+        self._known: dict[int, TextSize] = {}  # by signature
+
+    def of(self, text: str | None, *, has_count: bool = False) -> TextSize | None:
+        """With `has_count` its tokens are not counted, since its producer has done so."""
+        if text is None:
+            return None
+        is_shared = not (has_count and self._count_tokens)
+        if is_shared and (size := self._known.get(hash(text))):
+            return size
+        size = _measure(text, self._count_tokens if is_shared else None)
+        self.memory += _ENTRY_BYTES + len(size.sketch.sample)
+        if is_shared:
+            self._known[size.signature] = size
+        return size
+
+
+def _measure(text: str, count_tokens: CountTokens | None) -> TextSize:
     size = len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))
     counted, masked_bytes = without_tokens(text) if count_tokens else (text, 0)
     tokens = count_tokens(counted) if count_tokens else None
@@ -180,11 +201,10 @@ def unmarked_json(value: Any) -> bytes:
     return _CACHE_MARKER.sub(b"", canonical(value)).replace(b",}", b"}")
 
 
-def sketch_bytes(turn: Turn | None) -> int:
-    """What a stripped turn holds that grows with its payloads."""
+def values_bytes(turn: Turn | None) -> int:
+    """What a stripped turn holds that grows with its calls' arguments."""
     parts = turn.parts if turn else ()
-    samples = sum(len(part.size.sketch.sample) for part in parts if isinstance(part, _StrippedResult) and part.size)
-    return samples + sum(len(part.summary.values or b"") for part in parts if isinstance(part, _StrippedCall))
+    return sum(len(part.summary.values or b"") for part in parts if isinstance(part, _StrippedCall))
 
 
 def is_signed_thinking(block: Block) -> bool:
@@ -194,14 +214,12 @@ def is_signed_thinking(block: Block) -> bool:
     return any(mark in written for mark in _SIGNATURE_MARKS)
 
 
-def stripped(turn: Turn, count_tokens: CountTokens | None) -> Turn:
+def stripped(turn: Turn, sizes: Sizes) -> Turn:
     """A copy that can be paired and checked like the turn itself, but is small enough to keep.
 
     Each payload gives way to its summary, and overlong ids and names are shortened.
     """
-    return Turn(
-        _shared(turn.path), cast(Role, interned(turn.role)), [_strip(part, count_tokens) for part in turn.parts]
-    )
+    return Turn(_shared(turn.path), cast(Role, interned(turn.role)), [_strip(part, sizes) for part in turn.parts])
 
 
 def summarise_pair(pair: Pair) -> PairSummary:
@@ -225,7 +243,7 @@ def summarise_pair(pair: Pair) -> PairSummary:
     )
 
 
-def _strip(part: Part, count_tokens: CountTokens | None) -> Part:
+def _strip(part: Part, sizes: Sizes) -> Part:
     fields = {name: getattr(part, name) for name in part.__slots__}
     fields["path"] = _shared(part.path)
     if isinstance(part, Block):
@@ -236,7 +254,7 @@ def _strip(part: Part, count_tokens: CountTokens | None) -> Part:
     if isinstance(part, Result):
         fields["text"] = str(hash(part.text)) if part.may_repeat else None  # enough to tell its reports apart
         mangled = None if part.server else mangling(part.text)
-        return _StrippedResult(**fields, size=measure(part.text, count_tokens), mangled=mangled)
+        return _StrippedResult(**fields, size=sizes.of(part.text), mangled=mangled)
     call = Call(**fields)
     identity = call.id or digest_of([call.tool, arguments_value(call.arguments)])
     fields["arguments"] = None
