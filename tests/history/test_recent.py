@@ -5,6 +5,7 @@ import pytest
 
 from tests.benchmarks import runs
 from toolwitness.findings.policy import Policy
+from toolwitness.history.incremental.summariser import Summariser
 from toolwitness.history.reading import raw_messages
 from toolwitness.history.reading.memo import Memo
 from toolwitness.history.reading.recent import RecentRuns
@@ -66,3 +67,9 @@ def test_a_result_is_tokenized_once_though_a_cache_marker_passes_over_it():
     for line, _ in runs.lines(30):
         conversation.add(read_event(line, "a"))
     assert len(counted) == len(set(counted)) > 25
+
+
+def test_a_round_is_paired_once_though_a_cache_marker_passes_over_it():
+    reader = Summariser()
+    summaries = [reader.summarise(reader.read(read_event(line, "a").events[0])) for line, _ in runs.lines(30)]
+    assert len({segment for summary in summaries for segment in summary.segments}) == len(list(summaries[-1].segments))

@@ -17,6 +17,7 @@ _READ_KEYS = ("description", *_SCHEMA_KEYS)
 _LISTS = (("tools",), ("functions",), ("toolConfig", "tools"), ("config", "tools"))
 _WRAPPERS = ("function", "toolSpec", "custom")
 _GROUP_KEYS = ("functionDeclarations", "function_declarations")
+_NESTING = frozenset({*_WRAPPERS, *_GROUP_KEYS})
 _ELSEWHERE = ("prompt", "cachedContent", "cached_content", "mcp_servers", "agent", "thread", "promptVariables")
 _CALL_MARKUP = re.compile(
     r"<(?:\w+:)?(?:tool_call|tool_use|tool_code|function_calls?)>|<(?:\w+:)?invoke name=|<function=|\[TOOL_CALLS\]"
@@ -58,15 +59,16 @@ def offered_tools(request: Json) -> OfferedTools | None:
     is_complete = not any(map(request.get, _ELSEWHERE))
     for tool in tool_definitions(request):
         name, fields, entry = tool.name, tool.fields, tool.entry
-        is_deferred = fields.get("defer_loading") or ADDING_TOOLS.search(word(fields.get("type")))
+        is_deferred = fields.get("defer_loading") or ("type" in fields and ADDING_TOOLS.search(word(fields["type"])))
         if name is None or "tools" in fields or is_deferred:
             is_complete = is_complete and fields.keys() == {"cachePoint"}
-        if any(map(entry.get, _GROUP_KEYS)) and sum(map(bool, entry.values())) > 1:  # a hosted tool stands beside them
-            is_complete = False
+        if entry is not fields and any(map(entry.get, _GROUP_KEYS)) and sum(map(bool, entry.values())) > 1:
+            is_complete = False  # a hosted tool stands beside them
         if name is not None:
             schemas[name] = None if name in schemas else tool.schema
-            members = (ToolDefinition((), each, each) for _, each in objects(fields.get("tools")))
-            schemas |= {f"{name}.{each.name}": each.schema for each in members}
+            for _, each in objects(fields["tools"]) if "tools" in fields else ():
+                member = ToolDefinition((), each, each)
+                schemas[f"{name}.{member.name}"] = member.schema
     return OfferedTools(schemas, is_complete, not forbids_calls(request)) if schemas else None
 
 
@@ -81,7 +83,9 @@ def tool_definitions(request: Json) -> Iterator[ToolDefinition]:
             break
     for n, entry in objects([listed] if isinstance(listed, dict) else listed):
         path = place if entry is listed else (*place, n)
-        if key := next(filter(entry.get, _GROUP_KEYS), None):
+        if _NESTING.isdisjoint(entry):
+            yield ToolDefinition(path, entry, entry)
+        elif key := next(filter(entry.get, _GROUP_KEYS), None):
             yield from (ToolDefinition((*path, key, m), each, entry) for m, each in objects(entry[key]))
         else:
             yield ToolDefinition(path, mapping(next(filter(None, map(entry.get, _WRAPPERS)), entry)), entry)

@@ -55,7 +55,8 @@ _HAS_BLOCK = attrgetter("has_block")
 _REASONING = (b'"reasoning', b'thinking"', b'"thought', b"<think>")
 
 # Roughly the bytes that each thing takes, as tests/audit/test_memory.py checks.
-_MESSAGE_BYTES = 300
+_DIGEST_BYTES = 100
+_MESSAGE_BYTES = 250
 _PART_BYTES = 300
 _SEGMENT_BYTES = 400
 _SUMMARY_BYTES = 250
@@ -123,7 +124,7 @@ class _SegmentIndex:
     style: _Style
     has_gaps: bool
     messages: dict[bytes, KnownMessage]
-    by_digests: dict[tuple[bytes, ...], Segment] = field(default_factory=dict)
+    by_messages: dict[tuple[int, ...], Segment] = field(default_factory=dict)  # by their identities
     by_first: dict[bytes, Segment] = field(default_factory=dict)  # the latest one that began with each message
     flaws: dict[bytes, tuple[Flaw, ...]] = field(default_factory=dict)
     # The latest history, before any of its segments were merged.
@@ -140,6 +141,7 @@ class Summariser:
         self._sizes = sizes or Sizes(None)
         self._reader = ExchangeReader()
         self._known: dict[_Style, dict[bytes, KnownMessage]] = {}
+        self._by_signature: dict[int, KnownMessage] = {}
         self._indexes: dict[tuple[_Style, bool], _SegmentIndex] = {}
         self._summaries: dict[PairingTerms, _Summaries] = {}
         self._shared: dict[Any, Any] = {}
@@ -248,15 +250,21 @@ class Summariser:
         text = unmarked_json(message)
         reasons = bool(turn and turn.role == "assistant" and any(mark in text for mark in _REASONING))
         known = KnownMessage(turn and stripped(turn, self._sizes), on_server, hash(text), reasons)
+        self._bytes += _DIGEST_BYTES
+        # A message whose cache marker has moved on reads as before, so its round need not be paired again.
+        if (same := self._by_signature.get(known.signature)) and same == known:
+            known = same
+        else:
+            self._by_signature[known.signature] = known
+            self._bytes += _MESSAGE_BYTES + _PART_BYTES * len(turn.parts if turn else ()) + values_bytes(known.turn)
         index.messages[messages.digests[place]] = known
-        self._bytes += _MESSAGE_BYTES + _PART_BYTES * len(turn.parts if turn else ()) + values_bytes(known.turn)
         return known
 
     def _segment(self, index: _SegmentIndex, digests: list[bytes], start: int, end: int) -> Segment:
-        if (segment := index.by_digests.get(key := tuple(digests[start:end]))) is None:
-            messages = tuple(map(index.messages.__getitem__, key))
-            segment = index.by_digests[key] = Segment(messages, start, index.style.dialect, has_gaps=index.has_gaps)
-            self._bytes += _SEGMENT_BYTES + 4 * _POINTER_BYTES * len(messages)
+        messages = tuple(map(index.messages.__getitem__, digests[start:end]))
+        if (segment := index.by_messages.get(key := tuple(map(id, messages)))) is None:
+            segment = index.by_messages[key] = Segment(messages, start, index.style.dialect, has_gaps=index.has_gaps)
+            self._bytes += _SEGMENT_BYTES + 8 * _POINTER_BYTES * len(messages)
         return segment
 
     def _pair(self, history: SegmentedHistory, terms: PairingTerms) -> list[SegmentSummary]:
