@@ -1,5 +1,6 @@
 """Large stores for benchmarks."""
 
+import time
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,7 +27,7 @@ def multiplied_week(store, findings):
             INSERT INTO stored_findings
             WITH lower(substring(hex(toUInt32(number + 0x1000000)), 3)) AS mark
             SELECT f.* REPLACE (
-                concat(left(f.id, 26), mark) AS id,
+                if(f.verdict = 'passed', lower(hex(MD5(concat(f.id, mark)))), concat(left(f.id, 26), mark)) AS id,
                 concat('copy-', toString(number), '-', f.conversation) AS conversation,
                 concat(left(f.caused_by, 26), mark) AS caused_by,
                 if(position(f.evidence, '"spent_on"') = 0, f.evidence,
@@ -65,6 +66,14 @@ def with_events(store, findings):
     return total
 
 
+def _await_merges(database):
+    """Or their CPU would count as the first pages'."""
+    quiet = 0
+    while quiet < 15:
+        time.sleep(1)
+        quiet = 0 if list(database.rows("SELECT 1 FROM system.merges")) else quiet + 1
+
+
 @contextmanager
 def small_and_large(kept=None):
     """The folders of two stores, with 100,000 and 10 million findings. In `kept` they are built only once."""
@@ -74,4 +83,5 @@ def small_and_large(kept=None):
             if not folder.exists():
                 with open_store(str(folder), create=True) as store:
                     print(f"{with_events(store, size):,} findings", flush=True)
+                    _await_merges(store.database)
         yield list(map(str, folders.values()))

@@ -18,6 +18,7 @@ from toolwitness.settings.model import Price
 from toolwitness.store import Store
 from toolwitness.store.maintenance.backup import open_backup, write_backup
 from toolwitness.store.maintenance.verification import verify
+from toolwitness.store.reads import queue
 from toolwitness.store.reads.filters import FindingFilter
 from toolwitness.store.reads.findings import count_findings, select_findings
 from toolwitness.store.reads.problems import ProblemList, select_problems
@@ -206,13 +207,17 @@ def test_a_restored_store_has_the_same_figures_without_the_totals(store, tmp_pat
     assert select_problems(other_database, FindingFilter()) == select_problems(database, FindingFilter())
 
 
+@pytest.mark.parametrize("verdict", ["blocked", "passed"])
 @pytest.mark.parametrize("reviews", [(), ("unreviewed",)])
-def test_a_list_and_the_way_through_it_are_those_of_all_its_findings(store, reviews):
-    database, wanted = filled(store), FindingFilter(verdicts=["blocked"], reviews=reviews)
-    found = sorted(select_findings(database, wanted), key=lambda each: (each.time, each.id), reverse=True)
+def test_a_list_and_the_way_through_it_are_those_of_all_its_findings(store, reviews, verdict, monkeypatch):
+    monkeypatch.setattr(queue, "_NEAR_IDS", 1)  # so that the next is often, but not always, among them
+    database, wanted = filled(store), FindingFilter(verdicts=[verdict], reviews=reviews)
+    found = sorted(
+        select_findings(database, wanted), key=lambda each: (each.time * (verdict != "passed"), each.id), reverse=True
+    )
     ids = [each.id for each in found]
     assert len({each.time // HOUR for each in found}) > 2
-    for place in (0, len(ids) // 3, len(ids) // 2, len(ids) - 1):
+    for place in (0, 1, len(ids) // 4, len(ids) // 3, len(ids) // 2, len(ids) - 1):
         assert [each.id for each in list_of(database, wanted, offset=place, limit=3)] == ids[place : place + 3]
         following = [*ids[place + 1 :], ids[0] if reviews else None][0]
         assert left_and_next(database, wanted, found[place]) == (len(ids) - (0 if reviews else place), following)

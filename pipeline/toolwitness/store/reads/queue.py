@@ -13,6 +13,7 @@ from toolwitness.store.reads.totals import totals_of
 from toolwitness.store.schema.rows import SELECT_FINDING, decode_finding
 
 MAX_GROUPS = 2000
+_NEAR_IDS = 20  # among which the next of a sample is looked for first
 
 
 class Group(NamedTuple):
@@ -65,17 +66,21 @@ def page_of(database: Database, wanted: FindingFilter, *, offset: int = 0, limit
 
 
 def list_of(database: Database, wanted: FindingFilter, *, offset: int = 0, limit: int) -> list[ListedFinding]:
-    """The totals tell how far back the list reaches, so that no older finding is read."""
-    sizes = _by_hour(database, wanted) if _goes_by_hours(wanted) else {}
-    enough = (hour for hour, size in zip(sizes, accumulate(sizes.values()), strict=True) if size >= offset + limit)
+    """The totals tell how far the list reaches, in time or for a sample in ids, so that less is read."""
+    sizes, needed = _by_hour(database, wanted) if wanted.fits_totals else {}, offset + limit
+    if _is_sample(wanted):
+        reach = _ids_before("f" * 32, 2 * needed, among=sum(sizes.values()))
+    else:
+        enough = (hour for hour, size in zip(sizes, accumulate(sizes.values()), strict=True) if size >= needed)
+        reach = next((f"toStartOfHour(time) >= toDateTime({hour:d}, 'UTC')" for hour in enough), None)
     condition, parameters = wanted.to_sql()
     query = f"""
         SELECT id, verdict, reason, conversation, toUnixTimestamp64Micro(time) FROM current_findings
-        WHERE {condition} AND toStartOfHour(time) >= toDateTime(%(reach)s, 'UTC')
-        ORDER BY {_rank(wanted)} DESC LIMIT {limit:d} OFFSET {offset:d}"""
-    rows = list(database.rows(query, parameters | {"reach": (reach := next(enough, 0))}))
-    if reach and len(rows) < limit:  # some have left the list meanwhile
-        rows = list(database.rows(query, parameters | {"reach": 0}))
+        WHERE {condition}"""
+    order = f"ORDER BY {_rank(wanted)} DESC LIMIT {limit:d} OFFSET {offset:d}"
+    rows = list(database.rows(f"{query} AND {reach} {order}", parameters)) if reach else []
+    if len(rows) < limit:  # it is short, or some have left it meanwhile
+        rows = list(database.rows(f"{query} {order}", parameters))
     return [ListedFinding(*row) for row in rows]
 
 
@@ -100,7 +105,14 @@ def left_and_next(database: Database, wanted: FindingFilter, current: Finding) -
     rank, moment = _rank(wanted), f"fromUnixTimestamp64Micro({current.time:d}::Int64, 'UTC')"
     here = "%(here)s" if _is_sample(wanted) else f"({moment}, %(here)s)"
     wraps, further = list(wanted.reviews) == ["unreviewed"], 0
-    if _goes_by_hours(wanted):  # only the hours that can hold the next are read, and the totals count the others
+    if _is_sample(wanted):
+        total = count_of(database, wanted) if wraps and wanted.fits_totals else 0
+        if reach := _ids_before(current.id, _NEAR_IDS, among=total):
+            query = f"SELECT max(id) FROM current_findings WHERE {condition} AND {reach} AND id != %(here)s"
+            [(later,)] = database.rows(query, parameters | {"here": current.id})
+            if later:
+                return total, later
+    elif wanted.fits_totals:  # only the hours that can hold the next are read, and the totals count the others
         sizes, own = _by_hour(database, wanted), current.time // HOUR * 3600
         earlier = [hour for hour in sizes if hour < own]
         near = {own, *(earlier or list(sizes))[:1]}
@@ -113,8 +125,11 @@ def left_and_next(database: Database, wanted: FindingFilter, current: Finding) -
     return left + further, later or first or None
 
 
-def _goes_by_hours(wanted: FindingFilter) -> bool:
-    return wanted.fits_totals and not _is_sample(wanted)
+def _ids_before(last: str, count: int, *, among: int) -> str | None:
+    """A condition that about `count` ids meet, up to `last`. Ids are hashes, so they are spread evenly."""
+    top = int(last, 16)
+    lowest = top - 2**128 * count // among if among else 0
+    return f"id BETWEEN '{lowest:032x}' AND '{top:032x}'" if lowest > 0 else None
 
 
 def _is_sample(wanted: FindingFilter) -> bool:
