@@ -64,8 +64,8 @@ def test_a_size_that_cannot_be_meant_is_refused(text):
 @pytest.mark.parametrize("total", [LEAST, 2 * GIB, 64 * GIB])
 def test_the_shares_leave_room_for_the_program(total):
     shares = Budget.of(total)[1:]
-    assert min(shares) > MIB
-    assert sum(shares) < total - 300 * MIB
+    assert min(shares) > MIB / 2 and Budget.of(total).clickhouse >= 400 * MIB
+    assert sum(shares) <= total - 300 * MIB
 
 
 def test_the_flag_wins_over_the_variable_and_that_over_the_file(tmp_path, monkeypatch):

@@ -18,6 +18,7 @@ LEAST = 768 * MIB
 WITHOUT_A_LIMIT = 2_000_000_000
 
 _PROGRAM = 300 * MIB  # Python, the libraries and an idle ClickHouse
+_LEAST_CLICKHOUSE = 400 * MIB  # what the insert of the largest record needs
 _MEMO_BYTES = 1000  # of a message, in all the memos and both halves of each
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?")
 
@@ -36,10 +37,12 @@ class Budget(NamedTuple):
 
     @classmethod
     def of(cls, total: int) -> "Budget":
-        percent = (max(total, LEAST) - _PROGRAM) // 100
+        shared = max(total, LEAST) - _PROGRAM
+        clickhouse = max(shared * 30 // 100, _LEAST_CLICKHOUSE)
+        percent = (shared - clickhouse) // 70  # less than one percent, where ClickHouse needs more than its share
         return cls(
             total=total,
-            clickhouse=30 * percent,
+            clickhouse=clickhouse,
             conversations=50 * percent,
             requests=10 * percent,
             recent=5 * percent,

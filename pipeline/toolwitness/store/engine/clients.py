@@ -38,7 +38,6 @@ _EXPORT_SETTINGS = {"output_format_pretty_color": 0, "readonly": 1}
 _FOR_WIDE_ROWS = {"max_block_size": 16, "max_threads": 1, "prefer_external_sort_block_bytes": MIB}
 # The embedded engine builds a result in any other format whole, and the client then copies it.
 _STREAMED = re.compile(r"(TSV|TabSeparated|CSV)(WithNames|WithNamesAndTypes)?|JSONEachRow|RowBinary|Native")
-_LEAST_MEMORY = 400 * MIB  # what the insert of the largest record needs
 
 # ClickHouse's names for the errors that can pass without anyone changing the statement.
 _TRANSIENT = frozenset(
@@ -106,7 +105,7 @@ class PooledDatabase:
 
     def __init__(self, location: Location, *, create: bool, memory: int | None = None) -> None:
         self.name = location.name
-        self._memory = memory and max(memory, _LEAST_MEMORY)
+        self._memory = memory
         self._location = location
         self._writing = threading.RLock()
         self._clients: list[Client] = []
