@@ -64,8 +64,12 @@ def running(command, name, port):
             print(log.read_text()[-3000:], file=sys.stderr)  # pytest shows it if the test failed
 
 
+@contextmanager
 def serve(ports):
-    return running([*COMMAND, "serve", f"--port={ports[14318]}", f"--grpc-port={ports[14317]}"], "serve", ports[14318])
+    command = [*COMMAND, "serve", f"--port={ports[14318]}", f"--grpc-port={ports[14317]}"]
+    with running(command, "serve", ports[14318]) as log:
+        until(lambda: "Listening on" in log.read_text(), "the store")  # the port is bound before that is made
+        yield log
 
 
 def collector(program, ports, exporter, changes):
