@@ -9,6 +9,7 @@ from toolwitness.history.incremental.summariser import Summariser
 from toolwitness.history.reading import raw_messages
 from toolwitness.history.reading.memo import Memo
 from toolwitness.history.reading.recent import RecentRuns
+from toolwitness.history.rules.summaries import Sizes
 from toolwitness.ledger.conversation import Conversation
 from toolwitness.masking.masker import Masker
 from toolwitness.readers.masked import without_credentials
@@ -73,3 +74,9 @@ def test_a_round_is_paired_once_though_a_cache_marker_passes_over_it():
     reader = Summariser()
     summaries = [reader.summarise(reader.read(read_event(line, "a").events[0])) for line, _ in runs.lines(30)]
     assert len({segment for summary in summaries for segment in summary.segments}) == len(list(summaries[-1].segments))
+
+
+def test_texts_with_one_hash_have_their_own_sizes():
+    sizes, narrow = Sizes(None), "ab" * 10
+    wide = narrow.encode().decode("utf-16-le")
+    assert (sizes.of(narrow).bytes, sizes.of(wide).bytes) == (20, 30)

@@ -311,7 +311,7 @@ class Ledger:
             for cause, tokens in outcome.spent_on:
                 name = finding_id(self._conversation, *cause)
                 spent[name] = spent.get(name, 0) + tokens
-        # In two steps, since Python passes more than 14 keywords through a dictionary, at five times the cost.
+        # In two steps, since Python passes more than 14 keywords through a dictionary, which is slow.
         finding = replace(
             _BLANK,
             id=finding_id(self._conversation, check, key),

@@ -42,7 +42,7 @@ class _PackedRun(NamedTuple):
     rest: bytes
 
 
-class _Queue(Generic[V]):
+class _BoundedRuns(Generic[V]):
     """The oldest first, each with its size."""
 
     def __init__(self) -> None:
@@ -75,7 +75,7 @@ class RecentRuns:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._whole, self._packed = _Queue[MessageRun](), _Queue[_PackedRun]()
+        self._whole, self._packed = _BoundedRuns[MessageRun](), _BoundedRuns[_PackedRun]()
 
     def find(self, text: bytes, start: int) -> MessageRun | None:
         """A run that stands in the text at this place."""

@@ -141,7 +141,8 @@ class Sizes:
         if text is None:
             return None
         is_shared = not (has_count and self._count_tokens)
-        if is_shared and (size := self._known.get(hash(text))):
+        # Two texts can have the same bytes in memory, and so the same hash, if their characters differ in width.
+        if is_shared and (size := self._known.get(hash(text))) and size.chars == len(text):
             return size
         size = _measure(text, self._count_tokens if is_shared else None)
         self.memory += _ENTRY_BYTES + len(size.sketch.sample)
